@@ -1,0 +1,1 @@
+"""Pithead: a self-hosted data-mining service."""

@@ -1,0 +1,1 @@
+"""What passes through Redis: rounds, leases, heartbeats and Celery messages."""

@@ -1,0 +1,1 @@
+"""Datasets: reading files, partitions, and preparing rows for mining."""

@@ -1,0 +1,96 @@
+"""A stored dataset: its columns, and the partitions that steps work on."""
+
+from dataclasses import field, replace
+from difflib import get_close_matches
+from typing import Any, Literal
+
+import numpy as np
+
+from pithead.engine.arrays import Bools
+from pithead.engine.codec import record
+from pithead.engine.workspace import Workspace
+from pithead.errors import InputError
+
+Layout = Literal["table", "baskets", "sequences"]
+ColumnType = Literal["number", "category", "text", "date", "identifier"]
+
+ITEMS = "items"
+"""The one column of the baskets layout: a list of text for each line."""
+EVENTS = "events"
+"""The one column of the sequences layout: a list of lists of text for each line."""
+
+
+@record
+class Note:
+    """A line of a receipt: rows or cells that were dropped or changed, and why."""
+
+    reason: str
+    count: int
+    unit: str = "rows"
+    examples: tuple[str, ...] = ()
+
+
+@record
+class Column:
+    name: str
+    type: ColumnType
+    gaps: int = 0
+    distinct: int = 0
+    distinct_is_estimate: bool = False
+    minimum: float | None = None
+    maximum: float | None = None
+    histogram: tuple[tuple[str, int], ...] = ()
+    """Ranges of numbers or dates, or else the most frequent values, each with its count."""
+
+
+@record
+class Partition:
+    """A run of rows. Its size depends on the data alone, never on the workers."""
+
+    index: int
+    start: int
+    """The row number of the first stored row."""
+    rows: int
+    files: tuple[str, ...]
+    """Keys of files with the same rows and different columns: see `pithead.data.rows`."""
+    kept: str | None = None
+    """The key of an array of offsets, if only some of the stored rows take part."""
+
+    def where(self, space: Workspace, mask: Bools) -> "Partition":
+        """A view of the rows that `mask` marks, for filters and folds. They keep their row numbers."""
+        if mask.all():
+            return self
+        offsets = np.flatnonzero(mask) if self.kept is None else space.array(self.kept)[mask]
+        return replace(self, rows=len(offsets), kept=space.put_array(offsets))
+
+
+@record
+class Dataset:
+    layout: Layout
+    columns: tuple[Column, ...]
+    partitions: tuple[Partition, ...]
+    """At least one. In a view, any of them may have no rows."""
+    header: bool = True
+    """Whether the file named its columns."""
+    cells: int = 0
+    """Cells, or items in baskets: a measure of the work it takes."""
+    reading: dict[str, Any] = field(default_factory=dict)
+    """The reading options in force, given or detected."""
+    receipt: tuple[Note, ...] = ()
+
+    @property
+    def rows(self) -> int:
+        return sum(partition.rows for partition in self.partitions)
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def column(self, name: str, parameter: str | None = None) -> Column:
+        for column in self.columns:
+            if column.name == name:
+                return column
+        close = get_close_matches(name, self.names, n=1)
+        listed = ", ".join(self.names[:12]) + (", …" if len(self.names) > 12 else "")
+        hint = f'Did you mean "{close[0]}"?' if close else f"The columns are: {listed}."
+        raise InputError(f'There is no column "{name}". {hint}', parameter)

@@ -1,0 +1,136 @@
+"""Rows in memory, each column read when it is asked for and as the type it is asked for.
+
+A partition is stored as up to two files. The `.arrow` file holds numbers (float64, NaN for a gap), dates
+(microseconds) and lists, uncompressed so that it can be mapped. The `.parquet` file holds cells as typed.
+"""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from pithead.data import cells
+from pithead.data.dataset import Partition
+from pithead.engine.arrays import Floats, Ints
+from pithead.engine.workspace import Workspace
+
+Loader = Callable[[], pa.Array]
+
+
+@dataclass(frozen=True)
+class Rows:
+    positions: Ints
+    """Each row's number in its dataset, from 0."""
+    typed: Mapping[str, Loader]
+    as_typed: Mapping[str, Loader]
+
+    @staticmethod
+    def of(space: Workspace, partition: Partition) -> "Rows":
+        kept = None if partition.kept is None else space.array(partition.kept)
+        typed: dict[str, Loader] = {}
+        as_typed: dict[str, Loader] = {}
+        for key in partition.files:
+            path = space.storage.path(key)
+            if key.endswith(".arrow"):
+                batch = space.cached(key, partial(_map_batch, str(path)))
+                typed |= {name: partial(_take, partial(batch.column, name), kept) for name in batch.schema.names}
+            else:
+                names = space.cached(key, partial(_column_names, str(path)))
+                as_typed |= {name: partial(_take, partial(_read_text, space, key, name), kept) for name in names}
+        return Rows(partition.start + (np.arange(partition.rows) if kept is None else kept), typed, as_typed)
+
+    @staticmethod
+    def from_records(records: Sequence[Mapping[str, Any]]) -> "Rows":
+        """Rows sent for scoring. A list is a basket; any other value is a cell."""
+        typed: dict[str, Loader] = {}
+        as_typed: dict[str, Loader] = {}
+        for name in dict.fromkeys(name for record in records for name in record):
+            values = [record.get(name) for record in records]
+            if any(isinstance(value, list) for value in values):
+                typed[name] = partial(pa.array, [_as_list(value) for value in values], pa.list_(pa.string()))
+            else:
+                as_typed[name] = partial(pa.array, [_as_text(value) for value in values], pa.string())
+        return Rows(np.arange(len(records)), typed, as_typed)
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.typed or name in self.as_typed
+
+    def text(self, name: str) -> pa.Array:
+        """Strings as typed in the file; null for an empty cell, and throughout if there is no such column."""
+        if name in self.as_typed:
+            return self.as_typed[name]()
+        values = self.typed[name]() if name in self.typed else None
+        if values is None or pa.types.is_list(values.type):
+            return pa.nulls(len(self), pa.string())
+        if pa.types.is_floating(values.type):
+            values = pc.if_else(pc.is_nan(values), None, values)
+        return values.cast(pa.string())
+
+    def number(self, name: str) -> Floats:
+        """NaN for a gap or a cell that is no number. The array may be read-only."""
+        if name in self.typed and pa.types.is_floating((values := self.typed[name]()).type):
+            numbers: Floats = values.to_numpy(zero_copy_only=False)
+            return numbers
+        return cells.parse_numbers(self.text(name))
+
+    def date(self, name: str) -> pa.Array:
+        if name in self.typed and pa.types.is_timestamp((values := self.typed[name]()).type):
+            return values
+        return cells.parse_dates(self.text(name))
+
+    def lists(self, name: str) -> pa.Array:
+        """A list column: `ITEMS` or `EVENTS`. The text inside may be dictionary-encoded."""
+        return self.typed[name]()
+
+
+def write_partition(space: Workspace, typed: pa.Table, as_typed: pa.Table) -> tuple[str, ...]:
+    """Stores one partition's columns, and returns its `files`. Either table may have no columns."""
+    files = []
+    if typed.num_columns:
+        batch = pa.record_batch([column.combine_chunks() for column in typed.columns], schema=typed.schema)
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_file(sink, batch.schema) as writer:
+            writer.write_batch(batch)
+        files.append(space.keep_bytes(".arrow", sink.getvalue()))
+    if as_typed.num_columns:
+        files.append(space.write_part(as_typed).key)
+    return tuple(files)
+
+
+def _map_batch(path: str) -> pa.RecordBatch:
+    with pa.memory_map(path) as mapped:
+        return pa.ipc.open_file(mapped).get_batch(0)
+
+
+def _column_names(path: str) -> list[str]:
+    return list(pq.read_schema(path).names)
+
+
+def _read_text(space: Workspace, key: str, name: str) -> pa.Array:
+    file = pq.ParquetFile(space.storage.path(key))
+    return file.read([name], use_threads=False).column(name).combine_chunks()
+
+
+def _take(load: Loader, kept: Ints | None) -> pa.Array:
+    return load() if kept is None else load().take(kept)
+
+
+def _as_text(value: Any) -> str | None:
+    if value is None or value != value:
+        return None
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        value = int(value)
+    return (value if isinstance(value, str) else json.dumps(value)).strip() or None
+
+
+def _as_list(value: Any) -> list[str]:
+    return [text for item in (value if isinstance(value, list) else [value]) if (text := _as_text(item))]

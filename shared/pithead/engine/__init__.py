@@ -1,0 +1,1 @@
+"""What an algorithm runs on: storage, messages, steps, runners and compiled kernels."""

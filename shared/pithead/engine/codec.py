@@ -1,0 +1,146 @@
+"""Values to bytes and back, as MessagePack. Nothing is pickled.
+
+Beyond MessagePack's own types it carries tuples, large integers, fractions, NumPy arrays and scalars,
+CSR matrices, Arrow arrays and tables, `@record` classes and `Schema` models, each unchanged.
+"""
+
+import dataclasses
+from enum import IntEnum
+from fractions import Fraction
+from typing import Any, TypeVar, dataclass_transform
+
+import msgpack
+import numpy as np
+import pyarrow as pa
+import xxhash
+from pydantic import BaseModel, ConfigDict
+
+from pithead.engine import names
+
+T = TypeVar("T")
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
+def record(cls: type[T]) -> type[T]:
+    """Makes a frozen dataclass that can be sent and stored.
+
+    Stored results name their records by module and class, and their fields by name. So a field added to
+    a stored record needs a default, and moving or renaming one needs a new storage format.
+    """
+    made = dataclasses.dataclass(frozen=True)(cls)
+    names.register(made)
+    return made
+
+
+class Schema(BaseModel):
+    """Validated input from a user, which can be sent and stored like a record."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        names.register(cls)
+
+
+class _Tag(IntEnum):
+    TUPLE = 1
+    LARGE_INTEGER = 2
+    FRACTION = 3
+    ARRAY = 4
+    SCALAR = 5
+    SPARSE = 6
+    ARROW_TABLE = 7
+    ARROW_ARRAY = 8
+    RECORD = 9
+    SCHEMA = 10
+
+
+def encode(value: Any) -> bytes:
+    packed: bytes = msgpack.packb(value, default=_pack, strict_types=True)
+    return packed
+
+
+def decode(packed: bytes) -> Any:
+    return msgpack.unpackb(packed, ext_hook=_unpack, strict_map_key=False)
+
+
+def fingerprint(*contents: Any) -> str:
+    """A 128-bit name for some buffers' bytes."""
+    hashed = xxhash.xxh3_128()
+    for content in contents:
+        hashed.update(content)
+    return hashed.hexdigest()
+
+
+def fields_of(value: Any) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+
+
+def is_sparse(value: Any) -> bool:
+    # By name, so that SciPy is imported only by jobs that use it.
+    return type(value).__name__ == "csr_array"
+
+
+def _pack(value: Any) -> Any:
+    tag, content = _take_apart(value)
+    return msgpack.ExtType(int(tag), encode(content))
+
+
+def _take_apart(value: Any) -> tuple[_Tag, Any]:
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        return _Tag.ARRAY, [value.dtype.str, list(value.shape), value.tobytes()]
+    if isinstance(value, np.generic):
+        return _Tag.SCALAR, np.asarray(value)
+    if type(value) is tuple:
+        return _Tag.TUPLE, list(value)
+    if dataclasses.is_dataclass(value):
+        return _Tag.RECORD, [names.registered_name(type(value)), fields_of(value)]
+    if isinstance(value, Schema):
+        return _Tag.SCHEMA, [names.registered_name(type(value)), dict(value), sorted(value.model_fields_set)]
+    if type(value) is int:
+        return _Tag.LARGE_INTEGER, hex(value)
+    if isinstance(value, Fraction):
+        return _Tag.FRACTION, [value.numerator, value.denominator]
+    if isinstance(value, pa.Table):
+        return _Tag.ARROW_TABLE, _arrow_bytes(value)
+    if isinstance(value, pa.Array):
+        return _Tag.ARROW_ARRAY, _arrow_bytes(pa.table({"values": value}))
+    if is_sparse(value):
+        return _Tag.SPARSE, [value.data, value.indices, value.indptr, list(value.shape)]
+    raise TypeError(f"A {type(value).__name__} cannot be sent or stored: {value!r:.80}")
+
+
+def _unpack(tag: int, packed: bytes) -> Any:
+    content = decode(packed)
+    match _Tag(tag):
+        case _Tag.ARRAY:
+            dtype, shape, cells = content
+            # Copied to be writable: Numba would compile each kernel again for read-only arrays.
+            return np.frombuffer(cells, dtype).reshape(shape).copy()
+        case _Tag.SCALAR:
+            return content[()]
+        case _Tag.TUPLE:
+            return tuple(content)
+        case _Tag.RECORD:
+            return names.find(content[0])(**content[1])
+        case _Tag.SCHEMA:
+            return names.find(content[0]).model_construct(set(content[2]), **content[1])
+        case _Tag.LARGE_INTEGER:
+            return int(content, 16)
+        case _Tag.FRACTION:
+            return Fraction(*content)
+        case _Tag.ARROW_TABLE:
+            return pa.ipc.open_stream(content).read_all()
+        case _Tag.ARROW_ARRAY:
+            return pa.ipc.open_stream(content).read_all().column(0).combine_chunks()
+        case _Tag.SPARSE:
+            from scipy.sparse import csr_array
+
+            return csr_array(tuple(content[:3]), shape=tuple(content[3]))
+
+
+def _arrow_bytes(table: pa.Table) -> memoryview:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table.combine_chunks())
+    return memoryview(sink.getvalue()).cast("B")

@@ -1,0 +1,58 @@
+"""Compiles numerical loops with Numba, once for each machine and version of their source."""
+
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast, overload
+
+import numba
+from filelock import FileLock
+from numba.core.compiler_lock import global_compiler_lock
+from platformdirs import user_cache_path
+
+from pithead.engine.codec import fingerprint
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@overload
+def kernel(function: Function, /) -> Function: ...
+@overload
+def kernel(**options: Any) -> Callable[[Function], Function]: ...
+def kernel(function: Function | None = None, /, **options: Any) -> Any:
+    """`numba.njit`, serial and free of the GIL. Keep kernels in modules of their own: any edit recompiles."""
+
+    def compiled(function: Function) -> Function:
+        folder = _cache_folder(function.__module__)
+        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            dispatcher = numba.njit(**{"nogil": True, "cache": True, "error_model": "numpy", **options})(function)
+        finally:
+            numba.config.CACHE_DIR = users_folder
+        compile_unlocked = dispatcher.compile
+
+        def compile_locked(signature: Any) -> Any:
+            # Numba's cache files race, and a second process should wait for the first one's work.
+            with global_compiler_lock, FileLock(folder / "lock", is_singleton=True):
+                return compile_unlocked(signature)
+
+        dispatcher.compile = compile_locked
+        return cast(Function, dispatcher)
+
+    return compiled if function is None else compiled(function)
+
+
+@cache
+def _cache_folder(module: str) -> Path:
+    """Numba misses edits to kernels called from other files, so the folder's name covers those too."""
+    namespace = vars(sys.modules[module])
+    called = {
+        value.__module__
+        for value in namespace.values()
+        if isinstance(value, numba.core.dispatcher.Dispatcher | numba.core.extending._Intrinsic)
+    }
+    inherited = [_cache_folder(other).name.encode() for other in sorted(called - {module})]
+    source = Path(namespace["__file__"]).read_bytes()
+    name = fingerprint(source, *inherited, numba.__version__.encode())
+    return user_cache_path("pithead") / "kernels" / f"{module.rpartition('.')[2]}-{name[:16]}"

@@ -1,0 +1,156 @@
+"""How an algorithm spreads its work: rounds of steps, and independent fits."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import reduce
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from pithead.engine import names
+from pithead.engine.workspace import Workspace
+
+P = ParamSpec("P")
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+Merge = Callable[[Any, Any], Any]
+
+
+def step(function: Function) -> Function:
+    """Marks `function(space, item, ...)` as work for a worker. Its result depends on its arguments alone."""
+    names.register(function)
+    return function
+
+
+def whole_fit(function: Function) -> Function:
+    """Marks `function(runner, item, ...)` as one of several independent fits, for `Runner.fits`."""
+    names.register(function)
+    return function
+
+
+class Runner(ABC):
+    def __init__(self, space: Workspace) -> None:
+        self.space = space
+        self._span = (0.0, 1.0)
+        self._fraction = 0.0
+        self._phase = ""
+
+    def map(
+        self,
+        function: Callable[Concatenate[Workspace, Item, P], Value],
+        items: Sequence[Item],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> list[Value]:
+        """One round: the step's result for each item, in item order. Items start in that order too."""
+        results: list[Value] = self._round(names.registered_name(function), items, args, kwargs, None)
+        return results
+
+    def fold(
+        self,
+        function: Callable[Concatenate[Workspace, Item, P], Value],
+        merge: Callable[[Value, Value], Value],
+        items: Sequence[Item],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> Value:
+        """One round over at least one item, merged in item order as the results arrive."""
+        merged: Value = self._round(names.registered_name(function), items, args, kwargs, merge)
+        return merged
+
+    def fits(
+        self,
+        function: Callable[Concatenate["Runner", Item, P], Value],
+        items: Sequence[Item],
+        small: bool,
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> list[Value]:
+        """Independent fits. If `small`, each runs whole inside one step; if not, in turn, each in rounds."""
+        if small:
+            return self.map(_fit_whole, items, names.registered_name(function), args, kwargs)
+        results = []
+        for done, item in enumerate(items):
+            with self.stage(self._phase, done / len(items), (done + 1) / len(items)):
+                results.append(function(self, item, *args, **kwargs))
+        return results
+
+    @contextmanager
+    def stage(self, phase: str, start: float, end: float) -> Iterator[None]:
+        """Names a phase that takes the enclosing stage from `start` to `end`, as shares of its time."""
+        outer_span, outer_phase = self._span, self._phase
+        self._span, self._phase = (self._overall(start), self._overall(end)), phase
+        try:
+            self.advance(0)
+            yield
+            self.advance(1)
+        finally:
+            self._span, self._phase = outer_span, outer_phase
+
+    def advance(self, share: float) -> None:
+        """Says how much of the current stage is done."""
+        self._fraction = max(self._fraction, self._overall(min(share, 1)))
+        self._show_progress(self._phase, self._fraction)
+
+    def trace(self, series: str, value: float) -> None:  # noqa: B027
+        """Adds a point to a curve shown while the job runs, such as SSE by iteration."""
+
+    def _show_progress(self, phase: str, fraction: float) -> None:  # noqa: B027
+        pass
+
+    def _overall(self, share: float) -> float:
+        low, high = self._span
+        return low + (high - low) * share
+
+    def _round(
+        self, name: str, items: Sequence[Any], args: tuple[Any, ...], kwargs: dict[str, Any], merge: Merge | None
+    ) -> Any:
+        results = self._results(name, items, args, kwargs)
+        return list(results) if merge is None else reduce(merge, results)
+
+    @abstractmethod
+    def _results(self, name: str, items: Sequence[Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[Any]:
+        """Runs the named step on every item, and yields the results in item order."""
+
+
+class LocalRunner(Runner):
+    """Runs steps on threads of this process."""
+
+    def __init__(
+        self, space: Workspace, threads: int = 1, on_progress: Callable[[str, float], None] | None = None
+    ) -> None:
+        super().__init__(space)
+        self.threads, self.on_progress = threads, on_progress
+
+    def _results(self, name: str, items: Sequence[Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[Any]:
+        function = names.find(name)
+        if self.threads == 1 or len(items) == 1:
+            yield from (function(self.space, item, *args, **kwargs) for item in items)
+            return
+        pool = ThreadPoolExecutor(self.threads)
+        try:
+            # Few results wait ahead of the merge, so memory does not grow with the number of items.
+            started: deque[Future[Any]] = deque()
+            for item in items:
+                started.append(pool.submit(function, self.space, item, *args, **kwargs))
+                if len(started) > 8 * self.threads:
+                    yield started.popleft().result()
+            while started:
+                yield started.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _show_progress(self, phase: str, fraction: float) -> None:
+        if self.on_progress:
+            self.on_progress(phase, fraction)
+
+
+@step
+def _fit_whole(space: Workspace, item: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    return names.find(name)(LocalRunner(space), item, *args, **kwargs)

@@ -1,0 +1,183 @@
+"""Files by key, in a folder or an object store. A file appears only when complete, and never changes."""
+
+import os
+import secrets
+import shutil
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from pithead.engine import codec
+from pithead.errors import PitheadError
+
+FORMAT_VERSION = 1
+
+
+class Storage(ABC):
+    @abstractmethod
+    def path(self, key: str) -> Path:
+        """A local file with the key's content, to be read at once and never written."""
+
+    @abstractmethod
+    def writing(self, key: str) -> AbstractContextManager[Path]:
+        """A local path to fill. It is published under the key if the block ends without an error."""
+
+    @abstractmethod
+    def sizes(self, prefix: str) -> dict[str, int]:
+        """Every key under a prefix, in order, with its size in bytes."""
+
+    @abstractmethod
+    def children(self, prefix: str) -> list[str]:
+        """The names one level below a prefix."""
+
+    @abstractmethod
+    def delete(self, prefix: str) -> None:
+        """Removes a key, or everything under a prefix."""
+
+    @abstractmethod
+    def sync(self, prefix: str) -> None:
+        """Makes a key, or everything under a prefix, outlast a power cut."""
+
+    def read(self, key: str) -> bytes:
+        return self.path(key).read_bytes()
+
+    def write(self, key: str, *contents: Any) -> None:
+        with self.writing(key) as path, path.open("wb") as file:
+            file.writelines(contents)
+
+    def save(self, key: str, value: Any) -> None:
+        """Stores a value that later releases must be able to open."""
+        self.write(key, codec.encode({"format": FORMAT_VERSION, "value": codec.encode(value)}))
+
+    def load(self, key: str) -> Any:
+        saved = codec.decode(self.read(key))
+        if saved["format"] > FORMAT_VERSION:
+            raise PitheadError(f"This was stored by a newer Pithead (format {saved['format']}). Upgrade to open it.")
+        return codec.decode(saved["value"])
+
+
+class FolderStorage(Storage):
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def path(self, key: str) -> Path:
+        return self.root / key
+
+    @contextmanager
+    def writing(self, key: str) -> Iterator[Path]:
+        target = self.path(key)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".partial-{secrets.token_hex(8)}")
+        try:
+            yield partial
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def sizes(self, prefix: str) -> dict[str, int]:
+        found = {}
+        for path in sorted(self.path(prefix).rglob("*")):
+            with suppress(FileNotFoundError):
+                if path.is_file():
+                    found[path.relative_to(self.root).as_posix()] = path.stat().st_size
+        return found
+
+    def children(self, prefix: str) -> list[str]:
+        return sorted(path.name for path in self.path(prefix).glob("*"))
+
+    def delete(self, prefix: str) -> None:
+        path = self.path(prefix)
+        if path.is_dir():
+            shutil.rmtree(path, ignore_errors=True)
+        else:
+            path.unlink(missing_ok=True)
+
+    def sync(self, prefix: str) -> None:
+        top = self.path(prefix)
+        above = [folder for folder in top.parents if folder.is_relative_to(self.root)]
+        for path in [*top.rglob("*"), top, *above]:
+            with suppress(FileNotFoundError):
+                descriptor = os.open(path, os.O_RDONLY)
+                try:
+                    os.fsync(descriptor)
+                finally:
+                    os.close(descriptor)
+
+
+class RemoteStorage(Storage):
+    """An fsspec URL, such as s3://bucket/prefix, read through a bounded local cache."""
+
+    # A path just handed out must stay until its reader has opened it.
+    GRACE_SECONDS = 60
+
+    def __init__(self, url: str, cache: Path, cache_bytes: int) -> None:
+        self.url, self.cache, self.cache_bytes = url, FolderStorage(cache), cache_bytes
+        self._added_bytes = cache_bytes
+
+    def _locate(self, key: str) -> tuple[Any, str]:
+        import fsspec
+
+        # fsspec keeps one client for each process, so this is safe after a fork.
+        system, root = fsspec.url_to_fs(self.url, use_listings_cache=False)
+        return system, f"{root.rstrip('/')}/{key}"
+
+    def path(self, key: str) -> Path:
+        cached = self.cache.path(key)
+        try:
+            os.utime(cached)
+        except FileNotFoundError:
+            system, remote = self._locate(key)
+            with self._caching(key) as partial:
+                system.get_file(remote, str(partial))
+        return cached
+
+    @contextmanager
+    def writing(self, key: str) -> Iterator[Path]:
+        system, remote = self._locate(key)
+        with self._caching(key) as partial:
+            yield partial
+            system.put_file(str(partial), remote)
+
+    def sizes(self, prefix: str) -> dict[str, int]:
+        system, remote = self._locate(prefix)
+        found = system.find(remote, detail=True)
+        return {prefix + name.removeprefix(remote): found[name]["size"] for name in sorted(found)}
+
+    def children(self, prefix: str) -> list[str]:
+        system, remote = self._locate(prefix)
+        with suppress(FileNotFoundError):
+            return sorted(name.rpartition("/")[2] for name in system.ls(remote, detail=False))
+        return []
+
+    def delete(self, prefix: str) -> None:
+        system, remote = self._locate(prefix)
+        if found := system.find(remote):
+            system.rm(found)
+        self.cache.delete(prefix)
+
+    def sync(self, prefix: str) -> None:
+        """An object store has made each upload durable before it answers."""
+
+    @contextmanager
+    def _caching(self, key: str) -> Iterator[Path]:
+        if self._added_bytes > self.cache_bytes // 20:
+            self._evict()
+        with self.cache.writing(key) as partial:
+            yield partial
+            self._added_bytes += partial.stat().st_size
+
+    def _evict(self) -> None:
+        self._added_bytes = 0
+        files = []
+        for key, size in self.cache.sizes("").items():
+            with suppress(FileNotFoundError):
+                files.append((self.cache.path(key).stat().st_mtime, size, key))
+        excess = sum(size for _, size, _ in files) - self.cache_bytes
+        for used, size, key in sorted(files):
+            if excess <= 0 or used > time.time() - self.GRACE_SECONDS:
+                break
+            self.cache.delete(key)
+            excess -= size

@@ -1,0 +1,141 @@
+"""One job's files, as its steps see them.
+
+Files are named by their content. So a step that runs twice, or late, writes the same bytes under the same
+key, and a restarted job asks for the same rounds as before.
+"""
+
+import fcntl
+import io
+import mmap
+import os
+import resource
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pithead.engine import codec
+from pithead.engine.arrays import Array
+from pithead.engine.cache import BoundedCache
+from pithead.engine.codec import record
+from pithead.engine.storage import Storage
+
+T = TypeVar("T")
+
+_CACHE_BYTES = 256 * 2**20
+_MEMO_HEADER = 64
+
+
+@record
+class Part:
+    """One Parquet file of a result table."""
+
+    key: str
+    rows: int
+
+
+@dataclass(frozen=True)
+class Memo:
+    buffer: Array
+    """Bytes, aligned to 64, to be viewed as the step needs."""
+    intact: bool
+    """Whether the buffer holds just what the last step left in it. If not, its content is arbitrary."""
+
+
+class Workspace:
+    def __init__(self, storage: Storage, root: str, memo_folder: Path) -> None:
+        self.storage, self.root, self.memo_folder = storage, root, memo_folder
+        # Each mapped file holds a descriptor.
+        descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        self._cache = BoundedCache(_CACHE_BYTES, min(8192, descriptors // 4))
+
+    # Scratch: gone when the job ends.
+
+    def put(self, value: Any) -> str:
+        """Stores anything the codec carries, and returns its key."""
+        return self.put_bytes(".msgpack", codec.encode(value))
+
+    def get(self, key: str) -> Any:
+        """What `put` stored. It is kept in memory between steps, so do not change it."""
+        return self.cached(
+            key, lambda: codec.decode(self.storage.read(key)), lambda _: self.storage.path(key).stat().st_size
+        )
+
+    def put_array(self, array: Array) -> str:
+        header = io.BytesIO()
+        array = np.ascontiguousarray(array)
+        np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(array))
+        return self.put_bytes(".npy", header.getvalue(), array.reshape(-1).view(np.uint8))
+
+    def array(self, key: str) -> Array:
+        """What `put_array` stored, mapped rather than read. Do not change it."""
+        # Mapped copy-on-write, since Numba would compile each kernel again for a read-only array.
+        return self.cached(key, lambda: np.asarray(np.load(self.storage.path(key), mmap_mode="c")))
+
+    def put_bytes(self, suffix: str, *contents: Any) -> str:
+        return self._write("scratch", suffix, *contents)
+
+    # Lasting: kept if the job's result or dataset names the key.
+
+    def keep_bytes(self, suffix: str, *contents: Any) -> str:
+        return self._write("files", suffix, *contents)
+
+    def write_part(self, table: pa.Table, **parquet_options: Any) -> Part:
+        sink = pa.BufferOutputStream()
+        pq.write_table(table, sink, **{"row_group_size": 2**17, **parquet_options})
+        return Part(self.keep_bytes(".parquet", sink.getvalue()), table.num_rows)
+
+    def read_part(self, part: Part, columns: list[str] | None = None) -> pa.Table:
+        return pq.ParquetFile(self.storage.path(part.key)).read(columns, use_threads=False)
+
+    # Caches: their loss may change speed, never a result.
+
+    def cached(self, name: str, build: Callable[[], T], weigh: Callable[[T], int] = lambda _: 0) -> T:
+        """Keeps a value in this process between steps. `weigh` gives its private memory in bytes."""
+        return self._cache.get(name, build, weigh)
+
+    @contextmanager
+    def memo(self, name: str, size: int) -> Iterator[Memo]:
+        """Mapped bytes that a step hands to the next step of that name on this machine, in any process."""
+        path = self.memo_folder / codec.fingerprint(f"{name}:{size}".encode())
+        self.memo_folder.mkdir(parents=True, exist_ok=True)
+        with path.open("a+b") as file:
+            if not _lock(file.fileno()):
+                # A frozen or late step still holds it.
+                yield Memo(np.frombuffer(mmap.mmap(-1, size + 1), np.uint8)[:size], intact=False)
+                return
+            try:
+                identity = f"memo {path.name} {os.fstat(file.fileno()).st_ino}"
+                mapped = self.cached(identity, lambda: _map(path, size + _MEMO_HEADER))
+                intact, mapped[0] = bool(mapped[0]), 0
+                yield Memo(mapped[_MEMO_HEADER:], intact)
+                mapped[0] = 1
+            finally:
+                fcntl.flock(file.fileno(), fcntl.LOCK_UN)
+
+    def _write(self, folder: str, suffix: str, *contents: Any) -> str:
+        key = f"{self.root}/{folder}/{codec.fingerprint(*contents)}{suffix}"
+        self.storage.write(key, *contents)
+        return key
+
+
+def _lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _map(path: Path, size: int) -> Array:
+    with path.open("r+b") as file:
+        # Real zeros, not a hole: a full disk then raises here instead of killing the process later.
+        missing = size - file.seek(0, os.SEEK_END)
+        file.write(bytes(missing))
+        file.flush()
+        return np.frombuffer(mmap.mmap(file.fileno(), size), np.uint8)

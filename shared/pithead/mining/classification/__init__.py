@@ -1,0 +1,1 @@
+"""Which class does a row belong to?"""

@@ -1,0 +1,140 @@
+"""What an algorithm gives Pithead: parameters, a fit, and perhaps a model. See CONTRIBUTING.md."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, TypeVar
+
+import pyarrow as pa
+
+from pithead.data.dataset import Dataset, Layout, Note
+from pithead.data.rows import Rows
+from pithead.engine.codec import Schema, record
+from pithead.engine.options import option
+from pithead.engine.runner import Runner
+from pithead.engine.workspace import Workspace
+from pithead.mining.results import Section, Table
+
+Family = Literal["clustering", "patterns", "classification", "recommendation"]
+
+QUESTIONS: dict[Family, str] = {
+    "clustering": "Which rows belong together?",
+    "patterns": "What is bought together?",
+    "classification": "Can one column be predicted from the others?",
+    "recommendation": "What would each person like?",
+}
+
+
+class Params(Schema):
+    """The parameters that every algorithm takes."""
+
+    seed: int = option(0, "Seed", "The same seed and data give the same result.", advanced=True, ge=0, lt=2**63)
+
+
+P = TypeVar("P", bound=Params)
+
+
+@record
+class Input:
+    """A value that a model reads from each row it scores."""
+
+    name: str
+    kind: Literal["number", "text", "items"]
+    example: str = ""
+    choices: tuple[str, ...] = ()
+
+
+@record
+class Comparison:
+    sections: tuple[Section, ...]
+    tables: dict[str, Table] = field(default_factory=dict)
+    objections: tuple[str, ...] = ()
+    """Why the later model should not replace the earlier: inputs that drifted grossly, or quality that fell."""
+
+
+class Model(ABC):
+    """What a fit learned, complete in itself: it names no file. Subclasses are records."""
+
+    @abstractmethod
+    def inputs(self) -> list[Input]: ...
+
+    @abstractmethod
+    def predict(self, rows: Rows) -> pa.Table:
+        """One row for each row given. The last column, `problem`, says what was wrong with a row, or is null."""
+
+    @abstractmethod
+    def compare(self, earlier: "Model", data: Dataset, runner: Runner) -> Comparison:
+        """Sets this model against an earlier one of its family, both judged on the data this one was fitted to."""
+
+    def segments(self) -> list[int]:
+        """The cluster numbers that a user can give names to."""
+        return []
+
+    def exports(self) -> dict[str, str]:
+        """The model in other languages, by file name: `model.sql`, `rules.txt`. Every model also has JSON."""
+        return {}
+
+
+@record
+class Result:
+    summary: dict[str, Any]
+    """JSON values, the headline figures first."""
+    tables: dict[str, Table]
+    sections: tuple[Section, ...] = ()
+    model: Model | None = None
+    receipt: tuple[Note, ...] = ()
+
+
+@dataclass(frozen=True)
+class Task(Generic[P]):
+    data: Dataset
+    params: P
+    runner: Runner
+    others: Mapping[str, Dataset] = field(default_factory=dict)
+    """Second datasets, by the name of the parameter that picked them."""
+    retraining: bool = False
+    """Whether a schedule runs this, so that the model will be compared with other versions."""
+    previous: Model | None = None
+    """The schedule's current model, of the same family, whose segment numbers this fit keeps."""
+
+
+@dataclass(frozen=True)
+class Finished:
+    """A finished job, as a lookup sees it."""
+
+    data: Dataset
+    """The whole stored dataset: scratch files, and so views, are gone."""
+    params: Any
+    result: Result
+    space: Workspace
+    others: Mapping[str, Dataset] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """A question put to a finished job, such as "what does this user like?"."""
+
+    title: str
+    params: type[Schema]
+    answer: Callable[[Finished, Any], Result]
+    """Runs in the web process, so within a second or two. The answer is a summary and sections."""
+
+
+@dataclass(frozen=True)
+class Algorithm(Generic[P]):
+    name: str
+    title: str
+    family: Family
+    when: str
+    """One line for the method picker: when to choose it."""
+    citation: str
+    params: type[P]
+    fit: Callable[[Task[P]], Result]
+    layouts: tuple[Layout, ...] = ("table",)
+    check: Callable[[Dataset, P], None] = lambda data, params: None
+    """Raises `InputError` for what the columns' descriptions already rule out. It reads no rows."""
+    suggest: Callable[[Dataset], dict[str, Any]] = lambda data: {}
+    """Values to open the form with, such as the column that looks like the target."""
+    preview: Callable[[Task[P]], Result] | None = None
+    """A look ahead of a few seconds, shown on the form."""
+    lookups: Mapping[str, Lookup] = field(default_factory=dict)

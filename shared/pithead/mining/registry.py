@@ -1,0 +1,34 @@
+"""Every algorithm by name. A module is imported when first asked for, and holds its `ALGORITHM`."""
+
+from importlib import import_module
+from typing import Any
+
+from pithead.errors import InputError
+from pithead.mining.contract import Algorithm
+
+_MODULES: dict[str, str] = {
+    # Clustering
+    # Patterns
+    # Classification
+    # Recommendation
+}
+
+_added: dict[str, Algorithm[Any]] = {}
+
+
+def add(algorithm: Algorithm[Any]) -> None:
+    """Registers an algorithm from a module listed in `PITHEAD_PLUGINS`."""
+    _added[algorithm.name] = algorithm
+
+
+def algorithm_names() -> list[str]:
+    return [*_MODULES, *_added]
+
+
+def find_algorithm(name: str) -> Algorithm[Any]:
+    if name in _added:
+        return _added[name]
+    if name not in _MODULES:
+        raise InputError(f'Unknown algorithm "{name}". Choose from: {", ".join(algorithm_names())}.', "algorithm")
+    algorithm: Algorithm[Any] = import_module(f"pithead.mining.{_MODULES[name]}").ALGORITHM
+    return algorithm

@@ -1,0 +1,125 @@
+"""What every algorithm promises. `tests/integration` runs the same cases through Redis and Celery."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from pithead.data.rows import Rows
+from pithead.engine import codec
+from pithead.errors import InputError
+from pithead.mining.plain import plain
+from pithead.mining.registry import algorithm_names, find_algorithm
+from tests.contract.case import all_cases
+from tests.support import Bench, ForgetfulRunner, through_codec
+
+CASES = all_cases()
+
+
+@pytest.fixture(scope="module", params=CASES, ids=str)
+def case(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def fitted(case, tmp_path_factory):
+    bench = Bench(tmp_path_factory.mktemp("contract"))
+    frame = case.frame()
+    data = bench.dataset(frame, partition_rows=len(frame) // 3 + 1)
+    return bench, data, bench.run(case.algorithm, data, **case.params)
+
+
+def everything(bench, result):
+    tables = {name: plain(bench.arrow(result, name)) for name in result.tables}
+    return json.dumps([plain(result.summary), tables, plain(result.sections), plain(result.model)])
+
+
+def test_every_algorithm_has_a_case():
+    built_in = [name for name in algorithm_names() if find_algorithm(name).fit.__module__.startswith("pithead.")]
+    assert {case.algorithm for case in CASES} == set(built_in)
+
+
+def test_the_reference_answer(case, fitted):
+    bench, _, result = fitted
+    case.verify(bench, result)
+
+
+@pytest.mark.parametrize("setup", [{"threads": 3}, {"runner": ForgetfulRunner}], ids=["threads", "messages"])
+def test_the_same_bits_however_it_runs(case, fitted, setup):
+    bench, data, result = fitted
+    other = Bench(bench.folder, **setup)
+    assert everything(other, other.run(case.algorithm, data, **case.params)) == everything(bench, result)
+
+
+def test_an_empty_partition(case, fitted):
+    bench, data, _ = fitted
+    first = data.partitions[0]
+    partitions = [first.where(bench.space, np.zeros(first.rows, bool)), *data.partitions]
+    padded = replace(data, partitions=tuple(replace(p, index=index) for index, p in enumerate(partitions)))
+    case.verify(bench, bench.run(case.algorithm, padded, **case.params))
+
+
+def test_one_row_gives_a_result_or_a_reason(case, bench):
+    try:
+        result = bench.run(case.algorithm, bench.dataset(case.frame().head(1)), **case.params)
+    except InputError as refusal:
+        assert len(str(refusal).split()) > 4
+    else:
+        assert json.dumps(result.summary, allow_nan=False)
+
+
+def test_gaps_do_not_reach_the_summary(case, bench):
+    frame = case.frame()
+    holes = np.random.default_rng(0).random(frame.shape) < 0.03
+    result = bench.run(case.algorithm, bench.dataset(frame.mask(holes)), **case.params)
+    assert json.dumps(result.summary, allow_nan=False)
+
+
+def test_a_result_can_be_stored_and_shown(fitted):
+    bench, _, result = fitted
+    assert everything(bench, through_codec(result)) == everything(bench, result)
+    assert json.loads(json.dumps(result.summary, allow_nan=False)) == result.summary
+    assert result.sections
+    for name, table in result.tables.items():
+        assert len(bench.arrow(result, name)) == table.rows
+
+
+def test_a_saved_model_scores_the_same(case, fitted):
+    bench, _, result = fitted
+    if result.model is None:
+        assert not case.probes
+        return
+    assert b"/scratch/" not in codec.encode(result)
+    expected = bench.predict(result, case.probes)
+    assert len(expected) == len(case.probes) > 0
+    assert bench.predict(through_codec(result), case.probes) == expected
+    assert len(result.model.predict(Rows.from_records([]))) == 0
+
+    bad = [{}, {field.name: "?!" for field in result.model.inputs()}]
+    with_bad_rows = bench.predict(result, case.probes + bad)
+    assert with_bad_rows[:-2] == expected
+    assert all(row["problem"] for row in with_bad_rows[-2:])
+
+
+def test_retraining_on_the_same_data_is_promoted(case, fitted):
+    bench, data, result = fitted
+    if result.model is None:
+        pytest.skip("makes no model")
+    first = bench.run(case.algorithm, data, retraining=True, **case.params)
+    second = bench.run(case.algorithm, data, retraining=True, previous=through_codec(first.model), **case.params)
+    comparison = through_codec(second.model.compare(first.model, data, bench.new_runner()))
+    assert comparison.sections
+    assert comparison.objections == ()
+
+
+def test_invalid_parameters_are_named(case, fitted):
+    bench, data, _ = fitted
+    for name, value in [("no_such_parameter", 1), ("seed", "seven")]:
+        with pytest.raises(InputError, match=name):
+            bench.run(case.algorithm, data, **case.params | {name: value})
+
+
+def test_every_parameter_is_explained(case):
+    properties = find_algorithm(case.algorithm).params.model_json_schema()["properties"]
+    assert [name for name, schema in properties.items() if not schema.get("description")] == []

@@ -1,0 +1,1 @@
+"""Pithead's dashboard and HTTP API, on Flask."""

@@ -1,0 +1,1 @@
+"""Pithead's coordinator and compute workers, on Celery."""
