@@ -1,0 +1,66 @@
+"""Baskets as the miners see them."""
+
+import numpy as np
+import pyarrow as pa
+
+from pithead.data.dataset import Note, Partition
+from pithead.data.rows import Rows
+from pithead.engine.arrays import Array
+from pithead.engine.codec import record
+from pithead.engine.workspace import Workspace
+from pithead.mining.patterns.baskets.params import Form
+
+NO_DATE = np.iinfo(np.int64).min
+
+
+@record
+class Block:
+    """A run of baskets, which may be none."""
+
+    baskets: int
+    occurrences: int
+    offsets: str
+    items: str
+    origin: Partition | str
+    """The rows that the baskets are, or the key of their ids."""
+    dated: str | None = None
+
+    def arrays(self, space: Workspace) -> tuple[Array, Array]:
+        """Int64 offsets and int32 item codes, mapped. A basket's items are distinct, in no set order."""
+        return space.array(self.offsets), space.array(self.items)
+
+    def labels(self, space: Workspace) -> pa.Array:
+        """Each basket's id, or else its row number, as text."""
+        if isinstance(self.origin, str):
+            return space.get(self.origin)
+        return pa.array(Rows.of(space, self.origin).positions).cast(pa.string())
+
+    def dates(self, space: Workspace) -> Array:
+        """Each basket's earliest time in microseconds, or `NO_DATE`."""
+        return np.full(self.baskets, NO_DATE) if self.dated is None else space.array(self.dated)
+
+
+@record
+class Baskets:
+    """Item codes run from 0, the most frequent item first and ties by key. Send steps the blocks, not all this."""
+
+    count: int
+    """Every basket, also those left with no items."""
+    names: pa.Array
+    """Each item as results show it. No two are alike."""
+    keys: pa.Array
+    """Each item as the data has it. They differ from `names` only if there is a column of names."""
+    counts: Array
+    """The number of baskets with each item, as int64."""
+    blocks: tuple[Block, ...]
+    form: Form
+    receipt: tuple[Note, ...]
+
+    @property
+    def occurrences(self) -> int:
+        return sum(block.occurrences for block in self.blocks)
+
+    @property
+    def label(self) -> str:
+        """What to call a basket before its label: "basket 536365", "row 17"."""
+        return "basket" if self.form == "long" else "row"

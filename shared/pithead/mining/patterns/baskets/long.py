@@ -1,0 +1,107 @@
+"""Baskets from a long table: one item a row, and a basket's rows anywhere in the file."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pithead.data.dataset import Dataset, Note, Partition
+from pithead.data.rows import Rows
+from pithead.engine.arrays import Array, Bools
+from pithead.engine.codec import record
+from pithead.engine.runner import Runner, step
+from pithead.engine.workspace import Workspace
+from pithead.mining.patterns.baskets.blocks import NO_DATE
+from pithead.mining.patterns.baskets.drafts import (
+    EXAMPLES,
+    Draft,
+    Tally,
+    encoded,
+    merge_notes,
+    merge_tallies,
+    trimmed,
+)
+from pithead.mining.patterns.baskets.item_names import count_namings, merge_namings
+from pithead.mining.patterns.baskets.shuffle import bucket_count, gather, scatter
+
+
+@record
+class LongColumns:
+    basket: str
+    item: str
+    quantity: str | None = None
+    item_name: str | None = None
+    date: str | None = None
+
+
+@record
+class Scattered:
+    files: tuple[str, ...]
+    notes: tuple[Note, ...]
+    namings: pa.Table | None
+
+
+def tally_long(runner: Runner, data: Dataset, columns: LongColumns) -> tuple[Tally, Scattered]:
+    buckets = bucket_count(data)
+    scattered = runner.fold(scatter_rows, merge_scattered, data.partitions, columns, buckets)
+    return runner.fold(tally_bucket, merge_tallies, range(buckets), scattered.files), scattered
+
+
+@step
+def scatter_rows(space: Workspace, partition: Partition, columns: LongColumns, buckets: int) -> Scattered:
+    rows = Rows.of(space, partition)
+    kept = {"basket": trimmed(rows.text(columns.basket)), "item": trimmed(rows.text(columns.item))}
+    if columns.date:
+        kept["date"] = rows.date(columns.date).cast(pa.int64())
+    faults = {
+        f'No value in "{columns.basket}", so dropped': is_null(kept["basket"]),
+        f'No value in "{columns.item}", so dropped': is_null(kept["item"]),
+    }
+    if columns.quantity:
+        faults[f'"{columns.quantity}" of 0 or less, such as a return, so dropped'] = rows.number(columns.quantity) <= 0
+    sound, notes = without_faults(rows, faults)
+    batch = pa.record_batch(kept).filter(sound)
+    namings = None
+    if columns.item_name:
+        namings = count_namings(batch.column("item"), trimmed(rows.text(columns.item_name)).filter(sound))
+    return Scattered((scatter(space, batch, "basket", buckets),), notes, namings)
+
+
+def merge_scattered(first: Scattered, second: Scattered) -> Scattered:
+    namings = None if first.namings is None else merge_namings(first.namings, second.namings)
+    return Scattered(first.files + second.files, merge_notes(first.notes + second.notes), namings)
+
+
+@step
+def tally_bucket(space: Workspace, bucket: int, files: tuple[str, ...]) -> Tally:
+    rows = gather(space, files, bucket)
+    basket, labels = encoded(rows.column("basket"))
+    codes, cells = encoded(rows.column("item"))
+    order = np.argsort(basket, kind="stable")
+    offsets = offsets_of(np.bincount(basket, minlength=len(labels)))
+    dated = None
+    if "date" in rows.schema.names:
+        never = np.iinfo(np.int64).max
+        earliest = np.full(len(labels), never)
+        np.minimum.at(earliest, basket, pc.fill_null(rows.column("date"), never).to_numpy())
+        dated = space.put_array(np.where(earliest == never, NO_DATE, earliest))
+    return Draft(offsets, codes[order], cells, space.put(labels), dated).stored_tally(space)
+
+
+def without_faults(rows: Rows, faults: dict[str, Bools]) -> tuple[Bools, tuple[Note, ...]]:
+    """Marks the rows with none of the faults, and counts each other row under its first."""
+    sound = np.ones(len(rows), bool)
+    notes = []
+    for reason, faulty in faults.items():
+        dropped = rows.positions[sound & faulty]
+        notes.append(Note(reason, len(dropped), "rows", tuple(f"row {row}" for row in dropped[:EXAMPLES])))
+        sound &= ~faulty
+    return sound, merge_notes(notes)
+
+
+def is_null(values: pa.Array) -> Bools:
+    nulls: Bools = values.is_null().to_numpy(zero_copy_only=False)
+    return nulls
+
+
+def offsets_of(sizes: Array) -> Array:
+    return np.concatenate([[0], sizes.cumsum(dtype=np.int64)])

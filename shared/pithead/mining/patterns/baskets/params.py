@@ -1,0 +1,58 @@
+"""How a dataset is turned into baskets."""
+
+from typing import Literal
+
+from pithead.engine.options import option
+from pithead.mining.contract import Params
+
+Form = Literal["lines", "long", "one_hot", "attributes"]
+
+FORMS: dict[str, str] = {
+    "lines": "One basket a line",
+    "long": "One item a row, with a column that names its basket",
+    "one_hot": "One column an item: positive means present",
+    "attributes": "One basket a row, of column=value pairs",
+}
+
+_LONG = {"baskets_from": [None, "long"]}
+
+
+class BasketParams(Params):
+    baskets_from: Form | None = option(
+        None, "Baskets are", "How the file holds its baskets. Left empty, it is detected.", labels=FORMS
+    )
+    basket: str | None = option(
+        None,
+        "Basket column",
+        "Rows with the same value here, such as an invoice number, are one basket.",
+        picks="column",
+        types=["identifier", "category"],
+        only_if=_LONG,
+    )
+    item: str | None = option(
+        None,
+        "Item column",
+        "What was bought, such as a product code.",
+        picks="column",
+        types=["category", "identifier", "text"],
+        only_if=_LONG,
+    )
+    quantity: str | None = option(
+        None,
+        "Quantity column",
+        "Rows with a quantity of 0 or less, such as returns, are dropped.",
+        picks="column",
+        types=["number"],
+        only_if=_LONG,
+    )
+    item_name: str | None = option(
+        None,
+        "Item name column",
+        "Shown in place of each item's code. Two codes with one name stay apart.",
+        picks="column",
+        types=["text", "category"],
+        only_if=_LONG,
+    )
+    exclude: list[str] = option(
+        [], "Items to leave out", "Such as postage or carrier bags, by code or by name.", advanced=True
+    )

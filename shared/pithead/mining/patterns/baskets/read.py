@@ -1,0 +1,68 @@
+"""A task's dataset as baskets. Workers draft, count and store them; the coordinator holds only the items."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pithead.data.dataset import Note
+from pithead.engine.arrays import Ints
+from pithead.errors import InputError
+from pithead.mining.contract import Task
+from pithead.mining.patterns.baskets.blocks import Baskets
+from pithead.mining.patterns.baskets.drafts import EXAMPLES, Tally, merge_notes, merge_tallies, store_draft
+from pithead.mining.patterns.baskets.forms import form_of
+from pithead.mining.patterns.baskets.item_names import commonest_names, told_apart
+from pithead.mining.patterns.baskets.lines import store_lists, tally_cells, tally_lists
+from pithead.mining.patterns.baskets.long import LongColumns, tally_long
+from pithead.mining.patterns.baskets.params import BasketParams
+
+
+def read_baskets(task: Task[Any], date: str | None = None) -> Baskets:
+    """The task's parameters are `BasketParams`. Given a column of dates, the blocks have each basket's."""
+    params: BasketParams = task.params
+    data, runner = task.data, task.runner
+    form = form_of(data, params)
+    notes: tuple[Note, ...] = ()
+    namings = None
+    if form == "long":
+        assert params.basket and params.item
+        columns = LongColumns(params.basket, params.item, params.quantity, params.item_name, date)
+        tally, scattered = tally_long(runner, data, columns)
+        notes, namings = scattered.notes, scattered.namings
+    elif data.layout == "baskets":
+        tally = runner.fold(tally_lists, merge_tallies, data.partitions)
+    else:
+        tally = runner.fold(tally_cells, merge_tallies, data.partitions, data.names)
+    if not tally.baskets:
+        causes = "".join(f" {note.reason}: {note.count:,} {note.unit}." for note in notes)
+        raise InputError(f"No baskets are left to mine.{causes} Check the chosen columns and filters.", "dataset")
+
+    plain_names = tally.keys if namings is None else commonest_names(tally.keys, namings)
+    names = tally.keys if namings is None else told_apart(tally.keys, plain_names)
+    order, excluded = _by_frequency(tally, params.exclude, [tally.keys, plain_names, names])
+    keys = tally.keys.take(order)
+    if tally.drafts:
+        blocks = runner.map(store_draft, tally.drafts, runner.space.put(keys))
+    else:
+        blocks = runner.map(store_lists, data.partitions, runner.space.put(keys))
+    receipt = merge_notes([*notes, *tally.notes, *excluded])
+    return Baskets(tally.baskets, names.take(order), keys, tally.counts[order], tuple(blocks), form, receipt)
+
+
+def _by_frequency(tally: Tally, exclude: Sequence[str], spellings: list[pa.Array]) -> tuple[Ints, list[Note]]:
+    """The items to keep, the most frequent first, and notes on the rest."""
+    ranking = pa.table({"count": tally.counts, "key": tally.keys})
+    order = pc.sort_indices(ranking, [("count", "descending"), ("key", "ascending")]).to_numpy().astype(np.int64)
+    if not exclude:
+        return order, []
+    unwanted = pa.array([item.strip() for item in exclude], pa.string())
+    excluded = np.any([pc.is_in(names, unwanted).to_numpy(zero_copy_only=False) for names in spellings], axis=0)
+    unknown = unwanted.filter(pc.invert(pc.is_in(unwanted, pa.concat_arrays(spellings)))).to_pylist()
+    examples = tuple(spellings[-1].filter(excluded)[:EXAMPLES].to_pylist())
+    return order[~excluded[order]], [
+        Note("Left out of their baskets, as asked", int(tally.counts[excluded].sum()), "items", examples),
+        Note("Named to be left out, but in no basket", len(unknown), "items", tuple(unknown[:EXAMPLES])),
+    ]
