@@ -1,0 +1,189 @@
+"""A fitted preparation: saved in the model, and applied the same way to every row it ever sees."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pithead.data.dataset import Note
+from pithead.data.preparation.drift import drift_of
+from pithead.data.preparation.encoders import CategoryEncoder, Encoder, Faults, Feature, NumberEncoder, TextEncoder
+from pithead.data.preparation.measures import Measure
+from pithead.data.preparation.recipe import Encoding
+from pithead.data.preparation.statistics import Moments
+from pithead.data.rows import Rows
+from pithead.engine.arrays import Bools, Floats
+from pithead.engine.codec import record
+
+NO_USABLE_VALUE = "no usable value"
+
+# Columns are written into a band of rows small enough to stay in the processor's cache.
+_BAND_CELLS = 2**17
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Rows as a method sees them. Everything here has one entry for each row given."""
+
+    matrix: Floats
+    """C-order, a column for each of `Preparation.features`. As vectors, it holds no NaN."""
+    words: Any
+    """A CSR matrix with a column for each of `Preparation.word_features`, or None if there are none."""
+    kept: Bools
+    """The rows that training would use: not those with gaps under `missing="drop"`, nor removed outliers."""
+    usable: Bools
+    """The rows that deserve an answer: they have some usable value and, under `missing="drop"`, no gap."""
+    problems: pa.Array
+    """The `problem` column of a prediction: text, or null for a sound row."""
+
+
+@record
+class Screen:
+    """Says which rows take part in training."""
+
+    complete: tuple[Measure | str, ...] = ()
+    """Numbers, and names of other columns, that must have a value."""
+    limits: dict[Measure, tuple[float, float]] = field(default_factory=dict)
+
+    def gaps(self, rows: Rows) -> Bools:
+        found = np.zeros(len(rows), bool)
+        for column in self.complete:
+            if isinstance(column, Measure):
+                found |= np.isnan(column.original(rows))
+            else:
+                found |= rows.text(column).is_null().to_numpy(zero_copy_only=False)
+        return found
+
+    def outliers(self, rows: Rows) -> Faults:
+        found = {}
+        for measure, (low, high) in self.limits.items():
+            values = measure.read(rows)
+            found[f"{measure.name} is an outlier"] = (values < low) | (values > high)
+        return found
+
+    def keeps(self, rows: Rows) -> Bools:
+        kept: Bools = ~np.logical_or.reduce([self.gaps(rows), *self.outliers(rows).values()])
+        return kept
+
+
+@record
+class Preparation:
+    encoders: tuple[Encoder, ...]
+    """One for each column used, in file order."""
+    encoding: Encoding
+    rows: int
+    """How many rows it was fitted to, less those dropped."""
+    receipt: tuple[Note, ...] = ()
+    sparse: bool = False
+    screen: Screen = Screen()
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns used, in file order: a job's `summary.columns`."""
+        return [encoder.name for encoder in self.encoders]
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        """The matrix's columns. Those of one source column lie together."""
+        return [feature for encoder, _ in self._spans for feature in encoder.features()]
+
+    @cached_property
+    def word_features(self) -> list[Feature]:
+        """The sparse matrix's columns. Only a preparation fitted with `sparse=True` has any."""
+        return [feature for encoder in self.encoders if self._is_sparse(encoder) for feature in encoder.features()]
+
+    @property
+    def width(self) -> int:
+        return len(self.features)
+
+    @property
+    def statistics(self) -> dict[str, Moments]:
+        """Count, gaps, mean, deviation and range of each column of numbers or dates, in original units."""
+        sources = [e.source if isinstance(e, CategoryEncoder) else e for e in self.encoders]
+        return {source.name: source.moments for source in sources if isinstance(source, NumberEncoder)}
+
+    def encoder(self, column: str) -> Encoder:
+        return self.encoders[self.columns.index(column)]
+
+    def transform(self, rows: Rows) -> Prepared:
+        """Prepares rows for scoring, and says what was wrong with each. No row makes it raise."""
+        read = {encoder.name: encoder.read(rows) for encoder in self.encoders}
+        faults: Faults = {}
+        usable = np.zeros(len(rows), bool)
+        for encoder in self.encoders:
+            found = encoder.faults(rows, read[encoder.name])  # type: ignore[arg-type]
+            usable |= ~np.logical_or.reduce([np.zeros(len(rows), bool), *found.values()])
+            faults |= found
+        problems = _in_words(faults | self.screen.outliers(rows), usable)
+        matrix, words = self._encode(read, len(rows))
+        return Prepared(matrix, words, self.screen.keeps(rows), usable & ~self.screen.gaps(rows), problems)
+
+    def encode(self, rows: Rows) -> tuple[Floats, Any]:
+        """Only `Prepared.matrix` and `Prepared.words`, which is quicker."""
+        return self._encode({encoder.name: encoder.read(rows) for encoder in self.encoders}, len(rows))
+
+    def to_original(self, points: Floats) -> Floats:
+        """Prepared points, such as centers, in original units: dates as days since 1970, indicators as shares."""
+        converted = np.array(points, np.float64)
+        for encoder, span in self._spans:
+            part = converted[..., span]
+            part[:] = encoder.original(part) if isinstance(encoder, NumberEncoder) else part / encoder.weight
+        return converted
+
+    def from_original(self, points: Floats) -> Floats:
+        """The inverse of `to_original`."""
+        converted = np.array(points, np.float64, order="C")
+        for encoder, span in self._spans:
+            part = converted[..., span]
+            part[:] = encoder.scaled(part) if isinstance(encoder, NumberEncoder) else part * encoder.weight
+        return converted
+
+    @property
+    def has_sql(self) -> bool:
+        return not any(isinstance(encoder, TextEncoder) for encoder in self.encoders)
+
+    def sql(self) -> list[str]:
+        """For each feature, a parenthesized SQL expression over the source columns. NaN is NULL. Needs `has_sql`."""
+        return [f"({expression})" for encoder in self.encoders for expression in encoder.sql()]
+
+    def drift(self, earlier: "Preparation") -> list[str]:
+        """Sentences on inputs that changed grossly since an earlier fit, for `Comparison.objections`."""
+        before = {encoder.name: encoder for encoder in earlier.encoders}
+        found = [drift_of(before[encoder.name], encoder) for encoder in self.encoders if encoder.name in before]
+        lost = [f'The column "{name}" is no longer usable.' for name in before if name not in self.columns]
+        return [*filter(None, found), *lost]
+
+    def _is_sparse(self, encoder: Encoder) -> bool:
+        return self.sparse and isinstance(encoder, TextEncoder)
+
+    @cached_property
+    def _spans(self) -> list[tuple[Encoder, slice]]:
+        spans, start = [], 0
+        for encoder in self.encoders:
+            if not self._is_sparse(encoder):
+                spans.append((encoder, slice(start, start := start + len(encoder.features()))))
+        return spans
+
+    def _encode(self, read: dict[str, Any], count: int) -> tuple[Floats, Any]:
+        matrix = np.empty((count, self.width))
+        band = max(2048, _BAND_CELLS // max(1, self.width))
+        for start in range(0, count, band):
+            rows = slice(start, start + band)
+            for encoder, span in self._spans:
+                encoder.encode(read[encoder.name][rows], matrix[rows, span])
+        texts = [read[encoder.name] for encoder in self.encoders if self._is_sparse(encoder)]
+        if not texts:
+            return matrix, None
+        from scipy.sparse import hstack
+
+        return matrix, hstack(texts, format="csr")
+
+
+def _in_words(faults: Faults, usable: Bools) -> pa.Array:
+    problems = np.full(len(usable), "", object)
+    for description, found in faults.items():
+        problems[found & usable] += f"; {description}"
+    problems[~usable] = f"; {NO_USABLE_VALUE}"
+    return pa.array([text[2:] or None for text in problems], pa.string())
