@@ -8,6 +8,7 @@ from typing import Any, Generic, Literal, TypeVar
 import pyarrow as pa
 
 from pithead.data.dataset import Dataset, Layout, Note
+from pithead.data.filters import Filter
 from pithead.data.rows import Rows
 from pithead.engine.codec import Schema, record
 from pithead.engine.options import option
@@ -29,6 +30,40 @@ class Params(Schema):
     """The parameters that every algorithm takes."""
 
     seed: int = option(0, "Seed", "The same seed and data give the same result.", advanced=True, ge=0, lt=2**63)
+    filters: list[Filter] = option(
+        [], "Row filters", "Use only the rows of a table that pass all of these tests.", advanced=True, max_length=100
+    )
+    lookup: str | None = option(
+        None,
+        "Lookup",
+        "A second table whose columns are added to each row, such as each product's category.",
+        advanced=True,
+        picks="dataset",
+    )
+    lookup_by: str | None = option(
+        None,
+        "Look up by",
+        "The column to find in the lookup. By default, the one whose name both tables have.",
+        advanced=True,
+        picks="column",
+        types=["identifier", "category"],
+    )
+    lookup_key: str | None = option(
+        None,
+        "Lookup's key",
+        "The lookup's column in which to find it, if its name differs.",
+        advanced=True,
+        picks="column",
+        of="lookup",
+    )
+    lookup_columns: list[str] | None = option(
+        None,
+        "Columns to add",
+        "The lookup's columns to add. By default, all. One whose name is taken gets the suffix _lookup.",
+        advanced=True,
+        picks="column",
+        of="lookup",
+    )
 
 
 P = TypeVar("P", bound=Params)

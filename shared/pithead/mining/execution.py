@@ -1,11 +1,20 @@
-"""What happens around every algorithm's fit."""
+"""What happens around every algorithm's fit: checks, then the lookup join and the row filters."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
 
-from pithead.data.dataset import Dataset
+from pithead.data.dataset import Dataset, Partition
+from pithead.data.filters import Condition
+from pithead.data.joining import Join, JoinPlan
+from pithead.data.rows import Rows
+from pithead.data.selection import Selection, narrowed
 from pithead.engine.options import hints_of
+from pithead.engine.runner import step
+from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
-from pithead.mining.contract import Algorithm, P, Params, Result, Task
+from pithead.mining.contract import Algorithm, Finished, Lookup, P, Params, Result, Task
+from pithead.mining.selected import SelectedModel, bare
 
 _LAYOUTS = {"table": "a table with columns", "baskets": "one basket a line", "sequences": "one sequence a line"}
 
@@ -25,6 +34,7 @@ def check(algorithm: Algorithm[P], data: Dataset, params: P, others: Mapping[str
             "Choose another method, or read the file again with another layout.",
             "dataset",
         )
+    data = described(data, params, others)
     for name, hints in hints_of(type(params)).items():
         value = getattr(params, name)
         source = others.get(hints["of"]) if "of" in hints else data
@@ -34,6 +44,61 @@ def check(algorithm: Algorithm[P], data: Dataset, params: P, others: Mapping[str
     algorithm.check(data, params)
 
 
+def described(data: Dataset, params: Params, others: Mapping[str, Dataset]) -> Dataset:
+    """The dataset's description with the lookup's columns added, for checks and column pickers. It reads no rows."""
+    plan, conditions = _plan(data, params, others)
+    return replace(data, columns=narrowed([*data.columns, *(plan.columns.values() if plan else ())], conditions))
+
+
 def execute(algorithm: Algorithm[P], task: Task[P], preview: bool = False) -> Result:
     check(algorithm, task.data, task.params, task.others)
-    return algorithm.preview(task) if preview and algorithm.preview else algorithm.fit(task)
+    fit = algorithm.preview if preview and algorithm.preview else algorithm.fit
+    task = replace(task, previous=task.previous and bare(task.previous))
+    plan, conditions = _plan(task.data, task.params, task.others)
+    if not (plan or conditions):
+        return fit(task)
+
+    with task.runner.stage("Selecting rows", 0, 0.1):
+        join = task.runner.map(read_join, [task.others["lookup"].partitions], plan)[0] if plan else None
+        selection = Selection(conditions, join)
+        data, notes = selection.apply(task.runner, task.data)
+    with task.runner.stage(algorithm.title, 0.1, 1):
+        result = fit(replace(task, data=data))
+    receipt = (*(join.receipt if join else ()), *notes, *result.receipt)
+    return replace(result, receipt=receipt, model=result.model and SelectedModel(result.model, selection))
+
+
+def look_up(lookup: Lookup, job: Finished, arguments: Any) -> Result:
+    """Puts a question to a finished job. The lookup sees the algorithm's own model."""
+    result = replace(job.result, model=job.result.model and bare(job.result.model))
+    return lookup.answer(replace(job, result=result), arguments)
+
+
+def selected_rows(job: Finished) -> Iterator[Rows]:
+    """For lookups: each partition's rows as the job saw them, joined and filtered in memory."""
+    plan, conditions = _plan(job.data, job.params, job.others)
+    join = Join.read(job.space, plan, job.others["lookup"].partitions) if plan else None
+    selection = Selection(conditions, join)
+    return (selection.rows(job.space, partition) for partition in job.data.partitions)
+
+
+@step
+def read_join(space: Workspace, partitions: tuple[Partition, ...], plan: JoinPlan) -> Join:
+    return Join.read(space, plan, partitions)
+
+
+def _plan(
+    data: Dataset, params: Params, others: Mapping[str, Dataset]
+) -> tuple[JoinPlan | None, tuple[Condition, ...]]:
+    if data.layout != "table" and (params.filters or params.lookup):
+        raise InputError(
+            f"Filters and lookups need a table with columns, but this file was read as {_LAYOUTS[data.layout]}.",
+            "filters" if params.filters else "lookup",
+        )
+    plan = None
+    if params.lookup is not None:
+        plan = JoinPlan.of(data, others["lookup"], params.lookup_by, params.lookup_key, params.lookup_columns)
+        data = replace(data, columns=(*data.columns, *plan.columns.values()))
+    elif params.lookup_by or params.lookup_key or params.lookup_columns:
+        raise InputError("Choose the dataset to look up in, or clear the lookup's columns.", "lookup")
+    return plan, tuple(Condition.of(given, data) for given in params.filters)
