@@ -9,6 +9,7 @@ from pithead.mining.contract import Algorithm
 _MODULES: dict[str, str] = {
     # Clustering
     # Patterns
+    "itemsets": "patterns.itemsets.algorithm",
     # Classification
     # Recommendation
 }

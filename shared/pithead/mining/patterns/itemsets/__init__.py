@@ -1,0 +1,27 @@
+"""Frequent itemsets: the miners, for any algorithm to build on, and the `itemsets` algorithm.
+
+    itemsets = find_itemsets(runner, baskets, params.query(min_count))
+    runner.map(some_step, itemsets.batches)  # In the step: offsets, items, counts = batch.arrays(space)
+
+`Survey` counts itemsets without storing them, to choose a threshold or to preview several.
+"""
+
+from pithead.mining.patterns.itemsets.found import Batch, Itemsets
+from pithead.mining.patterns.itemsets.params import ItemsetParams, ThresholdParams, as_typed, support_for
+from pithead.mining.patterns.itemsets.query import Query
+from pithead.mining.patterns.itemsets.search import TooManyItemsetsError, find_itemsets
+from pithead.mining.patterns.itemsets.survey import Probe, Survey
+
+__all__ = [
+    "Batch",
+    "ItemsetParams",
+    "Itemsets",
+    "Probe",
+    "Query",
+    "Survey",
+    "ThresholdParams",
+    "TooManyItemsetsError",
+    "as_typed",
+    "find_itemsets",
+    "support_for",
+]

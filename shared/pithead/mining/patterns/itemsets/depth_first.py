@@ -1,0 +1,128 @@
+"""Eclat (Zaki, 2000) and FP-growth (Han, Pei and Yin, 2000), in parallel by groups of items (Li et al., 2008).
+
+An itemset belongs to its last-ranked item. The coordinator deals the items into groups of like work. A step
+gathers the baskets of its group's items from every shard, and searches them on its own: see `kernels.descent`.
+"""
+
+import mmap
+from dataclasses import replace
+from itertools import pairwise
+from tempfile import TemporaryFile
+
+import numpy as np
+
+from pithead.engine.arrays import Array
+from pithead.engine.codec import record
+from pithead.engine.runner import Runner, step
+from pithead.engine.workspace import Workspace
+from pithead.mining.patterns.itemsets.found import Spectrum, store_nodes
+from pithead.mining.patterns.itemsets.kernels import descent
+from pithead.mining.patterns.itemsets.kernels.rows import gather_items
+from pithead.mining.patterns.itemsets.query import Outcome, OverLimitError, Query
+from pithead.mining.patterns.itemsets.ranking import Ranked, Shard
+
+_KINDS = {"all": descent.ALL, "closed": descent.CLOSED, "maximal": descent.MAXIMAL}
+_GROUPS = 32
+_GROUP_CELLS = 2**12, 2**22
+_PRIVATE_BYTES = 2**27
+
+
+@record
+class Group:
+    items: Array
+    counts: Array
+    cells: Array
+
+
+@record
+class Search:
+    query: Query
+    shards: tuple[Shard, ...]
+    items: int
+    longest: int
+    count_only: bool
+
+
+def search_depth_first(runner: Runner, ranked: Ranked, query: Query, count_only: bool = False) -> Outcome:
+    def merge(first: Outcome, second: Outcome) -> Outcome:
+        spectrum = first.spectrum + second.spectrum if count_only else first.spectrum
+        both = Outcome(first.itemsets + second.itemsets, first.effort + second.effort, (), spectrum)
+        # Raising here ends the round, so the groups still waiting are never searched.
+        return replace(_within_limits(both, query), pieces=first.pieces + second.pieces)
+
+    search = Search(replace(query, required=None), ranked.shards, len(ranked.codes), ranked.longest, count_only)
+    groups = _group_items(ranked, query.min_count)
+    return _within_limits(runner.fold(search_group, merge, groups, search), query) if groups else Outcome()
+
+
+def _within_limits(outcome: Outcome, query: Query) -> Outcome:
+    if outcome.itemsets > query.max_results or outcome.effort > query.max_effort:
+        raise OverLimitError
+    return outcome
+
+
+def _group_items(ranked: Ranked, min_count: int) -> list[Group]:
+    items = (ranked.first + np.flatnonzero(ranked.counts[ranked.first :] >= min_count)).astype(np.int32)
+    cells = ranked.cells[items]
+    size = np.clip(cells.sum() // _GROUPS, *_GROUP_CELLS)
+    _, starts = np.unique((cells.cumsum() - cells) // size, return_index=True)
+    spans = [slice(start, end) for start, end in pairwise([*starts, len(items)])]
+    return [Group(items[span], ranked.counts[items[span]].astype(np.int32), cells[span]) for span in spans]
+
+
+@step
+def search_group(space: Workspace, group: Group, search: Search) -> Outcome:
+    query = search.query
+    starts = np.concatenate([[0], group.cells.cumsum()])
+    max_length = min(query.max_length or search.longest, search.longest)
+    trees = query.method == "fp_growth"
+    room = {
+        descent.NEEDS_CELLS: int(starts[-1] + group.cells.max() * (12 if trees else 2)) + 2**18,
+        descent.NEEDS_BITS: int(group.cells.max()) // 4 + 2**16,
+        descent.NEEDS_ENTRIES: 4 * search.items + 2**14,
+        descent.NEEDS_NODES: min(2 * query.max_results + 2**10, _PRIVATE_BYTES // 12),
+    }
+    while True:
+        cells = scratch(room[descent.NEEDS_CELLS], np.int32)
+        nodes = scratch(3 * room[descent.NEEDS_NODES], np.int32).reshape(-1, 3)
+        fill = starts[:-1].copy()
+        for shard in search.shards:
+            gather_items(*shard.arrays(space), group.items, query.kind != "all", fill, cells)
+        frames = np.zeros((max_length + 2, descent.FRAME), np.int64)
+        frames[0, descent.TOP] = starts[-1]
+        ending, written, found, effort = descent.descend(
+            group.items,
+            group.counts,
+            starts,
+            query.min_count,
+            max_length,
+            _KINDS[query.kind],
+            trees,
+            query.max_results,
+            query.max_effort,
+            frames,
+            scratch(3 * room[descent.NEEDS_ENTRIES], np.int32).reshape(-1, 3),
+            np.zeros(search.items + 1, np.int32),
+            np.full(search.items + 1, -1, np.int32),
+            cells,
+            scratch(room[descent.NEEDS_BITS], np.int64),
+            nodes,
+        )
+        if ending == descent.OVER_LIMIT:
+            return Outcome(found, effort)
+        if ending == descent.FINISHED:
+            break
+        room[ending] *= 4
+    if search.count_only:
+        return Outcome(found, effort, spectrum=Spectrum.of(nodes[:written]))
+    return Outcome(found, effort, store_nodes(space, nodes[:written]))
+
+
+def scratch(size: int, dtype: type[np.generic]) -> Array:
+    """Room to work in. Much of it is backed by a file, which the system can page out."""
+    size_in_bytes = size * np.dtype(dtype).itemsize
+    if size_in_bytes <= _PRIVATE_BYTES:
+        return np.empty(size, dtype)
+    with TemporaryFile() as file:
+        file.truncate(size_in_bytes)
+        return np.frombuffer(mmap.mmap(file.fileno(), size_in_bytes), dtype)

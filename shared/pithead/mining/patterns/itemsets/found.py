@@ -1,0 +1,107 @@
+"""Itemsets as they are stored: pieces of a prefix tree, twelve bytes an itemset, read a batch at a time."""
+
+from collections.abc import Iterable
+from dataclasses import field
+
+import numpy as np
+
+from pithead.engine.arrays import Array
+from pithead.engine.codec import record
+from pithead.engine.workspace import Workspace
+from pithead.mining.patterns.itemsets.kernels.nodes import spell_out, trace_path
+
+_BATCH_ITEMS = 2**20
+
+
+@record
+class Piece:
+    key: str
+    itemsets: int
+    items: int
+
+
+@record
+class Batch:
+    """Some of the itemsets: about a million items' worth, and a step's work."""
+
+    pieces: tuple[Piece, ...]
+    codes: str
+
+    @property
+    def itemsets(self) -> int:
+        return sum(piece.itemsets for piece in self.pieces)
+
+    def arrays(self, space: Workspace) -> tuple[Array, Array, Array]:
+        """Int64 offsets, int32 item codes, ascending within each itemset, and int64 counts."""
+        nodes = np.concatenate([np.empty((0, 3), np.int32), *(space.array(piece.key) for piece in self.pieces)])
+        depths, counts = nodes[:, 0], nodes[:, 2]
+        path, places = np.empty((2, depths.max(initial=0)), np.int32)
+        if len(nodes) > self.itemsets:
+            depths, counts = depths[counts > 0], counts[counts > 0]
+        offsets = np.zeros(len(depths) + 1, np.int64)
+        np.cumsum(depths, out=offsets[1:])
+        items = np.empty(offsets[-1], np.int32)
+        spell_out(nodes, space.array(self.codes), path, places, items)
+        return offsets, items, counts.astype(np.int64)
+
+
+@record
+class Spectrum:
+    """How many itemsets have each count."""
+
+    counts: Array = field(default_factory=lambda: np.empty(0, np.int64))
+    """Ascending."""
+    itemsets: Array = field(default_factory=lambda: np.empty(0, np.int64))
+
+    def at_least(self, min_count: int) -> int:
+        return int(self.itemsets[self.counts >= min_count].sum())
+
+    def __add__(self, other: "Spectrum") -> "Spectrum":
+        counts = np.union1d(self.counts, other.counts)
+        itemsets = np.zeros(len(counts), np.int64)
+        for spectrum in (self, other):
+            itemsets[np.searchsorted(counts, spectrum.counts)] += spectrum.itemsets
+        return Spectrum(counts, itemsets)
+
+    @staticmethod
+    def of(nodes: Array) -> "Spectrum":
+        counts, itemsets = np.unique(nodes[:, 2], return_counts=True)
+        return Spectrum(counts[counts > 0].astype(np.int64), itemsets[counts > 0])
+
+
+@record
+class Itemsets:
+    """A search's result. Its batches are at least one, and their order is the same for every method."""
+
+    total: int
+    min_count: int
+    method: str
+    batches: tuple[Batch, ...]
+
+
+def store_nodes(space: Workspace, nodes: Array) -> tuple[Piece, ...]:
+    """Cuts a tree into pieces, each led by the path to its first node."""
+    pieces = []
+    start = 0
+    while start < len(nodes):
+        window = nodes[start : start + _BATCH_ITEMS // 4]
+        items = np.cumsum(window[:, 0] * (window[:, 2] > 0))
+        own = window[: np.searchsorted(items, _BATCH_ITEMS) + 1]
+        path = np.empty((own[0, 0] - 1, 3), np.int32)
+        trace_path(nodes, start, path)
+        key = space.put_array(np.concatenate([path, own]))
+        pieces.append(Piece(key, int(np.count_nonzero(own[:, 2])), int(items[len(own) - 1])))
+        start += len(own)
+    return tuple(pieces)
+
+
+def in_batches(pieces: Iterable[Piece], codes: str) -> tuple[Batch, ...]:
+    batches: list[list[Piece]] = [[]]
+    items = 0
+    for piece in pieces:
+        if items and items + piece.items > _BATCH_ITEMS:
+            batches.append([])
+            items = 0
+        batches[-1].append(piece)
+        items += piece.items
+    return tuple(Batch(tuple(batch), codes) for batch in batches)

@@ -1,0 +1,189 @@
+"""Loops over rows: baskets laid end to end in one int32 array.
+
+A row is its weight, negated, and then its items in ascending order: `-3, 0, 7, 9` stands for three baskets of
+items 0, 7 and 9. Tables by item have a spare first slot, which takes the weights' cells, so that the flat loops
+need no branch.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from pithead.engine.arrays import Array
+from pithead.engine.kernels import kernel
+
+WHOLE_ROW = 2**31 - 1
+HASH_FACTOR = 0x2545F4914F6CDD1D
+
+# An unsigned index spares Numba its test for a negative one.
+at: Any = np.uint64
+
+
+@kernel(_nrt=False)
+def rank_rows(offsets: Array, items: Array, ranks: Array, ends: Array, holders: Array, fill: Array, rows: Array) -> int:
+    """Writes each basket of two or more ranked items as a row of their ranks. Returns the rows' length.
+
+    Listing each item's baskets, and then reading those lists in order, sorts all the rows without a comparison.
+    """
+    for basket in range(len(offsets) - 1):
+        for item in items[offsets[basket] : offsets[basket + 1]]:
+            ends[at(ranks[at(item)] + 1)] += 1
+    unranked = ends[0]
+    _sizes_to_starts(ends)
+    length = 0
+    for basket in range(len(offsets) - 1):
+        size = 0
+        for item in items[offsets[basket] : offsets[basket + 1]]:
+            slot = at(ranks[at(item)] + 1)
+            holders[at(ends[slot])] = basket
+            ends[slot] += 1
+            size += slot != 0
+        rows[length] = -1
+        # A lone item goes to the spare cells past the last row.
+        fill[basket] = length + 1 if size > 1 else len(rows) - 1
+        length += size + 1 if size > 1 else 0
+    start = unranked
+    for slot in range(1, len(ends)):
+        for basket in holders[start : ends[slot]]:
+            rows[at(fill[at(basket)])] = slot - 1
+            fill[at(basket)] += 1
+        start = ends[slot]
+    return length
+
+
+@kernel(_nrt=False)
+def _sizes_to_starts(sizes: Array) -> None:
+    start = 0
+    for slot in range(len(sizes)):
+        size = sizes[slot]
+        sizes[slot] = start
+        start += size
+
+
+@kernel(_nrt=False)
+def index_rows(rows: Array, ends: Array, holders: Array) -> None:
+    """Lists the rows that hold each item: those of `item` start at the cells `holders[ends[item]:ends[item + 1]]`."""
+    for slot in range(len(ends)):
+        ends[slot] = 0
+    for cell in rows:
+        ends[at(max(cell, -1) + 1)] += 1
+    _sizes_to_starts(ends)
+    head = 0
+    for position in range(len(rows)):
+        head = position if rows[position] < 0 else head
+        slot = at(max(rows[position], -1) + 1)
+        holders[at(ends[slot])] = head
+        ends[slot] += 1
+
+
+@kernel(_nrt=False)
+def measure_rows(rows: Array, whole: bool, cells: Array) -> None:
+    """Adds up the cells that gathering each item's rows would write: whole, or up to that item."""
+    head = 0
+    while head < len(rows):
+        end = row_end(rows, head)
+        for position in range(head + 1, end):
+            cells[at(rows[at(position)])] += (end if whole else position) - head
+        head = end
+
+
+@kernel(_nrt=False, forceinline=True)
+def row_end(rows: Array, head: int) -> int:
+    end = head + 1
+    while end < len(rows) and rows[at(end)] >= 0:
+        end += 1
+    return end
+
+
+@kernel(_nrt=False)
+def gather_rows(rows: Array, heads: Array, below: int, target: Array) -> int:
+    """Copies some rows, each as far as its items are below `below`. Returns the length written."""
+    length = 0
+    for head in heads:
+        target[at(length)] = rows[at(head)]
+        length += 1
+        position = head + 1
+        # Read as unsigned, the next row's weight is above every item.
+        while position < len(rows) and np.uint32(rows[at(position)]) < below:
+            target[at(length)] = rows[at(position)]
+            length += 1
+            position += 1
+    return length
+
+
+@kernel(_nrt=False)
+def gather_items(
+    rows: Array, ends: Array, holders: Array, items: Array, whole: bool, fill: Array, target: Array
+) -> None:
+    """Appends the rows that hold each of `items` to that item's own stretch of `target`."""
+    for index, item in enumerate(items):
+        heads = holders[ends[item] : ends[item + 1]]
+        fill[index] += gather_rows(rows, heads, WHOLE_ROW if whole else item, target[fill[index] :])
+
+
+@kernel(_nrt=False)
+def tally_rows(rows: Array, tally: Array) -> None:
+    """Adds each row's weight to `tally[item + 1]` for each of its items."""
+    weight = 0
+    for cell in rows:
+        weight = -cell if cell < 0 else weight
+        tally[at(max(cell, -1) + 1)] += weight
+
+
+@kernel(_nrt=False)
+def recode_rows(rows: Array, codes: Array) -> int:
+    """Rewrites each item as `codes[item + 1]`, or drops it if that is -1, and drops rows left without a pair."""
+    head = length = 0
+    for cell in rows:
+        length = head if (cell < 0) & (length - head < 3) else length
+        head = length if cell < 0 else head
+        code = codes[at(max(cell, -1) + 1)]
+        rows[at(length)] = cell if cell < 0 else code
+        length += (cell < 0) | (code >= 0)
+    return head if length - head < 3 else length
+
+
+@kernel(_nrt=False)
+def merge_rows(rows: Array, table: Array) -> int:
+    """Merges equal rows, adding their weights. `table` has more slots than there are rows. Returns the new length."""
+    for slot in range(len(table)):
+        table[slot] = -1
+    head = length = 0
+    while head < len(rows):
+        rows[at(length)] = rows[at(head)]
+        size, hashed = 1, 0
+        while head + size < len(rows) and rows[at(head + size)] >= 0:
+            item = rows[at(head + size)]
+            rows[at(length + size)] = item
+            hashed = (hashed + item + 1) * HASH_FACTOR
+            size += 1
+        head += size
+        slot = slot_of(hashed, len(table))
+        while table[at(slot)] >= 0:
+            other, alike = table[at(slot)], 1
+            while alike < size and rows[at(other + alike)] == rows[at(length + alike)]:
+                alike += 1
+            if alike == size and rows[at(other + size)] < 0:
+                rows[at(other)] += rows[at(length)]
+                break
+            slot = slot + 1 if slot + 1 < len(table) else 0
+        else:
+            table[at(slot)] = length
+            length += size
+    return length
+
+
+@kernel(_nrt=False, forceinline=True)
+def slot_of(hashed: int, slots: int) -> int:
+    return (((hashed >> 33) & (2**31 - 1)) * slots) >> 31
+
+
+@kernel(_nrt=False)
+def tally_rows_with_all(rows: Array, first_items: int, tally: Array) -> None:
+    """Like `tally_rows`, for the rows that hold every item below `first_items`."""
+    head = 0
+    while head < len(rows):
+        end = row_end(rows, head)
+        if end - head > first_items and rows[head + first_items] == first_items - 1:
+            tally_rows(rows[head:end], tally)
+        head = end

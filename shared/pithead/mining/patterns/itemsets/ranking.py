@@ -1,0 +1,71 @@
+"""Baskets made ready for a search: frequent items only, numbered by rank, equal baskets merged, indexed by item."""
+
+import numpy as np
+
+from pithead.engine.arrays import Array, Bools
+from pithead.engine.codec import record
+from pithead.engine.runner import Runner, step
+from pithead.engine.workspace import Workspace
+from pithead.mining.patterns.baskets import Baskets, Block
+from pithead.mining.patterns.itemsets.kernels.rows import index_rows, measure_rows, merge_rows, rank_rows
+
+
+@record
+class Shard:
+    """One block's baskets of two or more frequent items, as rows (see `kernels.rows`)."""
+
+    key: str
+    length: int
+
+    def arrays(self, space: Workspace) -> tuple[Array, Array, Array]:
+        """The rows, and their index: the `ends` and `holders` of `index_rows`."""
+        stored = space.array(self.key)
+        return stored[: self.length], stored[self.length : -self.length or None], stored[len(stored) - self.length :]
+
+
+@record
+class Ranked:
+    shards: tuple[Shard, ...]
+    codes: Array
+    """The item code of each rank."""
+    counts: Array
+    cells: Array
+    """For each rank, the length of the rows that its search starts from."""
+    longest: int
+    first: int
+    """Only itemsets with an item of this rank or later are wanted."""
+
+
+def rank_baskets(runner: Runner, baskets: Baskets, min_count: int, whole: bool, required: Bools | None) -> Ranked:
+    """Frequent items rank first, so that those with most extensions have fewest baskets. Required ones rank last."""
+    codes = np.flatnonzero(baskets.counts >= min_count).astype(np.int32)
+    first = 0
+    if required is not None:
+        first = int(np.count_nonzero(~required[codes]))
+        codes = codes[np.argsort(required[codes], kind="stable")]
+    ranks = np.full(len(baskets.counts), -1, np.int32)
+    ranks[codes] = np.arange(len(codes))
+    key = runner.space.put_array(ranks)
+    shards, cells, longest = runner.fold(rank_block, _merge, baskets.blocks, key, len(codes), whole)
+    return Ranked(shards, codes, baskets.counts[codes], cells, longest, first)
+
+
+_Ranking = tuple[tuple[Shard, ...], Array, int]
+
+
+@step
+def rank_block(space: Workspace, block: Block, ranks: str, size: int, whole: bool) -> _Ranking:
+    offsets, items = block.arrays(space)
+    rows = np.empty(len(items) + block.baskets + 2, np.int32)
+    holders, fill = np.empty(len(rows), np.int32), np.empty(block.baskets, np.int32)
+    ends, cells = np.zeros(size + 1, np.int32), np.zeros(size, np.int64)
+    rows = rows[: rank_rows(offsets, items, space.array(ranks), ends, holders, fill, rows)]
+    rows = rows[: merge_rows(rows, np.empty(2 * block.baskets + 1, np.int32))]
+    index_rows(rows, ends, holders)
+    measure_rows(rows, whole, cells)
+    shard = Shard(space.put_array(np.concatenate([rows, ends, holders[: len(rows)]])), len(rows))
+    return (shard,), cells, min(size, int(np.diff(offsets).max(initial=0)))
+
+
+def _merge(first: _Ranking, second: _Ranking) -> _Ranking:
+    return first[0] + second[0], first[1] + second[1], max(first[2], second[2])
