@@ -1,12 +1,15 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from pithead.data.preparation import sample_rows
+from pithead.data.preparation.words import count_words
 from pithead.data.rows import Rows
 from pithead.engine.duck import duck
 from pithead.engine.options import validate
-from pithead.mining.tabular import EVERY_TYPE, TableParams, prepare
+from pithead.errors import InputError
+from pithead.mining.tabular import EVERY_TYPE, TableParams, inputs_of, prepare
 from tests.support import through_codec
 
 
@@ -102,3 +105,105 @@ def test_a_sample_keeps_rows_with_their_numbers(bench):
     assert len(set(positions)) == 40
     np.testing.assert_array_equal(sample[:, 0], frame["age"][positions])
     assert len(sample_rows(bench.runner, blocks, 999, 1)[0]) == 150
+
+
+def test_identifiers_and_constants_are_left_out_and_reported(bench):
+    preparation, *_ = prepared(bench, customers())
+    assert {note.reason: note.examples for note in preparation.receipt} == {
+        "Identifiers were left out": ("customer_id",),
+        "Constant columns were left out": ("planet",),
+    }
+    assert [(field.name, field.kind, len(field.choices)) for field in inputs_of(preparation)] == [
+        ("spend", "number", 0),
+        ("region", "text", 3),
+        ("age", "number", 0),
+    ]
+
+
+def test_a_named_column_is_used_whatever_its_type(bench):
+    frame = pd.DataFrame({"time_id": ["10", "30", "20"], "shop_id": ["a", "b", "c"], "level": 0.1, "zone": [1, 2, 1]})
+    preparation, _, matrix = prepared(bench, frame, columns=list(frame)[::-1], as_categories=["zone"], scale="minmax")
+    assert preparation.columns == list(frame)
+    assert matrix.tolist() == [[0, 1, 0, 0, 0, 1, 0], [1, 0, 1, 0, 0, 0, 1], [0.5, 0, 0, 1, 0, 1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"columns": ["age"], "log": ["spend"]}, "not among the columns"),
+        ({"binned": ["region"]}, "needs numbers"),
+        ({"columns": ["region"], "as_numbers": ["region"]}, "no usable values"),
+        ({"as_numbers": ["region"], "missing": "drop"}, "no row is left"),
+        ({"column_weights": {"age": 0}}, "column_weights"),
+    ],
+)
+def test_a_preparation_that_cannot_work_is_explained(bench, params, message):
+    with pytest.raises(InputError, match=message):
+        prepared(bench, customers(), **params)
+
+
+@pytest.mark.parametrize("scale", SCALES)
+def test_large_offsets_and_constants_keep_their_precision(bench, scale):
+    steps = np.tile([0.5, 1.5, 2.5, 11.5], 100)
+    frame = pd.DataFrame({"time": 1.7e12 + steps, "level": 0.1})
+    preparation, _, matrix = prepared(bench, frame, columns=["time", "level"], scale=scale)
+    assert preparation.statistics["time"].deviation == pytest.approx(steps.std(), rel=1e-5)
+    assert set(matrix[:, 1]) == {0.1 if scale == "none" else 0}
+
+
+def test_gaps_are_filled_with_the_typical_value_and_counted(bench):
+    frame = pd.DataFrame({"age": [10, None, 20, 60], "plan": ["free", "gold", None, "gold"]})
+    preparation, _, matrix = prepared(bench, frame, 2, scale="none")
+    assert matrix.tolist() == [[10, 1, 0], [30, 0, 1], [20, 0, 1], [60, 0, 1]]
+    assert [note.count for note in preparation.receipt] == [1, 1]
+    np.testing.assert_array_equal(prepared(bench, frame, encoding="codes")[2][1:3], [[np.nan, 1], [20, np.nan]])
+
+
+def test_scales_are_learned_after_rows_are_dropped(bench):
+    frame = customers()[["age", "region"]]
+    frame.loc[7, "age"], frame.loc[9, "region"] = 1e6, None
+    preparation, blocks, matrix = prepared(bench, frame, missing="drop", outliers=4)
+    np.testing.assert_allclose(matrix[:, 0], SCALES["zscore"](frame["age"].drop([7, 9]).to_numpy()))
+    assert [note.examples for note in preparation.receipt] == [("row 9",), ("row 7",)]
+    assert preparation.rows == sum(block.rows for block in blocks) == 198
+    scored = preparation.transform(Rows.from_records(frame.loc[[0, 7, 9]].to_dict("records")))
+    assert (scored.kept.tolist(), scored.usable.tolist()) == ([True, False, False], [True, True, False])
+    assert scored.problems.to_pylist() == [None, "age is an outlier", "region is missing"]
+
+
+def test_a_number_too_large_to_square_is_refused_or_flagged(bench):
+    with pytest.raises(InputError, match="too large"):
+        prepared(bench, pd.DataFrame({"size": [1.5, 2.5, 1e300]}), columns=["size"])
+    scored = prepared(bench, customers())[0].transform(Rows.from_records([{"age": 1e300, "spend": 1}]))
+    assert np.abs(scored.matrix).max() < 10
+    assert "age is not a number" in scored.problems[0].as_py()
+
+
+def test_dates_are_days(bench):
+    frame = pd.DataFrame({"joined": pd.to_datetime(["1970-01-02 12:00", None, "1970-01-04 12:00"])})
+    preparation, _, matrix = prepared(bench, frame, scale="none", columns=["joined"])
+    assert matrix[:, 0].tolist() == [1.5, 2.5, 3.5]
+    assert preparation.transform(Rows.from_records([{"joined": "1970-01-11"}])).matrix.tolist() == [[10]]
+
+
+def test_a_wide_partition_becomes_several_blocks(bench, monkeypatch):
+    whole = prepared(bench, customers())[2]
+    monkeypatch.setattr("pithead.data.preparation.blocks._MOST_CELLS", 100)
+    _, blocks, matrix = prepared(bench, customers())
+    assert max(block.rows for block in blocks) <= 20
+    assert np.concatenate([block.positions(bench.space) for block in blocks]).tolist() == list(range(200))
+    np.testing.assert_array_equal(matrix, whole)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("<b>Free</b> ENTRY&amp;free<script>var x</script>", {"free": 2, "entry": 1}),
+        ("1 < 2 and 3 > 2, £5", {"1": 1, "2": 2, "and": 1, "3": 1, "£": 1, "5": 1}),
+        ("买牛奶，ＯＫ了", {"买": 1, "牛": 1, "奶": 1, "买牛": 1, "牛奶": 1, "ok": 1, "了": 1}),
+        ("नमस्ते cafe\u0301", {"नमस्ते": 1, "café": 1}),
+    ],
+)
+def test_text_is_split_into_words(text, words):
+    found, counts = count_words(pa.array([None, text]))
+    assert dict(zip(found, counts.toarray()[1], strict=True)) == words

@@ -16,6 +16,8 @@ from pithead.errors import InputError
 from pithead.mining.contract import Algorithm, Finished, Lookup, P, Params, Result, Task
 from pithead.mining.selected import SelectedModel, bare
 
+# A second dataset of test rows is joined and filtered like the first.
+_TEST_ROWS = "test"
 _LAYOUTS = {"table": "a table with columns", "baskets": "one basket a line", "sequences": "one sequence a line"}
 
 
@@ -62,8 +64,12 @@ def execute(algorithm: Algorithm[P], task: Task[P], preview: bool = False) -> Re
         join = task.runner.map(read_join, [task.others["lookup"].partitions], plan)[0] if plan else None
         selection = Selection(conditions, join)
         data, notes = selection.apply(task.runner, task.data)
+        others = {
+            name: selection.apply(task.runner, other)[0] if name == _TEST_ROWS else other
+            for name, other in task.others.items()
+        }
     with task.runner.stage(algorithm.title, 0.1, 1):
-        result = fit(replace(task, data=data))
+        result = fit(replace(task, data=data, others=others))
     receipt = (*(join.receipt if join else ()), *notes, *result.receipt)
     return replace(result, receipt=receipt, model=result.model and SelectedModel(result.model, selection))
 

@@ -8,6 +8,7 @@ An algorithm's `check` calls `choose_columns`. Its model keeps the `Preparation`
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -18,13 +19,13 @@ from pithead.data.preparation import (
     Block,
     CategoryEncoder,
     Encoding,
-    NumberEncoder,
     Preparation,
     Recipe,
     fit_recipe,
     make_blocks,
 )
 from pithead.data.preparation.binning import BINNING_LABELS
+from pithead.data.preparation.encoders import number_of
 from pithead.data.preparation.recipe import Role, Scale
 from pithead.engine.options import option
 from pithead.engine.runner import Runner
@@ -33,6 +34,9 @@ from pithead.mining.contract import Input, Params
 
 NUMBERS: tuple[ColumnType, ...] = ("number",)
 EVERY_TYPE: tuple[ColumnType, ...] = ("number", "category", "text", "date")
+
+# Naming a column in one of these parameters is asking for it to be used.
+_TREATMENTS = ("as_categories", "as_numbers", "as_text", "binned", "log", "column_weights")
 
 
 def _some_columns(title: str, description: str, *types: ColumnType) -> list[str]:
@@ -149,7 +153,7 @@ def choose_columns(
 
     Named columns are used whatever their type; otherwise those of the given `types`. Never those in `exclude`.
     """
-    return list(_choose(data, params, types, exclude)[0])
+    return list(_choose(data, params, types, exclude).roles)
 
 
 def fit_preparation(
@@ -167,12 +171,11 @@ def fit_preparation(
     With `sparse`, words come as a sparse matrix beside the dense one; without, fewer words join the dense one.
     Vectors from parameters that offer no scaling are z-scored.
     """
-    roles, notes = _choose(data, params, types, exclude)
     scaling = params if isinstance(params, TableParams) and encoding == "vectors" else None
-    recipe = Recipe(
-        roles,
-        encoding,
-        sparse and encoding != "bins",
+    recipe = replace(
+        _choose(data, params, types, exclude),
+        encoding=encoding,
+        sparse=sparse and encoding != "bins",
         scale=scaling.scale if scaling else "zscore" if encoding == "vectors" else "none",
         drop_gaps=params.missing == "drop",
         outliers=params.outliers,
@@ -184,7 +187,6 @@ def fit_preparation(
         tfidf=scaling.text == "tfidf" if scaling else encoding == "vectors",
         max_words=params.max_words or (20_000 if sparse and encoding != "bins" else 300),
         max_levels=params.max_categories or (100 if encoding == "vectors" else 255),
-        notes=notes,
     )
     return fit_recipe(runner, data, recipe)
 
@@ -208,9 +210,8 @@ def inputs_of(preparation: Preparation) -> list[Input]:
     """What a model with this preparation reads from a row, with typical values as examples."""
     inputs = []
     for encoder in preparation.encoders:
-        number = encoder.source if isinstance(encoder, CategoryEncoder) else encoder
-        if isinstance(number, NumberEncoder):
-            example = number.measure.show(number.moments.mean)
+        if number := number_of(encoder):
+            example = number.measure.show(number.quantiles[50] if len(number.quantiles) else number.moments.mean)
             inputs.append(Input(encoder.name, "text" if number.measure.is_date else "number", example))
         elif isinstance(encoder, CategoryEncoder) and not encoder.pooled:
             inputs.append(Input(encoder.name, "text", encoder.levels[encoder.mode], encoder.levels))
@@ -219,35 +220,44 @@ def inputs_of(preparation: Preparation) -> list[Input]:
     return inputs
 
 
-def _choose(
-    data: Dataset, params: ColumnParams, types: Sequence[ColumnType], exclude: Sequence[str]
-) -> tuple[dict[str, Role], tuple[Note, ...]]:
-    if params.columns is not None:
-        named = {data.column(name, "columns").name for name in params.columns} - set(exclude)
-        if not named:
-            raise InputError(f'"{exclude[0]}" cannot explain itself. Choose other columns.', "columns")
-        return {column.name: _role(column, params) for column in data.columns if column.name in named}, ()
+def _choose(data: Dataset, params: ColumnParams, types: Sequence[ColumnType], exclude: Sequence[str]) -> Recipe:
+    named = {data.column(name, "columns").name for name in params.columns or ()}
+    aside = {*exclude, *(name for name in params.set_aside() if name not in named)}
+    if named and named <= aside:
+        raise InputError(f'"{exclude[0]}" cannot explain itself. Choose other columns.', "columns")
+    for parameter in _TREATMENTS:
+        for name in getattr(params, parameter, ()):
+            if named and name not in named | aside:
+                raise InputError(f'"{name}" is in {parameter}, but not among the columns. Add it there.', parameter)
+            if parameter in ("log", "binned") and _role(data.column(name, parameter), params) in ("category", "text"):
+                raise InputError(f'{parameter} needs numbers, and "{name}" is not read as numbers.', parameter)
+    treated = {name for parameter in _TREATMENTS for name in getattr(params, parameter, ())}
 
     roles: dict[str, Role] = {}
+    unwanted = []
     left_out: dict[str, list[str]] = {}
     for column in data.columns:
-        if column.name in exclude or column.name in params.set_aside():
-            continue
-        role = _role(column, params)
-        if role == "number_if_possible":
-            left_out.setdefault("Identifiers were left out", []).append(column.name)
-        elif role not in types:
-            left_out.setdefault("Columns of other types were left out; name them to use them", []).append(column.name)
-        elif column.distinct <= 1:
-            left_out.setdefault("Constant columns were left out", []).append(column.name)
+        if column.name in aside or (named and column.name not in named):
+            unwanted.append(column.name)
+        elif column.name not in named | treated and (reason := _reason_to_skip(column, types)):
+            left_out.setdefault(reason, []).append(column.name)
         else:
-            roles[column.name] = role
+            roles[column.name] = _role(column, params)
     if not roles:
         wanted = "column of numbers" if tuple(types) == NUMBERS else "column"
         raise InputError(
             f"There is no {wanted} to work with, identifiers and constants aside. Name the columns to use.", "columns"
         )
-    return roles, tuple(Note(reason, len(names), "columns", tuple(names[:12])) for reason, names in left_out.items())
+    notes = tuple(Note(reason, len(names), "columns", tuple(names[:12])) for reason, names in left_out.items())
+    return Recipe(roles, notes=notes, unwanted=tuple(unwanted))
+
+
+def _reason_to_skip(column: Column, types: Sequence[ColumnType]) -> str | None:
+    if column.type == "identifier":
+        return "Identifiers were left out"
+    if column.distinct <= 1:
+        return "Constant columns were left out"
+    return None if column.type in types else "Columns of other types were left out; name them to use them"
 
 
 def _role(column: Column, params: ColumnParams) -> Role:

@@ -25,7 +25,7 @@ class Bins:
     edges: tuple[float, ...]
     """Bin i holds the values above edge i - 1, up to and including edge i. The outer bins are open."""
     labels: tuple[str, ...]
-    """One more than there are edges: `≤ 5`, `5 to 9`, `> 9`; or the values, if there were no more than bins."""
+    """One more than there are edges: `up to 5`, `over 5 to 9`, `over 9`; or the values, if they were few."""
 
     def codes(self, values: Floats) -> Ints:
         """Each value's bin, and -1 for NaN."""
@@ -55,7 +55,7 @@ def cut(sketch: Sketch, bins: int, method: Binning, measure: Measure) -> Bins:
         edges = values[_equal_counts(sketch, bins) if method == "frequency" else _natural_breaks(sketch, bins)]
     edges = np.unique(edges)
     shown = _distinctly(edges, measure)
-    labels = [f"≤ {shown[0]}", *(f"{low} to {high}" for low, high in pairwise(shown)), f"> {shown[-1]}"]
+    labels = [f"up to {shown[0]}", *(f"over {low} to {high}" for low, high in pairwise(shown)), f"over {shown[-1]}"]
     return Bins(tuple(edges.tolist()), tuple(labels))
 
 

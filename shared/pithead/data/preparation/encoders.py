@@ -1,5 +1,6 @@
 """How one column becomes features: numbers, categories and text."""
 
+from dataclasses import field
 from typing import Any, Literal
 
 import numpy as np
@@ -19,6 +20,8 @@ from pithead.errors import InputError
 
 GAP, UNSEEN = -1, -2
 OTHER = "(other)"
+LARGEST = 1e140
+"""Distances square their numbers and add them up, which must not overflow."""
 
 Faults = dict[str, Bools]
 """The rows with each kind of trouble, by its description."""
@@ -48,6 +51,8 @@ class NumberEncoder:
     center: float = 0.0
     spread: float = 1.0
     weight: float = 1.0
+    quantiles: Floats = field(default_factory=lambda: np.empty(0))
+    """Every percentile of a sample, in original units."""
 
     @property
     def name(self) -> str:
@@ -213,6 +218,12 @@ class TextEncoder:
 
 
 Encoder = NumberEncoder | CategoryEncoder | TextEncoder
+
+
+def number_of(encoder: Encoder) -> NumberEncoder | None:
+    """The numbers or dates behind an encoder, binned or not."""
+    source = encoder.source if isinstance(encoder, CategoryEncoder) else encoder
+    return source if isinstance(source, NumberEncoder) else None
 
 
 def sql_number(value: float) -> str:

@@ -3,6 +3,7 @@
 The usual recipe takes one round. Dropping rows, robust scales and bins each add one or two.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,20 +13,21 @@ import numpy as np
 from pithead.data import cells
 from pithead.data.dataset import Dataset, Note, Partition
 from pithead.data.preparation.binning import cut
-from pithead.data.preparation.encoders import OTHER, CategoryEncoder, Encoder, NumberEncoder, TextEncoder
+from pithead.data.preparation.encoders import LARGEST, OTHER, CategoryEncoder, Encoder, NumberEncoder, TextEncoder
 from pithead.data.preparation.measures import Measure
 from pithead.data.preparation.preparation import Preparation, Screen
 from pithead.data.preparation.quantiles import medians, sketch_columns
 from pithead.data.preparation.recipe import Recipe, Role
-from pithead.data.preparation.statistics import Moments, Tally, add_by_name
+from pithead.data.preparation.statistics import Moments, Sample, Tally, add_by_name
 from pithead.data.preparation.words import count_words
 from pithead.data.rows import Rows
+from pithead.engine.arrays import random_for
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
 
-_LARGEST = 1e140
 _POOLED_REMEMBERED = 2000
+_SAMPLED = 2000
 
 
 def fit_recipe(runner: Runner, data: Dataset, recipe: Recipe) -> Preparation:
@@ -36,13 +38,13 @@ def fit_recipe(runner: Runner, data: Dataset, recipe: Recipe) -> Preparation:
     if recipe.drop_gaps:
         screen = Screen(tuple(measures.get(name, name) for name in recipe.roles))
         partitions = _narrow(runner, partitions, screen, notes, "Rows with a gap were dropped", "missing")
-    summaries = runner.fold(summarize, add_by_name, partitions, recipe)
+    summaries = runner.fold(summarize, add_by_name, partitions, recipe, _SAMPLED / max(1, data.rows))
     if recipe.outliers is not None:
         reach = {m: (summaries[m].mean, recipe.outliers * summaries[m].deviation) for m in measures.values()}
         screen = replace(screen, limits={m: (mean - far, mean + far) for m, (mean, far) in reach.items() if far})
         reason = f"Rows with a number over {recipe.outliers:g} standard deviations from its mean were removed"
         partitions = _narrow(runner, partitions, screen, notes, reason, "outliers")
-        summaries = runner.fold(summarize, add_by_name, partitions, recipe)
+        summaries = runner.fold(summarize, add_by_name, partitions, recipe, _SAMPLED / max(1, data.rows))
 
     encoders = _encoders(runner, partitions, recipe, summaries)
     if empty := [name for name in recipe.roles if name not in encoders]:
@@ -51,17 +53,20 @@ def fit_recipe(runner: Runner, data: Dataset, recipe: Recipe) -> Preparation:
         notes.append(Note("Columns without usable values were left out", len(empty), "columns", tuple(empty)))
     used = tuple(encoders[name] for name in recipe.roles if name in encoders)
     rows = sum(partition.rows for partition in partitions)
-    return Preparation(used, recipe.encoding, rows, (*notes, *_changes(used, recipe)), recipe.sparse, screen)
+    receipt = (*notes, *_changes(used, recipe))
+    return Preparation(used, recipe.encoding, rows, receipt, recipe.sparse, screen, data.rows - rows, recipe.unwanted)
 
 
 @step
-def summarize(space: Workspace, partition: Partition, recipe: Recipe) -> dict[Any, Any]:
-    """Moments by measure, both with and without its logarithm; tallies of categories or words by name."""
+def summarize(space: Workspace, partition: Partition, recipe: Recipe, sampled: float) -> dict[Any, Any]:
+    """Moments by measure, both with and without its logarithm; by name, a sample or a tally."""
     rows = Rows.of(space, partition)
+    places = random_for(0, partition.start).choice(len(rows), math.ceil(len(rows) * min(1, sampled)), replace=False)
     summaries: dict[Any, Any] = {}
     for measure in _measures(recipe).values():
         values = measure.original(rows)
         summaries[replace(measure, log=False)] = Moments.of(values)
+        summaries[measure.name] = Sample.of(values, places)
         if measure.log:
             summaries[measure] = Moments.of(measure.forward(values))
     for name, role in recipe.roles.items():
@@ -124,10 +129,7 @@ def _encoders(
     runner: Runner, partitions: list[Partition], recipe: Recipe, summaries: dict[Any, Any]
 ) -> dict[str, Encoder]:
     measures = [measure for measure in _measures(recipe).values() if summaries[measure].count]
-    originals = {measure.name: summaries[replace(measure, log=False)] for measure in measures}
-    for name, moments in originals.items():
-        if max(-moments.minimum, moments.maximum) > _LARGEST:
-            raise InputError(f'"{name}" has numbers beyond {_LARGEST:g}, too large to square. Filter them out.')
+    numbers = {measure.name: _unscaled(replace(measure, log=False), summaries) for measure in measures}
     binned = [replace(m, log=False) for m in measures if recipe.encoding == "bins" or m.name in recipe.binned]
     one_hot = recipe.encoding == "vectors"
     encoders: dict[str, Encoder] = {}
@@ -135,20 +137,29 @@ def _encoders(
     for measure, sketch in zip(binned, sketch_columns(runner, partitions, binned), strict=True):
         name, bins = measure.name, cut(sketch, recipe.bins, recipe.binning, measure)
         counts = np.bincount(bins.codes(sketch.values), sketch.counts, len(bins.labels)).astype(int).tolist()
-        source, weight = NumberEncoder(measure, originals[name]), recipe.weights.get(name, 1.0)
+        source, weight = numbers[name], recipe.weights.get(name, 1.0)
         gaps = source.moments.gaps
         encoders[name] = CategoryEncoder(name, bins.labels, tuple(counts), gaps, one_hot, weight, (), bins, source)
 
     unbinned = {measure: summaries[measure] for measure in measures if measure.name not in encoders}
     for measure, (typical, center, spread) in _scales(runner, partitions, recipe, unbinned).items():
         fill = float(measure.backward(np.array(typical))) if one_hot else None
-        weight = recipe.weights.get(measure.name, 1.0)
-        encoders[measure.name] = NumberEncoder(measure, originals[measure.name], fill, center, spread or 1.0, weight)
+        name, weight = measure.name, recipe.weights.get(measure.name, 1.0)
+        encoders[name] = replace(
+            numbers[name], measure=measure, fill=fill, center=center, spread=spread or 1.0, weight=weight
+        )
 
     for name, role in recipe.roles.items():
         if role in ("category", "text") and summaries[name].counts:
             encoders[name] = (_categories if role == "category" else _words)(name, summaries[name], recipe)
     return encoders
+
+
+def _unscaled(measure: Measure, summaries: dict[Any, Any]) -> NumberEncoder:
+    moments = summaries[measure]
+    if max(-moments.minimum, moments.maximum) > LARGEST:
+        raise InputError(f'"{measure.name}" has numbers beyond {LARGEST:g}, too large to square. Filter them out.')
+    return NumberEncoder(measure, moments, quantiles=summaries[measure.name].percentiles())
 
 
 def _scales(

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from pithead.data.dataset import Note
-from pithead.data.preparation.drift import drift_of
-from pithead.data.preparation.encoders import CategoryEncoder, Encoder, Faults, Feature, NumberEncoder, TextEncoder
+from pithead.data.preparation.drift import drift_of, mostly_and_newly, varied
+from pithead.data.preparation.encoders import LARGEST, Encoder, Faults, Feature, NumberEncoder, TextEncoder, number_of
 from pithead.data.preparation.measures import Measure
 from pithead.data.preparation.recipe import Encoding
 from pithead.data.preparation.statistics import Moments
@@ -78,6 +78,9 @@ class Preparation:
     receipt: tuple[Note, ...] = ()
     sparse: bool = False
     screen: Screen = Screen()
+    dropped: int = 0
+    unwanted: tuple[str, ...] = ()
+    """Columns that the job chose to do without, as opposed to those it found no use for."""
 
     @property
     def columns(self) -> list[str]:
@@ -101,8 +104,7 @@ class Preparation:
     @property
     def statistics(self) -> dict[str, Moments]:
         """Count, gaps, mean, deviation and range of each column of numbers or dates, in original units."""
-        sources = [e.source if isinstance(e, CategoryEncoder) else e for e in self.encoders]
-        return {source.name: source.moments for source in sources if isinstance(source, NumberEncoder)}
+        return {number.name: number.moments for number in map(number_of, self.encoders) if number}
 
     def encoder(self, column: str) -> Encoder:
         return self.encoders[self.columns.index(column)]
@@ -110,6 +112,8 @@ class Preparation:
     def transform(self, rows: Rows) -> Prepared:
         """Prepares rows for scoring, and says what was wrong with each. No row makes it raise."""
         read = {encoder.name: encoder.read(rows) for encoder in self.encoders}
+        for name in [encoder.name for encoder in self.encoders if isinstance(encoder, NumberEncoder)]:
+            read[name] = np.where(np.abs(read[name]) > LARGEST, np.nan, read[name])
         faults: Faults = {}
         usable = np.zeros(len(rows), bool)
         for encoder in self.encoders:
@@ -152,8 +156,15 @@ class Preparation:
         """Sentences on inputs that changed grossly since an earlier fit, for `Comparison.objections`."""
         before = {encoder.name: encoder for encoder in earlier.encoders}
         found = [drift_of(before[encoder.name], encoder) for encoder in self.encoders if encoder.name in before]
-        lost = [f'The column "{name}" is no longer usable.' for name in before if name not in self.columns]
-        return [*filter(None, found), *lost]
+        found += [
+            f'"{name}" can no longer be used: it is gone, empty, constant or of another type.'
+            for name, encoder in before.items()
+            if name not in (*self.columns, *self.unwanted) and varied(encoder)
+        ]
+        old, new = (fit.dropped / (fit.dropped + fit.rows) for fit in (earlier, self))
+        if mostly_and_newly(old, new):
+            found.append(f"{new:.0%} of rows were dropped for gaps or as outliers, up from {old:.0%}.")
+        return [sentence for sentence in found if sentence]
 
     def _is_sparse(self, encoder: Encoder) -> bool:
         return self.sparse and isinstance(encoder, TextEncoder)

@@ -38,3 +38,4 @@ class Recipe:
     max_levels: int = 50
     notes: tuple[Note, ...] = ()
     """Columns that were left out, for the receipt."""
+    unwanted: tuple[str, ...] = ()

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pithead.engine.arrays import Floats
+from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
 
 MOST_TALLIED = 100_000
@@ -80,6 +80,23 @@ class Tally:
     def ranked(self) -> list[str]:
         """The most frequent first, and ties in alphabetical order."""
         return sorted(self.counts, key=lambda text: (-self.counts[text], text))
+
+
+@record
+class Sample:
+    values: Floats
+
+    @staticmethod
+    def of(values: Floats, places: Ints) -> "Sample":
+        taken = values[places]
+        return Sample(taken[~np.isnan(taken)])
+
+    def __add__(self, other: "Sample") -> "Sample":
+        return Sample(np.concatenate([self.values, other.values]))
+
+    def percentiles(self) -> Floats:
+        """Values that occur, so that a column of zeros and ones has nothing in between."""
+        return np.sort(self.values)[np.arange(101) * (len(self.values) - 1) // 100] if len(self.values) else self.values
 
 
 def add_by_name(first: dict[Any, Any], second: dict[Any, Any]) -> dict[Any, Any]:
