@@ -1,0 +1,188 @@
+"""Sets two versions of a clustering against each other on the same rows, whatever methods made them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pithead.data.dataset import Dataset
+from pithead.data.preparation import Block, make_blocks
+from pithead.data.rows import Rows
+from pithead.engine.arrays import Ints
+from pithead.engine.codec import record
+from pithead.engine.runner import Runner, step
+from pithead.engine.workspace import Workspace
+from pithead.mining.clustering.explain.plots import segment_name
+from pithead.mining.clustering.explain.quality import Quality
+from pithead.mining.clustering.explain.tally import Sample, Tally, sample_offsets
+from pithead.mining.clustering.matching import Moves
+from pithead.mining.clustering.model import NOISE, ClusterModel
+from pithead.mining.contract import Comparison
+from pithead.mining.results import Chart, Fact, Facts, Grid, Section, Text, stored_table
+
+_MOST_FLOWS = 60
+_MOST_LISTED = 20
+_NOISE_RISE = 0.25
+
+
+@record
+class Relabelled:
+    moves: Moves
+    """Between numbers."""
+    before: Sample
+    after: Sample
+
+    def merge(self, other: "Relabelled") -> "Relabelled":
+        return Relabelled(self.moves.merge(other.moves), self.before.merge(other.before), self.after.merge(other.after))
+
+
+@step
+def relabel_block(space: Workspace, item: tuple[Block, Ints], earlier: ClusterModel, later: ClusterModel) -> Relabelled:
+    block, sampled = item
+    values = block.matrix(space)
+    before, after = earlier.label_rows(Rows.of(space, block.partition)), later.label(values)
+    sample = Sample(values, after, block.positions(space)).take(sampled)
+    moves = Moves.of(earlier.number(before), later.number(after))
+    return Relabelled(moves, replace(sample, labels=before[sampled]), sample)
+
+
+def compare(earlier: ClusterModel, later: ClusterModel, data: Dataset, runner: Runner) -> Comparison:
+    blocks = make_blocks(runner, data, later.preparation)
+    items = list(zip(blocks, sample_offsets(blocks, later.preparation.width, seed=0), strict=True))
+    found = runner.fold(relabel_block, Relabelled.merge, items, earlier, later)
+    moves, rows = found.moves, int(found.moves.rows.sum())
+    before, after = (
+        Quality.of(Tally.exactly(sample.values, sample.labels, model.k), sample, later.distance)
+        for model, sample in ((earlier, found.before), (later, found.after))
+    )
+    noise = [int(moves.rows[side == NOISE].sum()) / rows for side in (moves.earlier, moves.later)]
+    moved = int(moves.rows[moves.earlier != moves.later].sum())
+    new, gone = sorted({*later.numbers} - {*earlier.numbers}), sorted({*earlier.numbers} - {*later.numbers})
+    flows, shifts = _flows(moves), _shifts(earlier, later)
+    movers = flows.filter(flows["from"].to_numpy() != flows["to"].to_numpy())
+    facts = (
+        Fact("Rows that moved", f"{moved / rows:.1%}", f"{moved:,} of {rows:,}"),
+        Fact("Agreement", f"{moves.agreement():.2f}", "1 for the same grouping, 0 for chance"),
+        Fact("New segments", f"{len(new):,}", _some(new)),
+        Fact("Segments gone", f"{len(gone):,}", _some(gone)),
+    )
+    sections: list[Section] = [
+        Facts(facts),
+        _flow_chart(flows.slice(0, _MOST_FLOWS)),
+        Grid("Who moved", movers.slice(0, _MOST_LISTED), "The largest moves; -1 is no cluster.", percents=("share",))
+        if moved
+        else Text("Every row is in the same segment under both versions.", "Who moved"),
+        Grid(
+            "Centers that moved most",
+            shifts.slice(0, _MOST_LISTED),
+            "Means of each version's own rows, in original units. The shift is in standard deviations of the column.",
+        ),
+        _metrics(before, after, noise, len(found.after.labels), rows),
+    ]
+    tables = {
+        "moves": stored_table(runner.space, "Who moved", flows, percents=("share",)),
+        "centers_moved": stored_table(runner.space, "Centers moved", shifts),
+    }
+    objections = [*later.preparation.drift(earlier.preparation), *_decline(earlier, later, before, after, noise[1])]
+    return Comparison(tuple(sections), tables, tuple(objections))
+
+
+def _decline(earlier: ClusterModel, later: ClusterModel, before: Quality, after: Quality, noise: float) -> list[str]:
+    """Quality fell if the earlier model groups these rows much better, or if the rows have lost their structure."""
+    assert earlier.baseline and later.baseline
+    if later.k < min(earlier.k, 2):
+        return [f"Quality fell: {('no', 'only one')[later.k]} cluster was found, against {earlier.k:,} before."]
+    if noise > earlier.baseline.noise_share + _NOISE_RISE:
+        return [f"Quality fell: noise rose from {earlier.baseline.noise_share:.0%} to {noise:.0%} of the rows."]
+    if later.any_shape and min(before.silhouette or 0, earlier.baseline.silhouette or 0) < 0.5:
+        # Silhouettes say nothing of rings and bands, so they count only where the clusters have been round.
+        return []
+    if _fell(before.silhouette, after.silhouette):
+        return [
+            f"Quality fell: on the same rows the silhouette is {after.silhouette:.2f}, "
+            f"against {before.silhouette:.2f} for the earlier version."
+        ]
+    # Silhouettes in different spaces cannot be compared, so the earlier model must look worse on these rows too.
+    alike = earlier.preparation.columns == later.preparation.columns and earlier.distance.name == later.distance.name
+    if alike and _fell(earlier.baseline.silhouette, max(after.silhouette or 0, before.silhouette or 0)):
+        return [
+            f"Quality fell: the silhouette was {earlier.baseline.silhouette:.2f} on the earlier data and is "
+            f"{later.baseline.silhouette or 0:.2f} now, so the segments are far less distinct."
+        ]
+    return []
+
+
+def _fell(before: float | None, after: float | None) -> bool:
+    return before is not None and after is not None and after < before - max(0.1, 0.3 * before)
+
+
+def _some(numbers: list[int]) -> str:
+    return ", ".join(map(str, numbers[:8])) + ", …" * (len(numbers) > 8)
+
+
+def _flows(moves: Moves) -> pa.Table:
+    """Largest first. The share is of the earlier segment's rows."""
+    shares = moves.rows / np.bincount(moves.earlier + 1, moves.rows)[moves.earlier + 1]
+    table = pa.table({"from": moves.earlier, "to": moves.later, "rows": moves.rows, "share": shares})
+    return table.take(np.argsort(-moves.rows, kind="stable"))
+
+
+def _flow_chart(flows: pa.Table) -> Chart:
+    earlier, sources = np.unique(flows["from"].to_numpy(), return_inverse=True)
+    later, targets = np.unique(flows["to"].to_numpy(), return_inverse=True)
+    segments = [*earlier.tolist(), *later.tolist()]
+    stayed = flows["from"].to_numpy() == flows["to"].to_numpy()
+    sankey: dict[str, Any] = {
+        "type": "sankey",
+        "meta": {"segments": segments},
+        "node": {"label": [segment_name(number) for number in segments], "pad": 12, "thickness": 16},
+        "link": {
+            "source": sources.tolist(),
+            "target": (len(earlier) + targets).tolist(),
+            "value": flows["rows"].to_pylist(),
+            "color": np.where(stayed, "rgba(140,150,160,0.25)", "rgba(230,120,40,0.6)").tolist(),
+        },
+        "valueformat": ",d",
+        "valuesuffix": " rows",
+    }
+    caption = "The same rows under the earlier version (left) and the later (right). Orange bands changed segment."
+    return Chart("From segment to segment", [sankey], caption=caption, wide=True)
+
+
+def _shifts(earlier: ClusterModel, later: ClusterModel) -> pa.Table:
+    """For the segments and features that both versions have, largest first."""
+    assert earlier.baseline and later.baseline
+    numbers, *labels = np.intersect1d(earlier.numbers, later.numbers, return_indices=True)
+    listed = ([feature.name for feature in model.preparation.features] for model in (earlier, later))
+    names, *features = np.intersect1d(*listed, return_indices=True)  # type: ignore[call-overload]
+    before = earlier.baseline.means[np.ix_(labels[0], features[0])]
+    after = later.baseline.means[np.ix_(labels[1], features[1])]
+    # Shares of a category and weights of a word have no deviation on record, and lie between 0 and about 1.
+    statistics = earlier.preparation.statistics
+    deviations = [(statistics[name].deviation if name in statistics else 0.5) or 1 for name in names]
+    shifts = ((after - before) / deviations).ravel()
+    table = {
+        "cluster": np.repeat(numbers, len(names)).astype(np.int32),
+        "column": pa.array(np.tile(names, len(numbers)), pa.string()),
+        "before": before.ravel(),
+        "after": after.ravel(),
+        "shift": shifts,
+    }
+    return pa.table(table).take(np.argsort(-np.abs(shifts), kind="stable"))
+
+
+def _metrics(before: Quality, after: Quality, noise: list[float], sampled: int, rows: int) -> Grid:
+    def column(quality: Quality, noise_share: float) -> pa.Array:
+        return pa.array([quality.silhouette, quality.davies_bouldin, quality.calinski_harabasz, noise_share], "double")
+
+    table = {
+        "score": ["Silhouette", "Davies-Bouldin", "Calinski-Harabasz", "Share in no cluster"],
+        "earlier": column(before, noise[0]),
+        "later": column(after, noise[1]),
+        "better": ["higher", "lower", "higher", "lower"],
+    }
+    basis = f"a sample of {sampled:,} rows" if sampled < rows else f"all {rows:,} rows"
+    return Grid(
+        "Both versions on the same rows", pa.table(table), f"On {basis}, scaled as the later version scales them."
+    )

@@ -1,0 +1,206 @@
+"""From a method's labels to the job's result. Every method that clusters rows ends this way:
+
+    found = conclude(task, blocks, MyModel(preparation, k, centers), labels=keys, centers=centers)
+    return found.result({"sse": found.sse}, {"centers": table_in_the_order_of(found.model.numbers)}, [chart])
+
+Workers write the assignments and tally the clusters in one round. The rest is worked out from a sample.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from pithead.data.preparation import Block
+from pithead.data.rows import Rows
+from pithead.engine.arrays import Floats, Ints, random_for
+from pithead.engine.codec import record
+from pithead.engine.runner import step
+from pithead.engine.workspace import Part, Workspace
+from pithead.mining.clustering.explain.findings import Findings
+from pithead.mining.clustering.explain.outliers import Suspects
+from pithead.mining.clustering.explain.profiles import Described, traits_of
+from pithead.mining.clustering.explain.quality import Quality
+from pithead.mining.clustering.explain.tally import Sample, Tally, sample_offsets
+from pithead.mining.clustering.matching import Moves, continue_numbers
+from pithead.mining.clustering.model import Baseline, ClusterModel
+from pithead.mining.contract import Task
+from pithead.mining.results import beside
+from pithead.mining.tabular import DescribedParams, TableParams, fit_preparation
+
+P = TypeVar("P", bound=DescribedParams)
+Refit = Callable[[Floats, np.random.Generator], Ints]
+
+_REFITS = 3
+_REFIT_PATH = 0x5A4
+
+
+def conclude(
+    task: Task[P],
+    blocks: Sequence[Block],
+    model: ClusterModel,
+    *,
+    labels: Sequence[str] | None = None,
+    centers: Floats | None = None,
+    tally: Tally | None = None,
+    extras: Mapping[str, Sequence[str]] | None = None,
+    refit: Refit | None = None,
+) -> Findings:
+    """Numbers the clusters, writes the assignments, and measures what the explanation needs.
+
+    `labels`: for each block, the key of a stored array of labels. By default the model labels the rows, in a round.
+    `centers`: a prepared point in the middle of each cluster. It saves a pass, and gives `Findings.sse`.
+    `tally`: saves the remaining pass, at the price of finding outliers only among the sampled rows.
+    `extras`: more columns for the assignments, each as stored arrays. See also `ClusterModel.details`.
+    `refit`: measures stability. Given sampled rows, it fits the method afresh to part of them, and labels them all.
+    """
+    runner, width = task.runner, model.preparation.width
+    keys = list(labels or runner.map(label_block, blocks, model))
+    labelled = list(zip(blocks, keys, strict=True))
+    model = _numbered(task, labelled, model)
+
+    if tally is not None:
+        origins = tally.means
+    elif centers is not None:
+        origins = np.vstack([centers, centers.mean(axis=0)])
+    else:
+        rough = runner.fold(tally_block, Tally.merge, labelled, model.k)
+        origins = np.vstack([rough.means[:-1], rough.overall()[0]])
+
+    identifiers = [column.name for column in task.data.columns if column.type == "identifier"]
+    described = _described(task, model)
+    items = [
+        Labelled(block, key, offsets, {name: stored[n] for name, stored in (extras or {}).items()})
+        for n, (block, key, offsets) in enumerate(
+            zip(blocks, keys, sample_offsets(blocks, width, task.params.seed), strict=True)
+        )
+    ]
+    report = runner.fold(report_block, Report.merge, items, model, origins, tally is None, identifiers, described)
+
+    whole, sample = tally or report.tally, report.sample
+    quality = Quality.of(whole, sample, model.distance)
+    traits = traits_of(model.preparation, whole)
+    for preparation, column_tally in zip(described.preparations, report.described, strict=True):
+        traits += traits_of(preparation, column_tally)
+    means = model.preparation.to_original(whole.means[:-1])
+    model = replace(model, baseline=Baseline(means, quality.silhouette, int(whole.sizes[-1]) / whole.rows))
+    return Findings(
+        space=runner.space,
+        model=model,
+        tally=whole,
+        sse=float((whole.squares + whole.sizes[:, None] * (whole.means - origins) ** 2)[:-1].sum()),
+        sample=sample,
+        quality=quality,
+        stability=_stability(refit, sample, task.params.seed) if refit and model.k > 1 else None,
+        traits=traits,
+        assignments=report.parts,
+        suspects=report.suspects,
+        suspects_sampled=tally is not None and quality.sampled is not None,
+        identifiers=identifiers,
+    )
+
+
+def _numbered(task: Task[P], labelled: list[tuple[Block, str]], model: ClusterModel) -> ClusterModel:
+    if not isinstance(task.previous, ClusterModel):
+        return replace(model, numbers=tuple(range(model.k)), unused=model.k)
+    moves = task.runner.fold(count_moves, Moves.merge, labelled, task.previous)
+    numbers = continue_numbers(moves, model.k, task.previous.unused).tolist()
+    return replace(model, numbers=tuple(numbers), unused=max(task.previous.unused, max(numbers, default=-1) + 1))
+
+
+def _described(task: Task[P], model: ClusterModel) -> Described:
+    params, data = task.params, task.data
+    shared = TableParams(
+        as_categories=params.as_categories, as_numbers=params.as_numbers, max_categories=20, max_words=20
+    )
+    return Described(
+        tuple(
+            fit_preparation(task.runner, data, shared.model_copy(update={"columns": [name]}))
+            for name in dict.fromkeys(params.describe)
+            if name not in model.preparation.columns and data.column(name).distinct > 1
+        )
+    )
+
+
+def _stability(refit: Refit, sample: Sample, seed: int) -> float | None:
+    """How well fits to part of the rows agree with the result, by the adjusted Rand index."""
+    if len(sample.labels) < max(20, 5 * len(np.unique(sample.labels))):
+        return None
+    others = (refit(sample.values, random_for(seed, _REFIT_PATH, attempt)) for attempt in range(_REFITS))
+    return float(np.mean([Moves.of(sample.labels, labels).agreement() for labels in others]))
+
+
+@record
+class Labelled:
+    block: Block
+    labels: str
+    sampled: Ints
+    extras: dict[str, str]
+
+
+@record
+class Report:
+    parts: tuple[Part, ...]
+    tally: Tally
+    sample: Sample
+    suspects: Suspects
+    described: list[Tally]
+
+    def merge(self, other: "Report") -> "Report":
+        return Report(
+            self.parts + other.parts,
+            self.tally.merge(other.tally),
+            self.sample.merge(other.sample),
+            self.suspects.merge(other.suspects),
+            [ours.merge(theirs) for ours, theirs in zip(self.described, other.described, strict=True)],
+        )
+
+
+@step
+def label_block(space: Workspace, block: Block, model: ClusterModel) -> str:
+    return space.put_array(model.label(block.matrix(space)).astype(np.int32))
+
+
+@step
+def count_moves(space: Workspace, item: tuple[Block, str], earlier: ClusterModel) -> Moves:
+    block, key = item
+    return Moves.of(earlier.number(earlier.label_rows(Rows.of(space, block.partition))), space.array(key))
+
+
+@step
+def tally_block(space: Workspace, item: tuple[Block, str], k: int) -> Tally:
+    values = item[0].matrix(space)
+    return Tally.of(values, space.array(item[1]), np.zeros((k + 1, values.shape[1])))[0]
+
+
+@step
+def report_block(
+    space: Workspace,
+    item: Labelled,
+    model: ClusterModel,
+    origins: Floats,
+    tally_all: bool,
+    identifiers: list[str],
+    described: Described,
+) -> Report:
+    everything = Sample(item.block.matrix(space), space.array(item.labels), item.block.positions(space))
+    values, labels, sample = everything.values, everything.labels, everything.take(item.sampled)
+    rows = Rows.of(space, item.block.partition)
+    names = [rows.text(name) for name in identifiers]
+
+    own = {"row": everything.positions, "cluster": model.number(labels), **model.details(values, labels)}
+    own |= {name: space.array(key) for name, key in item.extras.items()}
+    part = space.write_part(
+        pa.table([*own.values(), *names], [*own, *beside(own, identifiers)]),
+        use_dictionary=["cluster"],
+        column_encoding={"row": "DELTA_BINARY_PACKED"},
+        write_statistics=["row"],
+    )
+
+    tallied = everything if tally_all else sample
+    tally, far, reach = Tally.of(tallied.values, tallied.labels, origins)
+    far = far if tally_all else item.sampled[far]
+    suspects = Suspects(everything.take(far), reach, [column.take(far) for column in names])
+    return Report((part,), tally, sample, suspects, described.tally(rows, labels, model.k))

@@ -1,0 +1,186 @@
+"""Lays out what is known of a clustering as the job's summary, tables and page."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pithead.engine.arrays import Ints
+from pithead.engine.workspace import Part, Workspace
+from pithead.mining.clustering.explain import outliers, plots, profiles
+from pithead.mining.clustering.explain.quality import Quality
+from pithead.mining.clustering.explain.tally import FARTHEST, Sample, Tally
+from pithead.mining.clustering.explain.verdict import verdict
+from pithead.mining.clustering.model import NOISE, ClusterModel
+from pithead.mining.contract import Result
+from pithead.mining.results import Fact, Facts, Grid, Section, Table, Text, beside, stored_table
+
+QUALITY = "Quality"
+"""The tab for scores, and for a method's own diagnostics."""
+
+_MOST_WORDED = 1000
+
+
+@dataclass(frozen=True)
+class Findings:
+    space: Workspace
+    model: ClusterModel
+    """The method's model, with its final `numbers`."""
+    tally: Tally
+    sse: float
+    """The sum of squared distances to the centers given to `conclude`, or else to the means."""
+    sample: Sample
+    quality: Quality
+    stability: float | None
+    traits: list[profiles.Trait]
+    assignments: tuple[Part, ...]
+    suspects: outliers.Suspects
+    suspects_sampled: bool
+    identifiers: list[str]
+
+    @property
+    def sizes(self) -> Ints:
+        """By label."""
+        return self.tally.sizes[:-1]
+
+    @property
+    def noise(self) -> int:
+        return int(self.tally.sizes[-1])
+
+    def result(
+        self,
+        summary: Mapping[str, Any] | None = None,
+        tables: Mapping[str, Table] | None = None,
+        sections: Sequence[Section] = (),
+        facts: Sequence[Fact] = (),
+    ) -> Result:
+        """The family's result, with the method's own summary, tables, sections and headline facts added."""
+        model, quality, rows = self.model, self.quality, self.tally.rows
+        judged = verdict(model, self.tally, self.sample, quality, self.stability)
+        clusters, strays = self._clusters(), self._outliers()
+        barred, profiled, listed = self._largest(60, noise=True), self._largest(15), self._largest(30)
+        page: list[Section] = [
+            Facts((Fact("Clusters", f"{model.k:,}"), Fact("Rows", f"{rows:,}"), *facts, *self._headline())),
+            judged,
+            plots.scatter(model.preparation, self.sample.values, model.number(self.sample.labels), rows),
+            plots.size_chart(model.number(barred), self.tally.sizes[barred], model.k > 60),
+        ]
+        if len(listed):
+            shown = clusters.take(np.searchsorted(model.segments(), model.number(listed))).drop_columns("silhouette")
+            caption = "Each cluster's means against those of all rows." + " The 30 largest." * (model.k > 30)
+            names = [plots.segment_name(number) for number in model.number(profiled)]
+            page.append(Grid("What sets each cluster apart", shown, caption, percents=("share",)))
+            page.append(profiles.profile_chart(self.traits, profiled, names))
+        everyone = self._largest(model.k, noise=True)
+        return Result(
+            {
+                "k": model.k,
+                "rows": rows,
+                **(summary or {}),
+                "verdict": judged.title,
+                "silhouette": quality.silhouette,
+                "davies_bouldin": quality.davies_bouldin,
+                "calinski_harabasz": quality.calinski_harabasz,
+                "stability": self.stability,
+                "sampled_rows": quality.sampled,
+                "outliers": len(strays),
+                "columns": model.preparation.columns,
+            },
+            {
+                "assignments": Table(
+                    "Assignments", self.assignments, "Each row's cluster; -1 is noise.", labels_rows=("cluster",)
+                ),
+                **(tables or {}),
+                "clusters": stored_table(self.space, "Clusters", clusters, percents=("share",)),
+                "profiles": stored_table(
+                    self.space,
+                    "Profiles",
+                    profiles.profile_table(self.traits, everyone, model.number(everyone)),
+                    description="Means in original units. The difference is in standard deviations of all rows.",
+                ),
+                "outliers": stored_table(self.space, "Outliers", strays, description=self._about_outliers()),
+            },
+            (*page, self._scores(), self._worst(strays), *sections),
+            model,
+            model.preparation.receipt,
+        )
+
+    def _largest(self, count: int, noise: bool = False) -> Ints:
+        """The labels of the largest clusters that have rows, in the order of their numbers."""
+        labels = np.argsort(-self.sizes, kind="stable")[: min(count, np.count_nonzero(self.sizes))]
+        labels = labels[np.argsort(self.model.number(labels))]
+        return np.append(labels, NOISE) if noise and self.noise else labels
+
+    def _clusters(self) -> pa.Table:
+        worded, order = self._largest(_MOST_WORDED), np.argsort(np.array(self.model.numbers, np.int32))
+        descriptions = np.full(self.model.k, None, object)
+        descriptions[worded] = profiles.sentences(self.traits, worded)
+        return pa.table(
+            {
+                "cluster": self.model.number(order),
+                "size": self.sizes[order],
+                "share": self.sizes[order] / self.tally.rows,
+                "silhouette": pa.array(self.quality.silhouettes[order], from_pandas=True),
+                "description": pa.array(descriptions[order], pa.string()),
+            }
+        )
+
+    def _outliers(self) -> pa.Table:
+        numbers, names = self.model.number(self.suspects.rows.labels), beside(outliers.COLUMNS, self.identifiers)
+        return outliers.outlier_table(self.model.preparation, self.tally, self.suspects, numbers, names)
+
+    def _about_outliers(self) -> str:
+        among = f"sampled rows ({self.quality.sampled:,})" if self.suspects_sampled else "rows"
+        return (
+            f"Of the {FARTHEST} {among} farthest from their cluster's center, those further out in some column than "
+            "chance would put them. Noise is set against all rows."
+        )
+
+    def _worst(self, strays: pa.Table) -> Section:
+        if not len(strays):
+            among = "sampled row" if self.suspects_sampled else "row"
+            return Text(f"No {among} lies unusually far from its cluster.", "Outliers", tab=QUALITY)
+        return Grid("The worst outliers", strays.slice(0, 10), self._about_outliers(), tab=QUALITY)
+
+    def _basis(self) -> str:
+        return f"a sample of {self.quality.sampled:,} rows" if self.quality.sampled else "all rows"
+
+    def _headline(self) -> list[Fact]:
+        facts = []
+        if self.noise:
+            facts.append(Fact("Noise", f"{self.noise / self.tally.rows:.1%}", f"{self.noise:,} rows in no cluster"))
+        if self.quality.silhouette is not None and not self.model.any_shape:
+            facts.append(Fact("Silhouette", f"{self.quality.silhouette:.2f}", f"1 is best; on {self._basis()}"))
+        if self.stability is not None:
+            facts.append(Fact("Stability", f"{self.stability:.2f}", "1 if refits agree fully"))
+        return facts
+
+    def _scores(self) -> Grid:
+        quality, basis = self.quality, self._basis()
+        scores = [
+            (
+                "Silhouette",
+                quality.silhouette,
+                basis,
+                "Up to 1, when rows are far nearer their own cluster than the next.",
+            ),
+            (
+                "Davies-Bouldin",
+                quality.davies_bouldin,
+                basis,
+                "Lower is better: width of clusters over the gap between.",
+            ),
+            (
+                "Calinski-Harabasz",
+                quality.calinski_harabasz,
+                "all rows",
+                "Higher is better; compare on the same data only.",
+            ),
+            ("Stability", self.stability, basis, "Up to 1, when fits to part of the rows find the same clusters."),
+        ]
+        names, values, bases, readings = zip(*scores, strict=True)
+        table = pa.table({"score": names, "value": pa.array(values, pa.float64()), "from": bases, "reading": readings})
+        caption = "The first three leave noise out, and favor round clusters. A blank could not be measured."
+        return Grid("Scores", table, caption, tab=QUALITY)

@@ -1,0 +1,89 @@
+"""Pictures of labelled rows."""
+
+from typing import Any
+
+import numpy as np
+
+from pithead.data.preparation import Preparation
+from pithead.engine.arrays import Floats, Ints
+from pithead.mining.results import Chart
+
+NOISE_COLOR = "#adb5bd"
+
+_MOST_TRACES = 130
+_MOST_PROJECTED = 200
+
+
+def segment_name(number: int) -> str:
+    return f"Cluster {number}" if number >= 0 else "Noise"
+
+
+def axis(title: str, **settings: Any) -> dict[str, Any]:
+    return {"title": {"text": title}, **settings}
+
+
+def scatter(preparation: Preparation, values: Floats, numbers: Ints, rows: int) -> Chart:
+    """Rows by cluster: in original units if there are one or two columns, or else along their principal components."""
+    points, axes, caption = _flatten(preparation, values)
+    found, counts = np.unique(numbers[numbers >= 0], return_counts=True)
+    drawn = np.sort(found[np.argsort(-counts, kind="stable")[:_MOST_TRACES]]).tolist()
+    marker = {"size": 7 if len(values) <= 600 else 4, "opacity": 0.8}
+
+    def trace(name: str, members: Any, **settings: Any) -> dict[str, Any]:
+        x, y = points[members].T.tolist()
+        return {"type": "scatter", "mode": "markers", "name": name, "x": x, "y": y, "marker": marker, **settings}
+
+    traces = [trace(segment_name(number), numbers == number, meta={"segment": number}) for number in drawn]
+    if len(found) > len(drawn):
+        rest = (numbers >= 0) & ~np.isin(numbers, drawn)
+        traces.append(trace("Smaller clusters", rest, marker=marker | {"color": "#6c757d"}))
+    if (numbers < 0).any():
+        traces.append(trace("Noise", numbers < 0, marker=marker | {"color": NOISE_COLOR, "symbol": "x-thin-open"}))
+    if len(values) < rows:
+        caption += f" A sample of {len(values):,} of the {rows:,} rows."
+    layout = {"xaxis": axes[0], "yaxis": axes[1], "showlegend": len(traces) <= 16}
+    return Chart("Clusters", traces, layout, caption.strip())
+
+
+def _flatten(preparation: Preparation, values: Floats) -> tuple[Floats, list[dict[str, Any]], str]:
+    names = [feature.name for feature in preparation.features]
+    if len(names) == 1:
+        spread = np.arange(len(values)) * 0.618034 % 1
+        points = np.c_[preparation.to_original(values), spread]
+        return _rounded(points), [axis(names[0]), {"visible": False}], "Rows are spread upward only to be seen."
+    if len(names) == 2:
+        return _rounded(preparation.to_original(values)), [axis(name) for name in names], ""
+    centered = values - values.mean(axis=0)
+    variances = np.einsum("ij,ij->j", centered, centered)
+    used = np.argsort(-variances, kind="stable")[:_MOST_PROJECTED]
+    centered = centered[:, used]
+    strengths, directions = np.linalg.eigh(centered.T @ centered)
+    directions = directions[:, :-3:-1]
+    leading = np.abs(directions).argmax(axis=0)
+    directions = directions * np.sign(directions[leading, [0, 1]])
+    axes = [axis(f"Component {n + 1} (led by {names[used[leading[n]]]})") for n in range(2)]
+    kept = strengths[-2:].sum() / variances.sum() if variances.any() else 1
+    caption = f"The {len(names):,} columns flattened to two, which show {kept:.0%} of the variation."
+    return _rounded(centered @ directions), axes, caption
+
+
+def _rounded(points: Floats) -> Floats:
+    """To a hundred-thousandth of each axis, which halves the size of the page."""
+    places = [5 - int(np.floor(np.log10(np.ptp(column) or 1))) for column in points.T]
+    return np.column_stack([column.round(min(n, 300)) for column, n in zip(points.T, places, strict=True)])
+
+
+def size_chart(numbers: Ints, sizes: Ints, of_more: bool) -> Chart:
+    traces = [
+        {
+            "type": "bar",
+            "name": segment_name(number),
+            "x": [str(number) if number >= 0 else "Noise"],
+            "y": [size],
+            "hovertemplate": "%{y:,} rows",
+            **({"meta": {"segment": number}} if number >= 0 else {"marker": {"color": NOISE_COLOR}}),
+        }
+        for number, size in zip(numbers.tolist(), sizes.tolist(), strict=True)
+    ]
+    layout = {"xaxis": axis("Cluster", type="category"), "yaxis": axis("Rows"), "showlegend": False}
+    return Chart("Sizes", traces, layout, "The largest clusters." if of_more else "")

@@ -1,0 +1,159 @@
+"""Each cluster in original units, set against all rows: as a table, as a heat map and in a sentence."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pithead.data.preparation import Feature, NumberEncoder, Preparation
+from pithead.data.rows import Rows
+from pithead.engine.arrays import Floats, Ints
+from pithead.engine.codec import record
+from pithead.mining.clustering.explain.tally import Tally
+from pithead.mining.results import Chart
+
+_NOTABLE = 0.3
+"""In standard deviations of all rows: a smaller difference is not worth a mention."""
+
+
+@dataclass(frozen=True)
+class Trait:
+    """One feature across the clusters. Arrays go by label, and are NaN where a cluster has no value."""
+
+    feature: Feature
+    encoder: NumberEncoder | None
+    means: Floats
+    deviations: Floats
+    overall: float
+    standings: Floats
+    """Differences from the mean of all rows, in their standard deviations."""
+    explained: float
+    """The share of the feature's variance that lies between clusters."""
+
+    def show(self, value: float) -> str:
+        if self.encoder:
+            return self.encoder.measure.show(value, self._digits())
+        return f"{value:.0%}" if self.feature.kind == "indicator" else f"{value:.2g}"
+
+    def phrase(self, label: int) -> str:
+        above, feature = self.standings[label] > 0, self.feature
+        figures = f"({self.show(self.means[label])} against {self.show(self.overall)})"
+        if feature.kind == "word":
+            return f'{"more" if above else "less"} "{feature.levels[0]}" in {feature.column}'
+        if feature.kind == "indicator":
+            return f"{feature.column} {'more' if above else 'less'} often {feature.levels[0]} {figures}"
+        words = ("earlier", "later") if self.encoder and self.encoder.measure.is_date else ("lower", "higher")
+        return f"{'much ' * int(abs(self.standings[label]) >= 1.5)}{words[int(above)]} {feature.name} {figures}"
+
+    def _digits(self) -> int:
+        """Enough to tell clusters apart, even at a large offset."""
+        assert self.encoder
+        moments = self.encoder.moments
+        if self.encoder.measure.is_date or not moments.deviation:
+            return 4
+        return 3 + int(np.log10(max(1, abs(moments.mean) / moments.deviation / 3)))
+
+
+def traits_of(preparation: Preparation, tally: Tally) -> list[Trait]:
+    mean, between, within = tally.overall()
+    sizes = np.where(tally.sizes > 0, tally.sizes, np.nan)[:, None]
+    means, spreads = np.where(sizes > 0, tally.means, np.nan), np.sqrt(tally.squares / sizes)
+    total = np.where(between + within > 0, between + within, np.inf)
+    standings = (means - mean) / np.sqrt(total / max(tally.rows, 1))
+    low, typical, high, overall = (
+        preparation.to_original(points) for points in (means - spreads, means, means + spreads, mean)
+    )
+    encoders = {encoder.name: encoder for encoder in preparation.encoders if isinstance(encoder, NumberEncoder)}
+    return [
+        Trait(
+            feature,
+            encoders.get(feature.column),
+            typical[:, n],
+            (high[:, n] - low[:, n]) / 2,
+            float(overall[n]),
+            standings[:, n],
+            float(between[n] / total[n]),
+        )
+        for n, feature in enumerate(preparation.features)
+    ]
+
+
+@record
+class Described:
+    """Columns that describe clusters without shaping them: a preparation for each, so that each keeps its gaps out."""
+
+    preparations: tuple[Preparation, ...]
+
+    def tally(self, rows: Rows, labels: Ints, k: int) -> list[Tally]:
+        tallies = []
+        for preparation in self.preparations:
+            encoder: Any = preparation.encoders[0]
+            known = ~encoder.gaps(encoder.read(rows))
+            tallies.append(Tally.exactly(preparation.encode(rows)[0][known], labels[known], k))
+        return tallies
+
+
+def sentences(traits: list[Trait], labels: Ints) -> list[str]:
+    """What sets each of those clusters apart: its largest differences from all rows, at most one from a column."""
+    standings = np.nan_to_num(np.array([trait.standings[labels] for trait in traits]).T)
+    # That a category or word is there says more than that another is not.
+    numbers = np.array([trait.feature.kind == "number" for trait in traits])
+    strengths = np.where(numbers | (standings > 0), np.abs(standings), np.abs(standings) / 2)
+    written = []
+    for label, strength in zip(labels, strengths, strict=True):
+        chosen: dict[str, Trait] = {}
+        for n in np.argsort(-strength, kind="stable")[:12]:
+            if strength[n] >= _NOTABLE and len(chosen) < 3:
+                feature = traits[n].feature
+                chosen.setdefault(feature.name if feature.kind == "word" else feature.column, traits[n])
+        phrases = [trait.phrase(label) for trait in chosen.values()]
+        listed = " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
+        written.append(f"Has {listed}." if phrases else "Is close to the average of all rows in every column.")
+    return written
+
+
+def profile_table(traits: list[Trait], labels: Ints, numbers: Ints) -> pa.Table:
+    def by_cluster(arrays: list[Floats]) -> pa.Array:
+        return pa.array(np.array(arrays)[:, labels].T.ravel(), from_pandas=True)
+
+    return pa.table(
+        {
+            "cluster": np.repeat(numbers, len(traits)),
+            "column": pa.array([t.feature.name for t in traits]).take(np.tile(np.arange(len(traits)), len(labels))),
+            "mean": by_cluster([trait.means for trait in traits]),
+            "deviation": by_cluster([trait.deviations for trait in traits]),
+            "all_rows": np.tile([trait.overall for trait in traits], len(labels)),
+            "difference": by_cluster([trait.standings for trait in traits]),
+        }
+    )
+
+
+def profile_chart(traits: list[Trait], labels: Ints, names: list[str]) -> Chart:
+    """A heat map of the columns that differ most, for a dozen or so clusters."""
+    shown = sorted(traits, key=lambda trait: -trait.explained)[:16]
+    heat = {
+        "type": "heatmap",
+        "x": [*names, "All rows"],
+        "y": [trait.feature.name for trait in shown],
+        "z": [[*np.nan_to_num(trait.standings[labels]).round(2).tolist(), 0] for trait in shown],
+        "text": [
+            ["" if np.isnan(mean) else trait.show(mean) for mean in [*trait.means[labels], trait.overall]]
+            for trait in shown
+        ],
+        "texttemplate": "%{text}",
+        "hovertemplate": "%{x}<br>%{y}: %{text}<br>%{z:+} standard deviations<extra></extra>",
+        "colorscale": [[0, "#6ea8d8"], [0.5, "#f7f7f7"], [1, "#ee9458"]],
+        "zmin": -2,
+        "zmax": 2,
+        "xgap": 2,
+        "ygap": 2,
+        "showscale": False,
+    }
+    layout = {
+        "xaxis": {"type": "category", "side": "top", "showgrid": False},
+        "yaxis": {"type": "category", "autorange": "reversed", "automargin": True, "showgrid": False},
+        "height": 110 + 34 * len(shown),
+    }
+    caption = "Means in original units: orange above all rows, blue below. The columns that differ most come first."
+    return Chart("Profiles", [heat], layout, caption, wide=True)

@@ -1,0 +1,98 @@
+"""Scores of how well rows are grouped. Noise takes no part, and a score that is undefined is None."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pithead.engine.arrays import Floats, Ints
+from pithead.mining.clustering.explain import kernels
+from pithead.mining.clustering.explain.tally import Sample, Tally
+from pithead.mining.distances import Distance
+
+_SAMPLED_WORK = 4e7
+_MOST_COMPARED = 500
+
+
+@dataclass(frozen=True)
+class Quality:
+    silhouette: float | None
+    davies_bouldin: float | None
+    calinski_harabasz: float | None
+    silhouettes: Floats
+    """The mean for each label, or NaN."""
+    sampled: int | None
+    """The size of the sample behind the first two scores, if they are not from all rows."""
+
+    @staticmethod
+    def of(tally: Tally, sample: Sample, distance: Distance) -> "Quality":
+        whole, k = len(sample.labels) == tally.rows, len(tally.sizes) - 1
+        each = silhouettes(distance, sample.values, sample.labels, whole)
+        known = ~np.isnan(each)
+        with np.errstate(invalid="ignore"):
+            by_label = np.bincount(sample.labels[known], each[known], k) / np.bincount(sample.labels[known], None, k)
+        mean = float(each[known].mean()) if known.any() else None
+        sampled = None if whole else len(sample.labels)
+        return Quality(mean, _davies_bouldin(tally, sample), _calinski_harabasz(tally), by_label, sampled)
+
+
+def silhouettes(distance: Distance, values: Floats, labels: Ints, whole: bool = True) -> Floats:
+    """Each row's silhouette (Rousseeuw, 1987), or NaN where it has none.
+
+    Unless the rows are the `whole` data, only some are scored, against all, and none that is alone in its cluster.
+    """
+    found = np.full(len(labels), np.nan)
+    order = np.argsort(labels, kind="stable")[int((labels < 0).sum()) :]
+    starts = np.append(np.unique(labels[order], return_index=True)[1], len(order))
+    if len(starts) < 3:
+        return found
+    placed, scores = distance.place(values[order]), np.full(len(order), np.nan)
+    stride = 1 if whole else min(8, 1 + int(placed.size * len(placed) // _SAMPLED_WORK))
+    kernels.fill_silhouettes(distance.form, distance.order, placed, placed.T.copy(), starts, stride, scores)
+    found[order] = np.nan_to_num(scores) if whole else scores
+    return found
+
+
+def _largest(tally: Tally) -> Ints:
+    sizes = tally.sizes[:-1]
+    return np.argsort(-sizes, kind="stable")[: min(_MOST_COMPARED, np.count_nonzero(sizes))]
+
+
+def _davies_bouldin(tally: Tally, sample: Sample) -> float | None:
+    chosen, slots = _largest(tally), len(tally.sizes)
+    if len(chosen) < 2:
+        return None
+    reaches = np.linalg.norm(sample.values - tally.means[sample.labels], axis=1)
+    counts = np.bincount(sample.labels % slots, None, slots)[chosen]
+    measured = np.bincount(sample.labels % slots, reaches, slots)[chosen] / np.maximum(counts, 1)
+    radii = np.where(counts > 0, measured, np.sqrt(tally.squares[chosen].sum(axis=1) / tally.sizes[chosen]))
+    gaps = Distance().pairwise(tally.means[chosen], tally.means[chosen])
+    return float(((radii + radii[:, None]) / np.where(gaps > 0, gaps, np.inf)).max(axis=1).mean())
+
+
+def _calinski_harabasz(tally: Tally) -> float | None:
+    k, rows = np.count_nonzero(tally.sizes[:-1]), tally.sizes[:-1].sum()
+    if k < 2:
+        return None
+    _, between, within = tally.overall(noise=False)
+    return float(between.sum() / within.sum() * (rows - k) / (k - 1)) if within.sum() > 0 else None
+
+
+def share_apart(tally: Tally, sample: Sample) -> float | None:
+    """The share of rows whose cluster has a valley between it and its nearest neighbor, where there are rows to tell.
+
+    A silhouette cannot tell this: cutting an even spread in one column scores 0.6, and in two columns 0.4.
+    """
+    chosen = _largest(tally)
+    if len(chosen) < 2:
+        return None
+    gaps = Distance().pairwise(tally.means[chosen[:40]], tally.means[chosen])
+    judged = apart = 0
+    for own, to_others in zip(chosen, np.where(gaps > 0, gaps, np.inf), strict=False):
+        other = chosen[to_others.argmin()]
+        line = (tally.means[other] - tally.means[own]) / to_others.min() ** 2
+        along = (sample.values[(sample.labels == own) | (sample.labels == other)] - tally.means[own]) @ line
+        here, middle, there = (np.count_nonzero(np.abs(along - place) < 1 / 6) for place in (0, 0.5, 1))
+        if here + middle + there >= 8:
+            judged += int(tally.sizes[own])
+            apart += int(tally.sizes[own]) if middle < 0.45 * (here * there) ** 0.5 else 0
+    return apart / judged if judged else None
