@@ -32,6 +32,8 @@ from pithead.mining.tabular import DescribedParams, TableParams, fit_preparation
 
 P = TypeVar("P", bound=DescribedParams)
 Refit = Callable[[Floats, np.random.Generator], Ints]
+Labeller = Callable[[Workspace, Block], Ints]
+"""A record that can be called on a worker, and gives a block's labels."""
 
 _REFITS = 3
 _REFIT_PATH = 0x5A4
@@ -42,7 +44,7 @@ def conclude(
     blocks: Sequence[Block],
     model: ClusterModel,
     *,
-    labels: Sequence[str] | None = None,
+    labels: Sequence[str] | Labeller | None = None,
     centers: Floats | None = None,
     tally: Tally | None = None,
     extras: Mapping[str, Sequence[str]] | None = None,
@@ -50,14 +52,16 @@ def conclude(
 ) -> Findings:
     """Numbers the clusters, writes the assignments, and measures what the explanation needs.
 
-    `labels`: for each block, the key of a stored array of labels. By default the model labels the rows, in a round.
+    `labels`: for each block, the key of a stored array; or a quick `Labeller`. By default the model labels the rows.
     `centers`: a prepared point in the middle of each cluster. It saves a pass, and gives `Findings.sse`.
     `tally`: saves the remaining pass, at the price of finding outliers only among the sampled rows.
     `extras`: more columns for the assignments, each as stored arrays. See also `ClusterModel.details`.
     `refit`: measures stability. Given sampled rows, it fits the method afresh to part of them, and labels them all.
     """
     runner, width = task.runner, model.preparation.width
-    keys = list(labels or runner.map(label_block, blocks, model))
+    if labels is None:
+        labels = runner.map(label_block, blocks, model)
+    keys: Sequence[str | Labeller] = [labels] * len(blocks) if callable(labels) else labels
     labelled = list(zip(blocks, keys, strict=True))
     model = _numbered(task, labelled, model)
 
@@ -102,7 +106,7 @@ def conclude(
     )
 
 
-def _numbered(task: Task[P], labelled: list[tuple[Block, str]], model: ClusterModel) -> ClusterModel:
+def _numbered(task: Task[P], labelled: list[tuple[Block, str | Labeller]], model: ClusterModel) -> ClusterModel:
     if not isinstance(task.previous, ClusterModel):
         return replace(model, numbers=tuple(range(model.k)), unused=model.k)
     moves = task.runner.fold(count_moves, Moves.merge, labelled, task.previous)
@@ -135,7 +139,7 @@ def _stability(refit: Refit, sample: Sample, seed: int) -> float | None:
 @record
 class Labelled:
     block: Block
-    labels: str
+    labels: str | Labeller
     sampled: Ints
     extras: dict[str, str]
 
@@ -158,21 +162,25 @@ class Report:
         )
 
 
+def _labels(space: Workspace, block: Block, source: str | Labeller) -> Ints:
+    return space.array(source) if isinstance(source, str) else source(space, block)
+
+
 @step
 def label_block(space: Workspace, block: Block, model: ClusterModel) -> str:
     return space.put_array(model.label(block.matrix(space)).astype(np.int32))
 
 
 @step
-def count_moves(space: Workspace, item: tuple[Block, str], earlier: ClusterModel) -> Moves:
-    block, key = item
-    return Moves.of(earlier.number(earlier.label_rows(Rows.of(space, block.partition))), space.array(key))
+def count_moves(space: Workspace, item: tuple[Block, str | Labeller], earlier: ClusterModel) -> Moves:
+    before = earlier.label_rows(Rows.of(space, item[0].partition))
+    return Moves.of(earlier.number(before), _labels(space, *item))
 
 
 @step
-def tally_block(space: Workspace, item: tuple[Block, str], k: int) -> Tally:
+def tally_block(space: Workspace, item: tuple[Block, str | Labeller], k: int) -> Tally:
     values = item[0].matrix(space)
-    return Tally.of(values, space.array(item[1]), np.zeros((k + 1, values.shape[1])))[0]
+    return Tally.of(values, _labels(space, *item), np.zeros((k + 1, values.shape[1])))[0]
 
 
 @step
@@ -185,8 +193,9 @@ def report_block(
     identifiers: list[str],
     described: Described,
 ) -> Report:
-    everything = Sample(item.block.matrix(space), space.array(item.labels), item.block.positions(space))
-    values, labels, sample = everything.values, everything.labels, everything.take(item.sampled)
+    values, labels = item.block.matrix(space), _labels(space, item.block, item.labels)
+    everything = Sample(values, labels, item.block.positions(space))
+    sample = everything.take(item.sampled)
     rows = Rows.of(space, item.block.partition)
     names = [rows.text(name) for name in identifiers]
 
