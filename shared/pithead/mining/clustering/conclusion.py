@@ -35,7 +35,6 @@ Refit = Callable[[Floats, np.random.Generator], Ints]
 Labeller = Callable[[Workspace, Block], Ints]
 """A record that can be called on a worker, and gives a block's labels."""
 
-_REFITS = 3
 _REFIT_PATH = 0x5A4
 
 
@@ -49,6 +48,7 @@ def conclude(
     tally: Tally | None = None,
     extras: Mapping[str, Sequence[str]] | None = None,
     refit: Refit | None = None,
+    refits: int = 3,
 ) -> Findings:
     """Numbers the clusters, writes the assignments, and measures what the explanation needs.
 
@@ -97,7 +97,7 @@ def conclude(
         sse=float((whole.squares + whole.sizes[:, None] * (whole.means - origins) ** 2)[:-1].sum()),
         sample=sample,
         quality=quality,
-        stability=_stability(refit, sample, task.params.seed) if refit and model.k > 1 else None,
+        stability=_stability(refit, refits, sample, task.params.seed) if refit and model.k > 1 else None,
         traits=traits,
         assignments=report.parts,
         suspects=report.suspects,
@@ -128,11 +128,11 @@ def _described(task: Task[P], model: ClusterModel) -> Described:
     )
 
 
-def _stability(refit: Refit, sample: Sample, seed: int) -> float | None:
+def _stability(refit: Refit, refits: int, sample: Sample, seed: int) -> float | None:
     """How well fits to part of the rows agree with the result, by the adjusted Rand index."""
     if len(sample.labels) < max(20, 5 * len(np.unique(sample.labels))):
         return None
-    others = (refit(sample.values, random_for(seed, _REFIT_PATH, attempt)) for attempt in range(_REFITS))
+    others = (refit(sample.values, random_for(seed, _REFIT_PATH, attempt)) for attempt in range(refits))
     return float(np.mean([Moves.of(sample.labels, labels).agreement() for labels in others]))
 
 
@@ -203,8 +203,8 @@ def report_block(
     own |= {name: space.array(key) for name, key in item.extras.items()}
     part = space.write_part(
         pa.table([*own.values(), *names], [*own, *beside(own, identifiers)]),
-        use_dictionary=["cluster"],
-        column_encoding={"row": "DELTA_BINARY_PACKED"},
+        use_dictionary=False,
+        column_encoding=dict.fromkeys(("row", "cluster"), "DELTA_BINARY_PACKED"),
         write_statistics=["row"],
     )
 
