@@ -8,6 +8,7 @@ from pithead.mining.contract import Algorithm
 
 _MODULES: dict[str, str] = {
     # Clustering
+    "kmeans": "clustering.kmeans.algorithm",
     # Patterns
     "itemsets": "patterns.itemsets.algorithm",
     # Classification

@@ -1,0 +1,1 @@
+"""k-means. `algorithm` is the place to start reading."""

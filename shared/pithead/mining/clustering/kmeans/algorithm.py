@@ -1,0 +1,199 @@
+"""k-means: k centers, each the mean of the rows nearest to it.
+
+Several starts are tried side by side, each whole inside one step, on a sample or on all rows if they are few.
+The best is finished on all rows by Lloyd's algorithm: in each round, workers assign their blocks' rows and total
+them by cluster, and the coordinator merges the totals and moves the centers.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from pithead.data.dataset import Dataset, Note
+from pithead.data.preparation import Block, Preparation
+from pithead.engine.arrays import Floats
+from pithead.engine.options import option
+from pithead.engine.runner import Runner, whole_fit
+from pithead.errors import InputError
+from pithead.mining.clustering.conclusion import conclude
+from pithead.mining.clustering.kmeans import report
+from pithead.mining.clustering.kmeans.choosing import choose_k
+from pithead.mining.clustering.kmeans.lloyd import Solution, Stop, dissolve, lloyd
+from pithead.mining.clustering.kmeans.model import CentersModel
+from pithead.mining.clustering.kmeans.points import Partitioned, label_block, require_distinct
+from pithead.mining.clustering.kmeans.search import Search, Start, refit, run_start
+from pithead.mining.clustering.kmeans.starts import Init, draw_sample, sample_size
+from pithead.mining.contract import Algorithm, Result, Task
+from pithead.mining.results import Fact
+from pithead.mining.tabular import DescribedParams, choose_columns, prepare
+
+MAX_K = 10_000
+MAX_CENTER_CELLS = 2**20
+
+
+class KMeansParams(DescribedParams):
+    k: int | None = option(None, "Clusters (k)", "Leave it empty to have it chosen.", ge=1, le=MAX_K)
+    init: Init = option(
+        "kmeans++",
+        "Starts",
+        "How the first centers are picked.",
+        labels={"kmeans++": "k-means++: spread out, by chance", "farthest": "Farthest rows", "random": "Random rows"},
+        advanced=True,
+    )
+    centers: list[Annotated[list[float], Field(min_length=1)]] | None = option(
+        None,
+        "Starting centers",
+        "A list of values for each cluster, in original units and in the order of the columns. "
+        "With them, there is one start and no refinement.",
+        advanced=True,
+        min_length=1,
+        max_length=MAX_K,
+    )
+    restarts: int = option(4, "Restarts", "How many starts to try. The best is kept.", advanced=True, ge=1, le=1000)
+    refine: bool = option(
+        True, "Split and merge", "Split loose clusters and merge close ones, while that lowers the SSE.", advanced=True
+    )
+    min_size: int = option(
+        1, "Smallest cluster", "Clusters of fewer rows are dissolved into their neighbors.", advanced=True, ge=1
+    )
+    max_iterations: int = option(
+        300, "Iterations", "The most center updates in one run.", advanced=True, ge=0, le=100_000
+    )
+    tolerance: float = option(
+        1e-6,
+        "Tolerance",
+        "Stop when an update lowers the SSE by no more than this share. With 0, stop only when nothing moves.",
+        advanced=True,
+        ge=0,
+        le=1,
+    )
+
+    @model_validator(mode="after")
+    def _one_center_a_cluster(self) -> Self:
+        if self.centers and self.k not in (None, len(self.centers)):
+            raise InputError(f"k is {self.k}, but {len(self.centers)} centers are given. Leave k empty.", "centers")
+        if self.centers and len({len(center) for center in self.centers}) > 1:
+            raise InputError("The centers differ in length. Give each one value for every column.", "centers")
+        return self
+
+
+def fit(task: Task[KMeansParams]) -> Result:
+    runner, params = task.runner, task.params
+    stop = Stop(params.max_iterations, params.tolerance)
+    with runner.stage("Preparing", 0, 0.15):
+        preparation, blocks = prepare(runner, task.data, params)
+
+    choice = start = search = None
+    if params.centers:
+        centers = _given_centers(params, preparation)
+    else:
+        if params.k is None:
+            with runner.stage("Choosing k", 0.15, 0.35):
+                sample = draw_sample(runner, blocks, 50, sample_size(50, preparation.width) // 2, params.seed)
+                choice = choose_k(runner, blocks, sample, params.seed)
+        with runner.stage("Trying starts", 0.35, 0.5):
+            search, start = _best_start(runner, blocks, choice.k if choice else params.k or 1, preparation, params)
+        centers = start.best.centers
+
+    with runner.stage("Moving the centers", 0.15 if params.centers else 0.5, 0.9):
+        on_all_rows = start if search and search.sample.is_whole else None
+        solution = on_all_rows.best if on_all_rows else None
+        small = preparation.rows * (preparation.width + 8) * len(centers) < 2**25 and len(blocks) == 1
+        if solution is None:
+            [solution] = runner.fits(converge, [centers], small, blocks, stop)
+        if on_all_rows or small:
+            for sse in [*on_all_rows.first.curve, *on_all_rows.improvements] if on_all_rows else solution.curve:
+                runner.trace("SSE", sse)
+        if solution.sizes.min() < params.min_size:
+            [solution] = runner.fits(dissolve_tiny, [solution], small, blocks, params.min_size, stop)
+
+    with runner.stage("Explaining", 0.9, 1):
+        k = len(solution.centers)
+        found = conclude(
+            task,
+            blocks,
+            CentersModel(preparation, k, solution.centers),
+            labels=None if on_all_rows else runner.map(label_block, blocks, solution.centers),
+            centers=solution.centers,
+            refit=partial(refit, k, search) if search else None,
+        )
+    ending = "until the centers settled" if solution.converged else "stopped at the limit"
+    result = found.result(
+        {"sse": found.sse, "iterations": solution.iterations, "converged": solution.converged},
+        {"centers": report.centers_table(found, solution.centers)},
+        [*(report.choice_sections(choice) if choice else ()), report.descent_chart(solution, on_all_rows)],
+        [Fact("SSE", f"{found.sse:,.0f}" if 1e3 <= found.sse < 1e9 else f"{found.sse:.4g}", ending)],
+    )
+    if k < len(centers):
+        note = Note(f"Clusters of fewer than {params.min_size:,} rows were dissolved", len(centers) - k, "clusters")
+        result = replace(result, receipt=(*result.receipt, note))
+    return result
+
+
+def _best_start(
+    runner: Runner, blocks: Sequence[Block], k: int, preparation: Preparation, params: KMeansParams
+) -> tuple[Search, Start]:
+    _check_cells(k, preparation.width)
+    with runner.stage("Sampling", 0, 0.4):
+        sample = draw_sample(runner, blocks, k, sample_size(k, preparation.width), params.seed)
+    require_distinct(sample.load(runner.space), k)
+    # A sample's centers will move again on all rows, so they need not settle as far.
+    stop = Stop(params.max_iterations, params.tolerance if sample.is_whole else max(params.tolerance, 1e-5))
+    search = Search(sample, params.init, params.refine, stop, params.seed)
+    return search, min(runner.fits(run_start, range(params.restarts), True, k, search), key=lambda s: s.best.sse)
+
+
+@whole_fit
+def converge(runner: Runner, centers: Floats, blocks: Sequence[Block], stop: Stop) -> Solution:
+    def show(curve: list[float]) -> None:
+        runner.trace("SSE", curve[-1])
+        # Most runs settle long before their limit.
+        runner.advance(max(len(curve) / (stop.max_iterations + 1), len(curve) / (len(curve) + 40)))
+
+    return lloyd(Partitioned(runner, blocks), centers, stop, show)
+
+
+@whole_fit
+def dissolve_tiny(runner: Runner, solution: Solution, blocks: Sequence[Block], min_size: int, stop: Stop) -> Solution:
+    return dissolve(Partitioned(runner, blocks), solution, min_size, stop)
+
+
+def _given_centers(params: KMeansParams, preparation: Preparation) -> Floats:
+    given, features = np.array(params.centers, np.float64), preparation.features
+    _check_cells(*given.shape)
+    # The matrix is in file order, but a user who names the columns lists the values in that order.
+    columns = params.columns or preparation.columns
+    order = sorted(range(len(features)), key=lambda n: columns.index(features[n].column))
+    if given.shape[1] != len(features):
+        names = ", ".join(features[n].name for n in order[:12]) + ", …" * (len(features) > 12)
+        raise InputError(f"Each center needs {len(features)} values, not {given.shape[1]}: {names}.", "centers")
+    return preparation.from_original(given[:, np.argsort(order)])
+
+
+def _check_cells(k: int, width: int) -> None:
+    if k * width > MAX_CENTER_CELLS:
+        most = MAX_CENTER_CELLS // width
+        raise InputError(f"With {width:,} columns, k can be at most {most:,}. Lower k, or use fewer columns.", "k")
+
+
+def check(data: Dataset, params: KMeansParams) -> None:
+    k = len(params.centers) if params.centers else params.k or 1
+    _check_cells(k, len(choose_columns(data, params)))
+    if k > data.rows:
+        raise InputError(f"k is {k:,}, but the dataset's row count is only {data.rows:,}. Lower k.", "k")
+
+
+ALGORITHM = Algorithm(
+    name="kmeans",
+    title="k-means",
+    family="clustering",
+    when="The first to try: round groups of numeric rows, at any size. It can choose the number of groups.",
+    citation="Lloyd (1982); Arthur and Vassilvitskii (2007); Hamerly (2010); Bahmani et al. (2012); Fritzke (2020)",
+    params=KMeansParams,
+    fit=fit,
+    check=check,
+)

@@ -1,0 +1,80 @@
+"""Chooses k by the silhouette, over a range that widens for as long as the scores hold up."""
+
+import math
+from collections.abc import Sequence
+
+from pithead.data.preparation import Block, sample_rows
+from pithead.engine.codec import record
+from pithead.engine.runner import Runner, whole_fit
+from pithead.mining.clustering.explain.quality import silhouettes
+from pithead.mining.clustering.kmeans.assignment import nearest_centers
+from pithead.mining.clustering.kmeans.lloyd import Stop
+from pithead.mining.clustering.kmeans.search import Search, start_on
+from pithead.mining.clustering.kmeans.starts import StoredSample
+from pithead.mining.distances import Distance
+
+FEW = 10
+"""Every k up to this is tried."""
+MOST = 250
+
+_PROBING = 3
+_HOLDS_UP = 0.85
+"""The range widens while the silhouette at its end is at least this share of the best."""
+_CLEARLY = 0.02
+"""More than a few clusters must beat the best of the few by this much: on even data, some k wins by chance."""
+
+
+@record
+class Trial:
+    k: int
+    sse: float
+    silhouette: float
+
+
+@record
+class Choice:
+    k: int
+    trials: list[Trial]
+    """By rising k."""
+    sampled: bool
+
+
+def choose_k(runner: Runner, blocks: Sequence[Block], sample: StoredSample, seed: int) -> Choice:
+    """Each k is fitted to `sample` in a step of its own, and all are scored on the same rows."""
+    held = sample.load(runner.space)
+    probes = sample_rows(runner, blocks, min(3000, math.isqrt(10**8 // held.rows.shape[1])), seed, _PROBING)[0]
+    distinct = len(held.distinct(5 * MOST))
+    # With a cluster for almost every distinct row, the silhouette nears 1 and means nothing.
+    most = min(distinct, max(FEW, min(distinct, len(probes)) // 5), MOST)
+    search = Search(sample, "kmeans++", True, Stop(100, 1e-4), seed, effort=3e9)
+    probes_key = runner.space.put_array(probes)
+    trials: dict[int, Trial] = {}
+
+    def attempt(ks: list[int]) -> None:
+        trials.update((trial.k, trial) for trial in runner.fits(try_k, ks, True, search, probes_key))
+        runner.advance(len(trials) / (len(trials) + 12))
+
+    def best(up_to: int = MOST) -> Trial:
+        return max((trials[k] for k in sorted(trials) if k <= up_to), key=lambda trial: trial.silhouette)
+
+    attempt(list(range(1, min(FEW, most) + 1)))
+    while (end := max(trials)) < most and trials[end].silhouette >= _HOLDS_UP * best().silhouette:
+        attempt(sorted({min(most, round(end * 1.2**step)) for step in range(1, 5)}))
+    # Then the gaps on both sides of the best are halved until none is left.
+    while (peak := best().k) >= FEW:
+        below, above = max(k for k in trials if k < peak), min((k for k in trials if k > peak), default=peak)
+        if not (between := {(below + peak + 1) // 2, (peak + above) // 2} - {peak}):
+            break
+        attempt(sorted(between))
+
+    chosen = best() if best().silhouette > best(FEW).silhouette + _CLEARLY else best(FEW)
+    return Choice(chosen.k, [trials[k] for k in sorted(trials)], len(probes) < sum(block.rows for block in blocks))
+
+
+@whole_fit
+def try_k(runner: Runner, k: int, search: Search, probes_key: str) -> Trial:
+    probes = runner.space.array(probes_key)
+    solution = start_on(search.sample.load(runner.space), 0, k, search).best
+    labels = nearest_centers(probes, solution.centers)
+    score = silhouettes(Distance(), probes, labels).mean() if labels.min() < labels.max() else 0
+    return Trial(k, solution.sse, float(score))

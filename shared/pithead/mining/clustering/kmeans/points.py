@@ -1,0 +1,141 @@
+"""The rows that Lloyd's algorithm runs on: a weighted sample in one process, or blocks spread over workers."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from operator import add
+from typing import Protocol
+
+import numpy as np
+
+from pithead.data.preparation import Block
+from pithead.engine.arrays import Floats, Ints
+from pithead.engine.runner import Runner, step
+from pithead.engine.workspace import Workspace
+from pithead.errors import InputError
+from pithead.mining.clustering.kmeans.assignment import Assignment, Totals, nearest_squares
+
+Ranked = tuple[Floats, Floats]
+"""Rows and their scores, the highest first."""
+
+
+class Points(Protocol):
+    def totals(self, centers: Floats) -> Totals: ...
+
+    def farthest(self, centers: Floats, count: int) -> Floats:
+        """Up to `count` rows that lie on no center, the farthest first."""
+
+    def distinct(self, count: int) -> Floats:
+        """`count` different rows, or as many as there are."""
+
+
+class Sample:
+    """Rows in memory, each standing for `weights` rows of the data."""
+
+    def __init__(self, rows: Floats, weights: Ints) -> None:
+        self.rows, self.weights = rows, weights
+        self._latest: Assignment | None = None
+
+    def labels(self, centers: Floats) -> Ints:
+        return self._assignment(len(centers)).update(centers).copy()
+
+    def totals(self, centers: Floats) -> Totals:
+        return self._assignment(len(centers)).totals(centers)
+
+    def farthest(self, centers: Floats, count: int) -> Floats:
+        return highest(self.rows, nearest_squares(self.rows, centers)[1], count)[0]
+
+    def distinct(self, count: int) -> Floats:
+        return distinct_rows(self.rows, count)
+
+    def _assignment(self, k: int) -> Assignment:
+        if self._latest is None or self._latest.k != k:
+            buffer = np.empty(Assignment.size(self.rows, k), np.uint8)
+            self._latest = Assignment(self.rows, k, buffer, False, self.weights)
+        return self._latest
+
+
+@dataclass(frozen=True)
+class Partitioned:
+    """Each call is one round."""
+
+    runner: Runner
+    blocks: Sequence[Block]
+
+    def totals(self, centers: Floats) -> Totals:
+        return self.runner.fold(assign_block, add, self.blocks, centers)
+
+    def farthest(self, centers: Floats, count: int) -> Floats:
+        return self.runner.fold(farthest_in_block, partial(merge_ranked, count), self.blocks, centers, count)[0]
+
+    def distinct(self, count: int) -> Floats:
+        def merge(some: Floats, more: Floats) -> Floats:
+            return distinct_rows(np.concatenate([some, more]), count)
+
+        return self.runner.fold(distinct_in_block, merge, self.blocks, count)
+
+
+@contextmanager
+def remembered(space: Workspace, block: Block, k: int) -> Iterator[Assignment]:
+    """A block's assignment, as the last step on this machine left it."""
+    rows = block.matrix(space)
+    with space.memo(f"k-means {k} {block.index} {block.key}", Assignment.size(rows, k)) as memo:
+        yield Assignment(rows, k, memo.buffer, memo.intact)
+
+
+@step
+def assign_block(space: Workspace, block: Block, centers: Floats) -> Totals:
+    with remembered(space, block, len(centers)) as assignment:
+        return assignment.totals(centers)
+
+
+@step
+def label_block(space: Workspace, block: Block, centers: Floats) -> str:
+    with remembered(space, block, len(centers)) as assignment:
+        return space.put_array(assignment.update(centers))
+
+
+@step
+def farthest_in_block(space: Workspace, block: Block, centers: Floats, count: int) -> Ranked:
+    rows = block.matrix(space)
+    return highest(rows, nearest_squares(rows, centers)[1], count)
+
+
+@step
+def distinct_in_block(space: Workspace, block: Block, count: int) -> Floats:
+    return distinct_rows(block.matrix(space), count)
+
+
+def highest(rows: Floats, scores: Floats, count: int) -> Ranked:
+    """Up to `count` rows with scores above zero. Of equal scores, the first rows win."""
+    cut = np.partition(scores, -count)[-count] if count < len(scores) else 0
+    found = np.flatnonzero(scores >= cut if cut > 0 else scores > 0)
+    found = found[np.argsort(-scores[found], kind="stable")[:count]]
+    return rows[found], scores[found]
+
+
+def merge_ranked(count: int, some: Ranked, more: Ranked) -> Ranked:
+    return highest(np.concatenate([some[0], more[0]]), np.concatenate([some[1], more[1]]), count)
+
+
+def distinct_rows(rows: Floats, count: int) -> Floats:
+    """The first `count` different rows, or as many as there are."""
+    found = rows[:0]
+    while len(rows):
+        batch = np.concatenate([found, rows[: 4 * count]]) + 0.0  # Adding zero turns -0 into 0.
+        firsts = np.unique(batch.view(f"V{batch.strides[0]}"), return_index=True)[1]
+        found = batch[np.sort(firsts)[:count]]
+        if len(found) == count:
+            break
+        rows = rows[nearest_squares(rows, found)[1] > 0]
+    return found
+
+
+def require_distinct(points: Points, k: int) -> Floats:
+    """`k` different rows, or an `InputError`."""
+    found = points.distinct(k)
+    if len(found) < k:
+        rows = "1 distinct row" if len(found) == 1 else f"{len(found):,} distinct rows"
+        raise InputError(f"k is {k:,}, but these columns have only {rows}. Lower k, or use more columns.", "k")
+    return found

@@ -1,0 +1,119 @@
+"""One start, from its first centers to the best solution that splitting and merging can reach.
+
+Lloyd's algorithm cannot carry a spare center from a crowded region to a loose cluster. After Fritzke's breathing
+k-means, we split the clusters that gain most by it, let the centers settle, merge the pairs that lose least, and
+keep the outcome if the SSE fell.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pithead.engine.arrays import Floats, Ints, random_for
+from pithead.engine.codec import record
+from pithead.engine.runner import Runner, whole_fit
+from pithead.mining.clustering.kmeans.assignment import nearest_centers
+from pithead.mining.clustering.kmeans.lloyd import Solution, Stop, lloyd
+from pithead.mining.clustering.kmeans.nearest_kernels import distances_to_own
+from pithead.mining.clustering.kmeans.points import Sample
+from pithead.mining.clustering.kmeans.search_kernels import cheapest_pair, sum_halves
+from pithead.mining.clustering.kmeans.starts import Init, StoredSample, choose_start
+
+_STARTING = 2
+_WORTHWHILE = 2e-4
+"""A smaller fall in the SSE is only a few rows changing sides."""
+
+
+@record
+class Search:
+    sample: StoredSample
+    init: Init
+    refine: bool
+    stop: Stop
+    seed: int
+    effort: float = 5e10
+    """Refinement ends after about this many multiplications, counted as if no bound ever saved one."""
+
+
+@record
+class Start:
+    first: Solution
+    """Where Lloyd's algorithm came to rest."""
+    improvements: list[float]
+    """The SSE after each split and merge that was kept."""
+    best: Solution
+
+
+@whole_fit
+def run_start(runner: Runner, number: int, k: int, search: Search) -> Start:
+    return start_on(search.sample.load(runner.space), number, k, search)
+
+
+def start_on(sample: Sample, number: int, k: int, search: Search) -> Start:
+    random = random_for(search.seed, _STARTING, k, number)
+    first = lloyd(sample, choose_start(sample, k, search.init, random), search.stop)
+    if not search.refine or k == 1:
+        return Start(first, [], first)
+    rough = Stop(min(search.stop.max_iterations, 30), max(search.stop.tolerance, _WORTHWHILE / 2))
+    centers, improvements = split_and_merge(sample, first, rough, search.effort, random)
+    return Start(first, improvements, lloyd(sample, centers, search.stop) if improvements else first)
+
+
+def refit(k: int, search: Search, rows: Floats, random: np.random.Generator) -> Ints:
+    """Labels for all the rows from a quick fit to a random part of them, to measure stability."""
+    part = rows[random.random(len(rows)) < 0.7]
+    sample = Sample(part, np.ones(len(part), np.int64))
+    quick = replace(search, stop=Stop(min(search.stop.max_iterations, 50), 1e-4), effort=3e8)
+    return nearest_centers(rows, start_on(sample, 0, len(sample.distinct(k)), quick).best.centers)
+
+
+def split_and_merge(
+    sample: Sample, best: Solution, stop: Stop, effort: float, random: np.random.Generator
+) -> tuple[Floats, list[float]]:
+    """Tries fewer splits at once after each failure, until even one fails."""
+    k, (rows, width) = len(best.centers), sample.rows.shape
+    spare_rows = len(sample.distinct(2 * k)) - k
+    depth = min(max(5, k // 12), spare_rows)
+    iterations_left = effort / (rows * k * (width + 8))
+    improvements = []
+    while depth and iterations_left > 0:
+        grown = lloyd(sample, _split(sample, best.centers, depth, random), stop)
+        tried = lloyd(sample, _merge(grown, k), stop)
+        iterations_left -= grown.iterations + tried.iterations
+        if tried.sse >= best.sse * (1 - _WORTHWHILE):
+            depth = depth - 1 if depth <= 5 else depth * 2 // 3
+        if tried.sse < best.sse * (1 - 1e-9):
+            best = tried
+            improvements.append(best.sse)
+    return best.centers, improvements
+
+
+def _split(sample: Sample, centers: Floats, count: int, random: np.random.Generator) -> Floats:
+    """Tries 2-means within every cluster, and replaces the `count` that gain most by their halves."""
+    labels = sample.labels(centers)
+    # The first cut faces a random row, most likely a far one.
+    pull = distances_to_own(sample.rows, centers, labels) * sample.weights * random.random(len(labels))
+    strongest = np.zeros(len(centers))
+    np.maximum.at(strongest, labels, pull)
+    faced = np.flatnonzero(pull == strongest[labels])
+    cuts, normals = centers, np.zeros_like(centers)
+    normals[labels[faced]] = sample.rows[faced] - centers[labels[faced]]
+    for _ in range(4):
+        sizes, sums = np.zeros((2, len(centers))), np.zeros((2, *centers.shape))
+        sum_halves(sample.rows, sample.weights, labels, cuts, normals, sizes, sums)
+        halves = cuts + sums / np.maximum(sizes, 1)[..., None]
+        cuts, normals = halves.mean(axis=0), halves[1] - halves[0]
+
+    gains = sizes.prod(axis=0) / sizes.sum(axis=0) * np.square(normals).sum(axis=1)
+    chosen = np.argsort(-gains, kind="stable")[: min(count, np.count_nonzero(gains))]
+    return np.concatenate([np.delete(centers, chosen, axis=0), halves[0, chosen], halves[1, chosen]])
+
+
+def _merge(solution: Solution, k: int) -> Floats:
+    centers, sizes = solution.centers.copy(), solution.sizes.astype(np.float64)
+    while len(centers) > k:
+        kept, gone = cheapest_pair(centers, sizes)
+        sizes[kept] += sizes[gone]
+        centers[kept] += (centers[gone] - centers[kept]) * sizes[gone] / sizes[kept]
+        centers, sizes = np.delete(centers, gone, axis=0), np.delete(sizes, gone)
+    return centers

@@ -1,0 +1,60 @@
+"""Loops for choosing starts, and for splitting and merging clusters."""
+
+import numpy as np
+
+from pithead.engine.arrays import Floats, Ints
+from pithead.engine.kernels import kernel
+
+_BAND = 512
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def try_centers(columns: Floats, weights: Floats, trials: Ints, squares: Floats, after: Floats, costs: Floats) -> None:
+    """For each trial row, the squared distances and their weighted sum if it became a center too."""
+    for start in range(0, len(squares), _BAND):
+        band = slice(start, start + _BAND)
+        before, weight = squares[band], weights[band]
+        for trial in range(len(trials)):
+            found = after[trial, band]
+            for row in range(len(found)):
+                found[row] = 0
+            for column in range(len(columns)):
+                values, center = columns[column, band], columns[column, trials[trial]]
+                for row in range(len(found)):
+                    found[row] += (values[row] - center) * (values[row] - center)
+            cost = 0.0
+            for row in range(len(found)):
+                found[row] = min(found[row], before[row])
+                cost += found[row] * weight[row]
+            costs[trial] += cost
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def sum_halves(
+    rows: Floats, weights: Ints, labels: Ints, cuts: Floats, normals: Floats, sizes: Floats, sums: Floats
+) -> None:
+    """Cuts each cluster by a plane through `cuts`, and totals each side's rows, as offsets from that point."""
+    for row in range(len(rows)):
+        cluster = np.uint32(labels[row])
+        height = 0.0
+        for column in range(rows.shape[1]):
+            height += (rows[row, column] - cuts[cluster, column]) * normals[cluster, column]
+        side = np.uint32(height > 0)
+        sizes[side, cluster] += weights[row]
+        for column in range(rows.shape[1]):
+            sums[side, cluster, column] += weights[row] * (rows[row, column] - cuts[cluster, column])
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def cheapest_pair(centers: Floats, sizes: Floats) -> tuple[int, int]:
+    """The two clusters whose union adds least to the SSE (Ward's criterion)."""
+    pair, least = (0, 1), np.inf
+    for first in range(len(centers)):
+        for second in range(first + 1, len(centers)):
+            square = 0.0
+            for column in range(centers.shape[1]):
+                square += (centers[first, column] - centers[second, column]) ** 2
+            cost = square * sizes[first] * sizes[second] / (sizes[first] + sizes[second])
+            if cost < least:
+                pair, least = (first, second), cost
+    return pair

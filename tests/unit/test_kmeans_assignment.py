@@ -1,0 +1,81 @@
+"""The assignment step against brute force, whatever it remembers."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pithead.mining.clustering.kmeans.assignment import Assignment, nearest_centers
+from pithead.mining.clustering.kmeans.points import distinct_rows
+
+SHAPES = {
+    "normal": lambda random, shape: random.normal(size=shape),
+    "ties": lambda random, shape: random.integers(3, size=shape).astype(float),
+    "near ties": lambda random, shape: random.integers(2, size=shape) + random.normal(0, 1e-9, shape),
+    "offset": lambda random, shape: 1.7e12 + random.normal(size=shape),
+    "two far groups": lambda random, shape: random.normal(size=shape) + 1e4 * random.integers(2, size=(shape[0], 1)),
+    "heavy tails": lambda random, shape: random.standard_cauchy(shape) ** 5,
+    "tiny": lambda random, shape: random.normal(size=shape) * 1e-21,
+    "at the edge of float32": lambda random, shape: random.normal(size=shape) * 4e17,
+    "huge": lambda random, shape: random.normal(size=shape) * 1e60,
+}
+
+
+def squares(rows, centers):
+    """Summed column by column, as the definition in the kernel is."""
+    return sum(np.square(rows[:, None, column] - centers[:, column]) for column in range(rows.shape[1]))
+
+
+def fresh(rows, k, **options):
+    junk = np.full(Assignment.size(rows, k), 0xAB, np.uint8)
+    return Assignment(rows, k, junk, False, **options), junk
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@settings(max_examples=12)
+@given(st.integers(0, 2**32), st.integers(1, 400), st.integers(1, 27), st.integers(1, 23))
+def test_memory_changes_no_bit(shape, seed, count, width, k):
+    random = np.random.default_rng(seed)
+    rows = SHAPES[shape](random, (count, width))
+    centers = rows[random.integers(count, size=k)]
+    assignment, buffer = fresh(rows, k)
+    history = [centers]
+    for _ in range(8):
+        totals, expected = assignment.totals(centers), fresh(rows, k)[0].totals(centers)
+        np.testing.assert_array_equal(assignment.labels, squares(rows, centers).argmin(axis=1))
+        assert (totals.sizes.tobytes(), totals.sums.tobytes()) == (expected.sizes.tobytes(), expected.sums.tobytes())
+        assert totals.sse == expected.sse == pytest.approx(squares(rows, centers).min(axis=1).sum(), rel=1e-7, abs=0)
+
+        history.append(np.where(totals.sizes[:, None], totals.sums / np.maximum(totals.sizes, 1)[:, None], centers))
+        # A late or repeated step brings older centers.
+        centers = history[-1 if random.random() < 0.7 else random.integers(len(history))]
+        assignment = Assignment(rows, k, buffer.copy(), True)
+        buffer = assignment.labels.base
+
+
+def test_many_rows_and_centers():
+    random = np.random.default_rng(0)
+    rows, centers = random.random((9001, 9)), random.random((130, 9))
+    np.testing.assert_array_equal(nearest_centers(rows, centers), squares(rows, centers).argmin(axis=1))
+
+
+def test_no_rows_have_no_labels():
+    assert len(nearest_centers(np.empty((0, 9)), np.ones((2, 9)))) == 0
+
+
+def test_small_values_are_summed_exactly_beside_huge_ones():
+    random = np.random.default_rng(0)
+    small, weights = random.normal(0, 1e-3, 999), random.integers(1, 10**6, 1000)
+    rows = np.append(small, 3e38)[:, None]
+    totals = fresh(rows, 2, weights=weights)[0].totals(np.array([[0.0], [3e38]]))
+    exact = sum(Fraction(value) * int(weight) for value, weight in zip(small, weights, strict=False))
+    assert totals.sums[0, 0] == pytest.approx(float(exact), rel=4e-16)
+    assert totals.sizes.tolist() == [weights[:-1].sum(), weights[-1]]
+
+
+def test_distinct_rows_are_found_behind_many_equal_ones():
+    rows = np.concatenate([np.zeros((5000, 2)), -np.zeros((5000, 2)), [[1, 2], [1, 2], [2, 1]]])
+    assert distinct_rows(rows, 5).tolist() == [[0, 0], [1, 2], [2, 1]]
+    assert distinct_rows(rows, 2).tolist() == [[0, 0], [1, 2]]
