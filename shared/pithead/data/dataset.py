@@ -13,6 +13,8 @@ from pithead.errors import InputError
 
 Layout = Literal["table", "baskets", "sequences"]
 ColumnType = Literal["number", "category", "text", "date", "identifier"]
+DecimalMark = Literal[".", ","]
+DateOrder = Literal["day_first", "month_first"]
 
 ITEMS = "items"
 """The one column of the baskets layout: a list of text for each line."""
@@ -31,6 +33,14 @@ class Note:
 
 
 @record
+class Conventions:
+    """How a file means `1,234` and `01/02/2024`. Where nothing settles it, such a cell has no value."""
+
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+
+
+@record
 class Column:
     name: str
     type: ColumnType
@@ -39,6 +49,7 @@ class Column:
     distinct_is_estimate: bool = False
     minimum: float | None = None
     maximum: float | None = None
+    """For dates, both are seconds since 1970."""
     histogram: tuple[tuple[str, int], ...] = ()
     """Ranges of numbers or dates, or else the most frequent values, each with its count."""
 
@@ -55,6 +66,7 @@ class Partition:
     """Keys of files with the same rows and different columns: see `pithead.data.rows`."""
     kept: str | None = None
     """The key of an array of offsets, if only some of the stored rows take part."""
+    conventions: Conventions = field(default_factory=Conventions)
 
     def where(self, space: Workspace, mask: Bools) -> "Partition":
         """A view of the rows that `mask` marks, for filters and folds. They keep their row numbers."""
@@ -77,10 +89,16 @@ class Dataset:
     reading: dict[str, Any] = field(default_factory=dict)
     """The reading options in force, given or detected."""
     receipt: tuple[Note, ...] = ()
+    sheets: tuple[str, ...] = ()
+    """The names of a workbook's sheets."""
 
     @property
     def rows(self) -> int:
         return sum(partition.rows for partition in self.partitions)
+
+    @property
+    def conventions(self) -> Conventions:
+        return self.partitions[0].conventions
 
     @property
     def names(self) -> list[str]:

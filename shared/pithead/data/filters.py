@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pithead.data import cells
+from pithead.data import cells, dates
 from pithead.data.dataset import Dataset
 from pithead.data.joining import find_keys
 from pithead.data.rows import Rows
@@ -121,7 +121,7 @@ class Condition:
 
     def _bounds(self) -> Array:
         text = pa.array(self.values, pa.string())
-        return cells.parse_numbers(text) if self.compares == "number" else _microseconds(cells.parse_dates(text))
+        return cells.parse_numbers(text) if self.compares == "number" else _microseconds(dates.parse_dates(text))
 
 
 def _microseconds(dates: pa.Array) -> Array:

@@ -1,22 +1,21 @@
 """Rows in memory, each column read when it is asked for and as the type it is asked for.
 
-A partition is stored as up to two files. The `.arrow` file holds numbers (float64, NaN for a gap), dates
-(microseconds) and lists, uncompressed so that it can be mapped. The `.parquet` file holds cells as typed.
+A partition's columns are spread over a few files. An `.arrow` file holds numbers (float64, NaN for a gap), dates
+(microseconds) and lists, uncompressed so that it can be mapped. A `.parquet` file holds cells as typed.
 """
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from pithead.data import cells
-from pithead.data.dataset import Partition
+from pithead.data import cells, dates
+from pithead.data.dataset import Conventions, Partition
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.workspace import Workspace
 
@@ -29,6 +28,7 @@ class Rows:
     """Each row's number in its dataset, from 0."""
     typed: Mapping[str, Loader]
     as_typed: Mapping[str, Loader]
+    conventions: Conventions = field(default_factory=Conventions)
 
     @staticmethod
     def of(space: Workspace, partition: Partition) -> "Rows":
@@ -42,12 +42,17 @@ class Rows:
                 typed |= {name: partial(_take, partial(batch.column, name), kept) for name in batch.schema.names}
             else:
                 names = space.cached(key, partial(_column_names, str(path)))
-                as_typed |= {name: partial(_take, partial(_read_text, space, key, name), kept) for name in names}
-        return Rows(partition.start + (np.arange(partition.rows) if kept is None else kept), typed, as_typed)
+                opened = cache(partial(_open, space, key))
+                as_typed |= {
+                    name: partial(_take, partial(_read_text, opened, at), kept) for at, name in enumerate(names)
+                }
+        positions = partition.start + (np.arange(partition.rows) if kept is None else kept)
+        return Rows(positions, typed, as_typed, partition.conventions)
 
     @staticmethod
-    def from_records(records: Sequence[Mapping[str, Any]]) -> "Rows":
+    def from_records(records: Sequence[Mapping[str, Any]], conventions: Conventions | None = None) -> "Rows":
         """Rows sent for scoring. A list is a basket; any other value is a cell."""
+        conventions = conventions or Conventions()
         typed: dict[str, Loader] = {}
         as_typed: dict[str, Loader] = {}
         for name in dict.fromkeys(name for record in records for name in record):
@@ -56,7 +61,9 @@ class Rows:
                 typed[name] = partial(pa.array, [_as_list(value) for value in values], pa.list_(pa.string()))
             else:
                 as_typed[name] = partial(pa.array, [_as_text(value) for value in values], pa.string())
-        return Rows(np.arange(len(records)), typed, as_typed)
+                if conventions.decimal == ",":
+                    typed[name] = partial(_sent_numbers, values)
+        return Rows(np.arange(len(records)), typed, as_typed, conventions)
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -71,21 +78,20 @@ class Rows:
         values = self.typed[name]() if name in self.typed else None
         if values is None or pa.types.is_list(values.type):
             return pa.nulls(len(self), pa.string())
-        if pa.types.is_floating(values.type):
-            values = pc.if_else(pc.is_nan(values), None, values)
-        return values.cast(pa.string())
+        return cells.spell_numbers(values) if pa.types.is_floating(values.type) else dates.spell_dates(values)
 
     def number(self, name: str) -> Floats:
         """NaN for a gap or a cell that is no number. The array may be read-only."""
         if name in self.typed and pa.types.is_floating((values := self.typed[name]()).type):
             numbers: Floats = values.to_numpy(zero_copy_only=False)
             return numbers
-        return cells.parse_numbers(self.text(name))
+        return cells.parse_numbers(self.text(name), self.conventions.decimal)
 
     def date(self, name: str) -> pa.Array:
+        """Timestamps in microseconds; null for a gap or a cell that is no date."""
         if name in self.typed and pa.types.is_timestamp((values := self.typed[name]()).type):
             return values
-        return cells.parse_dates(self.text(name))
+        return dates.parse_dates(self.text(name), self.conventions.date_order)
 
     def lists(self, name: str) -> pa.Array:
         """A list column: `ITEMS` or `EVENTS`. The text inside may be dictionary-encoded."""
@@ -115,9 +121,20 @@ def _column_names(path: str) -> list[str]:
     return list(pq.read_schema(path).names)
 
 
-def _read_text(space: Workspace, key: str, name: str) -> pa.Array:
-    file = pq.ParquetFile(space.storage.path(key))
-    return file.read([name], use_threads=False).column(name).combine_chunks()
+def _open(space: Workspace, key: str) -> pq.ParquetFile:
+    return pq.ParquetFile(space.storage.path(key))
+
+
+def _read_text(opened: Callable[[], pq.ParquetFile], position: int) -> pa.Array:
+    # By position, since Parquet takes a dot in a name for a path.
+    return opened().reader.read_all([position], use_threads=False).column(0).combine_chunks()
+
+
+def _sent_numbers(values: Sequence[Any]) -> pa.Array:
+    """Text follows a file's decimal comma; a number sent as a number means what it says."""
+    text = pa.array([_as_text(value) for value in values], pa.string())
+    is_text = [isinstance(value, str) for value in values]
+    return pa.array(np.where(is_text, cells.parse_numbers(text, ","), cells.parse_numbers(text, ".")))
 
 
 def _take(load: Loader, kept: Ints | None) -> pa.Array:
@@ -129,7 +146,7 @@ def _as_text(value: Any) -> str | None:
         return None
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         value = int(value)
-    return (value if isinstance(value, str) else json.dumps(value)).strip() or None
+    return cells.tidy(value if isinstance(value, str) else json.dumps(value, default=str)).strip() or None
 
 
 def _as_list(value: Any) -> list[str]:

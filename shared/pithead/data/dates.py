@@ -1,0 +1,146 @@
+"""Dates from the text of cells. A time with a zone becomes UTC; one without stays as written."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pithead.data.cells import cast_whole, matches, narrow, parse_numbers
+from pithead.data.dataset import DateOrder
+from pithead.engine.arrays import Array, Bools, Floats, Ints
+
+TIMESTAMP = pa.timestamp("us")
+NO_DATE = np.datetime64("NaT", "us")
+
+_MONTH_NAMES = (
+    "january jan januar janvier janv enero ene",
+    "february feb februar février févr febrero",
+    "march mar märz mär mrz mars marzo",
+    "april apr avril avr abril abr",
+    "may mai mayo",
+    "june jun juni juin junio",
+    "july jul juli juillet juil julio",
+    "august aug août agosto ago",
+    "september sep sept septembre septiembre",
+    "october oct oktober okt octobre octubre",
+    "november nov novembre noviembre",
+    "december dec dezember dez décembre déc diciembre dic",
+)
+_MONTHS = {name: month for month, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+_SPELLING = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(?P<first>\d{1,4}|[a-zäéû]{3,10})(?:st|nd|rd|th)?(?P<mark>[-/ 年년]|\.) ?"
+    r"(?P<second>\d{1,2}|[a-zäéû]{3,10})(?:st|nd|rd|th)?(?P<next_mark>[-/., 月월]{1,2})(?P<third>\d{1,4})[日일]?"
+    r"(?:(?:t|,? +)(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<seconds>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
+    r" ?(?:z|utc|gmt)?(?:(?P<zone_sign>[-+])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?)?$"
+)
+
+
+@dataclass(frozen=True)
+class Dates:
+    """Both readings of each cell, NaT where there is none. They differ only for a cell such as `01/02/2024`."""
+
+    day_first: Array
+    month_first: Array
+
+    @property
+    def found(self) -> Bools:
+        found: Bools = ~(np.isnat(self.day_first) & np.isnat(self.month_first))
+        return found
+
+    @property
+    def doubtful(self) -> Bools:
+        doubtful: Bools = (self.day_first < self.month_first) | (self.day_first > self.month_first)
+        return doubtful
+
+    def settled(self, order: DateOrder | None) -> Array:
+        if order is None:
+            return np.where(self.doubtful, NO_DATE, np.fmin(self.day_first, self.month_first))
+        return self.day_first if order == "day_first" else self.month_first
+
+
+def parse_dates(text: pa.Array, order: DateOrder | None = None) -> pa.Array:
+    """Timestamps in microseconds; null where a cell is a gap or no date."""
+    times = read_dates(text).settled(order)
+    rest = np.flatnonzero(np.isnat(times))
+    times = times.copy()
+    times[rest] = dates_of_numbers(parse_numbers(text.take(rest)))
+    return pa.array(times, TIMESTAMP, mask=np.isnat(times))
+
+
+def read_dates(text: pa.Array) -> Dates:
+    if (cast := cast_whole(text, TIMESTAMP)) is not None:
+        times = cast.to_numpy(zero_copy_only=False)
+        return Dates(times, times)
+    encoded = text.fill_null("").dictionary_encode()
+    readings = np.full((2, len(encoded.dictionary)), NO_DATE)
+    likely = np.flatnonzero(matches(encoded.dictionary, r"^.{0,24}\p{Nd}{2}.{0,36}$"))
+    spelled = pc.utf8_lower(narrow(pc.utf8_trim_whitespace(encoded.dictionary.take(likely))))
+    # A month alone stands for its first day.
+    spelled = pc.replace_substring_regex(spelled, r"^((?:19|20)\d\d)-(\d\d)$", r"\1-\2-01")
+    spelled = pc.replace_substring_regex(spelled, r"^([a-z]{3,9})[- ]((?:19|20)\d\d)$", r"1 \1 \2")
+    fits = matches(spelled, _SPELLING)
+    readings[:, likely[fits]] = _readings(pc.extract_regex(spelled.filter(fits), _SPELLING))
+    return Dates(*readings[:, encoded.indices.to_numpy()])
+
+
+def _readings(parts: pa.StructArray) -> Array:
+    def number(name: str) -> Floats:
+        cells = parts.field(name)
+        values = pc.if_else(matches(cells, r"^\d"), cells, "0").cast(pa.float64())
+        return np.asarray(values)
+
+    def shaped(name: str, pattern: str) -> Bools:
+        return matches(parts.field(name), pattern)
+
+    def month_named(name: str) -> Ints:
+        at = pc.index_in(parts.field(name), pa.array(_MONTHS.keys()))
+        return np.asarray(pa.array(_MONTHS.values()).take(at).fill_null(0))
+
+    first, second, third = number("first"), number("second"), number("third")
+    name_first, name_second = month_named("first"), month_named("second")
+    year_first, dotted = shaped("first", r"^\d{4}$"), shaped("mark", r"\.")
+    named = (name_first > 0) | (name_second > 0)
+    short_year = ~year_first & shaped("third", r"^\d\d$")
+    year = np.where(year_first, first, third + short_year * np.where(third < 69, 2000, 1900))
+    # Versions (1.2.10) and runs of numbers (1 2 10) are no dates.
+    padded = shaped("first", r"^\d\d") & shaped("second", r"^\d\d")
+    year[~named & (shaped("mark", " ") | shaped("next_mark", "^[ ,]") | (dotted & short_year & ~padded))] = 0
+
+    day = np.select([year_first, name_first > 0], [third, second], first)
+    month = np.select([name_first > 0, name_second > 0], [name_first, name_second], second)
+    # Nobody who writes dots puts the month first.
+    swappable = ~(year_first | named | dotted)
+    hour = number("hour")
+    hour = np.where(shaped("half", "m"), hour % 12 + 12 * shaped("half", "p"), hour)
+    year[(hour > 24) | (number("minute") > 59) | (number("seconds") >= 61)] = 0
+    zone = np.where(shaped("zone_sign", "-"), -1, 1) * (number("zone_hours") * 60 + number("zone_minutes"))
+    time = np.round(((hour * 60 + number("minute") - zone) * 60 + number("seconds")) * 1e6).astype("m8[us]")
+    swapped = _days(year, np.where(swappable, day, month), np.where(swappable, month, day))
+    return np.stack([_days(year, month, day) + time, swapped + time])
+
+
+def _days(year: Array, month: Array, day: Array) -> Array:
+    months = ((year - 1970) * 12 + month - 1).astype(np.int64).astype("M8[M]")
+    days = months.astype("M8[D]") + (day - 1).astype(np.int64)
+    real = (year >= 1000) & (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months)
+    return np.where(real, days.astype("M8[us]"), NO_DATE)
+
+
+def dates_of_numbers(numbers: Floats) -> Array:
+    """By its size, a spreadsheet's serial day, a date such as 20240131, or seconds or milliseconds since 1970."""
+    times = np.full(len(numbers), NO_DATE)
+    serial = (numbers >= 10_000) & (numbers < 80_000)
+    times[serial] = np.datetime64("1899-12-30") + np.round(numbers[serial] * 86_400).astype("m8[s]")
+    compact = (numbers >= 1900_00_00) & (numbers < 2200_00_00)
+    times[compact] = _days(numbers[compact] // 10_000, numbers[compact] // 100 % 100, numbers[compact] % 100)
+    for low, high, microseconds in [(1e8, 1e10, 1e6), (1e11, 1e13, 1e3)]:
+        since = (numbers >= low) & (numbers < high)
+        times[since] = np.round(numbers[since] * microseconds).astype(np.int64).astype("M8[us]")
+    return times
+
+
+def spell_dates(times: pa.Array) -> pa.Array:
+    """ISO text, without a time of day or a fraction that is zero."""
+    return pc.replace_substring_regex(times.cast(pa.string()), r"( 00:00:00)?\.0+$", "")

@@ -1,0 +1,192 @@
+"""What each column holds: gaps, distinct values, range and histogram, in two rounds over the partitions."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+
+from pithead.data.dataset import Column, Partition
+from pithead.data.dates import TIMESTAMP, spell_dates
+from pithead.data.rows import Rows
+from pithead.engine.arrays import Array, Floats, Ints
+from pithead.engine.codec import record
+from pithead.engine.runner import Runner, step
+from pithead.engine.workspace import Workspace
+
+BARS = 20
+_CANDIDATES = 200
+_LABEL_LENGTH = 200
+_DAY = 86_400
+
+
+@record
+class Summary:
+    gaps: int
+    hashes: Array
+    """The smallest hashes of the distinct values. If there are more, their spacing tells how many."""
+    capacity: int
+    low: float = math.inf
+    high: float = -math.inf
+    whole: bool = True
+    frequent: tuple[tuple[str, int], ...] = ()
+
+
+def profiled(runner: Runner, partitions: Sequence[Partition], columns: Sequence[Column]) -> tuple[Column, ...]:
+    capacity = min(max(2**17 // len(columns), 2**9), 2**15)
+    summaries = runner.fold(summarize, _merge_summaries, partitions, list(columns), capacity)
+    runner.advance(0.6)
+    bars = [_bars(column, summary) for column, summary in zip(columns, summaries, strict=True)]
+    counts = runner.fold(count_bars, _add_counts, partitions, list(columns), bars)
+    return tuple(map(_described, columns, summaries, bars, counts))
+
+
+def _is_measured(column: Column) -> bool:
+    return column.type in ("number", "date")
+
+
+def _measures(rows: Rows, column: Column) -> Floats:
+    """Sorted numbers, or seconds since 1970, without the gaps."""
+    if column.type == "date":
+        return np.sort(rows.date(column.name).drop_null().cast(pa.int64()).to_numpy() / 1e6)
+    values = np.sort(rows.number(column.name))
+    return values[: np.searchsorted(values, np.nan)]
+
+
+def _labels(rows: Rows, column: Column) -> pa.Array:
+    """A column's cells, or the items in its lists."""
+    if column.name not in rows.typed or not pa.types.is_list((values := rows.lists(column.name)).type):
+        return rows.text(column.name)
+    while pa.types.is_list(values.type):
+        values = values.flatten()
+    return values
+
+
+def _tally(labels: pa.Array) -> tuple[pa.Array, Ints]:
+    tally = pc.value_counts(labels.drop_null())
+    return tally.field("values").cast(pa.string()), tally.field("counts").to_numpy()
+
+
+@step
+def summarize(space: Workspace, partition: Partition, columns: list[Column], capacity: int) -> list[Summary]:
+    rows = Rows.of(space, partition)
+    return [
+        _summarize_measures(_measures(rows, column), len(rows), capacity)
+        if _is_measured(column)
+        else _summarize_labels(_labels(rows, column), capacity)
+        for column in columns
+    ]
+
+
+def _summarize_measures(values: Floats, rows: int, capacity: int) -> Summary:
+    # Adding zero makes the two zeros one value. The rest is SplitMix64's mixing.
+    hashes = (values + 0.0).view(np.uint64)
+    for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)]:
+        hashes ^= hashes >> np.uint64(shift)
+        hashes *= np.uint64(factor)
+    summary = Summary(rows - len(values), _smallest(hashes, capacity), capacity)
+    if not len(values):
+        return summary
+    return replace(summary, low=float(values[0]), high=float(values[-1]), whole=bool((values == values.round()).all()))
+
+
+def _summarize_labels(labels: pa.Array, capacity: int) -> Summary:
+    values, counts = _tally(labels)
+    hashes = np.fromiter(map(xxhash.xxh3_64_intdigest, values.cast(pa.binary()).to_pylist()), np.uint64, len(values))
+    top = np.argsort(-counts, kind="stable")[:_CANDIDATES]
+    shown = pc.utf8_slice_codeunits(values.take(top), 0, _LABEL_LENGTH).to_pylist()
+    frequent = tuple(zip(shown, counts[top].tolist(), strict=True))
+    return Summary(labels.null_count, _smallest(hashes, capacity), capacity, frequent=frequent)
+
+
+def _smallest(hashes: Array, capacity: int) -> Array:
+    hashes = np.sort(hashes)
+    first = np.ones(len(hashes), bool)
+    first[1:] = hashes[1:] != hashes[:-1]
+    return hashes[first][: capacity + 1].copy()
+
+
+def _merge_summaries(first: list[Summary], second: list[Summary]) -> list[Summary]:
+    return [
+        Summary(
+            one.gaps + other.gaps,
+            _smallest(np.concatenate([one.hashes, other.hashes]), one.capacity),
+            one.capacity,
+            min(one.low, other.low),
+            max(one.high, other.high),
+            one.whole and other.whole,
+            tuple((Counter(dict(one.frequent)) + Counter(dict(other.frequent))).most_common(_CANDIDATES)),
+        )
+        for one, other in zip(first, second, strict=True)
+    ]
+
+
+def _bars(column: Column, summary: Summary) -> Floats | list[str]:
+    """Where each bar of a histogram starts, and where the last ends; or the values that get a bar."""
+    if not _is_measured(column):
+        return [value for value, _ in summary.frequent[: 2 * BARS]]
+    low, high = summary.low, summary.high
+    if low >= high:
+        return np.array([low, high] if low == high else [], np.float64)
+    unit = 1 if column.type == "number" else _DAY if high - low > 2 * _DAY else 60
+    rough = (high / BARS - low / BARS) / unit
+    if summary.whole or column.type == "date":
+        rough = max(rough, 1)
+    # Near the limits of floating point, round edges overflow or run together.
+    if max(-low, high) > 1e300 or rough * unit < max(max(-low, high) * 1e-13, 1e-300):
+        return np.array([low, high])
+    power = 10.0 ** math.floor(math.log10(rough))
+    width = unit * power * next(factor for factor in (1, 2, 5, 10) if factor * power >= rough)
+    edges = np.array([float(f"{at * width:.15g}") for at in range(int(low // width) - 1, int(high // width) + 3)])
+    return edges[np.searchsorted(edges, low, "right") - 1 : np.searchsorted(edges, high, "right") + 1]
+
+
+@step
+def count_bars(
+    space: Workspace, partition: Partition, columns: list[Column], bars: list[Floats | list[str]]
+) -> list[Ints]:
+    rows = Rows.of(space, partition)
+    counted: list[Ints] = []
+    for column, wanted in zip(columns, bars, strict=True):
+        if isinstance(wanted, list):
+            values, counts = _tally(_labels(rows, column))
+            at = pc.index_in(pc.utf8_slice_codeunits(values, 0, _LABEL_LENGTH), pa.array(wanted, pa.string()))
+            counted.append(np.bincount(at.fill_null(-1).to_numpy() + 1, counts, len(wanted) + 1)[1:].astype(np.int64))
+        else:
+            measures = _measures(rows, column)
+            counted.append(np.diff(np.searchsorted(measures, wanted[:-1]), append=len(measures)))
+    return counted
+
+
+def _add_counts(first: list[Ints], second: list[Ints]) -> list[Ints]:
+    return [one + other for one, other in zip(first, second, strict=True)]
+
+
+def _described(column: Column, summary: Summary, bars: Floats | list[str], counts: Ints) -> Column:
+    estimated = len(summary.hashes) > summary.capacity
+    distinct = len(summary.hashes)
+    if estimated:
+        distinct = max(distinct, round(summary.capacity * 2**64 / int(summary.hashes[-1])))
+    column = Column(column.name, column.type, summary.gaps, distinct, estimated)
+    if isinstance(bars, list):
+        frequent = sorted(zip(bars, counts.tolist(), strict=True), key=lambda bar: (-bar[1], bar[0]))
+        return replace(column, histogram=tuple(frequent[:BARS]))
+    if not len(bars):
+        return column
+    histogram = tuple(zip(_range_labels(column, bars, summary.whole), counts.tolist(), strict=True))
+    if estimated:
+        column = replace(column, distinct=min(distinct, int(counts.sum())))
+    return replace(column, minimum=summary.low, maximum=summary.high, histogram=histogram)
+
+
+def _range_labels(column: Column, edges: Floats, whole: bool) -> list[str]:
+    if column.type == "date":
+        starts: list[str] = spell_dates(pa.array(np.round(edges[:-1] * 1e6).astype(np.int64), TIMESTAMP)).to_pylist()
+        return starts
+    ranges = [(low, max(low, high - 1) if whole else high) for low, high in pairwise(edges.tolist())]
+    return [f"{low:,.15g}" if low == high else f"{low:,.15g} to {high:,.15g}" for low, high in ranges]

@@ -1,0 +1,141 @@
+"""Finds a text file's separator and quote, by trying each on its first lines."""
+
+import io
+import re
+from collections import Counter
+from dataclasses import replace
+from pathlib import PurePath
+
+import numpy as np
+import pyarrow as pa
+
+from pithead.data.cells import is_gap, matches, read_numbers
+from pithead.data.reading.lines import Dialect, Lines, split_text
+from pithead.data.reading.options import NONE, WHITESPACE, Limits, ReadOptions
+from pithead.data.reading.receipt import Receipt, brief
+from pithead.data.reading.text import Text
+
+_DELIMITERS = ("tab", ";", ",", "|")
+_SAMPLE_LINES = 300
+_SAMPLE_CHARACTERS = 2**16
+_COMMENT = re.compile(r"#[ #!]|#$|% |%$|//|```|@[A-Z_]+(=|$)|\"?sep=.\"?$")
+
+
+def find_dialect(text: Text, name: str, options: ReadOptions, receipt: Receipt) -> Dialect:
+    """Also takes the comments off the top of the text."""
+    comments = _take_comments(text) if options.skip_lines is None else []
+    sample = text.peek()[:_SAMPLE_CHARACTERS].rpartition("\n")[0] or text.peek()[:_SAMPLE_CHARACTERS]
+    sample = "\n".join(sample.split("\n")[:_SAMPLE_LINES])
+    declared = next((found[1] for line in comments if (found := re.match(r'"?sep=(.)', line))), None)
+    quote = options.quote or _quote(sample)
+    delimiter = options.delimiter or {"\t": "tab"}.get(declared or "", declared)
+    dialect = Dialect(delimiter or _delimiter(sample, quote, name, options), quote)
+    if options.quote is None:
+        dialect = _with_sound_quotes(text.peek(), dialect)
+    if comments and not declared and (header := _commented_header(comments[-1], sample, dialect)):
+        comments.pop()
+        text.unread(header + "\n")
+    shown = [f"line {number}: {brief(line)}" for number, line in enumerate(comments, 1) if line.strip()]
+    receipt.add("Comments above the data were left out", len(shown), examples=shown)
+    return dialect
+
+
+def _take_comments(text: Text) -> list[str]:
+    comments: list[str] = []
+    while block := text.block():
+        lines = block.split("\n")
+        count = next((at for at, line in enumerate(lines[:-1]) if not _COMMENT.match(line)), len(lines) - 1)
+        comments += [line[:_SAMPLE_CHARACTERS] for line in lines[:count]]
+        text.unread("\n".join(lines[count:]))
+        if count < len(lines) - 1 or len(comments) > 10**6:
+            break
+    return comments
+
+
+def _commented_header(comment: str, sample: str, dialect: Dialect) -> str | None:
+    """NumPy writes its header as `# x y`, and `# of items` is a fair name for a column."""
+    names = re.sub(r"^# (?!of )", "", comment)
+    lines = _split(f"{names}\n{sample}", dialect)[0]
+    if not comment.startswith("# ") or len(lines) < 2 or not 1 < lines.widths[0] == lines.widths[1]:
+        return None
+    return names if _is_number(lines[1:2].cells).any() else None
+
+
+def _split(sample: str, dialect: Dialect) -> tuple[Lines, int]:
+    """The lines that hold something, and how many have stray quotes."""
+    receipt = Receipt()
+    lines = next(split_text(Text(io.StringIO(sample + "\n"), "utf-8", Limits(line_characters=2**30)), dialect, receipt))
+    return lines[lines.filled() > 0], sum(note.count for note in receipt.notes)
+
+
+def _is_number(cells: pa.Array) -> np.ndarray:
+    return ~np.isnan(read_numbers(cells).values)
+
+
+def _quote(sample: str) -> str:
+    single, double = (len(re.findall(rf"(?m)(?:^|[,;\t| ]){q}[^{q}\n]*{q}(?=[,;\t|]|$)", sample)) for q in "'\"")
+    return "'" if single > max(double, sample.count("\n") / 2) else '"'
+
+
+def _with_sound_quotes(block: str, dialect: Dialect) -> Dialect:
+    if dialect.quote not in block:
+        return dialect
+    sample = block[: 8 * _SAMPLE_CHARACTERS].rpartition("\n")[0]
+    strays = _split(sample, dialect)[1]
+    escaped = replace(dialect, backslash=True)
+    if strays and f"\\{dialect.quote}" in sample and _split(sample, escaped)[1] < strays:
+        return escaped
+    # Tab-separated text is often written with no quoting at all.
+    if dialect.delimiter in ("tab", NONE) and 20 * strays > len(re.findall(f"(?m)(?:^|\t){dialect.quote}", sample)):
+        return replace(dialect, quote=NONE)
+    return dialect
+
+
+def _delimiter(sample: str, quote: str, name: str, options: ReadOptions) -> str:
+    whole = _split(sample, Dialect(NONE, NONE))[0].cells
+    numbers = _is_number(whole) | is_gap(whole).to_numpy(zero_copy_only=False)
+    # A name above numbers such as 1,5 is one column.
+    if len(whole) > 1 and numbers[1:].all() and re.fullmatch(r"[^\d,;\t| ][^,;\t|]*", whole[0].as_py()):
+        words = _split(sample, Dialect(WHITESPACE, quote))[0].widths
+        if words[0] == 1 or (words != words[0]).any():
+            return NONE
+    tried = {delimiter: _split(sample, Dialect(delimiter, quote))[0] for delimiter in (*_DELIMITERS, WHITESPACE)}
+    tried = {delimiter: lines for delimiter, lines in tried.items() if (lines.widths > 1).any()}
+    words_tried = tried.pop(WHITESPACE, None)
+    marked = any(np.mean(lines.widths > 1) > 0.2 for lines in tried.values())
+    if words_tried and _is_spaced(words_tried, marked, name, options):
+        tried[WHITESPACE] = words_tried
+    elif not marked and options.layout != "baskets" and (_is_prose(whole) or not tried):
+        return NONE if _is_prose(whole) else ","
+    return max(tried, key=lambda delimiter: _score(tried[delimiter]), default=",")
+
+
+def _score(lines: Lines) -> float:
+    """High if most lines are split, into equally many cells, that hold no sign of another separator."""
+    split = lines.widths[lines.widths > 1]
+    cells = lines.cells.drop_null()
+    leftovers = matches(cells, r'[\t;|,]|^"|"$|^[-\d.]+( +[-\d.]+)+$') & ~_is_number(cells)
+    leftovers |= matches(cells, r"^\d+( \d+)+$")
+    return float((np.bincount(split).max() + len(split)) / len(lines) - 2 * leftovers.mean())
+
+
+def _is_prose(lines: pa.Array) -> bool:
+    return bool(len(lines) and matches(lines, r"\pL \pL.* .*[.!?]$|^(\S+ ){6}").mean() > 0.5)
+
+
+def _is_spaced(words: Lines, marked: bool, name: str, options: ReadOptions) -> bool:
+    """Whether spaces separate cells, rather than the words of one cell."""
+    cells = words.cells.drop_null()
+    if _is_number(cells).mean() > 0.6:
+        return True
+    if marked or matches(cells, r"\pL[,!?]$").mean() > 0.02:
+        return False
+    if options.layout in ("baskets", "sequences") and PurePath(name).suffix.lower() in (".dat", ".txt"):
+        return True
+    rows = words.rows()
+    if np.mean(words.widths == words.widths[0]) > 0.9 and (words.widths[0] > 2 or ".csv" not in name.lower()):
+        return bool(words.widths[0] > 1)
+    # Items meet in many combinations; the words of a name keep together, under a header that does not recur.
+    company = Counter(word for row in set(map(tuple, rows)) for word in set(row))
+    headed = options.layout != "baskets" and all(company[word] == 1 for word in rows[0])
+    return not headed and 2 * sum(count > 1 for count in company.values()) >= len(company)

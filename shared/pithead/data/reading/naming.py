@@ -1,0 +1,39 @@
+"""What a column's name says about its type."""
+
+import re
+
+_THINGS = (
+    "customer|client|user|member|account|patient|student|employee|order|invoice|transaction|session|basket"
+    "|item|product|article|movie|store|record|row|case|respondent|subject|ticket|receipt|card|serial"
+)
+_IDENTIFIER = re.compile(
+    rf"(.* )?(id|ids|uuid|guid|sku|isbn|ean|upc|barcode|ssn|iban|({_THINGS})(id|no|nr))|id .*"
+    rf"|(.* )?({_THINGS}|phone) (no|nr|num|number|key|ref|#)|.*(nummer|编号|番号)|unnamed 0|index level \d+"
+)
+_CODE = re.compile(r"(.* )?(\w*code|zip|plz|phone|telephone|mobile|fax|key)|.* (no|nr)")
+_ROW_LABEL = re.compile(rf"{_THINGS}|index|idx|no|nr|number|#|rownames|row number|s no|sr no")
+_DATE = re.compile(r"(.* )?(date|datum|fecha|dob|birthday|joined|created|日期)( .*)?")
+
+
+def _words(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z\d])(?=[A-Z])", " ", name)
+    return " ".join(re.findall(r"[^\W_]+|#", spaced.lower()))
+
+
+def names_identifier(name: str) -> bool:
+    """Such as `customer_id` or `InvoiceNo`."""
+    return bool(_IDENTIFIER.fullmatch(_words(name)))
+
+
+def names_code(name: str) -> bool:
+    """Such as `zip` or `StockCode`: digits there are no amount."""
+    return bool(_CODE.fullmatch(_words(name)))
+
+
+def names_row_label(name: str) -> bool:
+    """Such as `customer` or `index`: an identifier if no value comes twice."""
+    return bool(_ROW_LABEL.fullmatch(_words(name)))
+
+
+def names_date(name: str) -> bool:
+    return bool(_DATE.fullmatch(_words(name)))

@@ -1,0 +1,189 @@
+"""JSON: one record a line, or an array of records. Values keep their spelling, so `1E3` stays `1E3`."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pithead.data.cells import tidy, trimmed
+from pithead.data.dataset import EVENTS, ITEMS
+from pithead.data.reading.lines import CELLS, Lines
+from pithead.data.reading.options import ReadOptions
+from pithead.data.reading.parquet import clean_lists
+from pithead.data.reading.pieces import Intake, check_width, column_names
+from pithead.data.reading.receipt import brief
+from pithead.data.reading.tables import take_lines
+from pithead.data.reading.text import BLOCK_CHARACTERS, Text
+from pithead.errors import InputError
+
+Record = tuple[int, Any]
+"""A value and the line it starts on."""
+
+_BETWEEN = re.compile(r"(?:[\s,]+|//[^\n]*\n|```[^\n]*\n)*+")
+_START = re.compile(_BETWEEN.pattern + r'(\{\s*["}]|\[\s*[\[{"\]]|\[[-\d., ]+\],?\n)')
+_WRAPPER = re.compile(r'\[\s*(?=[\[{])|\{\s*(?:"[^"]*"\s*:\s*(?:"[^"]*"|[-\w.]+)\s*,\s*)*"[^"]*"\s*:\s*\[\s*(?=\{)')
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
+
+
+def is_json(head: str) -> bool:
+    return bool(_START.match(head))
+
+
+def take_json(text: Text, options: ReadOptions, intake: Intake) -> None:
+    intake.native = True
+    batches = _batches(_records(text, options, intake))
+    first = next(batches, None)
+    if first is None:
+        return
+    values = [value for _, value in first]
+    batches = chain([first], batches)
+    if all(isinstance(value, list) for value in values) and not _nests(values):
+        if options.layout is None and len(set(map(len, values))) > 1:
+            options = options.model_copy(update={"layout": "baskets"})
+        rows = (Lines.of(_lists([value for _, value in batch], 1), [line for line, _ in batch]) for batch in batches)
+        take_lines(rows, options, intake)
+        return
+    keys = list(dict.fromkeys(key for value in values if isinstance(value, dict) for key in value))
+    listed = [key for key in keys if any(isinstance(row, dict) and isinstance(row.get(key), list) for row in values)]
+    only_lists = not keys or (len(listed) == 1 and all(key in listed or key.lower().endswith("id") for key in keys))
+    if options.layout == "table" or (options.layout is None and not only_lists):
+        _take_table(batches, intake)
+    elif keys and len(listed) != 1:
+        raise InputError(f"JSON read as {options.layout} needs one list in each record. Set layout to table.", "layout")
+    else:
+        others = [key for key in keys if key not in listed]
+        intake.receipt.add("Columns beside the lists were left out", len(others), "columns", others)
+        for index, batch in enumerate(batches):
+            lists = [value.get(listed[0]) if listed and isinstance(value, dict) else value for _, value in batch]
+            if index == 0:
+                intake.layout = "sequences" if _nests(lists) else "baskets"
+            name, depth = (ITEMS, 1) if intake.layout == "baskets" else (EVENTS, 2)
+            intake.add(pa.table({name: clean_lists(_lists(lists, depth))}))
+
+
+def _nests(lists: list[Any]) -> bool:
+    return any(isinstance(inner, list) for value in lists if isinstance(value, list) for inner in value)
+
+
+def _lists(values: list[Any], depth: int) -> pa.ListArray:
+    def listed(value: Any, depth: int) -> Any:
+        if not depth:
+            return _spelled(value)
+        return [listed(inner, depth - 1) for inner in (value if isinstance(value, list) else [value])]
+
+    return pa.array([listed(value, depth) for value in values], CELLS if depth == 1 else pa.list_(CELLS))
+
+
+def _take_table(batches: Iterator[list[Record]], intake: Intake) -> None:
+    keys: dict[str, None] = {}
+    names: list[str] = []
+    for batch in batches:
+        rows = [_flat(value, line) for line, value in batch]
+        keys |= dict.fromkeys(chain.from_iterable(rows))
+        check_width(len(keys), intake.limits)
+        names += column_names([_spelled(key) for key in list(keys)[len(names) :]], intake, names)
+        size = max(1, intake.limits.partition_cells // max(len(keys), 1))
+        for start in range(0, len(rows) if keys else 0, size):
+            part = rows[start : start + size]
+            columns = [trimmed(pa.array([row.get(key) for row in part], pa.string())) for key in keys]
+            intake.add(pa.table(columns, names), np.array([line for line, _ in batch[start : start + size]]))
+
+
+def _flat(value: Any, line: int, prefix: str = "") -> dict[str, str | None]:
+    if not isinstance(value, dict):
+        raise InputError(f"Line {line:,} holds {brief(json.dumps(value))}, not a record. Write each row as an object.")
+    row: dict[str, str | None] = {}
+    for key, inner in value.items():
+        if isinstance(inner, dict) and prefix.count(".") < 20:
+            row |= _flat(inner, line, f"{prefix}{key}.")
+        else:
+            row[prefix + key] = _spelled(inner)
+    return row
+
+
+def _spelled(value: Any) -> str | None:
+    if value is None:
+        return None
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    # An escape can spell half of a surrogate pair, which is no text.
+    return tidy(text if text.isascii() else text.encode(errors="replace").decode())
+
+
+def _batches(records: Iterator[Record | None]) -> Iterator[list[Record]]:
+    batch: list[Record] = []
+    for record in records:
+        if record is not None:
+            batch.append(record)
+        elif batch:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
+
+
+def _records(text: Text, options: ReadOptions, intake: Intake) -> Iterator[Record | None]:
+    """Values in turn, whatever the line breaks, with None after each block. An array may fill one long line."""
+    buffer, at, line, counted = text.block(whole_lines=False), 0, 1, 0
+    at = _skip(buffer, at)
+    wrapped = _is_wrapped(buffer, at)
+    if wrapped:
+        at = wrapped.end()
+    while True:
+        at = _skip(buffer, at)
+        line, counted = line + buffer.count("\n", counted, at), at
+        if wrapped and buffer.startswith("]", at):
+            _check_end(buffer[at + 1 :] + text.block(whole_lines=False), wrapped[0], line)
+            return
+        try:
+            value, at = _DECODER.raw_decode(buffer, at)
+            yield line, value
+        except (json.JSONDecodeError, RecursionError) as error:
+            failed = getattr(error, "pos", at)
+            # Only a fault near the end of the buffer can be a record that goes on in the next block.
+            cut = "Unterminated" in str(error) or "\n" not in buffer[failed : failed + BLOCK_CHARACTERS].rstrip()
+            if cut and len(buffer) - at <= text.limit and (more := text.block(whole_lines=False)):
+                buffer, at, counted = buffer[at:] + more, 0, 0
+                yield None
+            elif at == len(buffer) and not wrapped:
+                return
+            else:
+                at = _skip_line(buffer, at, line, text, bool(wrapped), options, intake)
+
+
+def _skip(buffer: str, at: int) -> int:
+    between = _BETWEEN.match(buffer, at)
+    return between.end() if between else at
+
+
+def _is_wrapped(buffer: str, at: int) -> re.Match[str] | None:
+    """The opening of an array that holds all the records, unless the first value is one of many."""
+    try:
+        end = _DECODER.raw_decode(buffer, at)[1]
+    except (json.JSONDecodeError, RecursionError):
+        end = len(buffer)
+    return _WRAPPER.match(buffer, at) if _skip(buffer, end) == len(buffer) else None
+
+
+def _check_end(rest: str, opening: str, line: int) -> None:
+    if re.search(r"\[\s*\{" if opening.startswith("{") else r"[\[{]", rest):
+        raise InputError(f"After line {line:,}, the JSON holds a second list of records. Upload one list at a time.")
+
+
+def _skip_line(buffer: str, at: int, line: int, text: Text, wrapped: bool, options: ReadOptions, intake: Intake) -> int:
+    end = buffer.find("\n", at) + 1 or len(buffer)
+    shown = brief(buffer[at:end])
+    if len(buffer) - at > text.limit:
+        raise InputError(f"The record on line {line:,} is longer than the limit of {text.limit:,} characters.")
+    if wrapped:
+        raise InputError(f'The JSON is broken or cut short in the record at line {line:,}: "{shown}". Export it again.')
+    if options.bad_lines == "refuse":
+        raise InputError(
+            f'Line {line:,} is not valid JSON: "{shown}". Mend it, or set bad_lines to skip to leave such lines out.',
+            "bad_lines",
+        )
+    intake.receipt.add("Lines that are not valid JSON were left out", 1, examples=[f"line {line}: {shown}"])
+    return end
