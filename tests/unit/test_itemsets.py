@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from tests.contract.cases.itemsets import brute_force, listed
 from tests.support import Bench, baskets
 
-METHODS = ["eclat", "fp_growth"]
+METHODS = ["eclat", "fp_growth", "apriori", "apriori_tid"]
 KINDS = ["all", "closed", "maximal"]
 
 

@@ -57,5 +57,11 @@ CASES = [
         partial(verify, kind),
         variant=f"{method}-{kind}",
     )
-    for method, kind in [("auto", "all"), ("eclat", "maximal"), ("fp_growth", "closed")]
+    for method, kind in [
+        ("auto", "all"),
+        ("eclat", "maximal"),
+        ("fp_growth", "closed"),
+        ("apriori", "all"),
+        ("apriori_tid", "closed"),
+    ]
 ]

@@ -6,10 +6,12 @@
 `Survey` counts itemsets without storing them, to choose a threshold or to preview several.
 """
 
+from pithead.mining.patterns.itemsets.explosion import TooManyItemsetsError
 from pithead.mining.patterns.itemsets.found import Batch, Itemsets
 from pithead.mining.patterns.itemsets.params import ItemsetParams, ThresholdParams, as_typed, support_for
+from pithead.mining.patterns.itemsets.preview import preview_supports
 from pithead.mining.patterns.itemsets.query import Query
-from pithead.mining.patterns.itemsets.search import TooManyItemsetsError, find_itemsets
+from pithead.mining.patterns.itemsets.search import find_itemsets
 from pithead.mining.patterns.itemsets.survey import Probe, Survey
 
 __all__ = [
@@ -23,5 +25,6 @@ __all__ = [
     "TooManyItemsetsError",
     "as_typed",
     "find_itemsets",
+    "preview_supports",
     "support_for",
 ]

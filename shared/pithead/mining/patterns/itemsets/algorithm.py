@@ -1,25 +1,22 @@
 """Frequent itemsets: the sets of items that many baskets hold.
 
-Workers count the items of each partition, search by groups of items, and write the table in parts. The
-coordinator holds only the items and their counts.
+Workers count each partition's items, search for the itemsets (see `search`), and write the table in parts. The
+coordinator holds the items and their counts, and the few itemsets that the page shows.
 """
 
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
-from pithead.engine.arrays import Array
-from pithead.engine.codec import record
-from pithead.engine.runner import step
-from pithead.engine.workspace import Part, Workspace
+from pithead.engine.runner import Runner
 from pithead.mining.contract import Algorithm, Result, Task
-from pithead.mining.patterns.baskets import check_baskets, read_baskets, suggest_baskets
-from pithead.mining.patterns.itemsets.found import Batch
+from pithead.mining.patterns.baskets import Baskets, check_baskets, read_baskets, suggest_baskets
+from pithead.mining.patterns.itemsets.listing import merge_listings, write_batch
+from pithead.mining.patterns.itemsets.overview import describe, table_of
 from pithead.mining.patterns.itemsets.params import ItemsetParams
+from pithead.mining.patterns.itemsets.preview import preview_supports
 from pithead.mining.patterns.itemsets.search import find_itemsets
 from pithead.mining.patterns.itemsets.survey import Survey
-from pithead.mining.results import Fact, Facts, Table
 
 READABLE = 2_000
 
@@ -28,36 +25,38 @@ def fit(task: Task[ItemsetParams]) -> Result:
     runner, params = task.runner, task.params
     with runner.stage("Counting items", 0, 0.15):
         baskets = read_baskets(task)
-    min_count = params.threshold(baskets.count)
-    if min_count is None:
-        with runner.stage("Choosing a support", 0.15, 0.3):
-            survey = Survey(runner, baskets, replace(params.query(2), max_results=50 * READABLE))
-            min_count = survey.lowest_within(min(READABLE, params.max_results)).min_count
-    with runner.stage("Searching for itemsets", 0.3, 0.75):
+    with runner.stage("Choosing a support", 0.15, 0.2):
+        min_count = params.threshold(baskets.count) or choose_count(runner, baskets, params)
+    with runner.stage("Searching for itemsets", 0.2, 0.75):
         itemsets = find_itemsets(runner, baskets, params.query(min_count))
     with runner.stage("Writing the table", 0.75, 1):
         names = runner.space.put(baskets.names[: np.count_nonzero(baskets.counts >= min_count)])
-        written = runner.map(write_batch, itemsets.batches, names, baskets.count)
-    table = Table("Itemsets", tuple(one.part for one in written), order=("-count",), percents=("support",))
-    summary = {"itemsets": itemsets.total, "baskets": baskets.count, "min_count": min_count}
-    sections = (Facts((Fact("Itemsets", f"{itemsets.total:,}"),)),)
-    return Result(summary, {"itemsets": table}, sections, receipt=baskets.receipt)
+        listing = runner.fold(write_batch, merge_listings, itemsets.batches, names, baskets.count)
+
+    summary = {
+        "itemsets": itemsets.total,
+        "baskets": baskets.count,
+        "items": len(baskets.counts),
+        "min_count": min_count,
+        "min_support": min_count / baskets.count if params.min_support is None else params.min_support,
+        "kind": params.kind,
+        "method": itemsets.method,
+    }
+    sections = describe(baskets, itemsets, listing, params)
+    return Result(summary, {"itemsets": table_of(listing, params)}, sections, receipt=baskets.receipt)
 
 
-@record
-class Written:
-    part: Part
-    by_length: Array
-
-
-@step
-def write_batch(space: Workspace, batch: Batch, names: str, baskets: int) -> Written:
-    offsets, items, counts = batch.arrays(space)
-    # Parquet takes the codes as they are. Without Arrow's own schema in the file, readers get plain text.
-    text = pa.DictionaryArray.from_arrays(items, space.get(names), safe=False)
-    lists = pa.ListArray.from_arrays(offsets.astype(np.int32), text)
-    table = pa.table({"items": lists, "count": counts, "support": counts / baskets})
-    return Written(space.write_part(table, store_schema=False), np.bincount(np.diff(offsets)))
+def choose_count(runner: Runner, baskets: Baskets, params: ItemsetParams) -> int:
+    """A threshold that gives a readable number of itemsets. What only one basket holds is no pattern."""
+    most = min(READABLE, params.max_results)
+    # Each frequent item is an itemset, so no threshold below the count of this one can do.
+    floor = 2 if params.kind != "all" or len(baskets.counts) <= most else max(2, int(baskets.counts[most]) + 1)
+    survey = Survey(runner, baskets, replace(params.query(floor), max_results=50 * READABLE))
+    chosen = survey.lowest_within(most)
+    # If even the highest threshold gives too many to read, they are better than nothing.
+    return (
+        chosen.min_count if chosen.itemsets else max(1, min(chosen.min_count - 1, baskets.counts.max(initial=1).item()))
+    )
 
 
 ALGORITHM = Algorithm(
@@ -71,4 +70,5 @@ ALGORITHM = Algorithm(
     layouts=("baskets", "table"),
     check=check_baskets,
     suggest=suggest_baskets,
+    preview=preview_supports,
 )

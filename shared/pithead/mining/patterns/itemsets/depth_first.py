@@ -4,10 +4,7 @@ An itemset belongs to its last-ranked item. The coordinator deals the items into
 gathers the baskets of its group's items from every shard, and searches them on its own: see `kernels.descent`.
 """
 
-import mmap
 from dataclasses import replace
-from itertools import pairwise
-from tempfile import TemporaryFile
 
 import numpy as np
 
@@ -15,16 +12,16 @@ from pithead.engine.arrays import Array
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
-from pithead.mining.patterns.itemsets.found import Spectrum, store_nodes
+from pithead.mining.patterns.itemsets.found import Spectrum, longest_in, store_nodes
 from pithead.mining.patterns.itemsets.kernels import descent
 from pithead.mining.patterns.itemsets.kernels.rows import gather_items
 from pithead.mining.patterns.itemsets.query import Outcome, OverLimitError, Query
 from pithead.mining.patterns.itemsets.ranking import Ranked, Shard
+from pithead.mining.patterns.itemsets.room import PRIVATE_BYTES, scratch, spans_of
 
 _KINDS = {"all": descent.ALL, "closed": descent.CLOSED, "maximal": descent.MAXIMAL}
 _GROUPS = 32
 _GROUP_CELLS = 2**12, 2**22
-_PRIVATE_BYTES = 2**27
 
 
 @record
@@ -46,27 +43,26 @@ class Search:
 def search_depth_first(runner: Runner, ranked: Ranked, query: Query, count_only: bool = False) -> Outcome:
     def merge(first: Outcome, second: Outcome) -> Outcome:
         spectrum = first.spectrum + second.spectrum if count_only else first.spectrum
-        both = Outcome(first.itemsets + second.itemsets, first.effort + second.effort, (), spectrum)
+        itemsets, effort = first.itemsets + second.itemsets, first.effort + second.effort
+        longest = max(first.longest, second.longest, key=len)
         # Raising here ends the round, so the groups still waiting are never searched.
-        return replace(_within_limits(both, query), pieces=first.pieces + second.pieces)
+        return _within_limits(Outcome(itemsets, effort, first.pieces + second.pieces, spectrum, longest), query)
 
     search = Search(replace(query, required=None), ranked.shards, len(ranked.codes), ranked.longest, count_only)
-    groups = _group_items(ranked, query.min_count)
+    groups = _group_items(ranked, query)
     return _within_limits(runner.fold(search_group, merge, groups, search), query) if groups else Outcome()
 
 
 def _within_limits(outcome: Outcome, query: Query) -> Outcome:
     if outcome.itemsets > query.max_results or outcome.effort > query.max_effort:
-        raise OverLimitError
+        raise OverLimitError(outcome)
     return outcome
 
 
-def _group_items(ranked: Ranked, min_count: int) -> list[Group]:
-    items = (ranked.first + np.flatnonzero(ranked.counts[ranked.first :] >= min_count)).astype(np.int32)
-    cells = ranked.cells[items]
-    size = np.clip(cells.sum() // _GROUPS, *_GROUP_CELLS)
-    _, starts = np.unique((cells.cumsum() - cells) // size, return_index=True)
-    spans = [slice(start, end) for start, end in pairwise([*starts, len(items)])]
+def _group_items(ranked: Ranked, query: Query) -> list[Group]:
+    items = (ranked.first + np.flatnonzero(ranked.counts[ranked.first :] >= query.min_count)).astype(np.int32)
+    cells = ranked.cells[items, int(query.kind != "all")]
+    spans = spans_of(cells, np.clip(cells.sum() // _GROUPS, *_GROUP_CELLS))
     return [Group(items[span], ranked.counts[items[span]].astype(np.int32), cells[span]) for span in spans]
 
 
@@ -80,7 +76,7 @@ def search_group(space: Workspace, group: Group, search: Search) -> Outcome:
         descent.NEEDS_CELLS: int(starts[-1] + group.cells.max() * (12 if trees else 2)) + 2**18,
         descent.NEEDS_BITS: int(group.cells.max()) // 4 + 2**16,
         descent.NEEDS_ENTRIES: 4 * search.items + 2**14,
-        descent.NEEDS_NODES: min(2 * query.max_results + 2**10, _PRIVATE_BYTES // 12),
+        descent.NEEDS_NODES: min(2 * query.max_results + 2**10, PRIVATE_BYTES // 12),
     }
     while True:
         cells = scratch(room[descent.NEEDS_CELLS], np.int32)
@@ -108,21 +104,13 @@ def search_group(space: Workspace, group: Group, search: Search) -> Outcome:
             scratch(room[descent.NEEDS_BITS], np.int64),
             nodes,
         )
-        if ending == descent.OVER_LIMIT:
-            return Outcome(found, effort)
-        if ending == descent.FINISHED:
+        if ending not in room:
             break
         room[ending] *= 4
+    nodes = nodes[:written]
+    outcome = Outcome(found, effort, longest=longest_in(nodes))
+    if ending == descent.OVER_LIMIT:
+        return outcome
     if search.count_only:
-        return Outcome(found, effort, spectrum=Spectrum.of(nodes[:written]))
-    return Outcome(found, effort, store_nodes(space, nodes[:written]))
-
-
-def scratch(size: int, dtype: type[np.generic]) -> Array:
-    """Room to work in. Much of it is backed by a file, which the system can page out."""
-    size_in_bytes = size * np.dtype(dtype).itemsize
-    if size_in_bytes <= _PRIVATE_BYTES:
-        return np.empty(size, dtype)
-    with TemporaryFile() as file:
-        file.truncate(size_in_bytes)
-        return np.frombuffer(mmap.mmap(file.fileno(), size_in_bytes), dtype)
+        return replace(outcome, spectrum=Spectrum.of(nodes))
+    return replace(outcome, pieces=store_nodes(space, nodes))

@@ -87,12 +87,23 @@ def store_nodes(space: Workspace, nodes: Array) -> tuple[Piece, ...]:
         window = nodes[start : start + _BATCH_ITEMS // 4]
         items = np.cumsum(window[:, 0] * (window[:, 2] > 0))
         own = window[: np.searchsorted(items, _BATCH_ITEMS) + 1]
-        path = np.empty((own[0, 0] - 1, 3), np.int32)
-        trace_path(nodes, start, path)
-        key = space.put_array(np.concatenate([path, own]))
+        key = space.put_array(np.concatenate([_above(nodes, start), own]))
         pieces.append(Piece(key, int(np.count_nonzero(own[:, 2])), int(items[len(own) - 1])))
         start += len(own)
     return tuple(pieces)
+
+
+def longest_in(nodes: Array) -> tuple[int, ...]:
+    if not len(nodes):
+        return ()
+    deepest = int(nodes[:, 0].argmax())
+    return (*_above(nodes, deepest)[:, 1].tolist(), int(nodes[deepest, 1]))
+
+
+def _above(nodes: Array, node: int) -> Array:
+    path = np.empty((nodes[node, 0] - 1, 3), np.int32)
+    trace_path(nodes, node, path)
+    return path
 
 
 def in_batches(pieces: Iterable[Piece], codes: str) -> tuple[Batch, ...]:

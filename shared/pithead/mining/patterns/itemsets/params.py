@@ -52,7 +52,7 @@ class ThresholdParams(BasketParams):
 
     def threshold(self, baskets: int) -> int | None:
         """The least count that meets the threshold given, if one was."""
-        return self.min_count if self.min_support is None else max(1, math.ceil(as_typed(self.min_support) * baskets))
+        return self.min_count if self.min_support is None else least_count(as_typed(self.min_support), baskets)
 
 
 class ItemsetParams(ThresholdParams):
@@ -77,6 +77,15 @@ class ItemsetParams(ThresholdParams):
 def as_typed(share: float) -> Fraction:
     """The decimal that was typed: 0.28 of 25 baskets is 7, though the float's product is a little more."""
     return Fraction(repr(share))
+
+
+def least_count(support: Fraction, baskets: int) -> int:
+    return max(1, math.ceil(support * baskets))
+
+
+def percent(share: float | Fraction) -> str:
+    """To three digits, and never with an exponent."""
+    return f"{Decimal(f'{float(share) * 100:.3g}'):f}%"
 
 
 def support_for(min_count: int, baskets: int) -> str:

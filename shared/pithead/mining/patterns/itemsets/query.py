@@ -33,7 +33,13 @@ class Outcome:
     pieces: tuple[Piece, ...] = ()
     spectrum: Spectrum = field(default_factory=Spectrum)
     """Given in place of the pieces by a search that only counts."""
+    longest: tuple[int, ...] = ()
+    """The ranks of the longest itemset met."""
 
 
 class OverLimitError(Exception):
     """The search passed its query's `max_results` or `max_effort`."""
+
+    def __init__(self, so_far: Outcome) -> None:
+        super().__init__()
+        self.so_far = so_far

@@ -30,13 +30,13 @@ class Ranked:
     """The item code of each rank."""
     counts: Array
     cells: Array
-    """For each rank, the length of the rows that its search starts from."""
+    """For each rank, the length of its rows: up to that item, and whole."""
     longest: int
     first: int
     """Only itemsets with an item of this rank or later are wanted."""
 
 
-def rank_baskets(runner: Runner, baskets: Baskets, min_count: int, whole: bool, required: Bools | None) -> Ranked:
+def rank_baskets(runner: Runner, baskets: Baskets, min_count: int, required: Bools | None) -> Ranked:
     """Frequent items rank first, so that those with most extensions have fewest baskets. Required ones rank last."""
     codes = np.flatnonzero(baskets.counts >= min_count).astype(np.int32)
     first = 0
@@ -46,7 +46,7 @@ def rank_baskets(runner: Runner, baskets: Baskets, min_count: int, whole: bool, 
     ranks = np.full(len(baskets.counts), -1, np.int32)
     ranks[codes] = np.arange(len(codes))
     key = runner.space.put_array(ranks)
-    shards, cells, longest = runner.fold(rank_block, _merge, baskets.blocks, key, len(codes), whole)
+    shards, cells, longest = runner.fold(rank_block, _merge, baskets.blocks, key, len(codes))
     return Ranked(shards, codes, baskets.counts[codes], cells, longest, first)
 
 
@@ -54,15 +54,15 @@ _Ranking = tuple[tuple[Shard, ...], Array, int]
 
 
 @step
-def rank_block(space: Workspace, block: Block, ranks: str, size: int, whole: bool) -> _Ranking:
+def rank_block(space: Workspace, block: Block, ranks: str, size: int) -> _Ranking:
     offsets, items = block.arrays(space)
     rows = np.empty(len(items) + block.baskets + 2, np.int32)
     holders, fill = np.empty(len(rows), np.int32), np.empty(block.baskets, np.int32)
-    ends, cells = np.zeros(size + 1, np.int32), np.zeros(size, np.int64)
+    ends, cells = np.zeros(size + 1, np.int32), np.zeros((size, 2), np.int64)
     rows = rows[: rank_rows(offsets, items, space.array(ranks), ends, holders, fill, rows)]
     rows = rows[: merge_rows(rows, np.empty(2 * block.baskets + 1, np.int32))]
     index_rows(rows, ends, holders)
-    measure_rows(rows, whole, cells)
+    measure_rows(rows, cells)
     shard = Shard(space.put_array(np.concatenate([rows, ends, holders[: len(rows)]])), len(rows))
     return (shard,), cells, min(size, int(np.diff(offsets).max(initial=0)))
 

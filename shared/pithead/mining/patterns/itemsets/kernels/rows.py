@@ -77,13 +77,14 @@ def index_rows(rows: Array, ends: Array, holders: Array) -> None:
 
 
 @kernel(_nrt=False)
-def measure_rows(rows: Array, whole: bool, cells: Array) -> None:
-    """Adds up the cells that gathering each item's rows would write: whole, or up to that item."""
+def measure_rows(rows: Array, cells: Array) -> None:
+    """Adds up the cells that gathering each item's rows would write: up to that item, and whole."""
     head = 0
     while head < len(rows):
         end = row_end(rows, head)
         for position in range(head + 1, end):
-            cells[at(rows[at(position)])] += (end if whole else position) - head
+            cells[at(rows[at(position)]), 0] += position - head
+            cells[at(rows[at(position)]), 1] += end - head
         head = end
 
 

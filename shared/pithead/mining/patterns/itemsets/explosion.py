@@ -1,0 +1,111 @@
+"""Explains a search that found too much: which baskets cause it, and which changes would fit.
+
+Every number offered here has been counted, by a search that gives up after a second or two.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from pithead.engine.arrays import Array
+from pithead.engine.codec import record
+from pithead.engine.runner import Runner, step
+from pithead.engine.workspace import Workspace
+from pithead.errors import InputError
+from pithead.mining.patterns.baskets import Baskets, Block
+from pithead.mining.patterns.itemsets.params import support_for
+from pithead.mining.patterns.itemsets.query import Query
+from pithead.mining.patterns.itemsets.survey import Probe, Survey
+
+_NAMED = 10
+_MOST_COUNTED = 2_000_000
+_QUICK = 2 * 10**9
+
+
+class TooManyItemsetsError(InputError):
+    def __init__(self, message: str, fitting: Probe) -> None:
+        super().__init__(message, "min_support")
+        self.fitting = fitting
+        """A threshold that fits. It gives no itemsets if nothing else does."""
+
+
+@record
+class Holders:
+    """The baskets that hold an itemset."""
+
+    count: int
+    labels: tuple[str, ...]
+    shared: Array
+    """Every item that they all hold."""
+
+
+def too_many(runner: Runner, baskets: Baskets, query: Query, longest: Array) -> TooManyItemsetsError:
+    """`longest` has the item codes of the longest itemset that the search met."""
+    limit = min(query.max_results, _MOST_COUNTED)
+    survey = Survey(runner, baskets, replace(query, max_results=limit))
+    fitting = survey.lowest_within(limit, above=query.min_count)
+    if fitting.min_count <= baskets.count:
+        support = support_for(fitting.min_count, baskets.count)
+        way_out = f"A min_support of {support} (min_count {fitting.min_count}) fits, and gives {fitting.itemsets:,}."
+    else:
+        way_out = "No support is high enough to avoid them."
+    kind = "" if query.kind == "all" else f"{query.kind} "
+    sentences = [
+        f"This threshold gives more than {query.max_results:,} {kind}itemsets.",
+        way_out,
+        cause_of(runner, baskets, query, longest),
+        other_ways(survey, query.min_count),
+    ]
+    return TooManyItemsetsError(" ".join(filter(None, sentences)), fitting)
+
+
+def cause_of(runner: Runner, baskets: Baskets, query: Query, longest: Array) -> str:
+    """Names the baskets whose shared items alone make a good part of the excess, if any do."""
+    if query.kind != "all" or len(longest) < 2:
+        return ""
+    holders = runner.fold(find_holders, _merge_holders, baskets.blocks, longest)
+    size = len(holders.shared)
+    subsets = sum(math.comb(size, length + 1) for length in range(min(size, query.max_length or size)))
+    if 100 * subsets < query.max_results:
+        return ""
+    more = holders.count - len(holders.labels)
+    named = ", ".join(holders.labels) + (f" and {more:,} more" if more else "")
+    if holders.count == 1:
+        who = f"One basket ({baskets.label} {named}) holds"
+    else:
+        who = f"{holders.count:,} baskets ({baskets.label}s {named}) share"
+    many = f"{subsets:,}" if subsets < 10**15 else f"over 10^{math.floor(math.log10(subsets))}"
+    return f"{who} {size:,} items, which alone make {many} itemsets."
+
+
+def other_ways(survey: Survey, min_count: int) -> str:
+    """What fits at the same threshold."""
+    query, ways = survey.query, []
+    for kind in {"all": ("closed", "maximal"), "closed": ("maximal",), "maximal": ()}[query.kind]:
+        if probe := survey.count(min_count, kind=kind, max_effort=_QUICK):
+            ways.append(f'kind "{kind}" gives {probe.itemsets:,}')
+            break
+    for length in range(min(4, (query.max_length or 5) - 1), 1, -1):
+        if probe := survey.count(min_count, max_length=length, max_effort=_QUICK):
+            ways.append(f"a max_length of {length} gives {probe.itemsets:,}")
+            break
+    return f"Or keep the threshold: {', and '.join(ways)}." if ways else ""
+
+
+@step
+def find_holders(space: Workspace, block: Block, itemset: Array) -> Holders:
+    offsets, items = block.arrays(space)
+    so_far = np.concatenate([[0], np.isin(items, itemset).cumsum()])
+    holds = np.diff(so_far[offsets]) == len(itemset)
+    holders = np.flatnonzero(holds)
+    held, counts = np.unique(items[np.repeat(holds, np.diff(offsets))], return_counts=True)
+    labels = block.labels(space).take(holders[:_NAMED]).to_pylist()
+    return Holders(len(holders), tuple(labels), held[counts == len(holders)])
+
+
+def _merge_holders(first: Holders, second: Holders) -> Holders:
+    if not (first.count and second.count):
+        return first if first.count else second
+    labels = (first.labels + second.labels)[:_NAMED]
+    return Holders(first.count + second.count, labels, np.intersect1d(first.shared, second.shared))

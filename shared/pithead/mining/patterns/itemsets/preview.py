@@ -1,0 +1,126 @@
+"""The look ahead on the form: how many itemsets each support would give, and roughly how long it would take."""
+
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pithead.engine.arrays import Array
+from pithead.engine.runner import Runner, step
+from pithead.engine.workspace import Workspace
+from pithead.mining.contract import Result, Task
+from pithead.mining.patterns.baskets import Baskets, Block, read_baskets
+from pithead.mining.patterns.itemsets.explosion import cause_of, other_ways
+from pithead.mining.patterns.itemsets.params import ItemsetParams, as_typed, least_count, percent
+from pithead.mining.patterns.itemsets.survey import Probe, Survey
+from pithead.mining.results import Grid, Section, Text
+
+_SUPPORTS = [Fraction(tenths, 10) for tenths in range(9, 2, -1)] + [
+    Fraction(digit, 10**power) for power in range(1, 6) for digit in (5, 2, 1) if (power, digit) != (1, 5)
+]
+_SAMPLE_ITEMS = 4_000_000
+# In rough nanoseconds of one core, like a probe's effort.
+_BUDGET = 3 * 10**9
+_TO_READ_AN_ITEM = 30
+_TO_WRITE_AN_ITEMSET = 250
+
+
+def preview_supports(task: Task[Any]) -> Result:
+    """The task's parameters are `ItemsetParams`. Its own threshold, if it has one, is among those tried."""
+    params: ItemsetParams = task.params
+    with task.runner.stage("Counting items", 0, 0.3):
+        everything = read_baskets(task)
+        baskets = _sample(task.runner, everything)
+    scale = everything.count / baskets.count
+    supports = {least_count(support, baskets.count): support for support in reversed(_SUPPORTS)}
+    supports = {count: support for count, support in supports.items() if support * baskets.count >= 2}
+    if params.min_support or params.min_count:
+        own = as_typed(params.min_support) if params.min_support else Fraction(params.min_count or 1, everything.count)
+        supports[least_count(own, baskets.count)] = own
+
+    with task.runner.stage("Counting itemsets", 0.3, 1):
+        survey = Survey(task.runner, baskets, params.query(min(supports, default=1)))
+        tried = _count_down(survey, sorted(supports, reverse=True))
+        warnings: list[Section] = []
+        if tried and tried[-1][1] is None:
+            count = tried[-1][0]
+            warnings.append(_warning(task.runner, baskets, survey, count, supports[count], named=scale == 1))
+
+    rows = [
+        {
+            "support": float(supports[count]),
+            "min_count": least_count(supports[count], everything.count),
+            "itemsets": probe.itemsets,
+            "seconds": round(_seconds(probe, everything.occurrences, scale), 1),
+        }
+        for count, probe in tried
+        if probe and probe.itemsets
+    ]
+    summary = {"baskets": everything.count, "supports": rows, "sampled": scale > 1}
+    return Result(summary, {}, (_grid(rows, baskets.count if scale > 1 else 0), *warnings))
+
+
+def _count_down(survey: Survey, counts: list[int]) -> list[tuple[int, Probe | None]]:
+    """Goes on until a search passes a limit, or the time for a preview is spent."""
+    tried = []
+    budget = _BUDGET
+    for count in counts:
+        probe = survey.count(count, max_effort=budget)
+        tried.append((count, probe))
+        if probe is None:
+            break
+        budget -= probe.effort
+    return tried
+
+
+def _seconds(probe: Probe, occurrences: int, scale: float) -> float:
+    return (occurrences * _TO_READ_AN_ITEM + probe.effort * scale + probe.itemsets * _TO_WRITE_AN_ITEMSET) / 1e9
+
+
+def _warning(runner: Runner, baskets: Baskets, survey: Survey, count: int, support: Fraction, named: bool) -> Text:
+    if not survey.overflowed:
+        return Text(f"Supports of {percent(support)} or less would take too long to count here.")
+    sentences = [
+        f"At {percent(support)} there are more than {survey.query.max_results:,} itemsets, so a job would stop."
+    ]
+    if named:
+        sentences += [cause_of(runner, baskets, survey.query, survey.longest), other_ways(survey, count)]
+    return Text(" ".join(filter(None, sentences)), tone="warning")
+
+
+def _grid(rows: list[dict[str, Any]], sample: int) -> Grid:
+    table = pa.table(
+        {
+            "Support": pa.array([percent(row["support"]) for row in rows], pa.string()),
+            "Baskets": pa.array([row["min_count"] for row in rows], pa.int64()),
+            "Itemsets": pa.array([row["itemsets"] for row in rows], pa.int64()),
+            "Rough time": pa.array([_in_words(row["seconds"]) for row in rows], pa.string()),
+        }
+    )
+    caption = "Times are for one worker and the quickest method."
+    if sample:
+        caption += f" The numbers of itemsets are estimates, from {sample:,} of the baskets."
+    return Grid("What each support would give", table, caption)
+
+
+def _in_words(seconds: float) -> str:
+    if seconds < 1:
+        return "under a second"
+    return f"about {seconds:.0f} s" if seconds < 90 else f"about {seconds / 60:.0f} min"
+
+
+def _sample(runner: Runner, baskets: Baskets) -> Baskets:
+    """Blocks from all through the data, if it is large."""
+    blocks = baskets.blocks[:: max(1, baskets.occurrences // _SAMPLE_ITEMS)]
+    count = sum(block.baskets for block in blocks)
+    if count in (0, baskets.count):
+        return baskets
+    counts = runner.fold(count_items, np.add, blocks, len(baskets.counts))
+    return replace(baskets, count=count, counts=counts, blocks=blocks)
+
+
+@step
+def count_items(space: Workspace, block: Block, items: int) -> Array:
+    return np.bincount(block.arrays(space)[1], minlength=items)
