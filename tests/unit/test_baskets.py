@@ -7,9 +7,9 @@ import pytest
 from pithead.engine.options import validate
 from pithead.errors import InputError
 from pithead.mining.contract import Task
-from pithead.mining.patterns.baskets import BasketParams, read_baskets
+from pithead.mining.patterns.baskets import BasketParams, read_baskets, suggest_baskets
 from pithead.mining.patterns.baskets.blocks import NO_DATE
-from tests.support import baskets
+from tests.support import baskets, reference_file
 
 
 def read(bench, data, date=None, **params):
@@ -89,3 +89,88 @@ def test_nothing_left_names_the_cause(bench):
     frame = pd.DataFrame({"order": ["a", "a"], "sku": ["x", "y"], "units": [0, -2]})
     with pytest.raises(InputError, match='"units" of 0 or less'):
         read(bench, bench.dataset(frame), basket="order", item="sku", quantity="units")
+
+
+SALES = """InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID
+1001,85A,Red mug,6,2024-01-02 08:26:00,2.5,17850
+1001,71,Lantern,1,2024-01-02 08:26:00,3.5,17850
+1002,85A,Red mug,2,2024-01-03 09:00:00,2.5,13047
+C1003,71,Lantern,-1,2024-01-04 10:00:00,3.5,17850
+"""
+
+
+def test_a_long_tables_columns_are_found_by_name_and_reported(bench):
+    data = bench.dataset(SALES)
+    expected = {"basket": "InvoiceNo", "item": "StockCode", "quantity": "Quantity", "item_name": "Description"}
+    assert suggest_baskets(data) == expected
+    found = read(bench, data)
+    assert contents(bench, found) == {"1001": ["Lantern", "Red mug"], "1002": ["Red mug"]}
+    assert "basket: InvoiceNo" in noted(found, "Chosen").examples
+
+
+def test_named_columns_are_used_alone(bench):
+    assert counts(read(bench, bench.dataset(SALES), basket="InvoiceNo", item="StockCode")) == {"85A": 2, "71": 2}
+
+
+@pytest.mark.parametrize(
+    "text", ["bon,ware\nA,tea\nA,jam\nB,tea\nB,rye\n", "order,thing,price\n1,tea,2\n1,jam,3\n2,tea,2\n3,jam,3\n"]
+)
+def test_what_may_be_a_long_table_is_not_mined_row_by_row(bench, text):
+    with pytest.raises(InputError, match="Choose the basket and item columns"):
+        read(bench, bench.dataset(text))
+    assert read(bench, bench.dataset(text), baskets_from="attributes").count == 4
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "tea,jam,rye\n2,1,\n1,0,0\n,3,1\n",
+        "order_id,tea,jam,rye\n1,1,1,0\n2,1,0,0\n3,0,1,1\n",
+        "tea,jam,rye\nTrue,True,False\nTrue,False,False\nFalse,True,True\n",
+        "Transaction,tea,jam,rye\nT1,x,x,\nT2,x,,\nT3,,x,x\n",
+        "order_id,Item 1,Item 2\n1,tea,jam\n2,tea,\n3,jam,rye\n",
+        'order_id,items\n1,"tea, jam"\n2,tea\n3,"jam, rye"\n',
+    ],
+    ids=["quantities", "ones", "booleans", "crosses", "slots", "listed in a cell"],
+)
+def test_every_form_gives_the_same_baskets(bench, text):
+    found = read(bench, bench.dataset(text, partition_rows=2))
+    assert list(contents(bench, found).values()) == [["jam", "tea"], ["tea"], ["jam", "rye"]]
+
+
+def test_a_file_without_a_header_is_lines_as_typed(bench):
+    found = read(bench, bench.dataset("1 007 3\n1 7 3.0\n"))
+    assert contents(bench, found) == {"0": ["007", "1", "3"], "1": ["1", "3.0", "7"]}
+
+
+def test_other_tables_are_pairs_with_numbers_in_ranges(bench):
+    text = "person_id,plan,age,planet\n1,gold,20,Earth\n2,gold,30,Earth\n3,,40,Earth\n4,free,50,Earth\n"
+    found = read(bench, bench.dataset(text), bins=2)
+    assert counts(found) == {"plan=gold": 2, "plan=free": 1, "age=≤ 30": 2, "age=> 30": 2}
+    assert noted(found, "left out").examples == ("person_id", "planet")
+
+
+@pytest.mark.parametrize("center", [0, 10])
+def test_measurements_are_not_taken_for_one_hot(bench, center):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(center, size=(40, 3)), columns=list("abc"))
+    assert read(bench, bench.dataset(frame)).shape.form == "attributes"
+
+
+@pytest.mark.parametrize(
+    ("params", "field"),
+    [
+        ({"basket": "InvoiceNo"}, "item"),
+        ({"basket": "InvoiceNo", "item": "InvoiceNo"}, "item"),
+        ({"baskets_from": "one_hot", "quantity": "Quantity"}, "quantity"),
+    ],
+)
+def test_parameters_that_do_not_fit_are_named(bench, params, field):
+    with pytest.raises(InputError) as refusal:
+        read(bench, bench.dataset(SALES), **params)
+    assert refusal.value.field == field
+
+
+def test_the_online_retail_export(bench):
+    found = read(bench, bench.dataset(reference_file("baskets/online_retail_2010-12_2011-03.csv.gz")))
+    assert (found.count, len(found.names), found.occurrences) == (5406, 3204, 136628)
+    assert found.names[0].as_py() == "WHITE HANGING HEART T-LIGHT HOLDER"

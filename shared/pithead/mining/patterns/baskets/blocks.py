@@ -8,7 +8,7 @@ from pithead.data.rows import Rows
 from pithead.engine.arrays import Array
 from pithead.engine.codec import record
 from pithead.engine.workspace import Workspace
-from pithead.mining.patterns.baskets.params import Form
+from pithead.mining.patterns.baskets.shapes import Long, Shape
 
 NO_DATE = np.iinfo(np.int64).min
 
@@ -53,7 +53,7 @@ class Baskets:
     counts: Array
     """The number of baskets with each item, as int64."""
     blocks: tuple[Block, ...]
-    form: Form
+    shape: Shape
     receipt: tuple[Note, ...]
 
     @property
@@ -63,4 +63,4 @@ class Baskets:
     @property
     def label(self) -> str:
         """What to call a basket before its label: "basket 536365", "row 17"."""
-        return "basket" if self.form == "long" else "row"
+        return "basket" if isinstance(self.shape, Long) else "row"

@@ -1,23 +1,151 @@
-"""Which form a dataset holds its baskets in."""
+"""Which form a dataset holds its baskets in: as the parameters say, or else as its columns suggest."""
 
-from typing import Any
+import re
+from dataclasses import replace
 
-from pithead.data.dataset import Dataset
+from pithead.data.dataset import Column, Dataset, Note
+from pithead.data.preparation.binning import fit_bins
+from pithead.engine.runner import Runner
 from pithead.errors import InputError
-from pithead.mining.patterns.baskets.params import BasketParams, Form
+from pithead.mining.patterns.baskets.guessing import BASKET, WHO, guess_long, named, repeats
+from pithead.mining.patterns.baskets.params import BasketParams
+from pithead.mining.patterns.baskets.shapes import Lists, Long, Shape, Wide
+from pithead.mining.patterns.baskets.wide import NO, YES, absent_share
 
-
-def form_of(data: Dataset, params: BasketParams) -> Form:
-    if params.basket or params.item:
-        return "long"
-    if data.layout == "baskets" or not data.header:
-        return "lines"
-    raise InputError("Choose the column that names each row's basket, and the column with its item.", "basket")
+_LONG_ONLY = ("basket", "item", "quantity", "item_name", "item_separator")
+_LEAST_ABSENT = 0.2
 
 
 def check_baskets(data: Dataset, params: BasketParams) -> None:
-    form_of(data, params)
+    _described_shape(data, params)
 
 
-def suggest_baskets(data: Dataset) -> dict[str, Any]:
-    return {}
+def find_shape(runner: Runner, data: Dataset, params: BasketParams) -> tuple[Shape, tuple[Note, ...]]:
+    """The shape, and notes on the columns that were guessed or left out."""
+    shape = _described_shape(data, params)
+    if isinstance(shape, Lists):
+        return shape, ()
+    if isinstance(shape, Long):
+        guessed = [name for name in _LONG_ONLY[:4] if getattr(shape, name) != getattr(params, name)]
+        examples = tuple(f"{name}: {getattr(shape, name)}" for name in guessed)
+        return shape, (Note("Chosen by their names", len(guessed), "columns", examples),)
+
+    if shape.form == "one_hot" and params.baskets_from is None and not _has_absences(runner, data, shape):
+        shape = replace(shape, form="attributes")
+    if shape.form == "attributes":
+        columns = [data.column(name) for name in shape.columns]
+        measured = [column.name for column in columns if column.type in ("number", "date")]
+        bins = fit_bins(runner, data, measured, params.bins, params.binning) if measured else {}
+        shape = replace(shape, bins=bins, dates=tuple(column.name for column in columns if column.type == "date"))
+    unused = () if params.columns else tuple(name for name in data.names if name not in shape.columns)
+    return shape, (Note("Identifiers, dates, free text and constants, left out", len(unused), "columns", unused),)
+
+
+def _described_shape(data: Dataset, params: BasketParams) -> Shape:
+    """As far as the columns' descriptions tell. A table that may be one-hot is said to be."""
+    form = params.baskets_from
+    given = [name for name in _LONG_ONLY if getattr(params, name) is not None]
+    if data.layout == "baskets":
+        if given or params.columns or form not in (None, "lines"):
+            message = "This file was read as one basket a line, so it has no columns. Read it again as a table"
+            raise InputError(f"{message}, or leave the form and the columns empty.", "baskets_from")
+        return Lists()
+    if form == "long" or (form is None and (given or (not params.columns and guess_long(data)))):
+        return _long(data, params)
+    if given:
+        raise InputError(f'{given[0]} belongs to a long table. Clear it, or set baskets_from to "long".', given[0])
+    if form is None and not data.header:
+        form = "lines"
+    columns = _item_columns(data, params, form == "lines")
+    if form is None:
+        if not params.columns:
+            _refuse_if_long(data, columns)
+        form = "lines" if _are_slots(columns) else "one_hot" if all(map(_is_flag, columns)) else "attributes"
+    if form == "attributes" and not params.columns:
+        columns = [column for column in columns if column.distinct > 1 or column.gaps] or columns
+    return Wide(form, tuple(column.name for column in columns))
+
+
+def _long(data: Dataset, params: BasketParams) -> Long:
+    given = {name: value for name in _LONG_ONLY if (value := getattr(params, name)) is not None}
+    if params.basket and params.item:
+        shape = Long(**given)
+    elif not params.basket and not params.item and (guess := guess_long(data)):
+        shape = replace(guess, **given)
+    else:
+        missing = "item" if params.basket else "basket"
+        raise InputError(f"A long table needs a basket column and an item column. Choose the {missing}.", missing)
+    if shape.basket == shape.item:
+        raise InputError(f'"{shape.item}" cannot be both the basket and the item. Choose two columns.', "item")
+    if shape.item_name and shape.item_separator:
+        raise InputError("One name cannot stand for the several items of a cell. Clear item_name.", "item_name")
+    return shape
+
+
+def _item_columns(data: Dataset, params: BasketParams, as_lines: bool) -> list[Column]:
+    if params.columns:
+        return [column for column in data.columns if column.name in params.columns]
+    if as_lines and not data.header:
+        return list(data.columns)
+    if _are_slots(slots := [column for column in data.columns if _slot_stem(column)]) or as_lines:
+        rest = [column for column in data.columns if column.type != "date" and not named([column], BASKET + WHO)]
+        return slots if _are_slots(slots) else rest
+    columns = [column for column in data.columns if column.type in ("number", "category")]
+    labels = [column for column in columns if column.type == "category" and not _is_flag(column)]
+    if len(labels) == 1 and named(labels, BASKET + WHO) and not repeats(data, labels[0]):
+        columns.remove(labels[0])
+    if not columns:
+        _refuse_if_long(data, columns)
+        raise InputError("Every column is an identifier, a date or free text. Choose the ones to use.", "columns")
+    return columns
+
+
+def _refuse_if_long(data: Dataset, columns: list[Column]) -> None:
+    """Mining a long table row by row gives rules such as "price=2.55, so quantity=6"."""
+    groups = [
+        column
+        for column in data.columns
+        if repeats(data, column)
+        and (column.type == "identifier" or (column.distinct > 2 and named([column], BASKET + WHO)))
+    ]
+    one_hot = len(columns) > 2 and all(map(_is_flag, columns))
+    if groups and not one_hot:
+        reason = f'"{groups[0].name}" repeats, so several rows may make one basket'
+    elif len(data.columns) == 2 and not all(_is_flag(column) and column.distinct <= 2 for column in data.columns):
+        reason = "This table's two columns may be a basket and an item"
+    else:
+        return
+    raise InputError(
+        f'{reason}. Choose the basket and item columns; or, to take each row as a basket, set baskets_from to "one_hot"'
+        ' or "attributes".',
+        "basket",
+    )
+
+
+def _is_flag(column: Column) -> bool:
+    if column.type == "number":
+        return True
+    return all(value.lower() in (*YES, *NO, "0", "1") for value, _ in column.histogram) and column.distinct <= 4
+
+
+def _slot_stem(column: Column) -> str | None:
+    found = re.fullmatch(r"(item|product|article|sku)[\W_]*\d+", column.name.lower())
+    return found[1] if found else None
+
+
+def _are_slots(columns: list[Column]) -> bool:
+    """Columns such as item1, item2 and item3, whose cells are the items. Not so if the cells are amounts."""
+    amounts = all(_is_flag(column) and (column.minimum or 0) <= 1 and (column.maximum or 0) <= 10 for column in columns)
+    zeros = all(column.minimum == 0 for column in columns)
+    return len(columns) > 1 and all(map(_slot_stem, columns)) and not amounts and not zeros
+
+
+def _has_absences(runner: Runner, data: Dataset, shape: Wide) -> bool:
+    """Measurements are nearly all positive, or fall on both sides of zero; purchases are neither."""
+    columns = [data.column(name) for name in shape.columns]
+    if all(column.type != "number" or (column.distinct <= 2 and (column.maximum or 0) <= 1) for column in columns):
+        return True
+    if sum((column.minimum or 0) < 0 for column in columns) > len(columns) / 2:
+        return False
+    largest = max(data.partitions, key=lambda partition: partition.rows)
+    return largest.rows > 0 and runner.map(absent_share, [largest], shape.columns)[0] >= _LEAST_ABSENT

@@ -21,16 +21,8 @@ from pithead.mining.patterns.baskets.drafts import (
     trimmed,
 )
 from pithead.mining.patterns.baskets.item_names import count_namings, merge_namings
+from pithead.mining.patterns.baskets.shapes import Long
 from pithead.mining.patterns.baskets.shuffle import bucket_count, gather, scatter
-
-
-@record
-class LongColumns:
-    basket: str
-    item: str
-    quantity: str | None = None
-    item_name: str | None = None
-    date: str | None = None
 
 
 @record
@@ -40,18 +32,18 @@ class Scattered:
     namings: pa.Table | None
 
 
-def tally_long(runner: Runner, data: Dataset, columns: LongColumns) -> tuple[Tally, Scattered]:
+def tally_long(runner: Runner, data: Dataset, columns: Long, date: str | None) -> tuple[Tally, Scattered]:
     buckets = bucket_count(data)
-    scattered = runner.fold(scatter_rows, merge_scattered, data.partitions, columns, buckets)
+    scattered = runner.fold(scatter_rows, merge_scattered, data.partitions, columns, date, buckets)
     return runner.fold(tally_bucket, merge_tallies, range(buckets), scattered.files), scattered
 
 
 @step
-def scatter_rows(space: Workspace, partition: Partition, columns: LongColumns, buckets: int) -> Scattered:
+def scatter_rows(space: Workspace, partition: Partition, columns: Long, date: str | None, buckets: int) -> Scattered:
     rows = Rows.of(space, partition)
     kept = {"basket": trimmed(rows.text(columns.basket)), "item": trimmed(rows.text(columns.item))}
-    if columns.date:
-        kept["date"] = rows.date(columns.date).cast(pa.int64())
+    if date:
+        kept["date"] = rows.date(date).cast(pa.int64())
     faults = {
         f'No value in "{columns.basket}", so dropped': is_null(kept["basket"]),
         f'No value in "{columns.item}", so dropped': is_null(kept["item"]),
@@ -63,6 +55,9 @@ def scatter_rows(space: Workspace, partition: Partition, columns: LongColumns, b
     namings = None
     if columns.item_name:
         namings = count_namings(batch.column("item"), trimmed(rows.text(columns.item_name)).filter(sound))
+    if columns.item_separator:
+        listed = pc.split_pattern(batch.column("item"), columns.item_separator)
+        batch = batch.take(pc.list_parent_indices(listed)).set_column(1, "item", listed.flatten())
     return Scattered((scatter(space, batch, "basket", buckets),), notes, namings)
 
 

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from pithead.data.preparation.binning import BINNING_LABELS, Binning
 from pithead.engine.options import option
 from pithead.mining.contract import Params
 
@@ -15,6 +16,7 @@ FORMS: dict[str, str] = {
 }
 
 _LONG = {"baskets_from": [None, "long"]}
+_PAIRS = {"baskets_from": [None, "attributes"]}
 
 
 class BasketParams(Params):
@@ -52,6 +54,29 @@ class BasketParams(Params):
         picks="column",
         types=["text", "category"],
         only_if=_LONG,
+    )
+    item_separator: str | None = option(
+        None,
+        "Item separator",
+        "If a cell of the item column lists several items, what stands between them, such as a comma.",
+        advanced=True,
+        only_if=_LONG,
+        min_length=1,
+    )
+    columns: list[str] | None = option(
+        None,
+        "Columns",
+        "Where each row is a basket, the columns that give its items. Left empty: all but identifiers and dates.",
+        advanced=True,
+        picks="column",
+        only_if={"baskets_from": [None, "lines", "one_hot", "attributes"]},
+        min_length=1,
+    )
+    bins: int = option(
+        4, "Ranges", "How many ranges a column of numbers is cut into.", advanced=True, only_if=_PAIRS, ge=2, le=100
+    )
+    binning: Binning = option(
+        "frequency", "Cut by", "Where ranges of numbers end.", advanced=True, only_if=_PAIRS, labels=BINNING_LABELS
     )
     exclude: list[str] = option(
         [], "Items to leave out", "Such as postage or carrier bags, by code or by name.", advanced=True

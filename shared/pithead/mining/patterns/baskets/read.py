@@ -13,29 +13,28 @@ from pithead.errors import InputError
 from pithead.mining.contract import Task
 from pithead.mining.patterns.baskets.blocks import Baskets
 from pithead.mining.patterns.baskets.drafts import EXAMPLES, Tally, merge_notes, merge_tallies, store_draft
-from pithead.mining.patterns.baskets.forms import form_of
+from pithead.mining.patterns.baskets.forms import find_shape
 from pithead.mining.patterns.baskets.item_names import commonest_names, told_apart
-from pithead.mining.patterns.baskets.lines import store_lists, tally_cells, tally_lists
-from pithead.mining.patterns.baskets.long import LongColumns, tally_long
+from pithead.mining.patterns.baskets.lines import store_lists, tally_lists
+from pithead.mining.patterns.baskets.long import tally_long
 from pithead.mining.patterns.baskets.params import BasketParams
+from pithead.mining.patterns.baskets.shapes import Long, Shape, Wide
+from pithead.mining.patterns.baskets.wide import tally_rows
 
 
-def read_baskets(task: Task[Any], date: str | None = None) -> Baskets:
+def read_baskets(task: Task[Any], date: str | None = None, shape: Shape | None = None) -> Baskets:
     """The task's parameters are `BasketParams`. Given a column of dates, the blocks have each basket's."""
     params: BasketParams = task.params
     data, runner = task.data, task.runner
-    form = form_of(data, params)
-    notes: tuple[Note, ...] = ()
+    shape, notes = (shape, ()) if shape else find_shape(runner, data, params)
     namings = None
-    if form == "long":
-        assert params.basket and params.item
-        columns = LongColumns(params.basket, params.item, params.quantity, params.item_name, date)
-        tally, scattered = tally_long(runner, data, columns)
-        notes, namings = scattered.notes, scattered.namings
-    elif data.layout == "baskets":
-        tally = runner.fold(tally_lists, merge_tallies, data.partitions)
+    if isinstance(shape, Long):
+        tally, scattered = tally_long(runner, data, shape, date)
+        notes, namings = notes + scattered.notes, scattered.namings
+    elif isinstance(shape, Wide):
+        tally = runner.fold(tally_rows, merge_tallies, data.partitions, shape, date)
     else:
-        tally = runner.fold(tally_cells, merge_tallies, data.partitions, data.names)
+        tally = runner.fold(tally_lists, merge_tallies, data.partitions)
     if not tally.baskets:
         causes = "".join(f" {note.reason}: {note.count:,} {note.unit}." for note in notes)
         raise InputError(f"No baskets are left to mine.{causes} Check the chosen columns and filters.", "dataset")
@@ -49,7 +48,7 @@ def read_baskets(task: Task[Any], date: str | None = None) -> Baskets:
     else:
         blocks = runner.map(store_lists, data.partitions, runner.space.put(keys))
     receipt = merge_notes([*notes, *tally.notes, *excluded])
-    return Baskets(tally.baskets, names.take(order), keys, tally.counts[order], tuple(blocks), form, receipt)
+    return Baskets(tally.baskets, names.take(order), keys, tally.counts[order], tuple(blocks), shape, receipt)
 
 
 def _by_frequency(tally: Tally, exclude: Sequence[str], spellings: list[pa.Array]) -> tuple[Ints, list[Note]]:

@@ -1,0 +1,74 @@
+"""Baskets from a table with one in each row: its cells, its positive columns, or its column=value pairs."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pithead.data import cells
+from pithead.data.dataset import Note, Partition
+from pithead.data.preparation.measures import Measure
+from pithead.data.rows import Rows
+from pithead.engine.arrays import Array, Bools
+from pithead.engine.runner import step
+from pithead.engine.workspace import Workspace
+from pithead.mining.patterns.baskets.blocks import NO_DATE
+from pithead.mining.patterns.baskets.drafts import EXAMPLES, Draft, Tally, encoded, trimmed
+from pithead.mining.patterns.baskets.shapes import Wide
+
+YES = ("true", "t", "yes", "y", "x", "✓")
+NO = ("false", "f", "no", "n", "-", "?")
+
+
+@step
+def tally_rows(space: Workspace, partition: Partition, shape: Wide, date: str | None) -> Tally:
+    rows = Rows.of(space, partition)
+    dated = space.put_array(rows.date(date).cast(pa.int64()).fill_null(NO_DATE).to_numpy()) if date else None
+    offsets, codes, items, notes = items_of(rows, shape)
+    return Draft(offsets, codes, items, partition, dated).stored_tally(space, notes)
+
+
+@step
+def absent_share(space: Workspace, partition: Partition, columns: tuple[str, ...]) -> float:
+    """How much of a table would be absences, were it one-hot."""
+    rows = Rows.of(space, partition)
+    return 1 - float(np.mean([_present(rows, name)[0].mean() for name in columns]))
+
+
+def items_of(rows: Rows, shape: Wide) -> tuple[Array, Array, pa.Array, list[Note]]:
+    """Each row's offset into the codes, the codes, the items they stand for, and what could not be read."""
+    codes = np.empty((len(rows), len(shape.columns)), np.int32)
+    items, notes, start = [], [], 0
+    for position, name in enumerate(shape.columns):
+        if shape.form == "one_hot":
+            present, unread = _present(rows, name)
+            own_codes, own_items = present, pa.array([None, name], pa.string())
+            reason = "Neither a number nor a yes or no, so taken as absent"
+            notes.append(Note(reason, len(unread), "cells", tuple(unread[:EXAMPLES].to_pylist())))
+        else:
+            own_codes, own_items = _values(rows, name, shape)
+        if shape.form == "attributes":
+            own_items = pc.binary_join_element_wise(name, trimmed(own_items), "=")
+        codes[:, position] = own_codes.astype(np.int32) + start
+        items.append(own_items)
+        start += len(own_items)
+    return np.arange(len(rows) + 1) * len(shape.columns), codes.reshape(-1), pa.concat_arrays(items), notes
+
+
+def _values(rows: Rows, name: str, shape: Wide) -> tuple[Array, pa.Array]:
+    if name not in shape.bins:
+        return encoded(rows.text(name))
+    bins = shape.bins[name]
+    return bins.codes(Measure(name, name in shape.dates).original(rows)) + 1, pa.array([None, *bins.labels])
+
+
+def _present(rows: Rows, name: str) -> tuple[Bools, pa.Array]:
+    """Marks the positive cells, and lists those that say neither present nor absent."""
+    numbers = rows.number(name)
+    present = numbers > 0
+    others = np.flatnonzero(np.isnan(numbers))
+    if not len(others):
+        return present, pa.array([], pa.string())
+    text = rows.text(name).take(others)
+    words = pc.utf8_lower(pc.utf8_trim_whitespace(text))
+    present[others] = pc.is_in(words, pa.array(YES)).to_numpy(zero_copy_only=False)
+    return present, text.filter(pc.invert(pc.or_(pc.is_in(words, pa.array(YES + NO)), cells.is_gap(text))))
