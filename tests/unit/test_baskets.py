@@ -146,7 +146,7 @@ def test_a_file_without_a_header_is_lines_as_typed(bench):
 def test_other_tables_are_pairs_with_numbers_in_ranges(bench):
     text = "person_id,plan,age,planet\n1,gold,20,Earth\n2,gold,30,Earth\n3,,40,Earth\n4,free,50,Earth\n"
     found = read(bench, bench.dataset(text), bins=2)
-    assert counts(found) == {"plan=gold": 2, "plan=free": 1, "age=≤ 30": 2, "age=> 30": 2}
+    assert counts(found) == {"plan=gold": 2, "plan=free": 1, "age=up to 30": 2, "age=over 30": 2}
     assert noted(found, "left out").examples == ("person_id", "planet")
 
 
@@ -173,4 +173,4 @@ def test_parameters_that_do_not_fit_are_named(bench, params, field):
 def test_the_online_retail_export(bench):
     found = read(bench, bench.dataset(reference_file("baskets/online_retail_2010-12_2011-03.csv.gz")))
     assert (found.count, len(found.names), found.occurrences) == (5406, 3204, 136628)
-    assert found.names[0].as_py() == "WHITE HANGING HEART T-LIGHT HOLDER"
+    assert found.names[:2].to_pylist() == ["WHITE HANGING HEART T-LIGHT HOLDER (85123A)", "REGENCY CAKESTAND 3 TIER"]

@@ -10,6 +10,7 @@ _MODULES: dict[str, str] = {
     # Clustering
     "kmeans": "clustering.kmeans.algorithm",
     # Patterns
+    "rules": "patterns.rules.algorithm",
     "itemsets": "patterns.itemsets.algorithm",
     # Classification
     # Recommendation

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from pithead.data.dataset import Column, Dataset, Note
-from pithead.data.preparation.binning import fit_bins
+from pithead.data.preparation.binning import Bins, fit_bins
 from pithead.engine.runner import Runner
 from pithead.errors import InputError
 from pithead.mining.patterns.baskets.guessing import BASKET, WHO, guess_long, named, repeats
@@ -20,7 +20,9 @@ def check_baskets(data: Dataset, params: BasketParams) -> None:
     _described_shape(data, params)
 
 
-def find_shape(runner: Runner, data: Dataset, params: BasketParams) -> tuple[Shape, tuple[Note, ...]]:
+def find_shape(
+    runner: Runner, data: Dataset, params: BasketParams, known: dict[str, Bins]
+) -> tuple[Shape, tuple[Note, ...]]:
     """The shape, and notes on the columns that were guessed or left out."""
     shape = _described_shape(data, params)
     if isinstance(shape, Lists):
@@ -35,7 +37,9 @@ def find_shape(runner: Runner, data: Dataset, params: BasketParams) -> tuple[Sha
     if shape.form == "attributes":
         columns = [data.column(name) for name in shape.columns]
         measured = [column.name for column in columns if column.type in ("number", "date")]
-        bins = fit_bins(runner, data, measured, params.bins, params.binning) if measured else {}
+        uncut = [name for name in measured if name not in known]
+        bins = {name: known[name] for name in measured if name in known}
+        bins |= fit_bins(runner, data, uncut, params.bins, params.binning) if uncut else {}
         shape = replace(shape, bins=bins, dates=tuple(column.name for column in columns if column.type == "date"))
     unused = () if params.columns else tuple(name for name in data.names if name not in shape.columns)
     return shape, (Note("Identifiers, dates, free text and constants, left out", len(unused), "columns", unused),)

@@ -22,11 +22,14 @@ from pithead.mining.patterns.baskets.shapes import Long, Shape, Wide
 from pithead.mining.patterns.baskets.wide import tally_rows
 
 
-def read_baskets(task: Task[Any], date: str | None = None, shape: Shape | None = None) -> Baskets:
-    """The task's parameters are `BasketParams`. Given a column of dates, the blocks have each basket's."""
+def read_baskets(task: Task[Any], date: str | None = None, like: Shape | None = None) -> Baskets:
+    """The task's parameters are `BasketParams`. Given a column of dates, the blocks have each basket's.
+
+    Numbers are cut into the ranges of `like`, where it has them, so that items keep their meaning over time.
+    """
     params: BasketParams = task.params
     data, runner = task.data, task.runner
-    shape, notes = (shape, ()) if shape else find_shape(runner, data, params)
+    shape, notes = find_shape(runner, data, params, like.bins if isinstance(like, Wide) else {})
     namings = None
     if isinstance(shape, Long):
         tally, scattered = tally_long(runner, data, shape, date)

@@ -1,0 +1,1 @@
+"""Association rules: see `algorithm` for the method, top to bottom."""

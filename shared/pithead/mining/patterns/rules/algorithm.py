@@ -1,0 +1,92 @@
+"""Association rules: baskets with these items tend to have that one too.
+
+Workers count the items of each partition, search for frequent itemsets, and split each into confident rules. The
+rules are then shuffled by their right side, so that one step sees every rule that could make another redundant.
+It measures and tests them, and writes its part of the table. The coordinator holds the items and the model.
+"""
+
+from typing import Any
+
+from pithead.data.dataset import Dataset
+from pithead.errors import InputError
+from pithead.mining.contract import Algorithm, Result, Task
+from pithead.mining.patterns.baskets import check_baskets, read_baskets, suggest_baskets
+from pithead.mining.patterns.baskets.guessing import guess_date
+from pithead.mining.patterns.baskets.shapes import Shape
+from pithead.mining.patterns.itemsets import preview_supports
+from pithead.mining.patterns.rules.evidence import store_baskets
+from pithead.mining.patterns.rules.judging import judge_rules
+from pithead.mining.patterns.rules.lookups import LOOKUPS
+from pithead.mining.patterns.rules.model import RuleModel
+from pithead.mining.patterns.rules.params import RuleParams
+from pithead.mining.patterns.rules.periods import split_periods
+from pithead.mining.patterns.rules.report import describe, rule_table
+from pithead.mining.patterns.rules.search import RuleSearch
+
+
+def fit(task: Task[RuleParams]) -> Result:
+    runner, params = task.runner, task.params
+    with runner.stage("Counting items", 0, 0.15):
+        baskets, later = split_periods(runner, read_baskets(task, params.date, _earlier_shape(task)), params)
+    search = RuleSearch(runner, baskets, params)
+    with runner.stage("Choosing a support", 0.15, 0.25):
+        min_count = params.threshold(baskets.count) or search.readable_count()
+    with runner.stage("Searching for rules", 0.25, 0.6):
+        itemsets, found = search.find(min_count)
+    with runner.stage("Testing and measuring rules", 0.6, 0.95):
+        judged = judge_rules(runner, baskets, min_count, found, later)
+    with runner.stage("Describing the rules", 0.95, 1):
+        tables = {"rules": rule_table(judged, later), "baskets": store_baskets(runner, baskets, params.seed)}
+        model = RuleModel.of(judged.kept, baskets, min_count, params)
+        sections = tuple(describe(model, judged, later, len(baskets.names)))
+    summary: dict[str, Any] = {
+        "rules": found.rules,
+        "useful": judged.useful,
+        "baskets": baskets.count,
+        "significant": judged.significant,
+        "redundant": judged.redundant,
+        "items": len(baskets.names),
+        "itemsets": itemsets.total,
+        "min_count": min_count,
+        "min_support": params.min_support or min_count / baskets.count,
+        "min_confidence": params.min_confidence,
+    }
+    if later:
+        summary |= {"later_from": later.first_day, "later_baskets": later.baskets}
+    return Result(summary, tables, sections, model, baskets.receipt + search.receipt)
+
+
+def _earlier_shape(task: Task[RuleParams]) -> Shape | None:
+    """A retrained model keeps its ranges of numbers. With new ones, every rule about them would be new."""
+    earlier = task.previous
+    if isinstance(earlier, RuleModel):
+        cuts = {(params.bins, params.binning) for params in (earlier.params, task.params)}
+        return earlier.shape if len(cuts) == 1 else None
+    return None
+
+
+def check(data: Dataset, params: RuleParams) -> None:
+    if params.date and data.layout != "table":
+        raise InputError("This file was read as one basket a line, so it has no dates. Clear the date column.", "date")
+    check_baskets(data, params)
+
+
+def suggest(data: Dataset) -> dict[str, Any]:
+    columns, date = suggest_baskets(data), guess_date(data)
+    return columns | {"date": date} if columns and date else columns
+
+
+ALGORITHM = Algorithm(
+    name="rules",
+    title="Association rules",
+    family="patterns",
+    when="Finds what tends to be bought together, and suggests items for a basket. Start here.",
+    citation="Agrawal and Srikant (1994); Bayardo, Agrawal and Gunopulos (2000); Webb (2008)",
+    params=RuleParams,
+    fit=fit,
+    layouts=("baskets", "table"),
+    check=check,
+    suggest=suggest,
+    preview=preview_supports,
+    lookups=LOOKUPS,
+)

@@ -1,0 +1,134 @@
+"""Whether a rule holds in more baskets than chance would give.
+
+Large baskets hold everything more often, so a test of plain independence passes nearly every pair of a shuffled
+shop. Here an item's odds of being in a basket are its own popularity times a factor for the basket's size, fitted to
+give every item its count and every size its items (the Rasch model). A rule is significant if its right side turns
+up with its left side more often than those odds allow, at a level shared out among all the rules of its shape that
+could have been found (Webb, 2008).
+"""
+
+import numpy as np
+import pyarrow as pa
+
+from pithead.engine.arrays import Array, Bools, Floats
+from pithead.engine.codec import record
+from pithead.engine.runner import Runner, step
+from pithead.engine.workspace import Workspace
+from pithead.mining.patterns.baskets import Baskets, Block
+from pithead.mining.patterns.rules.sets import Sets, arrays_of, column, count_in_block, lengths_of
+
+LEVEL = 0.05
+"""The chance of calling any rule at all significant in baskets that were filled at random."""
+
+_MODEL_MARGIN = 0.1
+"""Added to the log odds where sizes vary. In millions of baskets, the model's own small errors would be significant."""
+_CERTAIN = 40.0
+_SETS_AT_ONCE = 2**15
+
+
+@record
+class Chance:
+    baskets: Array
+    """How many there are in each class of size."""
+    by_size: Floats
+    """The log odds that a class of size adds."""
+    by_item: Floats
+    frequent: int
+
+    def significant(self, space: Workspace, blocks: tuple[Block, ...], rules: pa.Table) -> Bools:
+        """A rule must pass the plain test first, which spares most of the counting by size."""
+        shares = rules["consequent_count"].to_numpy() / self.baskets.sum()
+        passed = self._unlikely(rules, shares)
+        if np.count_nonzero(self.baskets) > 1:
+            candidates = np.flatnonzero(passed)
+            for start in range(0, len(candidates), _SETS_AT_ONCE):
+                some = candidates[start : start + _SETS_AT_ONCE]
+                own = rules.take(some)
+                passed[some] = self._unlikely(own, self._expected_confidence(space, blocks, own))
+        return passed
+
+    def _unlikely(self, rules: pa.Table, expected: Floats) -> Bools:
+        """By the binomial tail, which bounds that of baskets with unequal chances (Hoeffding, 1956)."""
+        from scipy.special import betainc, gammaln
+
+        counts, trials = rules["count"].to_numpy(), rules["antecedent_count"].to_numpy()
+        unlikely: Bools = counts >= trials * expected + 1
+        some = np.flatnonzero(unlikely)
+        left, right = (lengths_of(column(rules, side))[some].astype(np.int64) for side in ("antecedent", "consequent"))
+        factorials = gammaln(np.arange(self.frequent + 1) + 1)
+        possible = factorials[-1] - factorials[left] - factorials[right] - factorials[self.frequent - left - right]
+        # The shapes' shares of the level, 1 / (n (n + 1)) for each side, add up to 1 however long rules may be.
+        level = LEVEL * np.exp(-possible) / (left * (left + 1) * right * (right + 1))
+        unlikely[some] = betainc(counts[some], trials[some] - counts[some] + 1, expected[some]) <= level
+        return unlikely
+
+    def _expected_confidence(self, space: Workspace, blocks: tuple[Block, ...], rules: pa.Table) -> Floats:
+        sizes = np.flatnonzero(self.baskets)
+        odds = self._log_odds(column(rules, "consequent"), rules["consequent_count"].to_numpy(), sizes)
+        antecedents, expected = column(rules, "antecedent"), np.zeros(len(rules))
+        for block in blocks:
+            classes = size_classes(np.diff(block.arrays(space)[0]))
+            for size, size_odds in zip(sizes, odds.T, strict=True):
+                if size and len(members := np.flatnonzero(classes == size)):
+                    holders = count_in_block(space, block, antecedents, len(self.by_item), members)
+                    expected += holders * _chance(size_odds + _MODEL_MARGIN)
+        confidence: Floats = expected / rules["antecedent_count"].to_numpy()
+        return confidence
+
+    def _log_odds(self, consequents: Sets, counts: Array, sizes: Array) -> Floats:
+        """A row for each right side, a column for each size."""
+        offsets, items = arrays_of(consequents)
+        odds = self.by_item[items, None] + self.by_size[sizes]
+        if len(items) > len(consequents):
+            # Several items may go together among themselves, so their joint odds are scaled to their own count.
+            together = np.add.reduceat(-np.logaddexp(0, -odds), offsets[:-1]).clip(-600, -1e-15)
+            odds = together - np.log(-np.expm1(together))
+            odds += _shifts(odds, self.baskets[sizes], counts)[:, None]
+        return np.asarray(odds)
+
+
+def fit_chance(runner: Runner, baskets: Baskets, min_count: int) -> Chance:
+    longest = size_classes(np.array(len(baskets.counts)))
+    members, held = runner.fold(count_sizes, np.add, baskets.blocks, int(longest) + 1)
+    sizes = np.flatnonzero(members)
+    # Items with one count have one popularity.
+    counts, of_item, items = np.unique(baskets.counts, return_inverse=True, return_counts=True)
+    by_size, by_count = np.zeros(len(members)), np.zeros(len(counts))
+    for _ in range(100):
+        by_count = _shifts(by_count[:, None] + by_size[sizes], members[sizes], counts) + by_count
+        moved = _shifts(by_size[sizes, None] + by_count, items, held[sizes] / members[sizes])
+        by_size[sizes] += moved
+        if np.abs(moved[sizes > 0]).max(initial=0) < 1e-3:
+            break
+    return Chance(members, by_size, by_count[of_item], int(np.count_nonzero(baskets.counts >= min_count)))
+
+
+@step
+def count_sizes(space: Workspace, block: Block, classes: int) -> Array:
+    """For each class of size, its baskets and the items they hold."""
+    sizes = np.diff(block.arrays(space)[0])
+    return np.array([np.bincount(size_classes(sizes), weights, classes) for weights in (None, sizes)], np.int64)
+
+
+def size_classes(sizes: Array) -> Array:
+    """Sizes within about a third of their square root of each other count as alike. Only empty baskets are in 0."""
+    classes: Array = (3 * np.sqrt(sizes)).astype(np.int64)
+    return classes
+
+
+def _shifts(odds: Floats, weights: Array, totals: Array) -> Floats:
+    """For each row of log odds, what to add so that its chances, weighted, sum to its total. By Newton's method."""
+    shifts = np.zeros(len(odds))
+    wanted = np.clip(totals, 1e-9, weights.sum() - 1e-3)
+    for _ in range(int(_CERTAIN)):
+        chances = _chance(odds + shifts[:, None])
+        excess, slope = (chances * weights).sum(axis=1) - wanted, (chances * (1 - chances) * weights).sum(axis=1)
+        shifts -= np.clip(excess / (slope + 1e-12), -1.5, 1.5)
+        if np.abs(excess).max(initial=0) < 1e-4:
+            break
+    return shifts
+
+
+def _chance(log_odds: Floats) -> Floats:
+    chances: Floats = 1 / (1 + np.exp(-log_odds.clip(-_CERTAIN, _CERTAIN)))
+    return chances

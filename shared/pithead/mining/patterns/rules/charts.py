@@ -1,0 +1,167 @@
+"""Three pictures of the rules that are not redundant. Each takes them best first."""
+
+from textwrap import fill
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pithead.mining.patterns.rules.graph_layout import lay_out
+from pithead.mining.patterns.rules.model import RuleModel
+from pithead.mining.patterns.rules.wording import shortened
+from pithead.mining.results import Chart
+
+_POINTS = 1_500
+_NODES, _ARROWS = 36, 90
+_ROWS, _COLUMNS = 24, 14
+_LIFT = {"colorscale": [[0, "#a6cee3"], [0.5, "#2f7fb8"], [1, "#0b2a5b"]], "colorbar": {"title": {"text": "Lift"}}}
+_GRAY = "rgba(140, 148, 158, 0.45)"
+
+
+def scatter(ranked: pa.Table, baskets: int) -> Chart:
+    significant = ranked["significant"].to_numpy()
+    traces, drawn = [], 0
+    for name, marked in [("Could be chance", ~significant), ("Significant", significant)]:
+        rows = np.flatnonzero(marked)
+        rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _POINTS)).astype(int)]
+        # The strongest are drawn last, on top.
+        rules = ranked.take(rows[::-1]).to_pylist()
+        lifts = [round(rule["lift"], 2) for rule in rules]
+        marker = {"size": 8, "color": lifts, **_LIFT} if marked is significant else {"size": 6, "color": _GRAY}
+        trace = {
+            "type": "scatter",
+            "mode": "markers",
+            "name": name,
+            "x": [rule["count"] / baskets for rule in rules],
+            "y": [round(rule["confidence"], 4) for rule in rules],
+            "text": [f"{_side(rule['antecedent'], 90)}\n→ {_side(rule['consequent'], 90)}" for rule in rules],
+            "customdata": [[rule["count"], lift] for rule, lift in zip(rules, lifts, strict=True)],
+            "marker": marker,
+            "hovertemplate": "%{text}<br>%{customdata[0]:,} baskets, confidence %{y:.0%}, lift %{customdata[1]}"
+            "<extra></extra>",
+        }
+        traces += [trace] if rules else []
+        drawn += len(rules)
+    layout = {
+        "xaxis": {"title": {"text": "Support: share of all baskets"}, "type": "log", "tickformat": ".2~p"},
+        "yaxis": {"title": {"text": "Confidence"}, "tickformat": ".0%"},
+        "legend": {"orientation": "h", "y": 1.1},
+        "showlegend": True,
+    }
+    sample = f" This is an even sample of {drawn:,} out of {len(ranked):,}." if drawn < len(ranked) else ""
+    caption = f"Each dot is a rule that is not redundant. Higher is surer; further right is more common.{sample}"
+    return Chart("Support and confidence", traces, layout, caption, wide=True)
+
+
+def network(model: RuleModel, ranked: pa.Table) -> Chart:
+    nodes: dict[str, int] = {}
+    arrows: dict[tuple[int, int], None] = {}
+    for rule in _weightiest(ranked, model.baskets):
+        items = rule["antecedent"] + rule["consequent"]
+        if not nodes or (len({*nodes, *items}) <= _NODES and len(arrows) < _ARROWS):
+            for item in items:
+                nodes.setdefault(item, len(nodes))
+            arrows |= {(nodes[a], nodes[b]): None for a in rule["antecedent"] for b in rule["consequent"]}
+    places = lay_out(len(nodes), list(arrows)).round(3)
+    counts = model.items["count"].to_numpy()[model.codes_of(pa.array(list(nodes)))]
+    x, y = ([end for arrow in arrows for end in (*places[list(arrow), axis].tolist(), None)] for axis in (0, 1))
+    lines = {
+        "type": "scatter",
+        "mode": "lines+markers",
+        "x": x,
+        "y": y,
+        "line": {"color": _GRAY, "width": 1.2},
+        "marker": {
+            "symbol": "arrow",
+            "angleref": "previous",
+            "standoff": 11,
+            "size": [0, 10, 0] * len(arrows),
+            "color": "#8c949e",
+            "line": {"width": 0},
+        },
+        "hoverinfo": "skip",
+    }
+    dots = {
+        "type": "scatter",
+        "mode": "markers+text",
+        "x": places[:, 0].tolist(),
+        "y": places[:, 1].tolist(),
+        "text": [_wrapped(name) for name in nodes],
+        "hovertext": list(nodes),
+        "customdata": counts.tolist(),
+        "textposition": "bottom center",
+        "textfont": {"size": 10},
+        "cliponaxis": False,
+        "marker": {
+            "size": (8 + 14 * np.sqrt(counts / counts.max())).round(1).tolist(),
+            "color": "#2f7fb8",
+            "opacity": 1,
+        },
+        "hovertemplate": "%{hovertext}<br>%{customdata:,} baskets<extra></extra>",
+    }
+    layout = {"xaxis": {"visible": False}, "yaxis": {"visible": False}, "showlegend": False, "height": 720}
+    caption = (
+        "The rules that cover most baskets beyond chance. An arrow runs from each item on a rule's left to its right. "
+        "Larger dots are in more baskets."
+    )
+    return Chart("How items lead to each other", [lines, dots], layout, caption, wide=True, tab="Network")
+
+
+def matrix(model: RuleModel, ranked: pa.Table) -> Chart:
+    rules = _weightiest(ranked, model.baskets)
+    lefts: dict[tuple[str, ...], int] = {}
+    rights: dict[tuple[str, ...], int] = {}
+    for rule in rules:
+        left, right = tuple(rule["antecedent"]), tuple(rule["consequent"])
+        if len({*lefts, left}) <= _ROWS and len({*rights, right}) <= _COLUMNS:
+            lefts.setdefault(left, rights.setdefault(right, len(rights)))
+    # Left sides that lead to the same item lie together.
+    rows = {left: row for row, left in enumerate(sorted(lefts, key=lambda left: lefts[left]))}
+    lifts: list[list[float | None]] = [[None] * len(rights) for _ in rows]
+    confidences, hovers = ([[""] * len(rights) for _ in rows] for _ in range(2))
+    for rule in rules:
+        row, place = rows.get(tuple(rule["antecedent"])), rights.get(tuple(rule["consequent"]))
+        if row is not None and place is not None:
+            lifts[row][place], confidences[row][place] = round(rule["lift"], 2), f"{rule['confidence']:.0%}"
+            hovers[row][place] = f"{_side(rule['antecedent'], 90)}\n→ {_side(rule['consequent'], 90)}"
+    cells = {
+        "type": "heatmap",
+        "z": lifts,
+        "text": confidences,
+        "hovertext": hovers,
+        "texttemplate": "%{text}",
+        "hovertemplate": "%{hovertext}<br>confidence %{text}, lift %{z}<extra></extra>",
+        "hoverongaps": False,
+        "xgap": 2,
+        "ygap": 2,
+        **_LIFT,
+    }
+    layout = {
+        "xaxis": _labelled([_side(list(side), 30) for side in rights]) | {"side": "top", "tickangle": -35},
+        "yaxis": _labelled([_side(list(side), 56) for side in rows]) | {"autorange": "reversed"},
+        "height": 220 + 24 * len(rows),
+    }
+    caption = "Each cell is a rule from its row to its column, with its confidence. Darker cells have more lift."
+    return Chart("Left sides by right sides", [cells], layout, caption, wide=True, tab="Matrix")
+
+
+def _weightiest(ranked: pa.Table, baskets: int) -> list[dict[str, Any]]:
+    """By leverage, and only the significant if there are any."""
+    significant = ranked.filter(ranked["significant"])
+    rules = significant if len(significant) else ranked
+    excess = rules["count"].to_numpy() * (1 - 1 / rules["lift"].to_numpy())
+    return list(rules.take(np.argsort(-excess, kind="stable")[:2_000]).to_pylist())
+
+
+def _labelled(labels: list[str]) -> dict[str, Any]:
+    ticks = {"tickmode": "array", "tickvals": list(range(len(labels))), "ticktext": labels}
+    return ticks | {"automargin": True, "showgrid": False, "zeroline": False, "tickfont": {"size": 11}}
+
+
+def _side(items: list[str], room: int) -> str:
+    each = max(12, room // len(items))
+    return shortened(" + ".join(shortened(item, each) for item in items), room + 3 * len(items[:4]))
+
+
+def _wrapped(name: str) -> str:
+    return fill(name, 18, max_lines=3, placeholder="…")

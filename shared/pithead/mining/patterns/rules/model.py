@@ -1,0 +1,129 @@
+"""The rules that are not redundant, which are all that suggestions need."""
+
+import re
+from functools import cached_property
+from operator import itemgetter
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pithead.data.dataset import ITEMS, Dataset
+from pithead.data.rows import Rows
+from pithead.engine.arrays import Array
+from pithead.engine.codec import record
+from pithead.engine.runner import Runner
+from pithead.mining.contract import Comparison, Input, Model
+from pithead.mining.patterns.baskets import Baskets
+from pithead.mining.patterns.baskets.drafts import encoded, positions_in, trimmed
+from pithead.mining.patterns.baskets.long import offsets_of
+from pithead.mining.patterns.baskets.shapes import Shape, Wide
+from pithead.mining.patterns.baskets.wide import items_of
+from pithead.mining.patterns.rules import kernels
+from pithead.mining.patterns.rules.judging import measures
+from pithead.mining.patterns.rules.params import RuleParams
+from pithead.mining.patterns.rules.sets import arrays_of, column, lengths_of, named
+from pithead.mining.patterns.rules.wording import sentence
+
+_MOST_ITEMS = 100_000
+_MOST_CHOICES = 2_000
+
+
+@record
+class RuleModel(Model):
+    rules: pa.Table
+    """The most confident first. The sides are dictionary-encoded: their codes are rows of `items`."""
+    items: pa.Table
+    """`name`, `key` and `count`, the most frequent first."""
+    baskets: int
+    occurrences: int
+    min_count: int
+    shape: Shape
+    params: RuleParams
+
+    @staticmethod
+    def of(kept: pa.Table, baskets: Baskets, min_count: int, params: RuleParams) -> "RuleModel":
+        confidence, lift = itemgetter("confidence", "lift")(measures(kept, baskets.count))
+        rules = kept.append_column("confidence", pa.array(confidence)).append_column("lift", pa.array(lift))
+        rules = rules.take(np.lexsort([-lift, -kept["count"].to_numpy(), -confidence]))
+        used = int(np.flatnonzero(baskets.counts >= min_count).max(initial=-1)) + 1
+        # Taken rather than sliced: a slice would be stored with the rest of its buffer.
+        for place, side in enumerate(("antecedent", "consequent")):
+            rules = rules.set_column(place, side, named(column(rules, side), baskets.names.take(np.arange(used))))
+        items = pa.table({"name": baskets.names, "key": baskets.keys, "count": baskets.counts})
+        known = items[: max(used, _MOST_ITEMS)]
+        return RuleModel(rules, known, baskets.count, baskets.occurrences, min_count, baskets.shape, params)
+
+    def inputs(self) -> list[Input]:
+        example = self.rules["antecedent"][0].as_py() if len(self.rules) else self.items["name"][:1].to_pylist()
+        return [Input(ITEMS, "items", ", ".join(example), tuple(self.items["name"][:_MOST_CHOICES].to_pylist()))]
+
+    def predict(self, rows: Rows) -> pa.Table:
+        offsets, codes, cells = self._baskets_in(rows)
+        given = np.concatenate([[0], trimmed(cells).is_valid().to_numpy(zero_copy_only=False)[codes].cumsum()])[offsets]
+        offsets, items = known_only(offsets, self.codes_of(cells)[codes])
+        chosen = self.choose(offsets, items, self.params.max_suggestions)
+        fired = chosen < len(self.rules)
+        rules = self.rules.take(chosen[fired])
+        fields = {
+            "item": column(rules, "consequent").flatten().cast(pa.string()),
+            "confidence": column(rules, "confidence"),
+            "lift": column(rules, "lift"),
+            "because": column(rules, "antecedent").cast(pa.list_(pa.string())),
+        }
+        suggestions = pa.StructArray.from_arrays(list(fields.values()), list(fields))
+        problems = ["There are no items. Give each basket as a list, or as one line.", "None of the items is known."]
+        problem = pa.array((np.diff(given) > 0).astype(np.int8), mask=np.diff(offsets) > 0)
+        return pa.table(
+            {
+                "suggestions": pa.ListArray.from_arrays(offsets_of(fired.sum(axis=1)).astype(np.int32), suggestions),
+                "problem": pa.array(problems).take(problem),
+            }
+        )
+
+    def choose(self, offsets: Array, items: Array, most: int) -> Array:
+        """For each basket, the best rule for each item it lacks, best first. The number of rules pads each row."""
+        chosen = np.full((len(offsets) - 1, most), len(self.rules), np.int32)
+        antecedents = arrays_of(column(self.rules, "antecedent"))
+        kernels.best_rules(offsets, items, *antecedents, *self._filing, chosen)
+        return chosen
+
+    def codes_of(self, items: pa.Array) -> Array:
+        """By key or by name; -1 for neither."""
+        by_key, by_name = (positions_in(column(self.items, name), trimmed(items)) for name in ("key", "name"))
+        return np.where(by_key >= 0, by_key, by_name)
+
+    def compare(self, earlier: Model, data: Dataset, runner: Runner) -> Comparison:
+        from pithead.mining.patterns.rules.comparison import compare_models
+
+        assert isinstance(earlier, RuleModel)
+        return compare_models(earlier, self, data, runner)
+
+    def exports(self) -> dict[str, str]:
+        return {"rules.txt": "".join(f"{sentence(rule)}\n" for rule in self.rules.to_pylist())}
+
+    @cached_property
+    def _filing(self) -> tuple[Array, Array, Array]:
+        """Each rule's item, and the rules that suggest one item, filed under the last item of their left side."""
+        consequents = column(self.rules, "consequent")
+        left_offsets, left_items = arrays_of(column(self.rules, "antecedent"))
+        right_offsets, right_items = arrays_of(consequents)
+        single = np.flatnonzero(lengths_of(consequents) == 1)
+        under = left_items[left_offsets[1:] - 1][single]
+        starts = offsets_of(np.bincount(under, minlength=len(self.items)))
+        return right_items[right_offsets[:-1]], starts, single[np.argsort(under, kind="stable")]
+
+    def _baskets_in(self, rows: Rows) -> tuple[Array, Array, pa.Array]:
+        if ITEMS in rows.typed and pa.types.is_list((lists := rows.lists(ITEMS)).type):
+            sizes = pc.list_value_length(lists).fill_null(0).to_numpy()
+            return offsets_of(sizes), *encoded(lists.flatten())
+        unnamed = tuple(name for name in rows.as_typed if re.fullmatch(r"column\d+", name))
+        shape = Wide("lines", unnamed or (ITEMS,))
+        if isinstance(self.shape, Wide) and ITEMS not in rows and not (unnamed and self.shape.form == "lines"):
+            shape = self.shape
+        return items_of(rows, shape)[:3]
+
+
+def known_only(offsets: Array, items: Array) -> tuple[Array, Array]:
+    """Drops the items whose code is -1."""
+    return offsets_of(items >= 0)[offsets], items[items >= 0]

@@ -1,0 +1,219 @@
+"""Finds every rule at a threshold, or a threshold that gives few enough."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pithead.data.dataset import Note
+from pithead.engine.arrays import Array, Bools
+from pithead.engine.codec import record
+from pithead.engine.runner import Runner, step
+from pithead.engine.workspace import Workspace
+from pithead.errors import InputError
+from pithead.mining.patterns.baskets import Baskets
+from pithead.mining.patterns.baskets.drafts import merge_notes
+from pithead.mining.patterns.baskets.shapes import Wide
+from pithead.mining.patterns.itemsets import (
+    Itemsets,
+    Query,
+    Survey,
+    TooManyItemsetsError,
+    as_typed,
+    find_itemsets,
+    support_for,
+)
+from pithead.mining.patterns.itemsets.found import Spectrum
+from pithead.mining.patterns.rules.derivation import RULES, Derivation, Share, Terms
+from pithead.mining.patterns.rules.params import RuleParams
+from pithead.mining.patterns.rules.sets import arrays_of, column, index_counts
+
+READABLE = 2_000
+BUCKETS = 251
+SURVEYED_ITEMSETS = 300_000
+
+_FEW, _BROWSABLE = 20, 50_000
+_SCANNED_A_STEP = 2**34
+
+
+@record
+class Found:
+    """Rules in files, sorted into buckets so that all with one right side share a bucket."""
+
+    files: tuple[tuple[str, Array], ...]
+    """Each file's key, and where its buckets start."""
+    sizes: Array
+
+    @property
+    def rules(self) -> int:
+        return int(self.sizes.sum())
+
+
+class TooManyRulesError(Exception):
+    pass
+
+
+class RuleSearch:
+    def __init__(self, runner: Runner, baskets: Baskets, params: RuleParams) -> None:
+        self.runner, self.params = runner, params
+        self.left, unknown_left = _allowed(baskets, params.antecedent_items, "antecedent_items")
+        self.right, unknown_right = _allowed(baskets, params.consequent_items, "consequent_items")
+        unknown = unknown_left + unknown_right
+        self.receipt = merge_notes([Note("Allowed on a side, but in no basket", len(unknown), "items", unknown)])
+        # An item allowed on neither side is never frequent, so the search never meets it.
+        self.baskets = replace(baskets, counts=baskets.counts * (self.left | self.right))
+        # Chance alone makes rules of a handful of baskets, so a chosen threshold goes no lower.
+        self.least_count = min(10, max(2, baskets.count // 200))
+
+    def query(self, min_count: int) -> Query:
+        scarcer = min(self.right, self.left, key=np.count_nonzero)
+        return replace(self.params.query(min_count), required=None if scarcer.all() else scarcer)
+
+    def find(self, min_count: int) -> tuple[Itemsets, Found]:
+        """Every rule, or an error that names a support that fits. Nothing is ever cut short."""
+        limit = self.params.max_results
+
+        def merge(first: Found, second: Found) -> Found:
+            if first.rules + second.rules > limit:
+                raise TooManyRulesError
+            return Found(first.files + second.files, first.sizes + second.sizes)
+
+        try:
+            with self.runner.stage("Searching for itemsets", 0, 0.5):
+                itemsets = find_itemsets(self.runner, self.baskets, self._query_for_rules(min_count))
+            with self.runner.stage("Deriving rules", 0.5, 1):
+                shares, terms = self._plan(itemsets)
+                found = self.runner.fold(store_rules, merge, shares, terms, limit)
+            if found.rules <= limit:
+                return itemsets, found
+            raise TooManyRulesError
+        except TooManyItemsetsError as error:
+            cause, advice = f"more than {self._query_for_rules(1).max_results:,} itemsets", getattr(error, "advice", "")
+        except TooManyRulesError:
+            cause, advice = (
+                f"more than {limit:,} rules",
+                "A higher min_confidence or a lower max_length also gives fewer.",
+            )
+        with self.runner.stage("Too many rules: finding a support that fits", 0.5, 1):
+            fitting, rules = self.lowest_within(min(limit, SURVEYED_ITEMSETS), min_count + 1)
+        fit = f"A min_support of {support_for(fitting, self.baskets.count)} (min_count {fitting:,}) fits"
+        remedy = f"{fit}, and gives {rules:,} rules." if rules else "No higher support gives any rules that fit."
+        raise InputError(f"This threshold gives {cause}. {remedy} {advice}".strip(), "min_support")
+
+    def readable_count(self) -> int:
+        for most in (READABLE, _BROWSABLE):
+            min_count, rules = self.lowest_within(min(most, self.params.max_results), self.least_count)
+            # Very many rules may share one count, and leave next to none above it.
+            if rules >= _FEW or min_count == self.least_count:
+                break
+        return min_count
+
+    def lowest_within(self, most: int, least_count: int) -> tuple[int, int]:
+        """A low count that gives at most this many rules, and how many it gives."""
+        survey = self.survey(least_count)
+        budget, tried = min(most, SURVEYED_ITEMSETS), None
+        while True:
+            min_count = survey.lowest_within(budget).min_count
+            if min_count != tried:
+                tried, (fitting, spectrum) = min_count, self.spectrum(min_count, most)
+            # A higher threshold has other maximal itemsets, not only fewer, so their rules are counted afresh.
+            while fitting > min_count and self.params.kind == "maximal":
+                min_count, (fitting, spectrum) = fitting, self.spectrum(fitting, most)
+            rules = spectrum.at_least(fitting)
+            if fitting > tried or 4 * rules > most or min_count == least_count or budget == SURVEYED_ITEMSETS:
+                return fitting, rules
+            budget = min(12 * budget, SURVEYED_ITEMSETS)
+
+    def survey(self, least_count: int) -> Survey:
+        return Survey(self.runner, self.baskets, replace(self.query(least_count), max_results=SURVEYED_ITEMSETS))
+
+    def spectrum(self, min_count: int, most: int) -> tuple[int, Spectrum]:
+        """The lowest count from `min_count` up with at most so many rules, and the counts of the rules from there."""
+        query = replace(self._query_for_rules(min_count), method="auto")
+        shares, terms = self._plan(find_itemsets(self.runner, self.baskets, query))
+        floors, spectra = zip(*self.runner.map(count_rules, shares, terms, most), strict=True)
+        spectrum = sum(spectra, Spectrum())
+        return max(min_count, *floors, _floor(spectrum, most)), spectrum
+
+    def _query_for_rules(self, min_count: int) -> Query:
+        # The limit is on rules: a small one must not refuse the itemsets that a few rules come from.
+        limit = max(self.params.max_results, RuleParams.model_fields["max_results"].default)
+        return replace(self.query(min_count), max_results=limit)
+
+    def _plan(self, itemsets: Itemsets) -> tuple[list[Share], Terms]:
+        params, baskets, put = self.params, self.baskets, self.runner.space.put_array
+        [index] = self.runner.map(index_counts, [itemsets.batches], len(baskets.counts))
+        sides = put(self.left), put(self.right)
+        terms = Terms(
+            as_typed(params.min_confidence), params.max_consequent, *sides, put(baskets.counts), index, baskets.blocks
+        )
+        scanned = 0 if params.kind == "all" and self.left.all() and self.right.all() else baskets.count
+        shares = []
+        for batch in itemsets.batches:
+            of = 1 + sum(piece.items for piece in batch.pieces) * scanned // _SCANNED_A_STEP
+            shares += [Share(batch, start, of) for start in range(of)]
+        return shares, terms
+
+
+@step
+def store_rules(space: Workspace, share: Share, terms: Terms, limit: int) -> Found:
+    """Stops as soon as it alone has passed the limit."""
+    files, sizes = [], np.zeros(BUCKETS, np.int64)
+    waiting: list[pa.Table] = []
+
+    def store() -> None:
+        rules = pa.concat_tables([RULES.empty_table(), *waiting]).combine_chunks()
+        buckets = _buckets(rules)
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_file(sink, RULES) as writer:
+            writer.write_table(rules.take(np.argsort(buckets, kind="stable")))
+        starts = np.concatenate([[0], np.bincount(buckets, minlength=BUCKETS).cumsum()])
+        files.append((space.put_bytes(".arrow", sink.getvalue()), starts))
+        waiting.clear()
+
+    for rules in Derivation(space, share, terms):
+        sizes += np.bincount(_buckets(rules), minlength=BUCKETS)
+        if sizes.sum() > limit:
+            return Found((), sizes)
+        waiting.append(rules)
+        if sum(table.nbytes for table in waiting) > 2**25:
+            store()
+    store()
+    return Found(tuple(files), sizes)
+
+
+@step
+def count_rules(space: Workspace, share: Share, terms: Terms, most: int) -> tuple[int, Spectrum]:
+    derivation, spectrum = Derivation(space, share, terms), Spectrum()
+    for rules in derivation:
+        spectrum += Spectrum(*np.unique(rules["count"].to_numpy(), return_counts=True))
+        derivation.min_count = _floor(spectrum, most)
+    return derivation.min_count, spectrum
+
+
+def _floor(spectrum: Spectrum, most: int) -> int:
+    return int(spectrum.counts[spectrum.itemsets[::-1].cumsum()[::-1] > most].max(initial=0)) + 1
+
+
+def _buckets(rules: pa.Table) -> Array:
+    offsets, items = arrays_of(column(rules, "consequent"))
+    buckets: Array = (items[offsets[:-1]] * 16 + items[offsets[1:] - 1].astype(np.int64)) % BUCKETS
+    return buckets.astype(np.uint8)
+
+
+def _allowed(baskets: Baskets, chosen: list[str], parameter: str) -> tuple[Bools, tuple[str, ...]]:
+    """Marks the items allowed on a side, and lists those chosen that no basket has."""
+    allowed, unknown = np.full(len(baskets.counts), not chosen), []
+    pairs = isinstance(baskets.shape, Wide) and baskets.shape.form == "attributes"
+    for item in map(str.strip, chosen):
+        matches = pc.or_(pc.equal(baskets.keys, item), pc.equal(baskets.names, item))
+        if pairs:
+            matches = pc.or_(matches, pc.starts_with(baskets.keys, f"{item}="))
+        allowed |= matches.to_numpy(zero_copy_only=False)
+        if not matches.true_count:
+            unknown.append(item)
+    if chosen and not allowed.any():
+        some = ", ".join(f'"{name}"' for name in baskets.names[:3].to_pylist())
+        raise InputError(f'{parameter}: no basket has "{chosen[0]}". Items are written like {some}.', parameter)
+    return allowed, tuple(unknown)

@@ -1,0 +1,104 @@
+"""Lists of sets of item codes, held as Arrow lists, and the counting of the baskets that hold each."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from pithead.engine.arrays import Array, Ints, random_for
+from pithead.engine.codec import record
+from pithead.engine.runner import step
+from pithead.engine.workspace import Workspace
+from pithead.mining.patterns.baskets import Block
+from pithead.mining.patterns.itemsets import Batch
+from pithead.mining.patterns.rules import kernels
+
+Sets: TypeAlias = pa.ListArray
+
+_BITMAP_WORDS = 64
+
+
+def sets_of(offsets: Array, items: Array) -> Sets:
+    return pa.ListArray.from_arrays(offsets.astype(np.int32, copy=False), items.astype(np.int32, copy=False))
+
+
+def arrays_of(sets: Sets) -> tuple[Array, Array]:
+    """Offsets and items as the kernels take them: int32 and read-only."""
+    items = sets.values.indices if pa.types.is_dictionary(sets.type.value_type) else sets.values
+    return sets.offsets.to_numpy(), items.to_numpy()
+
+
+def lengths_of(sets: Sets) -> Array:
+    lengths: Array = np.diff(sets.offsets.to_numpy())
+    return lengths
+
+
+def joined(first: Sets, second: Sets) -> Sets:
+    """Each set followed by its partner. The result is fit for counting, but not ascending."""
+    (offsets, items), (other_offsets, other_items) = arrays_of(first), arrays_of(second)
+    return sets_of(offsets + other_offsets, np.insert(items, np.repeat(offsets[1:], lengths_of(second)), other_items))
+
+
+def named(sets: Sets, names: pa.Array) -> pa.ListArray:
+    """The same sets as text, which costs nothing until it is read."""
+    return pa.ListArray.from_arrays(sets.offsets, pa.DictionaryArray.from_arrays(sets.values, names, safe=False))
+
+
+def column(table: pa.Table, name: str) -> pa.Array:
+    values = table.column(name)
+    return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+
+
+def count_in_block(space: Workspace, block: Block, sets: Sets, items: int, baskets: Ints | None = None) -> Array:
+    """How many of a block's baskets, or of those listed, hold each set. No item code reaches `items`."""
+    set_offsets, set_items = arrays_of(sets)
+    used = np.zeros(items, bool)
+    used[set_items] = True
+    row_of = np.where(used, used.cumsum(), 0).astype(np.int32)
+    bits = np.empty((np.count_nonzero(used) + 1, _BITMAP_WORDS), np.int64)
+    listed = np.arange(block.baskets) if baskets is None else baskets.astype(np.int64)
+    counts = np.zeros(len(sets), np.int64)
+    if len(sets):
+        kernels.count_in_baskets(*block.arrays(space), listed, row_of, set_offsets, set_items, bits, counts)
+    return counts
+
+
+def count_in_blocks(space: Workspace, blocks: Sequence[Block], sets: Sets, items: int) -> Array:
+    return sum((count_in_block(space, block, sets, items) for block in blocks), np.zeros(len(sets), np.int64))
+
+
+@record
+class CountIndex:
+    """The counts of the itemsets that were found, in a mapped table, under the sum of their items' hashes."""
+
+    table: str
+    item_hashes: str
+
+    def counts(self, space: Workspace, sets: Sets) -> Array:
+        """0 for a set that was not found."""
+        counts = np.empty(len(sets), np.int64)
+        kernels.look_up_counts(space.array(self.table), _hashes(sets, space.array(self.item_hashes)), counts)
+        return counts
+
+
+@step
+def index_counts(space: Workspace, batches: tuple[Batch, ...], items: int) -> CountIndex:
+    """Should two itemsets ever share a hash, it starts again with other hashes."""
+    attempt = 0
+    while True:
+        item_hashes = random_for(attempt).integers(2**64, size=items, dtype=np.uint64)
+        table = np.zeros((sum(batch.itemsets for batch in batches) * 4 // 3 + 2, 2), np.uint64)
+        for batch in batches:
+            offsets, codes, counts = batch.arrays(space)
+            if not kernels.insert_counts(table, _hashes(sets_of(offsets, codes), item_hashes), counts):
+                break
+        else:
+            return CountIndex(space.put_array(table), space.put_array(item_hashes))
+        attempt += 1
+
+
+def _hashes(sets: Sets, item_hashes: Array) -> Array:
+    hashes = np.empty(len(sets), np.uint64)
+    kernels.hash_sets(*arrays_of(sets), item_hashes, hashes)
+    return hashes
