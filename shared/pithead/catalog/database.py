@@ -1,0 +1,87 @@
+"""Opens the catalog, brings it up to date, and hands out transactions."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import URL, Connection, create_engine, event, make_url, text
+from sqlalchemy.orm import Session
+
+from pithead.errors import PitheadError
+
+if TYPE_CHECKING:
+    from alembic.config import Config
+
+_WRITERS_LOCK = 0x7069746865616400
+
+
+class Catalog:
+    def __init__(self, url_or_file: str | Path) -> None:
+        parsed = (
+            URL.create("sqlite", database=str(url_or_file)) if isinstance(url_or_file, Path) else make_url(url_or_file)
+        )
+        self.is_sqlite = parsed.get_backend_name() == "sqlite"
+        if self.is_sqlite:
+            self.engine = create_engine(parsed, connect_args={"timeout": 60}, pool_size=16, max_overflow=-1)
+            event.listen(self.engine, "connect", _prepare_sqlite)
+        else:
+            self.engine = create_engine(parsed.set(drivername="postgresql+psycopg"), pool_pre_ping=True)
+        event.listen(self.engine, "begin", self._begin)
+        self._writer = self.engine.execution_options(writes="durably")
+        self._quick_writer = self.engine.execution_options(writes="lightly")
+        os.register_at_fork(after_in_child=lambda: self.engine.dispose(close=False))
+
+    @contextmanager
+    def reading(self) -> Iterator[Session]:
+        with Session(self.engine) as session:
+            yield session
+
+    @contextmanager
+    def writing(self, durable: bool = True) -> Iterator[Session]:
+        """A transaction with no other writer beside it, so what it reads still holds when it commits.
+
+        One that is not `durable` does not wait for the disk, and may be lost in a power cut.
+        """
+        with Session(self._writer if durable else self._quick_writer, expire_on_commit=False) as session:
+            yield session
+            session.commit()
+
+    def migrate(self) -> None:
+        from alembic import command
+        from alembic.runtime.migration import MigrationContext
+        from alembic.script import ScriptDirectory
+
+        with self.writing() as session:
+            config = alembic_config(session.connection())
+            found = MigrationContext.configure(session.connection()).get_current_revision()
+            known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+            if found and found not in known:
+                raise PitheadError(f"The catalog was written by a newer Pithead (format {found}). Upgrade to open it.")
+            command.upgrade(config, "head")
+
+    def _begin(self, connection: Connection) -> None:
+        writes = connection.get_execution_options().get("writes")
+        if self.is_sqlite:
+            if writes:
+                connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if writes == 'durably' else 'NORMAL'}")
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+        elif writes:
+            # A frozen writer must not hold the lock for good.
+            connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '10s'")
+            connection.execute(text("SELECT pg_advisory_xact_lock(:lock)"), {"lock": _WRITERS_LOCK})
+
+
+def alembic_config(connection: Connection) -> "Config":
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    return config
+
+
+def _prepare_sqlite(connection: Any, _: Any) -> None:
+    connection.isolation_level = None
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA foreign_keys = ON")

@@ -1,0 +1,175 @@
+"""A job's way from queued to ended. Each change runs in a writing transaction, and checks the state it leaves."""
+
+import logging
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, Text, cast, func, or_, select
+from sqlalchemy.orm import Session
+
+from pithead.catalog.tables import (
+    DatasetVersion,
+    Job,
+    LogLine,
+    PausedQueue,
+    Priority,
+    Queue,
+    ScheduleRun,
+    Status,
+    Trash,
+    now,
+)
+
+logger = logging.getLogger(__name__)
+
+QUEUES: dict[Queue, str] = {"quick": "Small jobs", "long": "Long jobs", "uploads": "Large uploads"}
+
+# Priority is a head start, not a class: a low job that has waited long enough passes newer ones.
+HEAD_START_SECONDS: dict[Priority, float] = {"high": 600, "normal": 0, "low": -600}
+SLOT_WEIGHTS: dict[Priority, int] = {"high": 9, "normal": 3, "low": 1}
+
+MAX_DEATHS = 3
+MAX_LOSSES = 10
+LATE_STEP_SECONDS = 8
+"""How long after a job ends its steps may still be writing."""
+
+
+def note(session: Session, job: Job, message: str) -> None:
+    session.add(LogLine(job_id=job.id, message=message))
+
+
+def log(session: Session, job: Job, message: str) -> None:
+    """A line for the job's own log, and for the operator's."""
+    note(session, job, message)
+    logger.info(message, extra={"job": job.id})
+
+
+def enqueue(session: Session, dataset: DatasetVersion, **fields: Any) -> Job:
+    job = Job(**{"priority": "normal", "created_at": now(), **fields})
+    job.dataset_id, job.dataset_name, job.dataset_version = dataset.id, dataset.name, dataset.version
+    set_priority(job, job.priority)
+    session.add(job)
+    session.flush()
+    log(session, job, f"Submitted by {job.submitted_by}.")
+    return job
+
+
+def set_priority(job: Job, priority: Priority) -> None:
+    job.priority, job.rank = priority, job.created_at.timestamp() - HEAD_START_SECONDS[priority]
+
+
+def startable() -> Select[Job]:
+    """Queued jobs that wait for nothing but a coordinator, the next first."""
+    unread = select(DatasetVersion.id).where(DatasetVersion.status == "reading")
+    return (
+        select(Job)
+        .where(Job.status == "queued", Job.queue.not_in(select(PausedQueue.name)))
+        .where(or_(Job.kind.in_(("read", "label")), Job.dataset_id.is_(None), Job.dataset_id.not_in(unread)))
+        .order_by(Job.rank)
+    )
+
+
+def room(session: Session, node: str, limits: dict[Queue, int]) -> dict[Queue, int]:
+    """How many more jobs of each queue a coordinator may start."""
+    on_node = select(Job.queue, func.count()).where(Job.status == "running", Job.slot.startswith(f"{node}/"))
+    running = dict(session.execute(on_node.group_by(Job.queue)).all())
+    return {queue: limit - running.get(queue, 0) for queue, limit in limits.items()}
+
+
+def next_job(session: Session, node: str, limits: dict[Queue, int]) -> Job | None:
+    open_queues = [queue for queue, free in room(session, node, limits).items() if free > 0]
+    return session.scalar(startable().where(Job.queue.in_(open_queues)).limit(1))
+
+
+def start(session: Session, job: Job, slot: str) -> None:
+    log(session, job, f"{'Resumed' if job.started_at else 'Started'} on {slot}.")
+    job.status, job.slot, job.epoch, job.resumed_at = "running", slot, job.epoch + 1, now()
+    job.started_at = job.started_at or job.resumed_at
+
+
+def owned(session: Session, job_id: str, epoch: int) -> Job | None:
+    """The job, if the coordinator that started this epoch may still change it."""
+    return session.scalar(select(Job).where(Job.id == job_id, Job.epoch == epoch, Job.status == "running"))
+
+
+def requeue(session: Session, job: Job, reason: str) -> None:
+    job.status, job.slot = "queued", None
+    log(session, job, reason)
+
+
+def count_death(job: Job, place: str) -> int:
+    deaths: int = job.deaths.get(place, 0) + 1
+    job.deaths = job.deaths | {place: deaths}
+    return deaths
+
+
+def coordinator_died(session: Session, job: Job, cause: str, traceback: str | None) -> None:
+    # Counted by how far the job had come, so that a long job outlives any number of unrelated kills.
+    if count_death(job, f"coordinator at {job.fraction:.3f}") >= MAX_DEATHS:
+        fail(session, job, f"The job failed three times: {cause}.", traceback=traceback)
+    else:
+        requeue(session, job, f"Its coordinator stopped: {cause}. It will resume.")
+
+
+def coordinator_lost(session: Session, job: Job) -> None:
+    """Nobody saw it die: most likely its machine went down, through no fault of the job's."""
+    if count_death(job, f"machine at {job.fraction:.3f}") >= MAX_LOSSES:
+        fail(session, job, f"Its coordinator's machine was lost {MAX_LOSSES} times at the same point of the job.")
+    else:
+        requeue(session, job, "Its coordinator stopped answering. It will resume.")
+
+
+def succeed(session: Session, job: Job) -> None:
+    job.fraction = 1
+    _end(session, job, "succeeded", "Succeeded.")
+
+
+def fail(session: Session, job: Job, error: str, field: str | None = None, traceback: str | None = None) -> None:
+    # PostgreSQL cannot store a NUL, and an error may quote a user's file.
+    error, traceback = error.replace("\0", ""), traceback and traceback.replace("\0", "")
+    job.error, job.error_field, job.traceback = error, field, traceback
+    _end(session, job, "failed", f"Failed: {error}")
+    _pass_on_bad_news(session, job, error)
+
+
+def cancel(session: Session, job: Job, user: str) -> None:
+    _end(session, job, "cancelled", f"Cancelled by {user}.")
+    _pass_on_bad_news(session, job, f"Cancelled by {user}.")
+
+
+def leftovers(job: Job) -> list[str]:
+    """The storage that an ended job no longer needs."""
+    return [f"{job.root}/scratch", f"{job.root}/journal"] if job.status == "succeeded" else [job.root]
+
+
+def discard(session: Session, prefix: str, after_seconds: float = 0) -> None:
+    session.add(Trash(prefix=prefix, due_at=now() + timedelta(seconds=after_seconds)))
+
+
+def reads(id: str) -> ColumnElement[bool]:
+    """Picks the jobs that have that dataset or job among their further inputs."""
+    return cast(Job.inputs, Text).contains(f'"{id}"')
+
+
+def run_of(session: Session, job: Job) -> ScheduleRun | None:
+    return session.scalar(select(ScheduleRun).where(ScheduleRun.job_id == job.id))
+
+
+def waiting_for(session: Session, dataset: DatasetVersion) -> list[Job]:
+    return list(session.scalars(select(Job).where(Job.dataset_id == dataset.id, Job.status == "queued")))
+
+
+def _end(session: Session, job: Job, status: Status, message: str) -> None:
+    job.status, job.slot, job.phase, job.finished_at = status, None, "", now()
+    log(session, job, message)
+    for prefix in leftovers(job):
+        discard(session, prefix, LATE_STEP_SECONDS)
+
+
+def _pass_on_bad_news(session: Session, job: Job, reason: str) -> None:
+    if run := run_of(session, job):
+        run.outcome, run.note, run.notice_due = job.status, reason, job.status == "failed"
+    if dataset := session.scalar(select(DatasetVersion).where(DatasetVersion.job_id == job.id)):
+        dataset.status, dataset.error, dataset.error_field = "failed", reason, job.error_field
+        for waiting in waiting_for(session, dataset):
+            fail(session, waiting, f"Its dataset could not be read. {reason}")

@@ -1,0 +1,296 @@
+"""The catalog's tables. A change here needs a migration in `migrations/versions`."""
+
+import secrets
+from datetime import UTC, datetime
+from typing import Any, ClassVar, Literal
+
+from sqlalchemy import JSON, BigInteger, DateTime, Double, ForeignKey, Index, MetaData, String, Text, TypeDecorator
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+from sqlalchemy.schema import UniqueConstraint
+
+Role = Literal["viewer", "analyst", "admin"]
+Priority = Literal["high", "normal", "low"]
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Kind = Literal["fit", "read", "preview", "score", "compare", "label"]
+Queue = Literal["quick", "long", "uploads"]
+ConnectionKind = Literal["folder", "s3", "sql", "notify"]
+
+ACTIVE: tuple[Status, ...] = ("queued", "running")
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def new_id() -> str:
+    return secrets.token_hex(6)
+
+
+class UTCTime(TypeDecorator[datetime]):
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Any) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Any) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        str: Text,
+        float: Double,
+        datetime: UTCTime,
+        dict[str, Any]: JSON,
+        list[Any]: JSON,
+        **dict.fromkeys((Role, Priority, Status, Kind, Queue, ConnectionKind), String(16)),
+    }
+
+
+class User(Base):
+    __tablename__ = "users"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    role: Mapped[Role]
+    password_hash: Mapped[str | None]
+    session_key: Mapped[str] = mapped_column(default=secrets.token_hex, unique=True)
+    """Names the user in a browser's session. Changing it signs them out everywhere."""
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Token(Base):
+    __tablename__ = "tokens"
+
+    id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
+    user: Mapped[str] = mapped_column(ForeignKey("users.name", ondelete="CASCADE"))
+    name: Mapped[str]
+    digest: Mapped[str] = mapped_column(unique=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class SignInAttempt(Base):
+    __tablename__ = "sign_in_attempts"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    user: Mapped[str]
+    address: Mapped[str]
+    at: Mapped[datetime] = mapped_column(default=now, index=True)
+
+
+class Secret(Base):
+    __tablename__ = "secrets"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[str]
+
+
+class DatasetVersion(Base):
+    __tablename__ = "datasets"
+    __table_args__ = (UniqueConstraint("name", "version"),)
+
+    id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
+    name: Mapped[str]
+    version: Mapped[int]
+    status: Mapped[str] = mapped_column(default="reading")
+    """`reading`, `ready` or `failed`."""
+    error: Mapped[str | None]
+    error_field: Mapped[str | None]
+    """The reading option that would settle the error, if one would."""
+    upload: Mapped[str | None]
+    """The storage folder of the originals, which versions read from the same files share."""
+    files: Mapped[list[Any]] = mapped_column(default=list)
+    """Each original's `key`, `filename`, `bytes` and `digest`."""
+    options: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    job_id: Mapped[str]
+    """The job that reads it."""
+    digest: Mapped[str | None]
+    """The same for versions with the same content and options."""
+    rows: Mapped[int | None] = mapped_column(BigInteger)
+    cells: Mapped[int | None] = mapped_column(BigInteger)
+    bytes: Mapped[int] = mapped_column(BigInteger, default=0)
+    layout: Mapped[str | None]
+    columns: Mapped[list[Any]] = mapped_column(default=list)
+    created_by: Mapped[str]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+    @property
+    def root(self) -> str:
+        return f"datasets/{self.job_id}"
+
+
+class Job(Base):
+    __tablename__ = "jobs"
+    __table_args__ = (Index(None, "status", "queue", "rank"), Index(None, "kind", "created_at"))
+
+    id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
+    kind: Mapped[Kind]
+    name: Mapped[str]
+    algorithm: Mapped[str | None]
+    dataset_id: Mapped[str | None] = mapped_column(ForeignKey("datasets.id", ondelete="SET NULL"), index=True)
+    dataset_name: Mapped[str] = mapped_column(index=True)
+    dataset_version: Mapped[int]
+    params: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    inputs: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    """What else it reads: `datasets` (ids by parameter), `jobs` (ids by part played), and its kind's details."""
+    schedule_id: Mapped[str | None] = mapped_column(ForeignKey("schedules.id", ondelete="SET NULL"), index=True)
+    submitted_by: Mapped[str]
+
+    priority: Mapped[Priority] = mapped_column(default="normal")
+    queue: Mapped[Queue]
+    rank: Mapped[float]
+    """Lower starts first: the time of submission, shifted by priority."""
+    status: Mapped[Status] = mapped_column(default="queued")
+    epoch: Mapped[int] = mapped_column(default=0)
+    """Counts starts. A coordinator's writes apply only while its epoch is the job's."""
+    slot: Mapped[str | None]
+    beat: Mapped[int] = mapped_column(default=0)
+    """Raised every second while the coordinator lives."""
+    deaths: Mapped[dict[str, Any]] = mapped_column(default=dict)
+
+    phase: Mapped[str] = mapped_column(default="")
+    fraction: Mapped[float] = mapped_column(default=0)
+    activity: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    """`traces`: points by series. `slots`: each one's `steps` and `seconds`. `rounds`: for a step's latest round,
+    the slot that did each item, or null. `round`: the `step`, `done` and `total` of the round under way."""
+    error: Mapped[str | None]
+    error_field: Mapped[str | None]
+    traceback: Mapped[str | None]
+    summary: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    tables: Mapped[list[Any]] = mapped_column(default=list)
+    has_model: Mapped[bool] = mapped_column(default=False)
+
+    created_at: Mapped[datetime] = mapped_column(default=now, index=True)
+    started_at: Mapped[datetime | None]
+    resumed_at: Mapped[datetime | None]
+    finished_at: Mapped[datetime | None] = mapped_column(index=True)
+
+    @property
+    def active(self) -> bool:
+        return self.status in ACTIVE
+
+    @property
+    def makes_dataset(self) -> bool:
+        return self.kind in ("read", "label")
+
+    @property
+    def root(self) -> str:
+        """Its storage folder. A dataset's files outlast the job that made them."""
+        return f"{'datasets' if self.makes_dataset else 'jobs'}/{self.id}"
+
+
+class LogLine(Base):
+    __tablename__ = "log_lines"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), index=True)
+    at: Mapped[datetime] = mapped_column(default=now)
+    message: Mapped[str]
+
+
+class Trash(Base):
+    """Stored files to remove. Only what is listed here is ever removed, so a wrong catalog harms no storage."""
+
+    __tablename__ = "trash"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    prefix: Mapped[str] = mapped_column(index=True)
+    due_at: Mapped[datetime] = mapped_column(index=True)
+
+
+class PausedQueue(Base):
+    __tablename__ = "paused_queues"
+
+    name: Mapped[Queue] = mapped_column(primary_key=True)
+
+
+class Connection(Base):
+    """A place that an admin has opened to analysts: to read data from, or to send notices to."""
+
+    __tablename__ = "connections"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    kind: Mapped[ConnectionKind]
+    location: Mapped[str]
+    """A path or URL, which may hold credentials. It is never shown."""
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class DataSource(Base):
+    """Where a dataset's next version comes from."""
+
+    __tablename__ = "sources"
+
+    dataset_name: Mapped[str] = mapped_column(primary_key=True)
+    connection: Mapped[str] = mapped_column(ForeignKey("connections.name"))
+    selector: Mapped[str]
+    """A file pattern, or a SQL query."""
+    options: Mapped[dict[str, Any]] = mapped_column(default=dict)
+
+
+class Schedule(Base):
+    __tablename__ = "schedules"
+
+    id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
+    name: Mapped[str] = mapped_column(unique=True)
+    cron: Mapped[str]
+    timezone: Mapped[str]
+    algorithm: Mapped[str]
+    dataset_name: Mapped[str]
+    params: Mapped[dict[str, Any]]
+    priority: Mapped[Priority]
+    window_column: Mapped[str | None]
+    window_days: Mapped[int | None]
+    keep_versions: Mapped[int]
+    paused: Mapped[bool] = mapped_column(default=False)
+    next_due_at: Mapped[datetime] = mapped_column(index=True)
+    created_by: Mapped[str]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class ScheduleRun(Base):
+    __tablename__ = "schedule_runs"
+    __table_args__ = (UniqueConstraint("schedule_id", "due_at"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    schedule_id: Mapped[str] = mapped_column(ForeignKey("schedules.id", ondelete="CASCADE"))
+    due_at: Mapped[datetime | None]
+    """Null for a run started by hand."""
+    job_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id", ondelete="SET NULL"), index=True)
+    outcome: Mapped[str] = mapped_column(default="running")
+    """`running`, `promoted`, `held`, `succeeded` (it makes no model), `skipped`, `failed` or `cancelled`."""
+    note: Mapped[str] = mapped_column(default="")
+    digest: Mapped[str | None]
+    """Of the data and settings it trained on."""
+    notice_due: Mapped[bool] = mapped_column(default=False, index=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class NamedModel(Base):
+    __tablename__ = "models"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    family: Mapped[str]
+    current: Mapped[int]
+    last_version: Mapped[int]
+    segment_names: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class ModelVersion(Base):
+    __tablename__ = "model_versions"
+
+    model: Mapped[str] = mapped_column(ForeignKey("models.name", ondelete="CASCADE"), primary_key=True)
+    version: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), index=True)
+    held_because: Mapped[list[Any]] = mapped_column(default=list)
+    pinned: Mapped[bool] = mapped_column(default=False)
+    created_at: Mapped[datetime] = mapped_column(default=now)

@@ -1,0 +1,78 @@
+"""Settings, read from `PITHEAD_*` environment variables."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Literal
+
+from platformdirs import user_data_path
+from pydantic import AfterValidator, ByteSize, Field, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from pithead.errors import InputError
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="PITHEAD_", env_ignore_empty=True)
+
+    home: Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())] = Field(
+        default_factory=lambda: user_data_path("pithead"),
+        description="The folder for the catalog, stored files and caches. By default `pithead` in your data folder.",
+    )
+    url: str | None = Field(
+        default=None,
+        description="The address of the server, for clients and links. By default the one running in the home.",
+    )
+    token: str | None = Field(
+        default=None, description="The owner's API token; for a client, any token. Generated if unset."
+    )
+    redis_url: str | None = Field(
+        default=None, description="Redis 6.2 or later. If unset, `pithead up` starts its own."
+    )
+    database_url: str | None = Field(default=None, description="A PostgreSQL URL. If unset, SQLite in the home.")
+    storage_url: str | None = Field(
+        default=None, description="A folder or `s3://bucket/prefix`. If unset, in the home."
+    )
+    long_jobs: int = Field(default=2, ge=1, description="How many long jobs each coordinator runs at once.")
+    max_upload: ByteSize = Field(default=ByteSize(10 * 10**9), description="The largest upload.")
+    max_memory: ByteSize | None = Field(
+        default=None,
+        description="Private memory past which a process is stopped. By default its slot's share of 80% of RAM.",
+    )
+    storage_cache: ByteSize = Field(default=ByteSize(20 * 10**9), description="The local cache of files stored in S3.")
+    model_cache: ByteSize = Field(
+        default=ByteSize(512 * 2**20), description="Results and models the web process keeps loaded."
+    )
+    query_timeout: int = Field(default=600, ge=1, description="The seconds that a source's SQL query may take.")
+    plugins: str = Field(default="", description="Modules that add algorithms, separated by commas.")
+    trusted_proxy: str | None = Field(
+        default=None, description="The address of a reverse proxy, whose headers are believed."
+    )
+    log_format: Literal["text", "json"] = Field(default="text", description="`json` writes one object a line.")
+
+    @staticmethod
+    def load() -> "Settings":
+        try:
+            return Settings()
+        except ValidationError as invalid:
+            error = invalid.errors()[0]
+            raise InputError(f"PITHEAD_{str(error['loc'][0]).upper()}: {error['msg']}.") from None
+
+    @property
+    def token_file(self) -> Path:
+        return self.home / "token"
+
+    @property
+    def running_file(self) -> Path:
+        """Where `pithead up` leaves its addresses for other commands on this machine."""
+        return self.home / "running.json"
+
+    def address(self, name: Literal["url", "redis_url"]) -> str | None:
+        """The setting if given, or else what the `pithead up` in this home uses."""
+        given: str | None = getattr(self, name)
+        return given or self.running().get(name)
+
+    def running(self) -> dict[str, str]:
+        with suppress(OSError, ValueError):
+            return dict(json.loads(self.running_file.read_text()))
+        return {}
