@@ -1,13 +1,15 @@
 """Compiles numerical loops with Numba, once for each machine and version of their source."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast, overload
 
 import numba
 from filelock import FileLock
+from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 from platformdirs import user_cache_path
 
@@ -41,6 +43,27 @@ def kernel(function: Function | None = None, /, **options: Any) -> Any:
         return cast(Function, dispatcher)
 
     return compiled if function is None else compiled(function)
+
+
+@contextmanager
+def watching_compilation(on_change: Callable[[bool], None]) -> Iterator[None]:
+    """Calls back as compiling begins and ends. Loading a kernel from the cache does not count."""
+
+    class Watcher(event.Listener):  # type: ignore[misc]
+        depth = 0
+
+        def on_start(self, _: Any) -> None:
+            self.depth += 1
+            if self.depth == 1:
+                on_change(True)
+
+        def on_end(self, _: Any) -> None:
+            self.depth -= 1
+            if self.depth == 0:
+                on_change(False)
+
+    with event.install_listener("numba:compile", Watcher()):
+        yield
 
 
 @cache

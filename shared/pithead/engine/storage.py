@@ -6,6 +6,7 @@ import shutil
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -38,8 +39,8 @@ class Storage(ABC):
         """Removes a key, or everything under a prefix."""
 
     @abstractmethod
-    def sync(self, prefix: str) -> None:
-        """Makes a key, or everything under a prefix, outlast a power cut."""
+    def sync(self, *prefixes: str) -> None:
+        """Makes keys, or everything under prefixes, outlast a power cut."""
 
     def read(self, key: str) -> bytes:
         return self.path(key).read_bytes()
@@ -95,16 +96,21 @@ class FolderStorage(Storage):
         else:
             path.unlink(missing_ok=True)
 
-    def sync(self, prefix: str) -> None:
-        top = self.path(prefix)
-        above = [folder for folder in top.parents if folder.is_relative_to(self.root)]
-        for path in [*top.rglob("*"), top, *above]:
-            with suppress(FileNotFoundError):
-                descriptor = os.open(path, os.O_RDONLY)
-                try:
-                    os.fsync(descriptor)
-                finally:
-                    os.close(descriptor)
+    def sync(self, *prefixes: str) -> None:
+        tops = [self.path(prefix) for prefix in prefixes]
+        above = {folder for top in tops for folder in top.parents if folder.is_relative_to(self.root)}
+        # Side by side, they share the file system's commits.
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(_sync, [*(path for top in tops for path in top.rglob("*")), *tops, *above]))
+
+
+def _sync(path: Path) -> None:
+    with suppress(FileNotFoundError):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 class RemoteStorage(Storage):
@@ -158,7 +164,7 @@ class RemoteStorage(Storage):
             system.rm(found)
         self.cache.delete(prefix)
 
-    def sync(self, prefix: str) -> None:
+    def sync(self, *prefixes: str) -> None:
         """An object store has made each upload durable before it answers."""
 
     @contextmanager

@@ -1,0 +1,91 @@
+"""Heartbeats: which workers and coordinators are up, and which of their processes are alive."""
+
+from typing import Any, Literal
+
+from pithead.broker.connection import Broker
+from pithead.engine import codec
+from pithead.engine.codec import record
+
+LEASE_SECONDS = 6
+
+NODES = "pithead:nodes"
+ALIVE = "pithead:alive"
+"""Compute slots, scored by when their leases end on Redis's clock."""
+SERVING = "pithead:serving"
+"""The compute slots that a message has called to work."""
+
+
+@record
+class SlotState:
+    name: str
+    pid: int
+    memory: int
+    """Private memory in bytes."""
+    job: str | None = None
+    step: str | None = None
+    item: int | None = None
+    busy_seconds: float = 0
+    serving: bool = False
+
+
+@record
+class NodeState:
+    name: str
+    role: Literal["worker", "coordinator"]
+    version: str
+    slots: tuple[SlotState, ...]
+
+
+@record
+class Obituary:
+    cause: str
+    traceback: str | None = None
+    counts: bool = True
+    """False for a shutdown or a cancel, which say nothing about the step."""
+
+
+def beat(broker: Broker, node: NodeState) -> None:
+    """Reports a node, and renews the leases of its live slots."""
+    time = _clock(broker)
+    with broker.redis.pipeline() as pipeline:
+        pipeline.set(f"pithead:node:{node.name}", codec.encode(node), ex=LEASE_SECONDS)
+        pipeline.zadd(NODES, {node.name: time})
+        pipeline.zremrangebyscore(NODES, 0, time - LEASE_SECONDS)
+        for slot in node.slots if node.role == "worker" else ():
+            pipeline.zadd(ALIVE, {slot.name: time + LEASE_SECONDS})
+            if slot.serving:
+                pipeline.zadd(SERVING, {slot.name: time + LEASE_SECONDS}, xx=True)
+        pipeline.execute()
+
+
+def bury(broker: Broker, slot: str, obituary: Obituary) -> None:
+    """Ends a slot's lease at once."""
+    with broker.redis.pipeline() as pipeline:
+        pipeline.set(f"pithead:obituary:{slot}", codec.encode(obituary), ex=600)
+        pipeline.zrem(ALIVE, slot)
+        pipeline.zrem(SERVING, slot)
+        pipeline.delete(f"pithead:holding:{slot}")
+        pipeline.execute()
+
+
+def obituary_of(broker: Broker, slot: str) -> Obituary:
+    found = broker.redis.get(f"pithead:obituary:{slot}")
+    return codec.decode(found) if isinstance(found, bytes) else Obituary("its worker stopped answering")
+
+
+def leave(broker: Broker, name: str) -> None:
+    broker.redis.delete(f"pithead:node:{name}")
+
+
+def live_nodes(broker: Broker) -> list[tuple[NodeState, float]]:
+    """Each node by name, with the seconds since its last heartbeat."""
+    time = _clock(broker)
+    beats: list[Any] = sorted(broker.redis.zrange(NODES, 0, -1, withscores=True))
+    states: list[Any] = broker.redis.mget([b"pithead:node:" + name for name, _ in beats]) if beats else []
+    return [(codec.decode(state), max(0, time - at)) for state, (_, at) in zip(states, beats, strict=True) if state]
+
+
+def _clock(broker: Broker) -> float:
+    # Machines' clocks differ, so leases use Redis's alone.
+    seconds, microseconds = broker.redis.time()
+    return seconds + microseconds / 1e6

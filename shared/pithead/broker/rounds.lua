@@ -1,0 +1,177 @@
+-- Every change to a round, each atomic. ARGV[1] names the function; rounds.py describes them.
+--
+-- ready            jobs with unclaimed items, scored by the slot time they have had over their weight
+-- job:JOB          its epoch and that score, between rounds too
+-- round:JOB        id, version, weight and spec of its one open round, and each item by number
+-- pending:JOB      unclaimed items as "PREFERRED-SLOT|NUMBER", in text order
+-- leases:JOB       the slot that holds each claimed item
+-- results:ROUND    committed results, for the coordinator to pop
+-- holding:SLOT     the claim that a slot has not committed yet
+
+local TTL, LEASE = 60, 6
+
+local function key(...) return 'pithead:' .. table.concat({...}, ':') end
+local ready, alive, serving, wake = key('ready'), key('alive'), key('serving'), key('wake')
+local now = tonumber(redis.call('TIME')[1])
+
+local function keep(job)
+  for _, name in ipairs({'job', 'round', 'pending', 'leases'}) do redis.call('EXPIRE', key(name, job), TTL) end
+end
+
+local function clear(job)
+  local round = redis.call('HGET', key('round', job), 'id')
+  if round then redis.call('DEL', key('results', round)) end
+  redis.call('DEL', key('round', job), key('pending', job), key('leases', job))
+  redis.call('ZREM', ready, job)
+end
+
+local function offer(job, slot, number)
+  redis.call('ZADD', key('pending', job), 0, slot .. '|' .. string.format('%08d', number))
+end
+
+-- Makes a job's items claimable and wakes idle slots. Returns how many more to call by message.
+local function summon(job)
+  local waiting = redis.call('ZCARD', key('pending', job))
+  if waiting == 0 then return 0 end
+  -- A job gets no credit for time in which it asked for nothing.
+  local used = tonumber(redis.call('HGET', key('job', job), 'used') or 0)
+  used = math.max(used, tonumber(redis.call('GET', key('clock')) or 0) - 0.05)
+  redis.call('HSET', key('job', job), 'used', used)
+  redis.call('ZADD', ready, 'NX', used, job)
+  redis.call('ZREMRANGEBYSCORE', alive, 0, now)
+  redis.call('ZREMRANGEBYSCORE', serving, 0, now)
+  local called = redis.call('ZCARD', serving)
+  for _ = redis.call('LLEN', wake) + 1, math.min(waiting, called) do redis.call('RPUSH', wake, 1) end
+  return math.max(0, math.min(waiting, redis.call('ZCARD', alive) - called - redis.call('LLEN', 'pithead.compute')))
+end
+
+-- Its own items first, then anyone's, then its machine's, then the last of another machine's.
+local function take(job, slot)
+  local pending = key('pending', job)
+  local node = string.match(slot, '^(.*/)')
+  local found = redis.call('ZRANGEBYLEX', pending, '[' .. slot .. '|', '(' .. slot .. '}', 'LIMIT', 0, 1)[1]
+    or redis.call('ZRANGEBYLEX', pending, '[|', '(}', 'LIMIT', 0, 1)[1]
+    or redis.call('ZREVRANGEBYLEX', pending, '(' .. node .. '~', '[' .. node, 'LIMIT', 0, 1)[1]
+    or redis.call('ZREVRANGE', pending, 0, 0)[1]
+  if found then redis.call('ZREM', pending, found) end
+  if redis.call('EXISTS', pending) == 0 then redis.call('ZREM', ready, job) end
+  return found and tonumber(string.sub(found, -8))
+end
+
+local function describe(job, number, known_round)
+  local round = redis.call('HMGET', key('round', job), 'id', number)
+  local spec = round[1] ~= known_round and redis.call('HGET', key('round', job), 'spec')
+  return {job, round[1], number, round[2], spec}
+end
+
+local function lease(job, slot, known_round)
+  local number = take(job, slot)
+  if not number then return false end
+  redis.call('HSET', key('leases', job), number, slot)
+  redis.call('EXPIRE', key('leases', job), TTL)
+  redis.call('SET', key('holding', slot), job .. ' ' .. number, 'EX', TTL)
+  return describe(job, number, known_round)
+end
+
+local commands = {}
+
+function commands.open(job, epoch, round, version, weight, spec)
+  if tonumber(redis.call('HGET', key('job', job), 'epoch') or 0) > tonumber(epoch) then return false end
+  clear(job)
+  redis.call('HSET', key('job', job), 'epoch', epoch)
+  redis.call('HSET', key('round', job), 'id', round, 'version', version, 'weight', weight, 'spec', spec)
+  for at = 8, #ARGV, 3 do
+    redis.call('HSET', key('round', job), ARGV[at], ARGV[at + 2])
+    offer(job, ARGV[at + 1], tonumber(ARGV[at]))
+  end
+  keep(job)
+  return summon(job)
+end
+
+function commands.close(job, round)
+  if round == '' or redis.call('HGET', key('round', job), 'id') == round then clear(job) end
+  if round == '' then redis.call('DEL', key('job', job)) end
+end
+
+function commands.keep()
+  for at = 2, #ARGV do keep(ARGV[at]) end
+end
+
+function commands.claim(slot, version, known_round)
+  redis.call('ZADD', serving, now + LEASE, slot)
+  redis.call('ZADD', alive, 'GT', now + LEASE, slot)
+  -- The reply to its last claim was lost.
+  local job, number = string.match(redis.call('GET', key('holding', slot)) or '', '^(.*) (%d+)$')
+  if job and redis.call('HGET', key('leases', job), number) == slot then
+    return describe(job, tonumber(number), known_round)
+  end
+  local jobs = redis.call('ZRANGE', ready, 0, -1, 'WITHSCORES')
+  for at = 1, #jobs, 2 do
+    local wanted = redis.call('HGET', key('round', jobs[at]), 'version')
+    if not wanted then clear(jobs[at]) end
+    local claimed = wanted == version and lease(jobs[at], slot, known_round)
+    if claimed then
+      redis.call('SET', key('clock'), math.max(jobs[at + 1], redis.call('GET', key('clock')) or 0))
+      return claimed
+    end
+  end
+  return false
+end
+
+function commands.claim_own(job, slot)
+  return lease(job, slot, '')
+end
+
+function commands.commit(slot, job, round, number, seconds, result)
+  redis.call('DEL', key('holding', slot))
+  local open = redis.call('HMGET', key('round', job), 'id', 'weight')
+  if open[1] ~= round or redis.call('HGET', key('leases', job), number) ~= slot then return false end
+  redis.call('HDEL', key('leases', job), number)
+  redis.call('RPUSH', key('results', round), result)
+  redis.call('EXPIRE', key('results', round), 86400)
+  redis.call('ZADD', ready, 'XX', redis.call('HINCRBYFLOAT', key('job', job), 'used', seconds / open[2]), job)
+  return true
+end
+
+function commands.commit_and_claim(slot, job, round, number, seconds, result, version)
+  commands.commit(slot, job, round, number, seconds, result)
+  return commands.claim(slot, version, round)
+end
+
+function commands.retire(slot, version)
+  local claimed = commands.claim(slot, version, '')
+  if not claimed then redis.call('ZREM', serving, slot) end
+  return claimed
+end
+
+function commands.retry(job, round, number)
+  if redis.call('HGET', key('round', job), 'id') ~= round then return 0 end
+  offer(job, '', tonumber(number))
+  keep(job)
+  return summon(job)
+end
+
+function commands.inspect(job, round)
+  if redis.call('HGET', key('round', job), 'id') ~= round then return false end
+  local leases, lost = redis.call('HGETALL', key('leases', job)), {}
+  for at = 1, #leases, 2 do
+    if tonumber(redis.call('ZSCORE', alive, leases[at + 1]) or 0) <= now then
+      redis.call('HDEL', key('leases', job), leases[at])
+      table.insert(lost, {tonumber(leases[at]), leases[at + 1]})
+    end
+  end
+  local missing, slots = summon(job), redis.call('ZCARD', alive)
+  local crowded_out = #leases == 0 and slots > 0 and redis.call('ZCARD', serving) >= slots
+  return {missing, lost, crowded_out and 1 or 0, redis.call('HEXISTS', key('round', job), 'compiling')}
+end
+
+function commands.compiling(job, round, begins)
+  if redis.call('HGET', key('round', job), 'id') ~= round then return end
+  if begins == '1' then
+    redis.call('HSET', key('round', job), 'compiling', 1)
+  else
+    redis.call('HDEL', key('round', job), 'compiling')
+  end
+end
+
+return commands[ARGV[1]](unpack(ARGV, 2, math.min(#ARGV, 8)))

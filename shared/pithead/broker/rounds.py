@@ -1,0 +1,122 @@
+"""A job's open round in Redis: the coordinator lists its items, and slots claim them under a lease."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pithead.broker.connection import COMPUTE, Broker
+
+_SCRIPT = Path(__file__).with_suffix(".lua").read_text()
+
+
+@dataclass(frozen=True)
+class Claim:
+    job: str
+    round: str
+    number: int
+    item: bytes
+    spec: bytes | None
+    """The step and its arguments; left out when the slot's last claim was in the same round."""
+
+
+@dataclass(frozen=True)
+class Inspection:
+    lost: list[tuple[int, str]]
+    """Items whose leases have ended, with the slots that held them."""
+    crowded_out: bool
+    """Whether every slot is busy with other jobs."""
+    compiling: bool
+
+
+class Rounds:
+    def __init__(self, broker: Broker) -> None:
+        self.broker = broker
+        self._script = broker.redis.register_script(_SCRIPT)
+
+    # For coordinators
+
+    def open(
+        self,
+        job: str,
+        epoch: int,
+        round: str,
+        version: str,
+        weight: int,
+        spec: bytes,
+        items: Iterable[tuple[int, str, bytes]],
+    ) -> bool:
+        """Lists items, each with its number and the slot that should prefer it. False if a later epoch has begun."""
+        flat = [part for item in items for part in item]
+        missing = self._call("open", job, epoch, round, version, weight, spec, *flat)
+        self.broker.send(COMPUTE, missing or 0)
+        return missing is not None
+
+    def results(self, round: str, seconds: float) -> list[bytes]:
+        """Pops what has been committed, waiting that long for the first."""
+        key = f"pithead:results:{round}"
+        with self.broker.redis.pipeline(transaction=False) as pipeline:
+            if seconds:
+                pipeline.blpop([key], seconds)
+            pipeline.lpop(key, 64)
+            *first, rest = pipeline.execute()
+        return [popped[1] for popped in first if popped] + (rest or [])
+
+    def inspect(self, job: str, round: str) -> Inspection | None:
+        """Takes back ended leases and sends lost messages again. None if Redis no longer has the round."""
+        if not (found := self._call("inspect", job, round)):
+            return None
+        missing, lost, crowded_out, compiling = found
+        self.broker.send(COMPUTE, missing)
+        return Inspection([(number, slot.decode()) for number, slot in lost], bool(crowded_out), bool(compiling))
+
+    def retry(self, job: str, round: str, number: int) -> None:
+        self.broker.send(COMPUTE, self._call("retry", job, round, number))
+
+    def claim_own(self, job: str, slot: str) -> Claim | None:
+        return _claim(self._call("claim_own", job, slot))
+
+    def close(self, job: str, round: str = "") -> None:
+        """Ends that round, or whichever is open. Steps still running in it are then stopped."""
+        self._call("close", job, round)
+
+    def keep(self, jobs: Sequence[str]) -> None:
+        """Rounds expire unless their coordinator lives."""
+        self._call("keep", *jobs)
+
+    # For workers
+
+    def claim(self, slot: str, version: str) -> Claim | None:
+        """An item of the job that has had the least slot time for its priority."""
+        return _claim(self._call("claim", slot, version, ""))
+
+    def commit(self, slot: str, claim: Claim, seconds: float, result: bytes) -> None:
+        """Does nothing unless the slot still holds the lease."""
+        self._call("commit", slot, claim.job, claim.round, claim.number, seconds, result)
+
+    def commit_and_claim(self, slot: str, claim: Claim, seconds: float, result: bytes, version: str) -> Claim | None:
+        arguments = (slot, claim.job, claim.round, claim.number, seconds, result, version)
+        return _claim(self._call("commit_and_claim", *arguments))
+
+    def wait_for_work(self, seconds: float) -> bool:
+        return self.broker.redis.blpop(["pithead:wake"], seconds) is not None
+
+    def retire(self, slot: str, version: str) -> Claim | None:
+        """Stops serving, unless there is an item after all."""
+        return _claim(self._call("retire", slot, version))
+
+    def mark_compiling(self, claim: Claim, begins: bool) -> None:
+        self._call("compiling", claim.job, claim.round, int(begins))
+
+    def is_open(self, job: str, round: str) -> bool:
+        return self.broker.redis.hget(f"pithead:round:{job}", "id") == round.encode()
+
+    def is_running(self, job: str) -> bool:
+        return bool(self.broker.redis.exists(f"pithead:job:{job}"))
+
+    def _call(self, *arguments: Any) -> Any:
+        return self._script(args=arguments)
+
+
+def _claim(reply: Any) -> Claim | None:
+    return Claim(reply[0].decode(), reply[1].decode(), *reply[2:]) if reply else None
