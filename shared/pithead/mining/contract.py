@@ -101,6 +101,10 @@ class Model(ABC):
     def compare(self, earlier: "Model", data: Dataset, runner: Runner) -> Comparison:
         """Sets this model against an earlier one of its family, both judged on the data this one was fitted to."""
 
+    def rows_to_score(self, data: Dataset, runner: Runner) -> Dataset:
+        """A file in the shape that `predict` reads, for a model of baskets that is given a long table, say."""
+        return data
+
     def segments(self) -> list[int]:
         """The cluster numbers that a user can give names to."""
         return []

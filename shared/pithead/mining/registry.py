@@ -24,6 +24,11 @@ def add(algorithm: Algorithm[Any]) -> None:
     _added[algorithm.name] = algorithm
 
 
+def load_plugins(modules: str) -> None:
+    for module in modules.replace(",", " ").split():
+        import_module(module)
+
+
 def algorithm_names() -> list[str]:
     return [*_MODULES, *_added]
 

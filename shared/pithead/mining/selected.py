@@ -40,6 +40,9 @@ class SelectedModel(Model):
     def compare(self, earlier: Model, data: Dataset, runner: Runner) -> Comparison:
         return self.model.compare(bare(earlier), self.selection.apply(runner, data)[0], runner)
 
+    def rows_to_score(self, data: Dataset, runner: Runner) -> Dataset:
+        return self.model.rows_to_score(data, runner)
+
     def segments(self) -> list[int]:
         return self.model.segments()
 

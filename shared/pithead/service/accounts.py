@@ -1,0 +1,196 @@
+"""Users, their passwords and their API tokens."""
+
+import hashlib
+import os
+import re
+import secrets
+from datetime import timedelta
+from typing import get_args
+
+from itsdangerous import BadData, URLSafeTimedSerializer
+from sqlalchemy import delete, func, select
+from werkzeug.security import check_password_hash, generate_password_hash
+
+from pithead.catalog.tables import Role, Secret, SignInAttempt, Token, User, now
+from pithead.errors import ConflictError, InputError, NotFoundError, PitheadError
+from pithead.service.listing import clean_name, found
+from pithead.service.site import Site
+
+OWNER = "owner"
+ROLES: tuple[Role, ...] = get_args(Role)
+MIN_PASSWORD = 10
+LINK_LASTS = timedelta(hours=12)
+THROTTLE_SPAN = timedelta(minutes=5)
+ATTEMPTS_PER_USER, ATTEMPTS_PER_ADDRESS = 5, 30
+
+
+class ThrottledError(PitheadError):
+    """Too many wrong passwords."""
+
+
+def may(user: User, role: Role) -> bool:
+    return ROLES.index(user.role) >= ROLES.index(role)
+
+
+def prepare(site: Site) -> None:
+    """Gives a new catalog its owner, and the key that signs sessions and links."""
+    with site.catalog.writing() as session:
+        if session.get(User, OWNER) is None:
+            session.add_all([User(name=OWNER, role="admin"), Secret(name="signing", value=secrets.token_hex())])
+
+
+def signing_key(site: Site) -> str:
+    with site.catalog.reading() as session:
+        return found(session, Secret, "signing", "secret").value
+
+
+def owner_token(site: Site) -> str:
+    """`PITHEAD_TOKEN`, or else one generated once and kept in the home."""
+    if site.settings.token:
+        return site.settings.token
+    if not site.settings.token_file.exists() or not site.settings.token_file.stat().st_size:
+        with os.fdopen(os.open(site.settings.token_file, os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:
+            file.write(_new_token())
+    return site.settings.token_file.read_text().strip()
+
+
+# Proving who one is
+
+
+def user_with_token(site: Site, token: str) -> User | None:
+    with site.catalog.reading() as session:
+        if secrets.compare_digest(_digest(token), _digest(owner_token(site))):
+            return session.get(User, OWNER)
+        return session.scalar(select(User).join(Token).where(Token.digest == _digest(token)))
+
+
+def user_with_session(site: Site, session_key: str) -> User | None:
+    with site.catalog.reading() as session:
+        return session.scalar(select(User).where(User.session_key == session_key))
+
+
+def user_with_password(site: Site, name: str, password: str, address: str) -> User | None:
+    name = name.strip().lower()[:64]
+    with site.catalog.writing(durable=False) as session:
+        session.execute(delete(SignInAttempt).where(SignInAttempt.at < now() - THROTTLE_SPAN))
+        for column, value, limit in (
+            (SignInAttempt.user, name, ATTEMPTS_PER_USER),
+            (SignInAttempt.address, address, ATTEMPTS_PER_ADDRESS),
+        ):
+            if (session.scalar(select(func.count()).where(column == value)) or 0) >= limit:
+                raise ThrottledError("Too many wrong passwords. Try again in five minutes.")
+        # Counted before the check, so that guesses sent side by side count too.
+        session.add(SignInAttempt(user=name, address=address))
+        user = session.get(User, name)
+    if user is None or user.password_hash is None:
+        generate_password_hash(password)  # Takes as long as a check, so the time tells nothing.
+        return None
+    if not check_password_hash(user.password_hash, password):
+        return None
+    with site.catalog.writing(durable=False) as session:
+        session.execute(delete(SignInAttempt).where(SignInAttempt.user == name))
+    return user
+
+
+def sign_in_link(site: Site, url: str, name: str = OWNER) -> str:
+    user = get(site, name)
+    return f"{url.rstrip('/')}/sign-in?key={_links(site).dumps([user.name, _digest(user.session_key)[:12]])}"
+
+
+def user_with_link(site: Site, key: str) -> User | None:
+    try:
+        name, stamp = _links(site).loads(key, max_age=int(LINK_LASTS.total_seconds()))
+        user = get(site, name)
+    except (BadData, NotFoundError):
+        return None
+    return user if stamp == _digest(user.session_key)[:12] else None
+
+
+# Users
+
+
+def get(site: Site, name: str) -> User:
+    with site.catalog.reading() as session:
+        return found(session, User, name, "user")
+
+
+def listed(site: Site) -> list[User]:
+    with site.catalog.reading() as session:
+        return list(session.scalars(select(User).order_by(User.name)))
+
+
+def add(site: Site, name: str, role: Role, password: str) -> User:
+    name = name.strip().lower()
+    if not re.fullmatch(r"[a-z0-9][a-z0-9._@+-]{0,63}", name):
+        raise InputError("name: use up to 64 letters, digits, and . _ @ + or -.", "name")
+    user = User(name=name, role=role, password_hash=_hashed(password))
+    with site.catalog.writing() as session:
+        if session.get(User, name):
+            raise InputError(f'name: "{name}" is taken.', "name")
+        session.add(user)
+    return user
+
+
+def update(site: Site, name: str, role: Role | None = None, password: str | None = None) -> User:
+    """A new password signs the user out everywhere, and ends their sign-in links."""
+    password_hash = None if password is None else _hashed(password)
+    with site.catalog.writing() as session:
+        user = found(session, User, name, "user")
+        if name == OWNER and role not in (None, "admin"):
+            raise ConflictError("The owner is always an admin.")
+        user.role = role or user.role
+        if password_hash:
+            user.password_hash, user.session_key = password_hash, secrets.token_hex()
+    return user
+
+
+def remove(site: Site, name: str) -> None:
+    """Their jobs, datasets and schedules stay."""
+    if name == OWNER:
+        raise ConflictError("The owner cannot be removed.")
+    with site.catalog.writing() as session:
+        session.delete(found(session, User, name, "user"))
+
+
+# Tokens
+
+
+def add_token(site: Site, user: str, name: str) -> tuple[Token, str]:
+    """The token's record, and its text, which is not stored and cannot be shown again."""
+    text = _new_token()
+    token = Token(user=user, name=clean_name(name), digest=_digest(text))
+    with site.catalog.writing() as session:
+        session.add(token)
+    return token, text
+
+
+def tokens_of(site: Site, user: User) -> list[Token]:
+    """Their own; for an admin, everyone's."""
+    query = select(Token) if may(user, "admin") else select(Token).where(Token.user == user.name)
+    with site.catalog.reading() as session:
+        return list(session.scalars(query.order_by(Token.created_at)))
+
+
+def revoke_token(site: Site, user: User, token_id: str) -> None:
+    if token_id not in [token.id for token in tokens_of(site, user)]:
+        raise NotFoundError(f'There is no token "{token_id}".')
+    with site.catalog.writing() as session:
+        session.execute(delete(Token).where(Token.id == token_id))
+
+
+def _hashed(password: str) -> str:
+    if len(password) < MIN_PASSWORD:
+        raise InputError(f"password: use at least {MIN_PASSWORD} characters.", "password")
+    return generate_password_hash(password)
+
+
+def _new_token() -> str:
+    return f"pithead_{secrets.token_urlsafe(32)}"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
+def _links(site: Site) -> URLSafeTimedSerializer:
+    return URLSafeTimedSerializer(signing_key(site), salt="sign-in link")

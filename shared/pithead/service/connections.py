@@ -1,0 +1,73 @@
+"""The folders, buckets, databases and notice targets that admins define. Their locations are never shown."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from sqlalchemy import select
+
+from pithead.catalog.tables import Connection, ConnectionKind, DataSource
+from pithead.errors import ConflictError, InputError
+from pithead.service import notices, source_files, source_queries
+from pithead.service.listing import clean_name, found
+from pithead.service.site import Site
+
+KINDS: dict[ConnectionKind, tuple[str, str]] = {
+    "folder": ("Folder", "/srv/exports"),
+    "s3": ("S3 bucket", "s3://KEY:SECRET@bucket/prefix?endpoint_url=https://s3.example.com"),
+    "sql": ("SQL database", "postgresql://reader:PASSWORD@db.example.com/shop"),
+    "notify": ("Notice target", "mailtos://user:PASSWORD@example.com"),
+}
+"""Each kind's title, and an example of its location."""
+
+
+def add(site: Site, name: str, kind: ConnectionKind, location: str) -> Connection:
+    """Adds a connection, or replaces the location of the one with that name."""
+    connection = Connection(name=clean_name(name, in_urls=True), kind=kind, location=location.strip())
+    _check(site, connection)
+    with site.catalog.writing() as session:
+        if (existing := session.get(Connection, connection.name)) and existing.kind != kind:
+            raise InputError(f'name: "{name}" is a connection of another kind.', "name")
+        return session.merge(connection)
+
+
+def listed(site: Site) -> list[Connection]:
+    with site.catalog.reading() as session:
+        return list(session.scalars(select(Connection).order_by(Connection.name)))
+
+
+def remove(site: Site, name: str) -> None:
+    with site.catalog.writing() as session:
+        if source := session.scalar(select(DataSource).where(DataSource.connection == name).limit(1)):
+            raise ConflictError(f'The dataset "{source.dataset_name}" reads from it. Remove that source first.')
+        session.delete(found(session, Connection, name, "connection"))
+
+
+def send_test_notice(site: Site, name: str) -> None:
+    with site.catalog.reading() as session:
+        target = found(session, Connection, name, "connection")
+    if target.kind != "notify":
+        raise ConflictError(f'"{name}" is not a notice target.')
+    if not notices.send(target, "Pithead: a test", "Failed runs and held versions will be reported here."):
+        raise ConflictError("The notice was not delivered. Check the target's address.")
+
+
+def _check(site: Site, connection: Connection) -> None:
+    location = connection.location
+    expected = f"location: give something like {KINDS[connection.kind][1]}."
+    try:
+        if connection.kind == "folder":
+            if not Path(location).is_absolute():
+                raise InputError(expected, "location")
+            source_files.outside_pithead(site, Path(location))
+        elif connection.kind == "s3":
+            if urlsplit(location).scheme != "s3" or not urlsplit(location).hostname:
+                raise InputError(expected, "location")
+        elif connection.kind == "sql":
+            source_queries.checked_url(site, location)
+        else:
+            import apprise
+
+            if not apprise.Apprise().add(location):
+                raise InputError(f"{expected} Any Apprise URL will do.", "location")
+    except ValueError:
+        raise InputError(expected, "location") from None

@@ -1,0 +1,208 @@
+"""Datasets and their versions."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import PureWindowsPath
+from typing import IO, Any
+
+from sqlalchemy import Select, func, or_, select
+from sqlalchemy.orm import Session
+
+from pithead.catalog import states
+from pithead.catalog.tables import ACTIVE, DatasetVersion, Job, Kind, Queue, new_id
+from pithead.data.dataset import Dataset
+from pithead.data.reading import ReadOptions
+from pithead.engine.codec import fingerprint
+from pithead.engine.options import validate
+from pithead.errors import ConflictError, NotFoundError
+from pithead.service import runs, trash, uploads
+from pithead.service.listing import MAX_NAME, Page, clean_name, paged
+from pithead.service.site import Site
+from pithead.service.uploads import Upload
+
+SMALL_FILE_BYTES = 20 * 10**6
+SMALL_JOB_CELLS = 2 * 10**6
+
+
+def add(
+    site: Site, user: str, files: Sequence[tuple[str, IO[bytes]]], name: str | None, options: Mapping[str, Any]
+) -> DatasetVersion:
+    """Stores uploaded files as the next version of a name, and queues their reading."""
+    files = [("".join(filter(str.isprintable, PureWindowsPath(filename).name)), stream) for filename, stream in files]
+    stem = re.sub(r"(\.\w{1,8})?(\.(gz|zip))?$", "", files[0][0], flags=re.I, count=1) if files else ""
+    name = clean_name(name or stem[:MAX_NAME].strip() or "data")
+    checked = checked_options(options)
+    upload = uploads.store(site, files)
+    with site.catalog.writing() as session:
+        version = new_version(session, user, name, checked, upload)
+    site.broker.call_coordinator()
+    return version
+
+
+def read_again(site: Site, user: str, dataset_id: str, options: Mapping[str, Any]) -> DatasetVersion:
+    """Reads the kept originals with other options: in place, or as a new version if jobs have used this one."""
+    checked = checked_options(options)
+    with site.catalog.writing() as session:
+        version = find(session, dataset_id)
+        if version.status == "reading":
+            raise ConflictError("The dataset is still being read.")
+        if version.upload is None:
+            raise ConflictError("This dataset has no original file to read again.")
+        used = select(Job.id).where(_uses(version), Job.kind != "read", Job.status.in_((*ACTIVE, "succeeded")))
+        if session.scalar(used.limit(1)):
+            version = new_version(session, user, version.name, checked, Upload(version.upload, version.files))
+        else:
+            states.discard(session, version.root)
+            version.status, version.error, version.error_field = "reading", None, None
+            version.options, version.job_id, version.bytes = checked, new_id(), _original_bytes(version)
+            _queue_reading(session, user, version, "read", {})
+    site.broker.call_coordinator()
+    return version
+
+
+def get(site: Site, id_or_name: str) -> DatasetVersion:
+    with site.catalog.reading() as session:
+        return find(session, id_or_name)
+
+
+def find(session: Session, id_or_name: str) -> DatasetVersion:
+    """The version with that id, or else the newest of that name, passing over those that could not be read."""
+    newest = _versions(id_or_name).order_by(DatasetVersion.status == "failed", DatasetVersion.version.desc())
+    if version := session.get(DatasetVersion, id_or_name) or session.scalar(newest.limit(1)):
+        return version
+    raise NotFoundError(f'There is no dataset "{id_or_name}".')
+
+
+def listed(site: Site, name: str | None = None, page: int = 1, per_page: int = 50) -> Page[DatasetVersion]:
+    """Every version, or every version of one name; the newest first."""
+    query = _versions(name) if name else select(DatasetVersion)
+    with site.catalog.reading() as session:
+        return paged(session, query.order_by(DatasetVersion.created_at.desc()), page, per_page)
+
+
+def delete(site: Site, dataset_id: str) -> None:
+    """Removes one version and frees its space. Finished jobs keep their results."""
+    with site.catalog.writing() as session:
+        version = find(session, dataset_id)
+        active = list(session.scalars(select(Job).where(_uses(version), Job.status.in_(ACTIVE))))
+        if any(job.id != version.job_id for job in active):
+            raise ConflictError("Jobs are using this dataset. Wait for them, or cancel them, then delete it.")
+        _remove(session, version, late_steps=bool(active))
+    trash.empty(site)
+
+
+def checked_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    return validate(ReadOptions, options).model_dump(mode="json", exclude_defaults=True)
+
+
+def queue_for(version: DatasetVersion) -> Queue:
+    """A first guess. A job that proves it wrong is moved by the rescuer."""
+    return "quick" if (version.cells or 0) <= SMALL_JOB_CELLS else "long"
+
+
+# Within a transaction
+
+
+def new_version(
+    session: Session,
+    user: str,
+    name: str,
+    options: dict[str, Any],
+    upload: Upload | None,
+    kind: Kind = "read",
+    inputs: dict[str, Any] | None = None,
+) -> DatasetVersion:
+    # Jobs remember the numbers of deleted versions, which must not come to mean other data.
+    latest = session.scalar(select(func.max(DatasetVersion.version)).where(DatasetVersion.name == name))
+    remembered = session.scalar(select(func.max(Job.dataset_version)).where(Job.dataset_name == name))
+    number = max(latest or 0, remembered or 0) + 1
+    version = DatasetVersion(name=name, version=number, options=options, job_id=new_id(), created_by=user)
+    if upload:
+        attach(session, version, upload)
+    session.add(version)
+    session.flush()
+    _queue_reading(session, user, version, kind, inputs or {})
+    return version
+
+
+def attach(session: Session, version: DatasetVersion, upload: Upload) -> None:
+    version.upload, version.files = upload.folder, upload.files
+    version.bytes = _original_bytes(version)
+    upload.keep(session)
+
+
+def mark_ready(session: Session, job: Job, data: Dataset, stored_bytes: int) -> None:
+    version = find(session, job.dataset_id or "")
+    version.status, version.digest = "ready", _digest(version)
+    version.rows, version.cells, version.layout = data.rows, data.cells, data.layout
+    version.columns = [{"name": column.name, "type": column.type} for column in data.columns]
+    version.bytes += stored_bytes
+    job.summary = {"rows": data.rows, "columns": len(data.columns)}
+    states.succeed(session, job)
+    _release(session, states.waiting_for(session, version), version)
+
+
+def same_as_previous(session: Session, version: DatasetVersion) -> DatasetVersion | None:
+    earlier = _versions(version.name).where(DatasetVersion.status == "ready", DatasetVersion.version < version.version)
+    previous = session.scalar(earlier.order_by(DatasetVersion.version.desc()).limit(1))
+    return previous if previous and previous.digest == _digest(version) else None
+
+
+def withdraw_unchanged(session: Session, job: Job) -> None:
+    """A source gave what it gave before, so the version that exists stands in for the new one."""
+    version = find(session, job.dataset_id or "")
+    previous = same_as_previous(session, version)
+    if previous is None:
+        states.requeue(session, job, "The previous version is gone, so this one is read after all.")
+        return
+    waiting = states.waiting_for(session, version)
+    for moved in [job, *waiting]:
+        moved.dataset_id, moved.dataset_version = previous.id, previous.version
+    states.log(session, job, f"The source has not changed since version {previous.version}.")
+    states.succeed(session, job)
+    _remove(session, version, late_steps=False, keep_job=True)
+    _release(session, waiting, previous)
+
+
+def _release(session: Session, waiting: list[Job], version: DatasetVersion) -> None:
+    for job in waiting:
+        job.queue = queue_for(version)
+        runs.skip_if_unchanged(session, job, version)
+
+
+def _remove(session: Session, version: DatasetVersion, late_steps: bool, keep_job: bool = False) -> None:
+    states.discard(session, version.root, states.LATE_STEP_SECONDS if late_steps else 0)
+    sharing = select(DatasetVersion.id).where(DatasetVersion.upload == version.upload, DatasetVersion.id != version.id)
+    if version.upload and not session.scalar(sharing.limit(1)):
+        states.discard(session, version.upload)
+    if not keep_job:
+        for job in session.scalars(select(Job).where(Job.dataset_id == version.id, Job.kind.in_(("read", "label")))):
+            session.delete(job)
+    session.flush()
+    session.delete(version)
+
+
+def _queue_reading(session: Session, user: str, version: DatasetVersion, kind: Kind, inputs: dict[str, Any]) -> None:
+    queue = "quick" if version.bytes <= SMALL_FILE_BYTES else "uploads"
+    name = f"{'Read' if kind == 'read' else 'Make'} {version.name}"
+    states.enqueue(
+        session, version, id=version.job_id, kind=kind, name=name, queue=queue, submitted_by=user, inputs=inputs
+    )
+
+
+def _uses(version: DatasetVersion) -> Any:
+    return or_(Job.dataset_id == version.id, states.reads(version.id))
+
+
+def _versions(name: str) -> Select[DatasetVersion]:
+    return select(DatasetVersion).where(DatasetVersion.name == name)
+
+
+def _original_bytes(version: DatasetVersion) -> int:
+    return sum(file["bytes"] for file in version.files)
+
+
+def _digest(version: DatasetVersion) -> str:
+    content = [file["digest"] for file in version.files] or version.id
+    return fingerprint(json.dumps([content, version.options], sort_keys=True).encode())

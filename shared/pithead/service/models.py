@@ -1,0 +1,139 @@
+"""Named models: their versions, which one is current, and the names of their segments."""
+
+from collections.abc import Mapping, Sequence
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from pithead.catalog.tables import Job, ModelVersion, NamedModel, Schedule
+from pithead.errors import ConflictError, InputError, NotFoundError
+from pithead.mining.registry import find_algorithm
+from pithead.service import jobs, trash
+from pithead.service.listing import Page, clean_name, found, paged
+from pithead.service.site import Site
+
+
+def listed(site: Site, page: int = 1, per_page: int = 50) -> Page[NamedModel]:
+    with site.catalog.reading() as session:
+        return paged(session, select(NamedModel).order_by(NamedModel.name), page, per_page)
+
+
+def get(site: Site, name: str) -> tuple[NamedModel, list[tuple[ModelVersion, Job]]]:
+    """A model, and its versions with their jobs, the oldest first."""
+    with site.catalog.reading() as session:
+        model = found(session, NamedModel, name, "model")
+        query = select(ModelVersion, Job).join(Job).where(ModelVersion.model == name).order_by(ModelVersion.version)
+        return model, [(version, job) for version, job in session.execute(query)]
+
+
+def job_of(site: Site, name: str, version: int | None = None) -> Job:
+    """The job behind a version: by default the current one."""
+    with site.catalog.reading() as session:
+        return found(session, Job, _version(session, name, version).job_id, "job")
+
+
+def version_made_by(site: Site, job: Job) -> ModelVersion | None:
+    with site.catalog.reading() as session:
+        return session.scalar(select(ModelVersion).where(ModelVersion.job_id == job.id))
+
+
+def segment_names(site: Site, job: Job) -> dict[int, str]:
+    """The names given to the segments of the model that a job belongs to, compares or scores with."""
+    related = [job.id, *job.inputs.get("jobs", {}).values()]
+    query = select(NamedModel.segment_names).join(ModelVersion).where(ModelVersion.job_id.in_(related))
+    with site.catalog.reading() as session:
+        return {int(number): name for number, name in (session.scalar(query.limit(1)) or {}).items()}
+
+
+def save(site: Site, job_id: str, name: str) -> NamedModel:
+    """Makes a finished job the first version of a new model. A schedule of that name then continues it."""
+    name = clean_name(name, in_urls=True)
+    site.model(jobs.get(site, job_id))
+    with site.catalog.writing() as session:
+        if session.get(NamedModel, name) or session.scalar(select(Schedule).where(Schedule.name == name)):
+            raise InputError(f'name: "{name}" is taken. Choose another; a schedule is what adds versions.', "name")
+        if saved := session.scalar(select(ModelVersion).where(ModelVersion.job_id == job_id)):
+            raise ConflictError(f'The job is already version {saved.version} of the model "{saved.model}".')
+        add_version(session, name, found(session, Job, job_id, "job"), ())
+        return found(session, NamedModel, name, "model")
+
+
+def promote(site: Site, name: str, version: int) -> None:
+    """Makes a version current: a held one, or an earlier one to roll back."""
+    with site.catalog.writing() as session:
+        found(session, NamedModel, name, "model").current = _version(session, name, version).version
+
+
+def pin(site: Site, name: str, version: int, pinned: bool) -> None:
+    with site.catalog.writing() as session:
+        _version(session, name, version).pinned = pinned
+
+
+def name_segments(site: Site, name: str, names: Mapping[int, str]) -> None:
+    """Sets the given segments' names; an empty one is removed."""
+    cleaned = {str(number): given.strip() and clean_name(given, "names") for number, given in names.items()}
+    with site.catalog.writing() as session:
+        model = found(session, NamedModel, name, "model")
+        model.segment_names = {number: given for number, given in (model.segment_names | cleaned).items() if given}
+
+
+def compare(site: Site, user: str, name: str, first: int, second: int) -> Job:
+    earlier, later = sorted((first, second))
+    if earlier == later:
+        raise InputError("versions: choose two different versions.", "versions")
+    title = f"{name}: version {later} against {earlier}"
+    return jobs.compare(site, user, job_of(site, name, earlier), job_of(site, name, later), title)
+
+
+def delete(site: Site, name: str, version: int | None = None) -> None:
+    """Removes one version, or the whole model. The jobs stay in the history."""
+    with site.catalog.writing() as session:
+        model = found(session, NamedModel, name, "model")
+        if version is not None:
+            doomed = _version(session, name, version)
+            if doomed.pinned or version == model.current:
+                raise ConflictError(f"Version {version} is {'pinned' if doomed.pinned else 'the current one'}.")
+            session.delete(doomed)
+        elif session.scalar(select(Schedule).where(Schedule.name == name)):
+            raise ConflictError("A schedule retrains this model. Delete the schedule first.")
+        else:
+            session.delete(model)
+    trash.empty(site)
+
+
+# Within a transaction
+
+
+def add_version(session: Session, name: str, job: Job, objections: Sequence[str]) -> ModelVersion:
+    model = session.get(NamedModel, name)
+    if model is None:
+        model = NamedModel(name=name, family=find_algorithm(job.algorithm or "").family, current=1, last_version=0)
+        session.add(model)
+        session.flush()
+    model.last_version += 1
+    if not objections:
+        model.current = model.last_version
+    version = ModelVersion(model=name, version=model.last_version, job_id=job.id, held_because=list(objections))
+    session.add(version)
+    return version
+
+
+def apply_retention(session: Session, name: str, keep: int) -> None:
+    """Keeps the newest versions, the current one and the pinned ones. The others' scheduled jobs go with them."""
+    current = found(session, NamedModel, name, "model").current
+    newest_first = select(ModelVersion).where(ModelVersion.model == name).order_by(ModelVersion.version.desc())
+    for version in list(session.scalars(newest_first))[keep:]:
+        if not version.pinned and version.version != current:
+            job = found(session, Job, version.job_id, "job")
+            session.delete(version)
+            session.flush()
+            if "model" in job.inputs and not jobs.why_needed(session, job):
+                jobs.remove(session, job)
+
+
+def _version(session: Session, name: str, number: int | None) -> ModelVersion:
+    model = found(session, NamedModel, name, "model")
+    number = model.current if number is None else number
+    if 0 < number <= model.last_version and (version := session.get(ModelVersion, (name, number))):
+        return version
+    raise NotFoundError(f'The model "{name}" has no version {number}.')

@@ -1,0 +1,124 @@
+"""The state of the queues and the machines, and why a job waits."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlalchemy import func, select
+
+from pithead.broker.connection import UNREACHABLE
+from pithead.broker.nodes import NodeState, live_nodes
+from pithead.catalog import states
+from pithead.catalog.tables import ACTIVE, DatasetVersion, Job, PausedQueue, Queue, now
+from pithead.errors import NotFoundError
+from pithead.service.site import Site
+
+
+@dataclass(frozen=True)
+class QueueState:
+    name: Queue
+    title: str
+    waiting: int
+    running: int
+    paused: bool
+    oldest_wait_seconds: float | None
+
+
+@dataclass(frozen=True)
+class Interval:
+    start: datetime
+    succeeded: int
+    failed: int
+
+
+def queues(site: Site) -> list[QueueState]:
+    query = select(Job.queue, Job.status, func.count(), func.min(Job.created_at)).where(Job.status.in_(ACTIVE))
+    with site.catalog.reading() as session:
+        rows = session.execute(query.group_by(Job.queue, Job.status)).all()
+        paused = set(session.scalars(select(PausedQueue.name)))
+    counts = Counter({(queue, status): count for queue, status, count, _ in rows})
+    waits = {queue: (now() - oldest).total_seconds() for queue, status, _, oldest in rows if status == "queued"}
+    return [
+        QueueState(name, title, counts[name, "queued"], counts[name, "running"], name in paused, waits.get(name))
+        for name, title in states.QUEUES.items()
+    ]
+
+
+def set_paused(site: Site, name: str, paused: bool) -> None:
+    """A paused queue starts no job. Those that are running go on."""
+    if name not in states.QUEUES:
+        raise NotFoundError(f'There is no queue "{name}". The queues are: {", ".join(states.QUEUES)}.')
+    with site.catalog.writing() as session:
+        row = session.merge(PausedQueue(name=name))
+        if not paused:
+            session.flush()
+            session.delete(row)
+    site.broker.call_coordinator()
+
+
+def machines(site: Site) -> list[tuple[NodeState, float]] | None:
+    """Workers and coordinators, each with the seconds since its heartbeat. None while Redis is down."""
+    try:
+        return live_nodes(site.broker)
+    except UNREACHABLE:
+        return None
+
+
+def what_is_missing(site: Site) -> str | None:
+    """What keeps every job from running, if anything does."""
+    if (found := machines(site)) is None:
+        return "Redis is not answering"
+    versions = {role: {n.version for n, _ in found if n.role == role and n.slots} for role in ("coordinator", "worker")}
+    if absent := [role for role, running in versions.items() if not running]:
+        return f"No {absent[0]} is running"
+    if not versions["coordinator"] & versions["worker"]:
+        return "The workers run another version of Pithead than the coordinator"
+    return None
+
+
+def throughput(site: Site, span: timedelta = timedelta(hours=1), intervals: int = 30) -> list[Interval]:
+    width = span.total_seconds() / intervals
+    first = (now().timestamp() // width - intervals + 1) * width
+    start = datetime.fromtimestamp(first, now().tzinfo)
+    with site.catalog.reading() as session:
+        ended = session.execute(select(Job.finished_at, Job.status).where(Job.finished_at >= start))
+        counts = Counter((int((at - start).total_seconds() // width), status) for at, status in ended if at)
+    return [
+        Interval(start + timedelta(seconds=n * width), counts[n, "succeeded"], counts[n, "failed"])
+        for n in range(intervals)
+    ]
+
+
+def waiting_reasons(site: Site, jobs: Sequence[Job]) -> dict[str, str]:
+    """By id, why each of these jobs is not advancing, for those that are not."""
+    if not (active := [job for job in jobs if job.active]):
+        return {}
+    missing = what_is_missing(site)
+    reasons = {job.id: missing for job in active if missing}
+    if queued := [job for job in active if job.status == "queued"]:
+        with site.catalog.reading() as session:
+            paused = set(session.scalars(select(PausedQueue.name)))
+            unread = set(session.scalars(select(DatasetVersion.id).where(DatasetVersion.status == "reading")))
+            line = session.execute(states.startable().with_only_columns(Job.id, Job.queue)).all()
+        places, lengths = {}, Counter[str]()
+        for id, queue in line:
+            lengths[queue] += 1
+            places[id] = lengths[queue]
+        for job in queued:
+            title = states.QUEUES[job.queue].lower()
+            if job.queue in paused:
+                reasons[job.id] = f"The queue for {title} is paused"
+            elif job.dataset_id in unread and not job.makes_dataset:
+                reasons.setdefault(job.id, "Its dataset is still being read")
+            else:
+                place = places.get(job.id, 1)
+                reasons.setdefault(job.id, f"{'Next' if place == 1 else f'Number {place}'} in the queue for {title}")
+    return reasons
+
+
+def seconds_left(job: Job) -> float | None:
+    """An estimate from the pace so far."""
+    if job.status != "running" or job.started_at is None or job.fraction < 0.03:
+        return None
+    return (now() - job.started_at).total_seconds() * (1 - job.fraction) / job.fraction

@@ -1,0 +1,32 @@
+"""Tells the admins' targets when a scheduled run fails or its version is held."""
+
+import logging
+
+from sqlalchemy import select, update
+
+from pithead.catalog.tables import Connection, Schedule, ScheduleRun
+from pithead.service.site import Site
+
+logger = logging.getLogger(__name__)
+
+
+def send_due(site: Site) -> None:
+    with site.catalog.reading() as session:
+        due = list(session.execute(select(ScheduleRun, Schedule).join(Schedule).where(ScheduleRun.notice_due)))
+        targets = list(session.scalars(select(Connection).where(Connection.kind == "notify"))) if due else []
+    for run, schedule in due:
+        # Claimed first, so that two coordinators send it once.
+        claim = update(ScheduleRun).where(ScheduleRun.id == run.id, ScheduleRun.notice_due).values(notice_due=False)
+        with site.catalog.writing() as session:
+            claimed = session.scalar(claim.returning(ScheduleRun.id))
+        what = "failed" if run.outcome == "failed" else "made a version that was held back"
+        link = f"{url.rstrip('/')}/schedules/{schedule.id}" if (url := site.settings.address("url")) else ""
+        for target in targets if claimed else []:
+            if not send(target, f'Pithead: "{schedule.name}" {what}', f"{run.note}\n{link}".strip()):
+                logger.warning('The notice to "%s" was not delivered.', target.name, extra={"schedule": schedule.name})
+
+
+def send(target: Connection, title: str, body: str) -> bool:
+    import apprise
+
+    return bool(apprise.Apprise(target.location).notify(body, title, body_format=apprise.NotifyFormat.TEXT))

@@ -1,0 +1,81 @@
+"""What can be asked of a finished job: its tables, its predictions, its lookups and its model."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from pithead.catalog.tables import Job
+from pithead.data.dataset import Conventions
+from pithead.data.export import Format, export_chunks
+from pithead.data.rows import Rows
+from pithead.engine.options import validate
+from pithead.engine.storage import FORMAT_VERSION
+from pithead.errors import ConflictError, InputError, NotFoundError
+from pithead.mining import execution, scoring
+from pithead.mining.contract import Finished, Lookup, Result
+from pithead.mining.plain import plain
+from pithead.mining.registry import find_algorithm
+from pithead.mining.results import Table
+from pithead.service import datasets, jobs, models
+from pithead.service.site import Site
+
+MAX_PREDICTED_ROWS = 1000
+MODEL_JSON = "model.json"
+
+
+def table_of(site: Site, job: Job, name: str) -> Table:
+    tables = {} if job.makes_dataset else site.result(job).tables
+    if name not in tables:
+        raise NotFoundError(f'The job has no table "{name}". It has: {", ".join(tables) or "none"}.')
+    return tables[name]
+
+
+def export_table(site: Site, job: Job, name: str, format: Format) -> Iterator[bytes]:
+    table = table_of(site, job, name)
+    return export_chunks((site.storage.path(part.key) for part in table.parts), table.rows, format)
+
+
+def predict(site: Site, job: Job, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    if len(rows) > MAX_PREDICTED_ROWS:
+        message = f"rows: at most {MAX_PREDICTED_ROWS:,} a request. To score more, upload them and score the dataset."
+        raise InputError(message, "rows")
+    # Numbers and dates sent as text are read as they were in the training file.
+    sent = Rows.from_records(rows, Conventions(**job.inputs.get("conventions", {})))
+    predictions = scoring.predict(site.model(job), sent, models.segment_names(site, job))
+    return list(plain(predictions))
+
+
+def lookups_of(job: Job) -> Mapping[str, Lookup]:
+    return find_algorithm(job.algorithm or "").lookups if job.kind == "fit" else {}
+
+
+def look_up(site: Site, job: Job, name: str, query: Mapping[str, list[str]]) -> Result:
+    """Takes its arguments as a URL's query gives them: a list of texts for each name."""
+    if name not in (lookups := lookups_of(job)):
+        raise NotFoundError(f'The job has no lookup "{name}". It has: {", ".join(lookups) or "none"}.')
+    fields = lookups[name].params.model_json_schema()["properties"]
+    takes_list = {field for field, schema in fields.items() if '"type": "array"' in json.dumps(schema)}
+    arguments = {field: texts if field in takes_list else texts[-1] for field, texts in query.items() if any(texts)}
+    valid = validate(lookups[name].params, arguments)
+    result = replace(site.result(job), model=site.model(job) if job.has_model else None)
+    if job.dataset_id is None:
+        raise ConflictError(f'This needs the data "{job.dataset_name}", which has been deleted.')
+    data = site.dataset(datasets.get(site, job.dataset_id))
+    params = validate(find_algorithm(job.algorithm or "").params, job.params)
+    finished = Finished(data, params, result, site.workspace(job.root), jobs.second_datasets(site, job))
+    return execution.look_up(lookups[name], finished, valid)
+
+
+def model_files(site: Site, job: Job) -> list[str]:
+    return [MODEL_JSON, *site.model(job).exports()]
+
+
+def export_model(site: Site, job: Job, filename: str) -> str:
+    model = site.model(job)
+    if filename == MODEL_JSON:
+        about = {"format": FORMAT_VERSION, "algorithm": job.algorithm, "params": job.params, "summary": job.summary}
+        return json.dumps(about | {"inputs": plain(model.inputs()), "model": plain(model)}, ensure_ascii=False)
+    if filename not in (exports := model.exports()):
+        raise NotFoundError(f'The model has no "{filename}". It has: {", ".join([MODEL_JSON, *exports])}.')
+    return exports[filename]

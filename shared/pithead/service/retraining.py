@@ -1,0 +1,103 @@
+"""Starts schedules' runs, and turns their results into model versions."""
+
+import logging
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from pithead.catalog import states
+from pithead.catalog.tables import ACTIVE, DataSource, Job, ModelVersion, NamedModel, Schedule, ScheduleRun, now
+from pithead.errors import ConflictError, PitheadError
+from pithead.service import datasets, jobs, models, runs, sources, timetable
+from pithead.service.listing import found
+from pithead.service.site import Site
+
+logger = logging.getLogger(__name__)
+
+
+def run_now(site: Site, user: str, schedule_id: str) -> Job:
+    with site.catalog.writing() as session:
+        schedule = found(session, Schedule, schedule_id, "schedule")
+        if _is_running(session, schedule):
+            raise ConflictError("The schedule's previous run has not ended. Wait for it, or cancel it.")
+        job = _start(site, session, user, schedule, ScheduleRun(schedule_id=schedule.id))
+    site.broker.call_coordinator()
+    return job
+
+
+def start_due_runs(site: Site, moment: datetime | None = None) -> None:
+    """However many due times have passed, a schedule runs once, and then waits for the next one to come."""
+    moment = moment or now()
+    due = select(Schedule).where(Schedule.paused.is_(False), Schedule.next_due_at <= moment)
+    with site.catalog.reading() as session:
+        ids = [schedule.id for schedule in session.scalars(due)]
+    for id in ids:
+        with site.catalog.writing() as session:
+            if schedule := session.scalar(due.where(Schedule.id == id)):
+                _start_timed_run(site, session, schedule, moment)
+        site.broker.call_coordinator()
+
+
+def record_run(session: Session, job: Job, objections: Sequence[str]) -> None:
+    """Called as a fit succeeds, in the same transaction."""
+    run = states.run_of(session, job)
+    if run is None:
+        return
+    run.outcome = "succeeded"
+    if job.has_model:
+        schedule = found(session, Schedule, run.schedule_id, "schedule")
+        current = _current_job(session, schedule)
+        if not objections and current != job.inputs.get("jobs", {}).get("previous"):
+            objections = ["Another version was made current during this run, so the two have not been compared."]
+        version = models.add_version(session, schedule.name, job, objections)
+        run.outcome, run.notice_due = ("held", True) if objections else ("promoted", False)
+        run.note = " ".join([f"Version {version.version}.", *objections])
+        states.log(session, job, f"{run.outcome.capitalize()}: {run.note}")
+        models.apply_retention(session, schedule.name, schedule.keep_versions)
+
+
+def _start_timed_run(site: Site, session: Session, schedule: Schedule, moment: datetime) -> None:
+    due_at = schedule.next_due_at
+    [schedule.next_due_at] = timetable.next_runs(schedule.cron, schedule.timezone, moment, 1)
+    if session.scalar(select(ScheduleRun).where(ScheduleRun.schedule_id == schedule.id, ScheduleRun.due_at == due_at)):
+        return
+    run = ScheduleRun(schedule_id=schedule.id, due_at=due_at)
+    if _is_running(session, schedule):
+        run.outcome, run.note = "skipped", "The previous run had not ended."
+    else:
+        try:
+            _start(site, session, schedule.created_by, schedule, run)
+        except PitheadError as refusal:
+            run.outcome, run.note, run.notice_due = "failed", str(refusal), True
+            logger.warning("A run could not start: %s", refusal, extra={"schedule": schedule.name})
+    session.add(run)
+
+
+def _start(site: Site, session: Session, user: str, schedule: Schedule, run: ScheduleRun) -> Job:
+    dataset = schedule.dataset_name
+    if source := session.get(DataSource, dataset):
+        dataset = sources.queue_fetch(session, user, source).id
+    version, fields = jobs.plan_fit(site, session, schedule.algorithm, dataset, schedule.params)
+    fields["inputs"]["model"] = schedule.name
+    if previous := _current_job(session, schedule):
+        fields["inputs"]["jobs"] = {"previous": previous}
+    if schedule.window_column:
+        fields["inputs"]["window"] = {"column": schedule.window_column, "days": schedule.window_days}
+    fields |= {"name": schedule.name, "schedule_id": schedule.id, "priority": schedule.priority}
+    job = states.enqueue(session, version, queue=datasets.queue_for(version), submitted_by=user, **fields)
+    run.job_id = job.id
+    session.add(run)
+    if version.status == "ready":
+        runs.skip_if_unchanged(session, job, version)
+    return job
+
+
+def _current_job(session: Session, schedule: Schedule) -> str | None:
+    model = session.get(NamedModel, schedule.name)
+    return found(session, ModelVersion, (model.name, model.current), "version").job_id if model else None
+
+
+def _is_running(session: Session, schedule: Schedule) -> bool:
+    return bool(session.scalar(select(Job.id).where(Job.schedule_id == schedule.id, Job.status.in_(ACTIVE)).limit(1)))

@@ -1,0 +1,106 @@
+"""Making and changing schedules. `retraining` runs them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import Field
+from sqlalchemy import select
+
+from pithead.catalog.tables import NamedModel, Priority, Schedule, ScheduleRun, now
+from pithead.engine.codec import Schema
+from pithead.engine.options import validate
+from pithead.errors import InputError
+from pithead.mining.registry import find_algorithm
+from pithead.service import jobs, timetable
+from pithead.service.listing import Page, clean_name, found, paged
+from pithead.service.site import Site
+
+
+class ScheduleSettings(Schema):
+    name: str = Field(description="Also the name of the model that its runs add versions to.")
+    cron: str = Field(description="Minute, hour, day of month, month and day of week.", examples=["0 3 * * 1"])
+    timezone: str = "UTC"
+    algorithm: str
+    dataset: str = Field(description="A dataset's name. Each run trains on its newest version.")
+    params: dict[str, Any] = Field(default_factory=dict)
+    priority: Priority = "normal"
+    window_column: str | None = Field(None, description="A date column, to train on recent rows only.")
+    window_days: int | None = Field(None, ge=1, le=36500, description="How far back from the newest date to go.")
+    keep_versions: int = Field(20, ge=1, le=10000, description="The current and pinned versions are kept as well.")
+    paused: bool = False
+
+
+def settings_of(schedule: Schedule) -> dict[str, Any]:
+    stored = {name: getattr(schedule, name) for name in ScheduleSettings.model_fields if name != "dataset"}
+    return stored | {"dataset": schedule.dataset_name}
+
+
+def create(site: Site, user: str, values: Mapping[str, Any]) -> Schedule:
+    fields = _checked(site, validate(ScheduleSettings, values))
+    with site.catalog.writing() as session:
+        if session.scalar(select(Schedule).where(Schedule.name == fields["name"])):
+            raise InputError(f'name: a schedule "{fields["name"]}" exists. Choose another name.', "name")
+        schedule = Schedule(created_by=user, **fields)
+        session.add(schedule)
+    return schedule
+
+
+def update(site: Site, schedule_id: str, changes: Mapping[str, Any]) -> Schedule:
+    before = settings_of(get(site, schedule_id))
+    settings = validate(ScheduleSettings, {**before, **changes})
+    if settings.name != before["name"]:
+        raise InputError("name: it cannot change, since programs call the model by it. Make a new schedule.", "name")
+    # Pausing must work even when the data is gone.
+    fields = {"paused": True} if changes == {"paused": True} else _checked(site, settings)
+    if all(getattr(settings, name) == before[name] for name in ("cron", "timezone", "paused")):
+        fields.pop("next_due_at", None)
+    with site.catalog.writing() as session:
+        schedule = found(session, Schedule, schedule_id, "schedule")
+        for name, value in fields.items():
+            setattr(schedule, name, value)
+    return schedule
+
+
+def get(site: Site, schedule_id: str) -> Schedule:
+    with site.catalog.reading() as session:
+        return found(session, Schedule, schedule_id, "schedule")
+
+
+def named(site: Site, name: str) -> Schedule | None:
+    with site.catalog.reading() as session:
+        return session.scalar(select(Schedule).where(Schedule.name == name))
+
+
+def listed(site: Site, page: int = 1, per_page: int = 50) -> Page[Schedule]:
+    with site.catalog.reading() as session:
+        return paged(session, select(Schedule).order_by(Schedule.name), page, per_page)
+
+
+def recent_runs(site: Site, schedule_id: str, count: int = 20) -> list[ScheduleRun]:
+    query = select(ScheduleRun).where(ScheduleRun.schedule_id == schedule_id).order_by(ScheduleRun.id.desc())
+    with site.catalog.reading() as session:
+        return list(session.scalars(query.limit(count)))
+
+
+def delete(site: Site, schedule_id: str) -> None:
+    """Its model and its jobs stay."""
+    with site.catalog.writing() as session:
+        session.delete(found(session, Schedule, schedule_id, "schedule"))
+
+
+def _checked(site: Site, settings: ScheduleSettings) -> dict[str, Any]:
+    name = clean_name(settings.name, in_urls=True)
+    [next_due_at] = timetable.next_runs(settings.cron, settings.timezone, now(), 1)
+    with site.catalog.reading() as session:
+        version, planned = jobs.plan_fit(site, session, settings.algorithm, settings.dataset, settings.params)
+        model = session.get(NamedModel, name)
+    if model and model.family != find_algorithm(settings.algorithm).family:
+        raise InputError(f'algorithm: the model "{name}" is for {model.family}. Choose another name.', "algorithm")
+    if (settings.window_column is None) != (settings.window_days is None):
+        raise InputError("window_days: a window needs both a date column and a number of days.", "window_days")
+    if settings.window_column and version.status == "ready":
+        column = site.dataset(version).column(settings.window_column, "window_column")
+        if column.type != "date":
+            raise InputError(f'window_column: "{column.name}" does not hold dates.', "window_column")
+    derived = {"name": name, "dataset_name": version.name, "params": planned["params"], "next_due_at": next_due_at}
+    return settings.model_dump(exclude={"dataset"}) | derived

@@ -1,0 +1,85 @@
+"""One installation: its catalog, its storage and its Redis."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from pithead.broker.connection import Broker
+from pithead.broker.rounds import Rounds
+from pithead.catalog.database import Catalog
+from pithead.catalog.tables import DatasetVersion, Job
+from pithead.data.dataset import Dataset
+from pithead.engine.cache import BoundedCache
+from pithead.engine.storage import FolderStorage, RemoteStorage, Storage
+from pithead.engine.workspace import Workspace
+from pithead.errors import ConflictError
+from pithead.mining.contract import Model, Result
+from pithead.mining.registry import load_plugins
+from pithead.settings import Settings
+
+DATASET, RESULT, MODEL = "dataset.msgpack", "result.msgpack", "model.msgpack"
+
+
+class Site:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        load_plugins(settings.plugins)
+        self.broker = Broker(settings.address("redis_url"))
+        self.storage = _open_storage(settings)
+        self.memos = settings.home / "cache" / "memos"
+        self._loaded = BoundedCache(int(settings.model_cache), max_entries=256)
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return Catalog(self.settings.database_url or self.settings.home / "catalog.db")
+
+    @cached_property
+    def rounds(self) -> Rounds:
+        return Rounds(self.broker)
+
+    def workspace(self, root: str) -> Workspace:
+        # Memos are never flushed, so those from before a power cut cannot be trusted.
+        return Workspace(self.storage, root, self.memos / f"{root.rpartition('/')[2]}-{psutil.boot_time():.0f}")
+
+    def dataset(self, version: DatasetVersion) -> Dataset:
+        if version.status != "ready":
+            state = "is still being read" if version.status == "reading" else f"could not be read. {version.error}"
+            raise ConflictError(f'The dataset "{version.name}" {state.rstrip(".")}.')
+        dataset: Dataset = self._load(f"{version.root}/{DATASET}")
+        return dataset
+
+    def result(self, job: Job) -> Result:
+        """A job's result, without its model."""
+        _require_success(job)
+        result: Result = self._load(f"{job.root}/{RESULT}")
+        return result
+
+    def model(self, job: Job) -> Model:
+        _require_success(job)
+        if not job.has_model:
+            raise ConflictError("This job made no model, so it has nothing to score with.")
+        model: Model = self._load(f"{job.root}/{MODEL}")
+        return model
+
+    def _load(self, key: str) -> Any:
+        return self._loaded.get(key, lambda: self.storage.load(key), lambda _: self.storage.path(key).stat().st_size)
+
+
+def _open_storage(settings: Settings) -> Storage:
+    url = (settings.storage_url or str(settings.home / "storage")).removeprefix("file://")
+    if "://" in url:
+        return RemoteStorage(url, settings.home / "cache" / "files", int(settings.storage_cache))
+    return FolderStorage(Path(url).resolve())
+
+
+def _require_success(job: Job) -> None:
+    if job.status != "succeeded":
+        raise ConflictError(
+            f"The job has no result: it is {job.status}." if job.active else f"The job {_ENDS[job.status]}."
+        )
+
+
+_ENDS = {"failed": "failed, so it has no result", "cancelled": "was cancelled, so it has no result"}

@@ -1,0 +1,88 @@
+"""Files that match a pattern, within a folder or bucket that an admin has opened."""
+
+import logging
+import os
+from collections.abc import Generator
+from pathlib import Path, PurePosixPath
+from typing import IO, NoReturn
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from pithead.catalog.tables import Connection
+from pithead.engine.storage import FolderStorage
+from pithead.errors import InputError
+from pithead.service.site import Site
+
+logger = logging.getLogger(__name__)
+
+Files = Generator[tuple[str, IO[bytes]], None, None]
+
+
+def check_pattern(pattern: str) -> None:
+    path = PurePosixPath(pattern)
+    misplaced_stars = any("**" in part and part != "**" for part in path.parts)
+    if (
+        path.is_absolute()
+        or not path.parts
+        or ".." in path.parts
+        or "://" in pattern
+        or "::" in pattern
+        or misplaced_stars
+    ):
+        raise InputError("selector: give a pattern inside the connection, such as sales/*.csv.", "selector")
+
+
+def outside_pithead(site: Site, path: Path) -> Path:
+    """The path with its links resolved, unless it leads to Pithead's own files."""
+    resolved = path.resolve()
+    own = [site.settings.home, *([site.storage.root] if isinstance(site.storage, FolderStorage) else [])]
+    if any(resolved.is_relative_to(folder) for folder in own):
+        raise InputError(f'"{path.name}" lies among Pithead\'s own files, which no source may read.', "location")
+    return resolved
+
+
+def from_folder(site: Site, connection: Connection, pattern: str) -> Files:
+    check_pattern(pattern)
+    root = Path(connection.location).resolve()
+    matches = [path for path in sorted(root.glob(pattern)) if path.is_file() and _is_wanted(path.name, pattern)]
+    for path in matches or _none_match(connection, pattern):
+        name = path.relative_to(root).as_posix()
+        try:
+            # Checked after it is open, so that a link cannot be swapped in between.
+            with path.open("rb") as file:
+                resolved = outside_pithead(site, path)
+                if not resolved.is_relative_to(root) or not os.path.samestat(os.fstat(file.fileno()), resolved.lstat()):
+                    raise InputError(f'"{name}" is a link that leads out of the connection\'s folder.')
+                yield name, file
+        except (PermissionError, FileNotFoundError) as error:
+            raise InputError(f'"{name}" cannot be read: {error.strerror}.') from None
+
+
+def from_bucket(site: Site, connection: Connection, pattern: str) -> Files:
+    import fsspec
+    from botocore.exceptions import BotoCoreError
+
+    check_pattern(pattern)
+    url = urlsplit(connection.location)
+    root = f"{url.hostname}/{url.path.strip('/')}".rstrip("/")
+    access = {"key": unquote(url.username), "secret": unquote(url.password or "")} if url.username else {}
+    own = f"{(site.settings.storage_url or '').removeprefix('s3://').rstrip('/')}/"
+    try:
+        bucket = fsspec.filesystem("s3", use_listings_cache=False, client_kwargs=dict(parse_qsl(url.query)), **access)
+        entries = bucket.glob(f"{root}/{pattern}", detail=True)
+        keys = [key for key in sorted(entries) if entries[key]["type"] == "file" and not key.startswith(own)]
+        for key in [key for key in keys if _is_wanted(key, pattern)] or _none_match(connection, pattern):
+            with bucket.open(key, "rb") as file:
+                yield key.removeprefix(f"{root}/"), file
+    except (OSError, BotoCoreError) as error:
+        logger.warning('The connection "%s" failed: %s', connection.name, error)
+        raise InputError(f'The connection "{connection.name}" failed. An admin can see why in the log.') from None
+
+
+def _is_wanted(name: str, pattern: str) -> bool:
+    """Hidden files, and the lock files of open spreadsheets, match only if asked for."""
+    marks = (".", "~$")
+    return not PurePosixPath(name).name.startswith(marks) or PurePosixPath(pattern).name.startswith(marks)
+
+
+def _none_match(connection: Connection, pattern: str) -> NoReturn:
+    raise InputError(f'No file in "{connection.name}" matches {pattern}.', "selector")

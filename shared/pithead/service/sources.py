@@ -1,0 +1,69 @@
+"""Datasets whose versions come from a connection, read again whenever they are refreshed or a schedule runs."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from pithead.catalog.tables import Connection, DatasetVersion, DataSource
+from pithead.errors import InputError
+from pithead.service import datasets, source_files, source_queries, uploads
+from pithead.service.listing import clean_name, found
+from pithead.service.site import Site
+from pithead.service.uploads import Upload
+
+
+def define(
+    site: Site, user: str, name: str, connection: str, selector: str, options: Mapping[str, Any]
+) -> DatasetVersion:
+    """Sets where a dataset comes from, and queues its first reading. `selector` is a file pattern or a query."""
+    source = DataSource(
+        dataset_name=clean_name(name),
+        connection=connection,
+        selector=selector.strip(),
+        options=datasets.checked_options(options),
+    )
+    with site.catalog.writing() as session:
+        opened = session.get(Connection, connection)
+        if opened is None or opened.kind == "notify":
+            raise InputError(f'connection: there is none called "{connection}". An admin can add it.', "connection")
+        if not source.selector:
+            raise InputError("selector: give a file pattern, such as *.csv, or a query.", "selector")
+        if opened.kind != "sql":
+            source_files.check_pattern(source.selector)
+        version = queue_fetch(session, user, session.merge(source))
+    site.broker.call_coordinator()
+    return version
+
+
+def of(site: Site, name: str) -> DataSource | None:
+    with site.catalog.reading() as session:
+        return session.get(DataSource, name)
+
+
+def refresh(site: Site, user: str, name: str) -> DatasetVersion:
+    """Queues a new version. If the source has not changed, that version is withdrawn again."""
+    with site.catalog.writing() as session:
+        version = queue_fetch(session, user, found(session, DataSource, name, "source for the dataset"))
+    site.broker.call_coordinator()
+    return version
+
+
+def remove(site: Site, name: str) -> None:
+    with site.catalog.writing() as session:
+        session.delete(found(session, DataSource, name, "source for the dataset"))
+
+
+def queue_fetch(session: Session, user: str, source: DataSource) -> DatasetVersion:
+    return datasets.new_version(session, user, source.dataset_name, source.options, None, inputs={"from_source": True})
+
+
+def fetch(site: Site, name: str) -> Upload:
+    """Runs on a coordinator, so that workers need no credentials."""
+    with site.catalog.reading() as session:
+        source = found(session, DataSource, name, "source for the dataset")
+        connection = found(session, Connection, source.connection, "connection")
+    read = {"folder": source_files.from_folder, "s3": source_files.from_bucket, "sql": source_queries.from_query}
+    with closing(read[connection.kind](site, connection, source.selector)) as files:
+        return uploads.store(site, files)
