@@ -1,0 +1,58 @@
+"""Shared memory in which a node's processes say what they are doing.
+
+A process deep in compiled code can neither renew a lease nor be interrupted. So it posts its work here, and the
+warden, which is never busy, does both from outside.
+"""
+
+import faulthandler
+import mmap
+import os
+import struct
+import tempfile
+import time
+from dataclasses import dataclass
+
+_ENTRY = struct.Struct("<q?qd32s48s96s")
+
+
+@dataclass(frozen=True)
+class Post:
+    pid: int
+    serving: bool
+    number: int
+    """The item of a round, or a coordinator's epoch."""
+    since: float
+    job: str
+    round: str
+    step: str
+
+
+class Board:
+    def __init__(self, node: str, size: int) -> None:
+        self.node, self.size = node, size
+        self._memory = mmap.mmap(-1, size * _ENTRY.size)
+        self._crash_reports = [tempfile.TemporaryFile("a+b", buffering=0) for _ in range(size)]  # noqa: SIM115
+        self._index = 0
+
+    def slot_name(self, pid: int | None = None) -> str:
+        return f"{self.node}/{pid or os.getpid()}"
+
+    def join(self, index: int) -> None:
+        self._index = index
+        faulthandler.enable(self._crash_reports[index], all_threads=False)
+        self.post(serving=False)
+
+    def post(self, serving: bool = True, job: str = "", round: str = "", number: int = 0, step: str = "") -> None:
+        fields = (os.getpid(), serving, number, time.monotonic(), job.encode(), round.encode(), step.encode())
+        _ENTRY.pack_into(self._memory, self._index * _ENTRY.size, *fields)
+
+    def read(self, index: int) -> Post:
+        pid, serving, number, since, *texts = _ENTRY.unpack_from(self._memory, index * _ENTRY.size)
+        return Post(pid, serving, number, since, *(text.rstrip(b"\0").decode(errors="replace") for text in texts))
+
+    def take_crash_report(self, index: int) -> str:
+        """What Python wrote as the process in that place died of a signal, if it had the time."""
+        file = self._crash_reports[index]
+        report = os.pread(file.fileno(), 2**16, 0).decode(errors="replace")
+        file.truncate(0)
+        return report.partition("\nExtension modules:")[0]

@@ -1,0 +1,109 @@
+"""A compute slot: claims items from every job's open round, runs their steps, and commits the results."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+from pithead.broker.connection import UNREACHABLE
+from pithead.broker.rounds import Claim
+from pithead.engine import codec, names
+from pithead.engine.kernels import watching_compilation
+from pithead.engine.workspace import Workspace
+from pithead.service.site import Site
+from pithead.version import code_version
+from pithead_worker import parcels
+from pithead_worker.board import Board
+from pithead_worker.failures import failure_from
+
+T = TypeVar("T")
+
+LINGER_SECONDS = 1
+"""How long a slot waits for the next round before it needs a new message."""
+CACHE_SECONDS = 3
+
+
+class Slot:
+    def __init__(self, site: Site, board: Board) -> None:
+        self.site, self.board, self.name = site, board, board.slot_name()
+        self._spaces: dict[str, tuple[Workspace, float]] = {}
+        self._spec = b""
+        self._call: Any = None
+        self._claim: Claim | None = None
+
+    def serve(self) -> None:
+        rounds, version = self.site.rounds, code_version()
+        self.board.post()
+        try:
+            with watching_compilation(self._mark_compiling):
+                while claim := _patiently(partial(self._next_claim, version)):
+                    while claim:
+                        seconds, result = self._run(claim)
+                        claim = _patiently(partial(rounds.commit_and_claim, self.name, claim, seconds, result, version))
+        finally:
+            self._spaces.clear()
+            self._call = None
+            self.board.post(serving=False)
+
+    def _next_claim(self, version: str) -> Claim | None:
+        rounds = self.site.rounds
+        while not (claim := rounds.claim(self.name, version)):
+            if not rounds.wait_for_work(LINGER_SECONDS):
+                return rounds.retire(self.name, version)
+        return claim
+
+    def _run(self, claim: Claim) -> tuple[float, bytes]:
+        self._claim = claim
+        if claim.spec is not None:
+            self._spec, self._call = claim.spec, None
+        root, step, arguments = codec.decode(self._spec)
+        self.board.post(True, claim.job, claim.round, claim.number, step_title(step))
+
+        def call() -> Any:
+            if self._call is None:
+                self._call = parcels.unwrap(self.site.storage, arguments)
+            return self._call
+
+        try:
+            return run_step(self._space(root), self.name, claim, step, call)
+        finally:
+            self.board.post()
+
+    def _space(self, root: str) -> Workspace:
+        # Idle jobs' caches go, or their mapped files would hold disk space after they are deleted.
+        now = time.monotonic()
+        space = self._spaces[root][0] if root in self._spaces else self.site.workspace(root)
+        self._spaces = {other: held for other, held in self._spaces.items() if held[1] > now - CACHE_SECONDS}
+        self._spaces[root] = (space, now)
+        return space
+
+    def _mark_compiling(self, begins: bool) -> None:
+        if self._claim:
+            with suppress(*UNREACHABLE):
+                self.site.rounds.mark_compiling(self._claim, begins)
+
+
+def run_step(space: Workspace, slot: str, claim: Claim, step: str, arguments: Callable[[], Any]) -> tuple[float, bytes]:
+    """The seconds a step took, and its result or failure as the coordinator reads it."""
+    started = time.monotonic()
+    outcome: Any
+    try:
+        args, kwargs = arguments()
+        value = names.find(step)(space, parcels.unwrap(space.storage, claim.item), *args, **kwargs)
+        outcome = parcels.wrap(space, codec.encode(value))
+    except Exception as error:
+        outcome = failure_from(error)
+    seconds = time.monotonic() - started
+    return seconds, codec.encode([claim.number, slot, seconds, outcome])
+
+
+def step_title(step: str) -> str:
+    return step.rpartition(":")[2].strip("_").replace("_", " ")
+
+
+def _patiently(ask: Callable[[], T]) -> T:
+    while True:
+        with suppress(*UNREACHABLE):
+            return ask()
+        time.sleep(0.2)

@@ -1,0 +1,79 @@
+"""A coordinator process: takes the next job from the catalog, does it, and records how it ended."""
+
+import logging
+from contextlib import suppress
+
+from sqlalchemy.orm import Session
+
+from pithead.broker.connection import UNREACHABLE
+from pithead.catalog import states
+from pithead.catalog.tables import Job, Queue
+from pithead.engine.kernels import watching_compilation
+from pithead.service.site import Site
+from pithead.settings import Settings
+from pithead_worker.board import Board
+from pithead_worker.failures import Failure, SupersededError, failure_from
+from pithead_worker.progress import Progress
+from pithead_worker.queue_runner import QueueRunner
+from pithead_worker.work import WORK
+
+logger = logging.getLogger(__name__)
+
+
+def admission_limits(settings: Settings) -> dict[Queue, int]:
+    return {"quick": 3, "long": settings.long_jobs, "uploads": 2}
+
+
+def coordinate(site: Site, board: Board) -> None:
+    try:
+        while job := _take_job(site, board):
+            _run(site, board, job)
+    finally:
+        board.post(serving=False)
+
+
+def _take_job(site: Site, board: Board) -> Job | None:
+    with site.catalog.writing(durable=False) as session:
+        job = states.next_job(session, board.node, admission_limits(site.settings))
+        if job:
+            states.start(session, job, board.slot_name())
+            board.post(True, job.id, number=job.epoch, step=job.name)
+        return job
+
+
+def _run(site: Site, board: Board, job: Job) -> None:
+    progress = Progress(site.catalog, job)
+    try:
+        try:
+            with watching_compilation(progress.set_compiling):
+                record_result = WORK[job.kind](site, progress, QueueRunner(site, progress, board.slot_name()))
+            progress.change(record_result)
+        except Exception as error:
+            _record_failure(site, progress, failure_from(error))
+    except SupersededError:
+        return
+    finally:
+        board.post()
+    if progress.job.status != "queued":
+        with suppress(*UNREACHABLE):
+            site.rounds.close(job.id)
+        for prefix in states.leftovers(progress.job):
+            site.storage.delete(prefix)
+
+
+def _record_failure(site: Site, progress: Progress, failure: Failure) -> None:
+    def record(session: Session, job: Job) -> None:
+        if failure.kind == "refused":
+            states.fail(session, job, failure.message, failure.field, failure.traceback)
+        else:
+            states.coordinator_died(session, job, failure.message, failure.traceback)
+
+    if failure.traceback:
+        logger.error("%s", failure.traceback, extra={"job": progress.job.id})
+    if failure.kind == "refused":
+        # First, since on a full disk the catalog has no room to say so.
+        with site.catalog.reading() as session:
+            still_owned = states.owned(session, progress.job.id, progress.job.epoch)
+        if still_owned:
+            site.storage.delete(progress.job.root)
+    progress.change(record)

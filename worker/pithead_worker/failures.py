@@ -1,0 +1,38 @@
+"""Puts what went wrong in a step or a fit into words."""
+
+import errno
+import traceback
+from typing import Literal
+
+from pithead.engine.codec import record
+from pithead.errors import InputError, PitheadError
+
+
+@record
+class Failure:
+    kind: Literal["refused", "crashed"]
+    """A crash is tried again; a refusal would only be repeated."""
+    message: str
+    field: str | None = None
+    traceback: str | None = None
+
+
+class JobFailedError(Exception):
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+
+
+class SupersededError(BaseException):
+    """The job was cancelled or given to another coordinator. No algorithm's `except` may swallow this."""
+
+
+def failure_from(error: Exception) -> Failure:
+    if isinstance(error, JobFailedError):
+        return error.failure
+    if isinstance(error, PitheadError):
+        return Failure("refused", str(error), error.field if isinstance(error, InputError) else None)
+    trace = "".join(traceback.format_exception(error))
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return Failure("refused", "The disk is full. Free some space, then retry the job.", traceback=trace)
+    cause = "it ran out of memory" if isinstance(error, MemoryError) else f"{type(error).__name__}: {error}"
+    return Failure("crashed", cause, traceback=trace)

@@ -1,0 +1,161 @@
+"""`pithead worker` and `pithead coordinator`: a Celery pool, and the warden's loop above it."""
+
+import logging
+import os
+import re
+import signal
+import socket
+import sys
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Literal
+
+import psutil
+
+from pithead.broker import nodes
+from pithead.broker.connection import COMPUTE, COORDINATE, UNREACHABLE
+from pithead.broker.nodes import NodeState, Obituary
+from pithead.catalog.tables import new_id
+from pithead.service import notices, retraining, trash
+from pithead.service.site import Site
+from pithead.version import code_version
+from pithead_worker.board import Board, Post
+from pithead_worker.compute import Slot
+from pithead_worker.coordinator import admission_limits, coordinate
+from pithead_worker.pool import fork_pool, preload
+from pithead_worker.rescuer import Rescuer
+from pithead_worker.warden import Warden
+
+logger = logging.getLogger(__name__)
+
+LOOK_SECONDS = 0.25
+
+
+class Node(ABC):
+    role: Literal["worker", "coordinator"]
+    task: str
+
+    def __init__(self, site: Site, processes: int, busy_at_once: int) -> None:
+        host = re.sub(r"[^A-Za-z0-9-]", "", socket.gethostname().partition(".")[0])[:24]
+        self.site, self.board = site, Board(f"{self.role}-{host}-{new_id()[:4]}", processes)
+        share = psutil.virtual_memory().total * 0.8 / busy_at_once
+        self.warden = Warden(self.board, int(site.settings.max_memory or max(share, 2**30)))
+        self._stopping = threading.Event()
+        self._redis_is_up = True
+
+    @abstractmethod
+    def answer(self) -> None:
+        """What a pool process does when a message calls it."""
+
+    @abstractmethod
+    def bury(self, dead: dict[str, Obituary]) -> None: ...
+
+    @abstractmethod
+    def tend(self, posts: list[Post]) -> None: ...
+
+    @abstractmethod
+    def chores(self) -> list[Callable[[], None]]:
+        """Slower duties, each repeated on its own thread so that none delays a lease."""
+
+    def run(self) -> None:
+        preload()
+        pool = fork_pool(self.site.broker, self.board, self.task, self.answer)
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, lambda *_: self._stopping.set())
+        for chore in self.chores():
+            threading.Thread(target=self._repeat, args=(chore, 1), daemon=True).start()
+        logger.info("%s is up, with %d processes.", self.board.node, self.board.size)
+        pool_is_up = True
+        while pool_is_up and not self._stopping.wait(LOOK_SECONDS):
+            _attempt(self._watch)
+            pool_is_up = os.waitpid(pool, os.WNOHANG)[0] == 0
+        if pool_is_up:
+            os.kill(pool, signal.SIGKILL)
+            os.waitpid(pool, 0)
+        _attempt(lambda: self.bury(self.warden.stop_all()))
+        with suppress(*UNREACHABLE):
+            nodes.leave(self.site.broker, self.board.node)
+        if not self._stopping.is_set():
+            logger.warning("The Celery worker ended. Starting again.")
+            os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+
+    def _watch(self) -> None:
+        live, dead = self.warden.look()
+        if dead:
+            self.bury(dead)
+        try:
+            state = NodeState(self.board.node, self.role, code_version(), tuple(slot for slot, _ in live))
+            nodes.beat(self.site.broker, state)
+        except UNREACHABLE as error:
+            if self._redis_is_up:
+                logger.warning("Waiting for Redis: %s", error)
+            self._redis_is_up = False
+        else:
+            self._redis_is_up = True
+        self.tend([post for _, post in live])
+
+    def _repeat(self, chore: Callable[[], None], seconds: float) -> None:
+        while not self._stopping.wait(seconds):
+            _attempt(chore)
+
+
+class Worker(Node):
+    role, task = "worker", COMPUTE
+
+    def __init__(self, site: Site, slots: int) -> None:
+        super().__init__(site, slots, slots)
+
+    def answer(self) -> None:
+        Slot(self.site, self.board).serve()
+
+    def bury(self, dead: dict[str, Obituary]) -> None:
+        for slot, obituary in dead.items():
+            nodes.bury(self.site.broker, slot, obituary)
+
+    def tend(self, posts: list[Post]) -> None:
+        self.warden.stop_unwanted(posts, lambda post: self.site.rounds.is_open(post.job, post.round))
+
+    def chores(self) -> list[Callable[[], None]]:
+        return [lambda: trash.drop_memos(self.site)]
+
+
+class Coordinator(Node):
+    role, task = "coordinator", COORDINATE
+
+    def __init__(self, site: Site) -> None:
+        # One spare process, for a job that starts while the last one's files are being removed.
+        super().__init__(site, sum(admission_limits(site.settings).values()) + 1, site.settings.long_jobs)
+        self.rescuer = Rescuer(site, self.board.node)
+        self._renewed = 0.0
+
+    def answer(self) -> None:
+        coordinate(self.site, self.board)
+
+    def bury(self, dead: dict[str, Obituary]) -> None:
+        self.rescuer.bury(dead)
+
+    def tend(self, posts: list[Post]) -> None:
+        if time.monotonic() - self._renewed > 0.7:
+            self._renewed = time.monotonic()
+            owned = self.rescuer.renew(posts)
+            self.warden.stop_unwanted(posts, lambda post: (post.job, post.number) in owned)
+        self.rescuer.patrol()
+
+    def chores(self) -> list[Callable[[], None]]:
+        duties = (retraining.start_due_runs, notices.send_due, trash.empty, trash.drop_memos)
+        return [partial(duty, self.site) for duty in duties]
+
+
+def _attempt(duty: Callable[[], None]) -> None:
+    """The loop outlives any one failure: the catalog, the storage or Redis may be back in a moment."""
+    try:
+        duty()
+    except UNREACHABLE:
+        pass
+    except Exception:
+        logger.exception("A routine duty failed, and will be tried again.")
+        time.sleep(1)

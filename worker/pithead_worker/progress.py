@@ -1,0 +1,84 @@
+"""A running job's line to the catalog: progress goes out, and word of a cancel comes back."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.orm import Session
+
+from pithead.catalog import states
+from pithead.catalog.database import Catalog
+from pithead.catalog.tables import Job
+from pithead_worker.failures import SupersededError
+
+SAVE_SECONDS = 0.3
+COMPILING = "Compiling for this machine (first run only)"
+_MAX_POINTS = 400
+_MAX_STEPS = 12
+_MAX_LOGGED_PHASES = 100
+
+
+class Progress:
+    def __init__(self, catalog: Catalog, job: Job) -> None:
+        self.catalog, self.job = catalog, job
+        self.phase, self.fraction, self.compiling = "", job.fraction, False
+        self._traces: dict[str, list[float]] = {}
+        self._slots: dict[str, dict[str, float]] = job.activity.get("slots", {})
+        self._rounds: dict[str, list[str | None]] = job.activity.get("rounds", {})
+        self._round: dict[str, Any] = {}
+        self._phases: dict[str, bool] = {}
+        self._saved = time.monotonic()
+
+    def enter(self, phase: str, fraction: float) -> None:
+        self.phase, self.fraction = phase or self.phase, max(self.fraction, fraction)
+        if phase and len(self._phases) < _MAX_LOGGED_PHASES:
+            self._phases.setdefault(phase, False)
+        self.save_if_due()
+
+    def trace(self, series: str, value: float) -> None:
+        if abs(value) < float("inf"):
+            points = self._traces.setdefault(series, [])
+            points.append(float(value))
+            del points[:-_MAX_POINTS]
+
+    def begin_round(self, step: str, total: int) -> None:
+        self._round = {"step": step, "done": 0, "total": total}
+        if step in self._rounds or len(self._rounds) < _MAX_STEPS:
+            self._rounds[step] = [None] * min(total, _MAX_POINTS)
+
+    def finish_item(self, number: int, slot: str, seconds: float) -> None:
+        self._round["done"] += 1
+        work = self._slots.setdefault(slot, {"steps": 0, "seconds": 0})
+        work["steps"] += 1
+        work["seconds"] += seconds
+        if number < len(slots := self._rounds.get(self._round["step"], [])):
+            slots[number] = slot
+
+    def set_compiling(self, begins: bool) -> None:
+        self.compiling = begins
+        if begins:
+            with suppress(SupersededError, OperationalError):
+                self.change(lambda session, job: None, durable=False)
+
+    def save_if_due(self) -> None:
+        if time.monotonic() - self._saved > SAVE_SECONDS:
+            # The job can go on while the catalog is away.
+            with suppress(OperationalError):
+                self.change(lambda session, job: None, durable=False)
+
+    def change(self, apply: Callable[[Session, Job], None], durable: bool = True) -> None:
+        """Saves the progress along with a change to the job, if the job is still this coordinator's."""
+        self._saved = time.monotonic()
+        with self.catalog.writing(durable) as session:
+            job = states.owned(session, self.job.id, self.job.epoch)
+            if job is None:
+                raise SupersededError
+            job.phase, job.fraction = COMPILING if self.compiling else self.phase, self.fraction
+            job.activity = {"traces": self._traces, "slots": self._slots, "rounds": self._rounds, "round": self._round}
+            for phase in [phase for phase, logged in self._phases.items() if not logged]:
+                self._phases[phase] = True
+                states.note(session, job, f"{phase}.")
+            apply(session, job)
+        self.job = job

@@ -1,0 +1,160 @@
+"""The runner that a coordinator gives an algorithm: each round goes through Redis to the compute slots."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from pithead.broker import nodes
+from pithead.broker.connection import UNREACHABLE
+from pithead.catalog import states
+from pithead.catalog.tables import Job, new_id
+from pithead.engine import codec
+from pithead.engine.runner import Merge, Runner
+from pithead.service.site import Site
+from pithead.version import code_version
+from pithead_worker import parcels
+from pithead_worker.compute import run_step, step_title
+from pithead_worker.failures import Failure, JobFailedError
+from pithead_worker.journal import Journal
+from pithead_worker.progress import Progress
+
+INSPECT_SECONDS = 0.1
+
+
+@dataclass
+class _Round:
+    step: str
+    arguments: bytes
+    unfinished: dict[int, bytes]
+    finished: dict[int, bytes] = field(default_factory=dict)
+    id: str | None = None
+    """Its name in Redis, or None while Redis does not have it."""
+    inspected: float = 0
+
+
+class QueueRunner(Runner):
+    def __init__(self, site: Site, progress: Progress, slot: str) -> None:
+        super().__init__(site.workspace(progress.job.root))
+        self.site, self.progress, self.slot, self.job_id = site, progress, slot, progress.job.id
+        self._journal = Journal(self.space, progress.job.epoch)
+        self._number = 0
+        self._open_round = "none"
+        self._last_slot: dict[str, str] = {}
+        self._crowded_out = False
+
+    def trace(self, series: str, value: float) -> None:
+        self.progress.trace(series, value)
+
+    def _show_progress(self, phase: str, fraction: float) -> None:
+        self.progress.enter(phase, fraction)
+
+    def _round(
+        self, name: str, items: Sequence[Any], args: tuple[Any, ...], kwargs: dict[str, Any], merge: Merge | None
+    ) -> Any:
+        self._number += 1
+        started = time.monotonic()
+        arguments = parcels.wrap(self.space, codec.encode((args, kwargs)))
+        wrapped = [parcels.wrap(self.space, codec.encode(item)) for item in items]
+        digest = codec.fingerprint(codec.encode([code_version(), name, merge is None, arguments, wrapped]))
+        if replayed := self._journal.replay(self._number, digest):
+            return codec.decode(replayed)
+        try:
+            result = super()._round(name, wrapped, (arguments,), {}, merge)
+        except Exception:
+            # A merge may raise to end a search early, and the fit go on.
+            with suppress(*UNREACHABLE):
+                self.site.rounds.close(self.job_id, self._open_round)
+            raise
+        self._journal.add(self._number, digest, codec.encode(result), started)
+        return result
+
+    def _results(self, name: str, items: Sequence[Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[Any]:
+        """Takes the items and arguments as `_round` wrapped them."""
+        round = _Round(name, args[0], dict(enumerate(items)))
+        self.progress.begin_round(step_title(name), len(items))
+        for number in range(len(items)):
+            while number not in round.finished:
+                self.progress.save_if_due()
+                self._journal.write_if_due()
+                try:
+                    self._advance(round)
+                except UNREACHABLE:
+                    # A reply may have been lost with a result in it, so what is unfinished is listed anew.
+                    round.id = None
+                    time.sleep(0.2)
+            yield parcels.unwrap(self.site.storage, round.finished.pop(number))
+
+    def _advance(self, round: _Round) -> None:
+        if round.id is None:
+            self._open(round)
+            if round.id is None:
+                return
+        helped = self._crowded_out and self._help_out(round)
+        for result in self.site.rounds.results(round.id, 0 if helped else INSPECT_SECONDS / 2):
+            self._accept(round, *codec.decode(result))
+        if round.unfinished and time.monotonic() - round.inspected > INSPECT_SECONDS:
+            self._inspect(round)
+
+    def _open(self, round: _Round) -> None:
+        job, name = self.progress.job, new_id()
+        spec = codec.encode([job.root, round.step, round.arguments])
+        # A slot that has just had an item has its files mapped, and its bounds at hand.
+        items = [(n, self._last_slot.get(codec.fingerprint(item), ""), item) for n, item in round.unfinished.items()]
+        weight = states.SLOT_WEIGHTS[job.priority]
+        if self.site.rounds.open(job.id, job.epoch, name, code_version(), weight, spec, items):
+            round.id, round.inspected, self._open_round = name, time.monotonic(), name
+        else:
+            time.sleep(0.2)
+
+    def _accept(self, round: _Round, number: int, slot: str, seconds: float, outcome: bytes | Failure) -> None:
+        if isinstance(outcome, Failure):
+            if outcome.kind == "refused":
+                raise JobFailedError(outcome)
+            self._try_again(round, number, slot, nodes.Obituary(outcome.message, outcome.traceback))
+            return
+        if len(self._last_slot) > 100_000:
+            self._last_slot.clear()
+        self._last_slot[codec.fingerprint(round.unfinished.pop(number))] = slot
+        round.finished[number] = outcome
+        self.progress.finish_item(number, slot, seconds)
+
+    def _inspect(self, round: _Round) -> None:
+        round.inspected = time.monotonic()
+        found = self.site.rounds.inspect(self.job_id, round.id or "")
+        if found is None:
+            round.id = None
+            return
+        self.progress.compiling = found.compiling
+        self._crowded_out = self.progress.job.queue == "quick" and (self._crowded_out or found.crowded_out)
+        for number, slot in found.lost:
+            self._try_again(round, number, slot, nodes.obituary_of(self.site.broker, slot))
+
+    def _help_out(self, round: _Round) -> bool:
+        """Runs one of a small job's steps here, rather than wait for another job's long steps to end."""
+        claim = self.site.rounds.claim_own(self.job_id, self.slot)
+        if claim is None:
+            return False
+        arguments = parcels.unwrap(self.site.storage, round.arguments)
+        self.site.rounds.commit(
+            self.slot, claim, *run_step(self.space, self.slot, claim, round.step, lambda: arguments)
+        )
+        return True
+
+    def _try_again(self, round: _Round, number: int, slot: str, obituary: nodes.Obituary) -> None:
+        what = f'Step "{step_title(round.step)}" on part {number + 1}'
+        place = f"{self._number}:{number}"
+
+        def count(session: Session, job: Job) -> None:
+            states.log(session, job, f"{what} stopped on {slot}: {obituary.cause}.")
+            if obituary.counts:
+                states.count_death(job, place)
+
+        self.progress.change(count)
+        if self.progress.job.deaths.get(place, 0) >= states.MAX_DEATHS:
+            message = f"{what} failed three times: {obituary.cause}."
+            raise JobFailedError(Failure("refused", message, traceback=obituary.traceback))
+        self.site.rounds.retry(self.job_id, round.id or "", number)

@@ -1,0 +1,172 @@
+"""What each kind of job does. Each stores its files, then returns the change that makes them count."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from pithead.catalog import states
+from pithead.catalog.tables import DatasetVersion, Job, Kind
+from pithead.data.dataset import Dataset
+from pithead.data.reading import Limits, ReadOptions, Source, read_dataset
+from pithead.engine import codec
+from pithead.engine.options import validate
+from pithead.engine.runner import Runner
+from pithead.errors import InputError
+from pithead.mining.contract import Comparison, Model, Result, Task
+from pithead.mining.execution import execute
+from pithead.mining.registry import find_algorithm
+from pithead.mining.results import Text
+from pithead.mining.scoring import score_dataset
+from pithead.mining.selected import compare_models
+from pithead.service import datasets, jobs, retraining, sources
+from pithead.service.site import DATASET, MODEL, RESULT, Site
+from pithead_worker.progress import Progress
+
+Change = Callable[[Session, Job], None]
+
+CHANGES_TAB = "Changes"
+
+
+def read(site: Site, progress: Progress, runner: Runner) -> Change:
+    version = _version(site, progress.job)
+    if version.upload is None:
+        with runner.stage("Fetching from the source", 0, 0.1):
+            upload = sources.fetch(site, version.name)
+        progress.change(lambda session, job: datasets.attach(session, datasets.find(session, version.id), upload))
+        version = _version(site, progress.job)
+    if progress.job.inputs.get("from_source"):
+        with site.catalog.reading() as session:
+            if datasets.same_as_previous(session, version):
+                return datasets.withdraw_unchanged
+    originals = [Source(file["key"], file["filename"]) for file in version.files]
+    limits = Limits(upload_bytes=int(site.settings.max_upload))
+    with runner.stage("Reading", 0, 1):
+        data = read_dataset(runner, originals, validate(ReadOptions, version.options), limits)
+    return _store_dataset(site, progress.job, data)
+
+
+def label(site: Site, progress: Progress, runner: Runner) -> Change:
+    from pithead.data.derive import with_labels
+
+    job = progress.job
+    origin = _input_job(site, job, "labels")
+    table = site.result(origin).tables[job.inputs["table"]]
+    with runner.stage("Adding the labels", 0, 1):
+        data = with_labels(runner, site.dataset(_version(site, origin)), table.parts, table.labels_rows)
+    return _store_dataset(site, job, data)
+
+
+def fit(site: Site, progress: Progress, runner: Runner) -> Change:
+    job = progress.job
+    algorithm = find_algorithm(job.algorithm or "")
+    data = _training_data(site, job, runner)
+    previous = site.model(_input_job(site, job, "previous")) if "previous" in job.inputs.get("jobs", {}) else None
+    params = validate(algorithm.params, job.params)
+    task = Task(data, params, runner, jobs.second_datasets(site, job), "model" in job.inputs, previous)
+    with runner.stage(algorithm.title, 0, 0.9 if previous else 1):
+        result = execute(algorithm, task, preview=job.kind == "preview")
+    result = replace(result, receipt=(*data.receipt[len(site.dataset(_version(site, job)).receipt) :], *result.receipt))
+    objections: tuple[str, ...] = ()
+    if previous and result.model:
+        comparison = _compare(runner, result.model, previous, data, 0.9)
+        changes = [replace(section, tab=CHANGES_TAB) for section in comparison.sections]
+        result = replace(result, sections=(*result.sections, *changes), tables=_joined(result, comparison))
+        objections = comparison.objections
+    record_result = _store_result(site, job, result)
+
+    def record(session: Session, job: Job) -> None:
+        job.inputs = job.inputs | {"conventions": codec.fields_of(data.conventions)}
+        record_result(session, job)
+        retraining.record_run(session, job, objections)
+
+    return record
+
+
+def compare(site: Site, progress: Progress, runner: Runner) -> Change:
+    earlier, later = (_input_job(site, progress.job, part) for part in ("earlier", "later"))
+    comparison = _compare(runner, site.model(later), site.model(earlier), _training_data(site, later, runner), 0)
+    warnings = [Text(objection, tone="warning") for objection in comparison.objections]
+    result = Result({"objections": list(comparison.objections)}, comparison.tables, (*warnings, *comparison.sections))
+    return _store_result(site, progress.job, result)
+
+
+def score(site: Site, progress: Progress, runner: Runner) -> Change:
+    job = progress.job
+    model_key = f"{_input_job(site, job, 'model').root}/{MODEL}"
+    names = {int(number): name for number, name in job.inputs.get("segment_names", {}).items()}
+    with runner.stage("Scoring", 0, 1):
+        result = score_dataset(runner, site.dataset(_version(site, job)), model_key, names)
+    return _store_result(site, job, result)
+
+
+WORK: dict[Kind, Callable[[Site, Progress, Runner], Change]] = {
+    "read": read,
+    "label": label,
+    "fit": fit,
+    "preview": fit,
+    "compare": compare,
+    "score": score,
+}
+
+
+def _version(site: Site, job: Job) -> DatasetVersion:
+    if job.dataset_id is None:
+        raise InputError(f'The dataset "{job.dataset_name}" has been deleted.')
+    return datasets.get(site, job.dataset_id)
+
+
+def _input_job(site: Site, job: Job, part: str) -> Job:
+    return jobs.get(site, job.inputs["jobs"][part])
+
+
+def _training_data(site: Site, job: Job, runner: Runner) -> Dataset:
+    data = site.dataset(_version(site, job))
+    if window := job.inputs.get("window"):
+        from pithead.data.derive import trailing_window
+
+        data = trailing_window(runner, data, window["column"], window["days"])
+    return data
+
+
+def _compare(runner: Runner, later: Model, earlier: Model, data: Dataset, start: float) -> Comparison:
+    with runner.stage("Comparing the versions", start, 1):
+        return compare_models(later, earlier, data, runner)
+
+
+def _joined(result: Result, comparison: Comparison) -> dict[str, Any]:
+    added = {f"{name}_changes" if name in result.tables else name: table for name, table in comparison.tables.items()}
+    return result.tables | added
+
+
+def _store_dataset(site: Site, job: Job, data: Dataset) -> Change:
+    size = _store(site, job, {DATASET: data})
+    return partial(datasets.mark_ready, data=data, stored_bytes=size)
+
+
+def _store_result(site: Site, job: Job, result: Result) -> Change:
+    _store(site, job, {RESULT: replace(result, model=None)} | ({MODEL: result.model} if result.model else {}))
+
+    def record(session: Session, job: Job) -> None:
+        job.summary, job.tables, job.has_model = result.summary, list(result.tables), result.model is not None
+        states.succeed(session, job)
+
+    return record
+
+
+def _store(site: Site, job: Job, values: dict[str, Any]) -> int:
+    """Saves the values, drops the files that they do not name, and returns the size of those they do."""
+    named = set(re.findall(r"/files/([0-9a-f]{32})", codec.encode(next(iter(values.values()))).decode("latin-1")))
+    kept = 0
+    for key, size in site.storage.sizes(f"{job.root}/files").items():
+        if key.rpartition("/")[2][:32] in named:
+            kept += size
+        else:
+            site.storage.delete(key)
+    for name, value in values.items():
+        site.storage.save(f"{job.root}/{name}", value)
+    site.storage.sync(*(f"{job.root}/{name}" for name in ("files", *values)))
+    return kept
