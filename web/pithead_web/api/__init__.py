@@ -1,0 +1,29 @@
+"""The HTTP API, under /api/v1."""
+
+from typing import Any
+
+from apiflask import APIFlask
+
+from pithead.mining.registry import algorithm_names, find_algorithm
+from pithead_web.api import accounts, datasets, jobs, models, operations, schedules
+
+
+def register(app: APIFlask) -> None:
+    for module in (datasets, jobs, schedules, models, operations, accounts):
+        app.register_blueprint(module.routes, url_prefix="/api/v1")
+    app.register_blueprint(operations.probes)
+    app.security_schemes = {"token": {"type": "http", "scheme": "bearer"}}
+    problem = {"type": "object", "properties": {"message": {"type": "string"}, "field": {"type": ["string", "null"]}}}
+    app.config.update(OPENAPI_VERSION="3.1.0", HTTP_ERROR_SCHEMA=problem, VALIDATION_ERROR_SCHEMA=problem)
+    app.spec_processor(_describe_parameters)
+
+
+def _describe_parameters(spec: Any) -> Any:
+    """Adds each algorithm's parameters, as the choices for a job's `params`."""
+    schemas, choices = spec["components"]["schemas"], []
+    for name in algorithm_names():
+        schema = find_algorithm(name).params.model_json_schema(ref_template="#/components/schemas/{model}")
+        schemas |= schema.pop("$defs", {}) | {f"params.{name}": schema | {"title": name}}
+        choices.append({"$ref": f"#/components/schemas/params.{name}"})
+    schemas["NewJob"]["properties"]["params"] = {"anyOf": choices}
+    return spec | {"security": [{"token": []}]}

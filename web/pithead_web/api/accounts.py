@@ -1,0 +1,116 @@
+"""Users and API tokens."""
+
+from datetime import datetime
+from typing import Any
+
+from apiflask import APIBlueprint
+from pydantic import Field
+
+from pithead.catalog.tables import Role
+from pithead.service import accounts
+from pithead_web.access import allow
+from pithead_web.api.shapes import Answer, Request
+from pithead_web.context import site, user
+
+routes = APIBlueprint("api_accounts", __name__, tag="Accounts")
+
+
+class NewUser(Request):
+    name: str
+    role: Role
+    password: str
+
+
+class UserChanges(Request):
+    role: Role | None = None
+    password: str | None = None
+
+
+class User(Answer):
+    name: str
+    role: Role
+    created_at: datetime
+
+
+class Users(Answer):
+    items: list[User]
+
+
+class NewToken(Request):
+    name: str = Field(description="What it is for.")
+
+
+class Token(Answer):
+    id: str
+    user: str
+    name: str
+    created_at: datetime
+
+
+class IssuedToken(Token):
+    token: str = Field(description="Shown this once.")
+
+
+class Tokens(Answer):
+    items: list[Token]
+
+
+@routes.get("/users")
+@routes.output(Users)
+@allow("admin")
+def list_users() -> Any:
+    """List users"""
+    return {"items": accounts.listed(site())}
+
+
+@routes.post("/users")
+@routes.input(NewUser)
+@routes.output(User, 201)
+@allow("admin")
+def add_user(json_data: NewUser) -> Any:
+    """Add a user"""
+    return User.model_validate(accounts.add(site(), **dict(json_data)))
+
+
+@routes.patch("/users/<name>")
+@routes.input(UserChanges)
+@routes.output(User)
+@allow("admin")
+def change_user(name: str, json_data: UserChanges) -> Any:
+    """Change a user's role or password"""
+    return User.model_validate(accounts.update(site(), name, **dict(json_data)))
+
+
+@routes.delete("/users/<name>")
+@routes.output({}, 204)
+@allow("admin")
+def remove_user(name: str) -> str:
+    """Remove a user and their tokens"""
+    accounts.remove(site(), name)
+    return ""
+
+
+@routes.get("/tokens")
+@routes.output(Tokens)
+def list_tokens() -> Any:
+    """List your tokens; for an admin, everyone's"""
+    return {"items": accounts.tokens_of(site(), user())}
+
+
+@routes.post("/tokens")
+@routes.input(NewToken)
+@routes.output(IssuedToken, 201)
+@allow("viewer")
+def add_token(json_data: NewToken) -> Any:
+    """Make a token that acts as you"""
+    token, text = accounts.add_token(site(), user().name, json_data.name)
+    return dict(Token.model_validate(token)) | {"token": text}
+
+
+@routes.delete("/tokens/<id>")
+@routes.output({}, 204)
+@allow("viewer")
+def revoke_token(id: str) -> str:
+    """Revoke a token"""
+    accounts.revoke_token(site(), user(), id)
+    return ""

@@ -1,0 +1,197 @@
+"""Datasets, and the connections and sources that they can come from."""
+
+import json
+from datetime import datetime
+from typing import Any, Literal
+
+from apiflask import APIBlueprint
+from flask import request
+from pydantic import Field
+
+from pithead.catalog.tables import ConnectionKind
+from pithead.errors import InputError
+from pithead.mining.plain import plain
+from pithead.service import connections, datasets, sources
+from pithead_web.access import allow
+from pithead_web.api.shapes import Answer, Paged, Paging, Request, page_of
+from pithead_web.context import site, user
+
+routes = APIBlueprint("api_datasets", __name__, tag="Datasets")
+
+_UPLOAD = {
+    "type": "object",
+    "required": ["file"],
+    "properties": {
+        "file": {"type": "array", "items": {"type": "string", "format": "binary"}},
+        "name": {"type": "string", "description": "A known name makes a new version."},
+        "options": {"type": "string", "description": "Reading options, as JSON."},
+    },
+}
+
+
+class Dataset(Answer):
+    id: str
+    name: str
+    version: int
+    status: Literal["reading", "ready", "failed"]
+    error: str | None
+    error_field: str | None
+    rows: int | None
+    columns: list[dict[str, str]]
+    layout: str | None
+    bytes: int
+    options: dict[str, Any]
+    job_id: str = Field(description="The job that reads it.")
+    created_by: str
+    created_at: datetime
+
+
+class Datasets(Paged):
+    items: list[Dataset]
+
+
+class DatasetQuery(Paging):
+    name: str | None = None
+
+
+class Profile(Answer):
+    columns: list[dict[str, Any]]
+    reading: dict[str, Any]
+    receipt: list[dict[str, Any]]
+
+
+class Rereading(Request):
+    options: dict[str, Any] = Field(default_factory=dict)
+
+
+class NewSource(Rereading):
+    name: str = Field(description="The dataset's name.")
+    connection: str
+    selector: str = Field(description="A file pattern, or one SELECT.")
+
+
+class NewConnection(Request):
+    name: str
+    kind: ConnectionKind
+    location: str
+
+
+class Connection(Answer):
+    name: str
+    kind: ConnectionKind
+
+
+class Connections(Answer):
+    items: list[Connection]
+
+
+@routes.post("/datasets")
+@routes.output(Dataset, 201)
+@routes.doc(extensions={"requestBody": {"content": {"multipart/form-data": {"schema": _UPLOAD}}}})
+def upload() -> Any:
+    """Upload one or more files as a dataset"""
+    if unknown := sorted({*request.form, *request.files} - {"file", "name", "options"}):
+        raise InputError(f"{unknown[0]}: there is no such field. Send file, name and options.", unknown[0])
+    try:
+        options = dict(json.loads(request.form.get("options") or "{}"))
+    except (ValueError, TypeError):
+        raise InputError('options: give a JSON object, such as {"delimiter": ";"}.', "options") from None
+    files = [(file.filename or "", file.stream) for file in request.files.getlist("file")]
+    return Dataset.model_validate(datasets.add(site(), user().name, files, request.form.get("name"), options))
+
+
+@routes.get("/datasets")
+@routes.input(DatasetQuery, location="query")
+@routes.output(Datasets)
+def list_datasets(query_data: DatasetQuery) -> Any:
+    """List dataset versions, the newest first"""
+    return page_of(datasets.listed(site(), query_data.name, query_data.page, query_data.per_page))
+
+
+@routes.get("/datasets/<id>")
+@routes.output(Dataset)
+def get_dataset(id: str) -> Any:
+    """Get a dataset by id, or by name for its newest version"""
+    return Dataset.model_validate(datasets.get(site(), id))
+
+
+@routes.get("/datasets/<id>/profile")
+@routes.output(Profile)
+def get_profile(id: str) -> Any:
+    """Get a dataset's column statistics, how it was read, and its receipt"""
+    data = site().dataset(datasets.get(site(), id))
+    return plain({"columns": data.columns, "reading": data.reading, "receipt": data.receipt})
+
+
+@routes.post("/datasets/<id>/read")
+@routes.input(Rereading)
+@routes.output(Dataset, 202)
+def read_again(id: str, json_data: Rereading) -> Any:
+    """Read the kept original again, with other options"""
+    return Dataset.model_validate(datasets.read_again(site(), user().name, id, json_data.options))
+
+
+@routes.delete("/datasets/<id>")
+@routes.output({}, 204)
+def delete_dataset(id: str) -> str:
+    """Delete one version and free its space"""
+    datasets.delete(site(), id)
+    return ""
+
+
+@routes.post("/sources")
+@routes.input(NewSource)
+@routes.output(Dataset, 201)
+def define_source(json_data: NewSource) -> Any:
+    """Take a dataset from a connection, now and at each run of its schedules"""
+    return Dataset.model_validate(sources.define(site(), user().name, **json_data.model_dump()))
+
+
+@routes.post("/sources/<path:name>/refresh")
+@routes.output(Dataset, 202)
+def refresh_source(name: str) -> Any:
+    """Read a dataset's source again; the new version is withdrawn if nothing has changed"""
+    return Dataset.model_validate(sources.refresh(site(), user().name, name))
+
+
+@routes.delete("/sources/<path:name>")
+@routes.output({}, 204)
+def remove_source(name: str) -> str:
+    """Stop reading a dataset from its source"""
+    sources.remove(site(), name)
+    return ""
+
+
+@routes.get("/connections")
+@routes.output(Connections)
+@allow("analyst")
+def list_connections() -> Any:
+    """List connections, without their locations"""
+    return {"items": connections.listed(site())}
+
+
+@routes.post("/connections")
+@routes.input(NewConnection)
+@routes.output(Connection, 201)
+@allow("admin")
+def add_connection(json_data: NewConnection) -> Any:
+    """Open a folder, bucket or database to analysts, or add a target for notices"""
+    return Connection.model_validate(connections.add(site(), **json_data.model_dump()))
+
+
+@routes.post("/connections/<name>/test")
+@routes.output({}, 204)
+@allow("admin")
+def test_connection(name: str) -> str:
+    """Send a test notice"""
+    connections.send_test_notice(site(), name)
+    return ""
+
+
+@routes.delete("/connections/<name>")
+@routes.output({}, 204)
+@allow("admin")
+def remove_connection(name: str) -> str:
+    """Remove a connection"""
+    connections.remove(site(), name)
+    return ""

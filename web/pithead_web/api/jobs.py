@@ -1,0 +1,259 @@
+"""Jobs and their results."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from apiflask import APIBlueprint
+from flask import Response, request
+from pydantic import Field
+
+from pithead.catalog import tables
+from pithead.catalog.tables import Kind, Priority, Queue, Status
+from pithead.data.export import Format
+from pithead.mining.plain import plain
+from pithead.mining.registry import algorithm_names, find_algorithm
+from pithead.service import jobs, models, monitoring, results
+from pithead.service.jobs import JobFilter
+from pithead_web.access import allow
+from pithead_web.api.datasets import Dataset
+from pithead_web.api.shapes import Answer, DatasetToScore, Paged, Paging, Predictions, Request, RowsToScore, page_of
+from pithead_web.context import site, user
+from pithead_web.downloads import model_download, table_download
+
+routes = APIBlueprint("api_jobs", __name__, tag="Jobs")
+
+
+class NewJob(Request):
+    algorithm: str
+    dataset: str = Field(description="An id, or a name for its newest version.")
+    params: dict[str, Any] = Field(default_factory=dict)
+    priority: Priority = "normal"
+    name: str | None = None
+
+
+class JobChanges(Request):
+    name: str | None = None
+    priority: Priority | None = None
+
+
+class JobQuery(Paging):
+    status: Status | None = None
+    algorithm: str | None = None
+    dataset: str | None = None
+    schedule: str | None = None
+    queue: Queue | None = None
+    user: str | None = None
+    search: str | None = None
+    kind: Kind | None = None
+    active: bool = Field(False, description="Only queued and running jobs, of every kind, in the order they start.")
+
+
+class Progress(Answer):
+    phase: str
+    fraction: float
+    seconds_left: float | None
+    waiting_because: str | None
+
+
+class Job(Answer):
+    id: str
+    kind: Kind
+    name: str
+    algorithm: str | None
+    dataset: str | None = Field(description="The id; null once that version has been deleted.")
+    dataset_name: str
+    dataset_version: int
+    params: dict[str, Any]
+    priority: Priority
+    queue: Queue
+    schedule: str | None
+    status: Status
+    progress: Progress
+    error: str | None
+    error_field: str | None
+    summary: dict[str, Any]
+    tables: list[str]
+    has_model: bool
+    submitted_by: str
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class Jobs(Paged):
+    items: list[Job]
+
+
+class Log(Answer):
+    items: list[dict[str, Any]]
+    traceback: str | None
+    activity: dict[str, Any]
+
+
+class Findings(Answer):
+    summary: dict[str, Any]
+    sections: list[dict[str, Any]]
+    receipt: list[dict[str, Any]]
+
+
+class Algorithms(Answer):
+    items: list[dict[str, Any]]
+
+
+class Labelling(Request):
+    name: str = Field(description="The new dataset's name.")
+    table: str = "assignments"
+
+
+def described(found: Sequence[tables.Job]) -> list[Job]:
+    reasons = monitoring.waiting_reasons(site(), found)
+    answers = []
+    for job in found:
+        progress = Progress(
+            phase=job.phase or job.status.capitalize(),
+            fraction=job.fraction,
+            seconds_left=monitoring.seconds_left(job),
+            waiting_because=reasons.get(job.id),
+        )
+        derived: dict[str, Any] = {"dataset": job.dataset_id, "schedule": job.schedule_id, "progress": progress}
+        answers.append(
+            Job(**{name: derived[name] if name in derived else getattr(job, name) for name in Job.model_fields})
+        )
+    return answers
+
+
+def answer(job: tables.Job) -> Job:
+    return described([job])[0]
+
+
+@routes.get("/algorithms")
+@routes.output(Algorithms)
+def list_algorithms() -> Any:
+    """List the algorithms, with the JSON Schema of their parameters and lookups"""
+    return {
+        "items": [
+            {name: getattr(algorithm, name) for name in ("name", "title", "family", "when", "citation")}
+            | {"params": algorithm.params.model_json_schema()}
+            | {"lookups": {name: lookup.params.model_json_schema() for name, lookup in algorithm.lookups.items()}}
+            for algorithm in map(find_algorithm, algorithm_names())
+        ]
+    }
+
+
+@routes.post("/jobs")
+@routes.input(NewJob)
+@routes.output(Job, 202)
+def submit(json_data: NewJob) -> Any:
+    """Submit a job"""
+    return answer(jobs.submit(site(), user().name, **dict(json_data)))
+
+
+@routes.get("/jobs")
+@routes.input(JobQuery, location="query")
+@routes.output(Jobs)
+def list_jobs(query_data: JobQuery) -> Any:
+    """List jobs, the newest first"""
+    wanted = JobFilter(**query_data.model_dump(exclude={"page", "per_page"}))
+    page = jobs.listed(site(), wanted, query_data.page, query_data.per_page)
+    return page_of(page, described(page.items))
+
+
+@routes.get("/jobs/<id>")
+@routes.output(Job)
+def get_job(id: str) -> Any:
+    """Get a job"""
+    return answer(jobs.get(site(), id))
+
+
+@routes.patch("/jobs/<id>")
+@routes.input(JobChanges)
+@routes.output(Job)
+def change_job(id: str, json_data: JobChanges) -> Any:
+    """Rename a job, or change its priority"""
+    return answer(jobs.update(site(), id, json_data.name, json_data.priority))
+
+
+@routes.delete("/jobs/<id>")
+@routes.output({}, 204)
+def delete_job(id: str) -> str:
+    """Delete an ended job and its result"""
+    jobs.delete(site(), id)
+    return ""
+
+
+@routes.post("/jobs/<id>/cancel")
+@routes.output(Job)
+def cancel(id: str) -> Any:
+    """Cancel a job"""
+    return answer(jobs.cancel(site(), user().name, id))
+
+
+@routes.post("/jobs/<id>/retry")
+@routes.output(Job, 202)
+def retry(id: str) -> Any:
+    """Run an ended job again, as a new job"""
+    return answer(jobs.retry(site(), user().name, id))
+
+
+@routes.get("/jobs/<id>/log")
+@routes.output(Log)
+def get_log(id: str) -> Any:
+    """Get a job's log, its traceback, and which slots did its work"""
+    job, lines = jobs.get(site(), id), jobs.log_of(site(), id)
+    items = [{"at": line.at, "message": line.message} for line in lines]
+    return {"items": items, "traceback": job.traceback, "activity": job.activity}
+
+
+@routes.get("/jobs/<id>/result")
+@routes.output(Findings)
+def get_result(id: str) -> Any:
+    """Get a result's summary, the sections of its page, and its receipt"""
+    result = site().result(jobs.get(site(), id))
+    return plain({name: getattr(result, name) for name in Findings.model_fields})
+
+
+@routes.get("/jobs/<id>/tables/<name>.<any(parquet, csv, json, xlsx):format>")
+def download_table(id: str, name: str, format: Format) -> Response:
+    """Download a whole table"""
+    return table_download(jobs.get(site(), id), name, format)
+
+
+@routes.get("/jobs/<id>/exports/<filename>")
+def download_model(id: str, filename: str) -> Response:
+    """Export the model: model.json, and model.sql or rules.txt where the method has them"""
+    return model_download(jobs.get(site(), id), filename)
+
+
+@routes.get("/jobs/<id>/lookups/<name>")
+@routes.output(Findings)
+def look_up(id: str, name: str) -> Any:
+    """Put a question to a result, with the lookup's parameters in the query"""
+    result = results.look_up(site(), jobs.get(site(), id), name, request.args.to_dict(flat=False))
+    return plain({name: getattr(result, name) for name in Findings.model_fields})
+
+
+@routes.post("/jobs/<id>/predict")
+@routes.input(RowsToScore)
+@routes.output(Predictions)
+@allow("viewer")
+def predict(id: str, json_data: RowsToScore) -> Any:
+    """Score rows with a job's model"""
+    return {"predictions": results.predict(site(), jobs.get(site(), id), json_data.rows)}
+
+
+@routes.post("/jobs/<id>/score")
+@routes.input(DatasetToScore)
+@routes.output(Job, 202)
+def score(id: str, json_data: DatasetToScore) -> Any:
+    """Score a whole dataset, as a job with the table `predictions`"""
+    job = jobs.get(site(), id)
+    return answer(jobs.score(site(), user().name, job, json_data.dataset, models.segment_names(site(), job)))
+
+
+@routes.post("/jobs/<id>/labels")
+@routes.input(Labelling)
+@routes.output(Dataset, 202)
+def save_labels(id: str, json_data: Labelling) -> Any:
+    """Make a new dataset of a job's data with its labels as a column"""
+    return Dataset.model_validate(jobs.save_labels(site(), user().name, id, json_data.table, json_data.name))

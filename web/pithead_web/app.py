@@ -1,0 +1,56 @@
+"""Puts the Flask application together."""
+
+from apiflask import APIFlask
+from flask import Response, request
+
+from pithead.engine.codec import fingerprint
+from pithead.service import accounts
+from pithead.service.site import Site
+from pithead.version import __version__
+from pithead_web import api
+from pithead_web.access import guard
+from pithead_web.errors import handle_errors
+
+POLICY = (
+    "default-src 'self'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
+    "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+)
+MAX_JSON_BYTES = 32 * 2**20
+
+
+def create_app(site: Site) -> APIFlask:
+    site.catalog.migrate()
+    accounts.prepare(site)
+    accounts.owner_token(site)
+    key = accounts.signing_key(site)
+
+    app = APIFlask(__name__, title="Pithead", version=__version__, docs_path=None, json_errors=False)
+    app.extensions["pithead"] = site
+    app.json.sort_keys = False  # type: ignore[attr-defined]
+    app.config.update(
+        SECRET_KEY=key,
+        # Browsers share cookies between ports, so each installation's needs a name of its own.
+        SESSION_COOKIE_NAME=f"pithead-{fingerprint(key.encode())[:8]}",
+        SESSION_COOKIE_SAMESITE="Lax",
+        SESSION_COOKIE_SECURE=(site.settings.url or "").startswith("https://"),
+        MAX_CONTENT_LENGTH=int(site.settings.max_upload) + 2**20,
+    )
+    app.before_request(_limit_json)
+    guard(app)
+    handle_errors(app)
+    app.after_request(_harden)
+    api.register(app)
+    return app
+
+
+def _limit_json() -> None:
+    if request.mimetype != "multipart/form-data":
+        request.max_content_length = MAX_JSON_BYTES
+
+
+def _harden(response: Response) -> Response:
+    response.headers.setdefault("Content-Security-Policy", POLICY)
+    response.headers.setdefault("Cache-Control", "no-store")
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    response.headers["Referrer-Policy"] = "same-origin"
+    return response

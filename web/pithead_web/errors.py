@@ -1,0 +1,72 @@
+"""Turns every error into a status and a message that names its cause."""
+
+import errno
+import json
+import logging
+from typing import Any
+
+from apiflask import APIFlask, HTTPError
+from flask import request
+from flask.typing import ResponseReturnValue
+from sqlalchemy.exc import OperationalError
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
+
+from pithead.errors import ConflictError, InputError, NotFoundError, PitheadError
+from pithead.service import uploads
+from pithead.service.accounts import ThrottledError
+from pithead_web.access import is_for_programs
+from pithead_web.context import site
+
+logger = logging.getLogger(__name__)
+
+_STATUSES = {InputError: 422, NotFoundError: 404, ConflictError: 409, ThrottledError: 429}
+
+
+def handle_errors(app: APIFlask) -> None:
+    for kind in (Exception, HTTPException, HTTPError):
+        app.register_error_handler(kind, _answer)
+    app.before_request(_refuse_unstorable_text)
+
+
+def _answer(error: Exception) -> ResponseReturnValue:
+    status, message, field = _explain(error)
+    headers = dict(error.headers) if isinstance(error, HTTPError) else {}
+    if is_for_programs():
+        return {"message": message, "field": field}, status, headers
+    return message, status, headers | {"Content-Type": "text/plain; charset=utf-8"}
+
+
+def _explain(error: Exception) -> tuple[int, str, str | None]:
+    if isinstance(error, PitheadError):
+        return _STATUSES.get(type(error), 409), str(error), getattr(error, "field", None)
+    if isinstance(error, HTTPError):
+        field, cause = _first_complaint(error.detail)
+        return error.status_code, f"{field}: {cause.rstrip('.')}." if field else cause or str(error.message), field
+    if isinstance(error, RequestEntityTooLarge):
+        is_upload = request.mimetype == "multipart/form-data"
+        return 413, str(uploads.too_large(site())) if is_upload else "The request is too large.", None
+    if isinstance(error, HTTPException):
+        return error.code or 500, error.description or error.name, None
+    logger.error("%s %s failed.", request.method, request.path, exc_info=error)
+    if (isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)) or "disk is full" in str(error):
+        return 507, "The disk is full. Free some space, then try again.", None
+    if isinstance(error, OperationalError):
+        return 503, "The catalog's database is not answering. Try again in a moment.", None
+    return 500, "Pithead ran into a fault of its own. The server's log has the details.", None
+
+
+def _first_complaint(detail: Any) -> tuple[str | None, str]:
+    """APIFlask gives `{location: {field: [message]}}`."""
+    for fields in (detail or {}).values():
+        for field, messages in fields.items():
+            cause = str(messages[0]).replace("Extra inputs are not permitted", "there is no such field")
+            return None if field == "_schema" else field, cause
+    return None, ""
+
+
+def _refuse_unstorable_text() -> None:
+    """PostgreSQL cannot hold a NUL, nor UTF-8 half of a surrogate pair."""
+    body = request.get_json(silent=True) if request.is_json else request.form.to_dict(flat=False)
+    text = json.dumps([request.path, request.args.to_dict(flat=False), body], ensure_ascii=False)
+    if "\\u0000" in text.replace("\\\\", "") or text.encode(errors="replace").decode() != text:
+        raise InputError("The request holds a NUL or a broken character. Send it as UTF-8 text.")
