@@ -17,7 +17,7 @@ from pithead.engine.runner import LocalRunner
 from pithead.engine.storage import FolderStorage
 from pithead.engine.workspace import Workspace
 from pithead.mining.contract import Finished, Task
-from pithead.mining.execution import execute
+from pithead.mining.execution import execute, look_up
 from pithead.mining.plain import plain
 from pithead.mining.registry import find_algorithm
 
@@ -99,4 +99,4 @@ class Bench:
         algorithm = find_algorithm(name)
         found = algorithm.lookups[lookup]
         finished = Finished(data, validate(algorithm.params, params), result, self.space, others or {})
-        return found.answer(finished, validate(found.params, arguments))
+        return look_up(found, finished, validate(found.params, arguments))

@@ -1,1 +1,54 @@
 """The command line."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from pithead.errors import PitheadError
+from pithead.version import __version__
+
+# Imported on demand, so that `pithead jobs` does not wait for the algorithms to load.
+_COMMANDS = {
+    "up": "serving:up",
+    "run": "mining:run",
+    "submit": "mining:submit",
+    "jobs": "jobs:jobs",
+    "queues": "operations:queues",
+    "datasets": "datasets:datasets",
+    "schedules": "schedules:schedules",
+    "models": "models:models",
+    "connections": "operations:connections",
+    "users": "operations:users",
+    "tokens": "operations:tokens",
+    "link": "serving:link",
+    "web": "serving:web",
+    "coordinator": "serving:coordinator",
+    "worker": "serving:worker",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module, _, name = _COMMANDS[cmd_name].partition(":")
+        command: click.Command = getattr(import_module(f"{__name__}.{module}"), name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except PitheadError as error:
+            raise click.ClickException(str(error)) from None
+        except (PermissionError, FileNotFoundError, NotADirectoryError) as error:
+            raise click.ClickException(f"{error.filename}: {error.strerror}.") from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="Pithead")
+def main() -> None:
+    """Mine the files you have, in parallel. Begin with `pithead up`."""

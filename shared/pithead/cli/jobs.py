@@ -1,0 +1,162 @@
+"""`pithead jobs`."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pithead.cli.printing import json_option, print_fields, print_json, print_table, progress_bar, spell
+from pithead.client import Client, Job
+from pithead.errors import PitheadError
+
+PRIORITIES = click.Choice(["high", "normal", "low"])
+
+out_option = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A folder in which to write each table as TABLE.csv.",
+)
+priority_option = click.option("--priority", type=PRIORITIES, default="normal", show_default=True)
+ids_argument = click.argument("ids", metavar="ID...", nargs=-1, required=True)
+
+
+def finish(job: Job, wait: bool, out: Path | None = None, as_json: bool = False) -> None:
+    """Names a job just queued, or waits for it and prints its summary."""
+    if not (wait or out):
+        click.echo(f"Queued as {job.client.url}{job.path}", err=True)
+        print_json(job.fields) if as_json else click.echo(job.id)
+        return
+    with progress_bar() as show:
+        job.wait(on_progress=lambda job: show(_state(job), job.progress["fraction"]))
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+        for name in job.tables:
+            job.download(name, out / f"{name}.csv")
+    print_fields(job.summary, as_json)
+    click.echo(f"See {job.client.url}{job.path}", err=True)
+
+
+@click.group(invoke_without_command=True)
+@click.option("--status", type=click.Choice(["queued", "running", "succeeded", "failed", "cancelled"]))
+@click.option("--algorithm")
+@click.option("--dataset", help="An id or a name.")
+@click.option("--user")
+@click.option("--search", help="Part of the job's name.")
+@click.option("--limit", "per_page", default=20, show_default=True)
+@json_option
+@click.pass_context
+def jobs(context: click.Context, /, as_json: bool, **filters: Any) -> None:
+    """List the server's jobs, or act on some."""
+    if context.invoked_subcommand:
+        return
+    found = Client().jobs(**filters)
+    if as_json:
+        print_json([job.fields for job in found])
+        return
+    rows = [job.fields | {"progress": _state(job) if job.status in ("queued", "running") else ""} for job in found]
+    print_table(rows, ["id", "name", "status", "progress", "priority", "submitted_by", "created_at"])
+
+
+@jobs.command()
+@click.argument("id")
+@json_option
+def show(id: str, as_json: bool) -> None:
+    """Print a job's state, parameters and summary."""
+    print_fields(Client().job(id).fields, as_json)
+
+
+@jobs.command()
+@click.argument("id")
+def log(id: str) -> None:
+    """Print a job's log, and its traceback if it has one."""
+    job = Client().job(id)
+    found = job.client.get(f"{job.path}/log")
+    for line in found["items"]:
+        click.echo(f"{spell(line['at'], 'logged_at')}  {spell(line['message'])}")
+    for line in (found["traceback"] or "").splitlines():
+        click.echo(spell(line))
+
+
+@jobs.command()
+@click.argument("id")
+@out_option
+@json_option
+def wait(id: str, out: Path | None, as_json: bool) -> None:
+    """Wait for a job, and print its summary."""
+    finish(Client().job(id), True, out, as_json)
+
+
+@jobs.command()
+@ids_argument
+def cancel(ids: Sequence[str]) -> None:
+    """Cancel jobs."""
+    _for_each(ids, lambda job: job.cancel().status)
+
+
+@jobs.command()
+@ids_argument
+def retry(ids: Sequence[str]) -> None:
+    """Run ended jobs again."""
+    _for_each(ids, lambda job: f"queued as {job.retry().id}")
+
+
+@jobs.command()
+@ids_argument
+def delete(ids: Sequence[str]) -> None:
+    """Delete ended jobs and their results."""
+    _for_each(ids, lambda job: job.client.call("DELETE", job.path) and "deleted")
+
+
+@jobs.command()
+@ids_argument
+@click.option("--name")
+@click.option("--priority", type=PRIORITIES)
+def edit(ids: Sequence[str], **changes: str | None) -> None:
+    """Rename jobs, or change their priority."""
+    _for_each(ids, lambda job: job.client.call("PATCH", job.path, json=changes) and "changed")
+
+
+@jobs.command()
+@click.argument("id")
+@click.option("--dataset", help="Another dataset, by id or name.")
+@click.option("--set", "changes", multiple=True, metavar="NAME=VALUE", help="A parameter to change; VALUE may be JSON.")
+@priority_option
+@click.option("--wait", is_flag=True)
+def clone(id: str, dataset: str | None, changes: Sequence[str], priority: str, wait: bool) -> None:
+    """Submit a copy of a job, with changes."""
+    job = Client().job(id)
+    params = job.params | assignments(changes)
+    finish(
+        job.client.submit(job.algorithm, dataset or job.dataset or job.dataset_name, priority=priority, **params), wait
+    )
+
+
+def assignments(pairs: Sequence[str]) -> dict[str, Any]:
+    """`NAME=VALUE` pairs. A value in brackets or braces, or `null`, is JSON; any other stays text."""
+    values = {}
+    for name, _, value in (pair.partition("=") for pair in pairs):
+        try:
+            values[name] = json.loads(value) if value.startswith(("[", "{")) or value == "null" else value
+        except ValueError as error:
+            raise click.BadParameter(f"{name} is not valid JSON: {error}") from None
+    return values
+
+
+def _for_each(ids: Sequence[str], act: Callable[[Job], object]) -> None:
+    client, refused = Client(), False
+    for id in ids:
+        try:
+            click.echo(f"{id}: {act(client.job(id))}")
+        except PitheadError as error:
+            click.echo(f"{id}: {spell(error)}", err=True)
+            refused = True
+    if refused:
+        raise SystemExit(1)
+
+
+def _state(job: Job) -> str:
+    progress = job.progress
+    left = f", about {progress['seconds_left']:.0f} s left" if progress["seconds_left"] else ""
+    return str(progress["waiting_because"] or f"{progress['phase']}{left}")

@@ -1,0 +1,82 @@
+"""`pithead run` and `pithead submit`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pithead.cli.jobs import finish, out_option, priority_option
+from pithead.cli.parameters import PerAlgorithm, SchemaOptions
+from pithead.cli.printing import json_option, print_fields, print_table, progress_bar, spell
+from pithead.client import Client
+from pithead.data.reading import ReadOptions
+from pithead.engine.options import validate
+from pithead.mining.contract import Algorithm
+from pithead.mining.execution import datasets_named
+from pithead.mining.plain import plain
+
+_SHOWN_ROWS = 5
+
+
+def _local_command(algorithm: Algorithm[Any]) -> click.Command:
+    params, reading = SchemaOptions(algorithm.params), SchemaOptions(ReadOptions, "Reading: ")
+
+    @click.command(params=[*params.options(), *reading.options()])
+    @click.argument("files", metavar="FILE...", nargs=-1, required=True)
+    @out_option
+    @json_option
+    def command(files: tuple[str, ...], out: Path | None, as_json: bool, **given: Any) -> None:
+        from pithead.local import run
+
+        if out:
+            out.mkdir(parents=True, exist_ok=True)
+        with progress_bar() as show:
+            result = run(algorithm.name, files, options=reading.values(given), on_progress=show, **params.values(given))
+        for name in result.tables if out else ():
+            with Path(out or "", f"{name}.csv").open("wb") as file:
+                file.writelines(result.export(name))
+        print_fields(result.summary, as_json)
+        if as_json:
+            return
+        for note in result.receipt:
+            click.echo(f"{spell(note.reason).rstrip('.')}: {note.count:,} {note.unit}")
+        for name, table in result.stored_tables.items():
+            head = result.head(name, _SHOWN_ROWS)
+            click.echo()
+            print_table(plain(head), head.column_names[:8], f"{name} ({table.rows:,} rows)")
+        click.echo(f"\nThe tables are in {out}." if out else "\nAdd --out DIR to keep the tables.")
+
+    return command
+
+
+def _submit_command(algorithm: Algorithm[Any]) -> click.Command:
+    params, reading = SchemaOptions(algorithm.params), SchemaOptions(ReadOptions, "Reading: ")
+
+    @click.command(params=[*params.options(), *reading.options()])
+    @click.argument("file")
+    @click.option("--name", help="A name for the job.")
+    @priority_option
+    @click.option("--wait", is_flag=True, help="Wait for the result, and print its summary.")
+    @out_option
+    @json_option
+    def command(
+        file: str, name: str | None, priority: str, wait: bool, out: Path | None, as_json: bool, **given: Any
+    ) -> None:
+        client, values = Client(), params.values(given)
+        seconds = datasets_named(validate(algorithm.params, values))
+        with progress_bar() as show:
+
+            def dataset(path: str, wait: bool, options: dict[str, Any]) -> Any:
+                if not Path(path).is_file():
+                    return path
+                return client.upload(path, wait=wait, on_progress=lambda share: show("Uploading", share), **options)
+
+            values |= {parameter: dataset(second, True, {}) for parameter, second in seconds.items()}
+            main = dataset(file, False, reading.values(given))
+        finish(client.submit(algorithm.name, main, priority=priority, name=name, **values), wait, out, as_json)
+
+    return command
+
+
+run = PerAlgorithm("run", "Mine a file in this process, with no server.", _local_command)
+submit = PerAlgorithm("submit", "Mine a file, or an uploaded dataset by name, on the server.", _submit_command)

@@ -1,0 +1,146 @@
+"""`pithead queues`, `connections`, `users` and `tokens`."""
+
+from urllib.parse import quote
+
+import click
+
+from pithead.cli.printing import json_option, print_json, print_list, print_table
+from pithead.client import Client
+
+_ROLES = click.Choice(["viewer", "analyst", "admin"])
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@click.pass_context
+def queues(context: click.Context, as_json: bool) -> None:
+    """Show the queues and the workers."""
+    if context.invoked_subcommand:
+        return
+    client = Client()
+    lanes, machines = client.get("/queues")["items"], client.get("/workers")
+    if as_json:
+        print_json({"queues": lanes, "workers": machines["items"], "coordinators": machines["coordinators"]})
+        return
+    print_table(lanes, ["name", "waiting", "running", "paused", "oldest_wait_seconds"])
+    rows = [
+        node
+        | {"memory": f"{sum(process['memory'] for process in node['processes']) / 1e6:,.0f} MB"}
+        | {"heartbeat": f"{node['heartbeat_seconds_ago']:.1f} s ago"}
+        | {"doing": [process["step"] for process in node["processes"] if process["job"]]}
+        for node in machines["items"] + machines["coordinators"]
+    ]
+    click.echo()
+    print_table(rows, ["name", "slots", "memory", "heartbeat", "doing"])
+    if machines["problem"]:
+        click.echo(f"\n{machines['problem']}.")
+
+
+@queues.command()
+@click.argument("queue")
+def pause(queue: str) -> None:
+    """Start no more jobs from a queue."""
+    Client().post(f"/queues/{quote(queue)}/pause")
+
+
+@queues.command()
+@click.argument("queue")
+def resume(queue: str) -> None:
+    """Start jobs from it again."""
+    Client().post(f"/queues/{quote(queue)}/resume")
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@click.pass_context
+def connections(context: click.Context, as_json: bool) -> None:
+    """List or define the places that data comes from and notices go to."""
+    if not context.invoked_subcommand:
+        print_list(Client().get("/connections")["items"], ["name", "kind"], as_json)
+
+
+@connections.command("add")
+@click.argument("name")
+@click.argument("kind", type=click.Choice(["folder", "s3", "sql", "notify"]))
+@click.option("--location", prompt=True, hide_input=True, help="A path or URL. Asked for if absent.")
+def add_connection(name: str, kind: str, location: str) -> None:
+    """Add a connection, or replace its location."""
+    Client().post("/connections", name=name, kind=kind, location=location)
+
+
+@connections.command("test")
+@click.argument("name")
+def test_connection(name: str) -> None:
+    """Send a test notice."""
+    Client().post(f"/connections/{quote(name)}/test")
+
+
+@connections.command("delete")
+@click.argument("name")
+def delete_connection(name: str) -> None:
+    """Remove a connection."""
+    Client().call("DELETE", f"/connections/{quote(name)}")
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@click.pass_context
+def users(context: click.Context, as_json: bool) -> None:
+    """List or change the users."""
+    if not context.invoked_subcommand:
+        print_list(Client().get("/users")["items"], ["name", "role", "created_at"], as_json)
+
+
+@users.command("add")
+@click.argument("name")
+@click.argument("role", type=_ROLES)
+@click.password_option()
+def add_user(name: str, role: str, password: str) -> None:
+    """Add a user."""
+    Client().post("/users", name=name, role=role, password=password)
+
+
+@users.command("role")
+@click.argument("name")
+@click.argument("role", type=_ROLES)
+def set_role(name: str, role: str) -> None:
+    """Change a user's role."""
+    Client().call("PATCH", f"/users/{quote(name)}", json={"role": role})
+
+
+@users.command("password")
+@click.argument("name")
+@click.password_option()
+def set_password(name: str, password: str) -> None:
+    """Set a user's password, and sign them out."""
+    Client().call("PATCH", f"/users/{quote(name)}", json={"password": password})
+
+
+@users.command("delete")
+@click.argument("name")
+def delete_user(name: str) -> None:
+    """Remove a user and their tokens."""
+    Client().call("DELETE", f"/users/{quote(name)}")
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@click.pass_context
+def tokens(context: click.Context, as_json: bool) -> None:
+    """List, make or revoke API tokens."""
+    if not context.invoked_subcommand:
+        print_list(Client().get("/tokens")["items"], ["id", "user", "name", "created_at"], as_json)
+
+
+@tokens.command("add")
+@click.argument("name")
+def add_token(name: str) -> None:
+    """Print a new token that acts as you."""
+    click.echo(Client().post("/tokens", name=name)["token"])
+
+
+@tokens.command("revoke")
+@click.argument("id")
+def revoke_token(id: str) -> None:
+    """Revoke a token."""
+    Client().call("DELETE", f"/tokens/{quote(id)}")

@@ -1,0 +1,75 @@
+"""Keeps a few child processes running, and leaves none behind."""
+
+import ctypes
+import logging
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+logger = logging.getLogger(__name__)
+
+_PR_SET_PDEATHSIG = 1
+_STOP_SECONDS = 5
+
+
+@dataclass
+class Child:
+    name: str
+    command: Sequence[str]
+    environment: Mapping[str, str]
+    process: subprocess.Popen[bytes] | None = None
+    started: float = 0
+    early_deaths: int = 0
+    """How many times in a row it has ended soon after starting."""
+    due: float = 0
+
+    def keep_running(self) -> None:
+        if self.process and (code := self.process.poll()) is not None:
+            self._kill_descendants()
+            self.early_deaths = self.early_deaths + 1 if code >= 0 and time.monotonic() - self.started < 30 else 0
+            self.process, self.due = None, time.monotonic() + min(self.early_deaths, 5)
+            logger.warning(
+                "%s ended (%s). Starting it again.", self.name, signal.strsignal(-code) if code < 0 else code
+            )
+        if self.process is None and time.monotonic() >= self.due:
+            self.started = time.monotonic()
+            self.process = subprocess.Popen(
+                self.command,
+                env=self.environment,
+                stdin=subprocess.DEVNULL,
+                process_group=0,
+                preexec_fn=_die_with_parent,
+            )
+
+    def ask_to_stop(self) -> None:
+        if self.process:
+            self.process.terminate()
+
+    def finish_stopping(self) -> None:
+        if self.process:
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(_STOP_SECONDS)
+            self._kill_descendants()
+            self.process.wait()
+
+    def _kill_descendants(self) -> None:
+        if self.process:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+
+
+def stop(*children: Child) -> None:
+    for child in children:
+        child.ask_to_stop()
+    for child in children:
+        child.finish_stopping()
+
+
+def _die_with_parent() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

@@ -1,0 +1,138 @@
+"""`pithead up`: everything on one machine."""
+
+import errno
+import fcntl
+import http.client
+import json
+import os
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+import time
+import webbrowser
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from pithead.cli.redis_server import find_redis_server
+from pithead.cli.supervisor import Child, stop
+from pithead.errors import PitheadError
+from pithead.settings import Settings
+
+# BLAS sums depend on the number of threads, and each slot is meant to take one core.
+ONE_THREAD = dict.fromkeys(
+    ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+_ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+_SOCKET_FOLDER = "pithead-redis-"
+
+
+def role_command(*arguments: object) -> list[str]:
+    return [sys.executable, "-P", "-m", *map(str, arguments)]
+
+
+def run_everything(settings: Settings, host: str, port: int, workers: int, open_browser: bool) -> None:
+    stopping: list[int] = []
+    with _only_one_in(settings), _private_folder() as folder:
+        check_port(host, port)
+        local = _ANY_ADDRESS.get(host, host)
+        url = f"http://{f'[{local}]' if ':' in local else local}:{port}"
+        redis_url = settings.redis_url or f"unix://{folder}/socket"
+        environment = os.environ | ONE_THREAD | {"PITHEAD_HOME": str(settings.home), "PITHEAD_REDIS_URL": redis_url}
+        redis = [] if settings.redis_url else [Child("Redis", _redis_command(folder), environment)]
+        roles = [
+            Child("The web server", role_command("pithead_web", host, port), environment),
+            Child("The coordinator", role_command("pithead_worker", "coordinator"), environment),
+            Child("The worker", role_command("pithead_worker", "worker", workers), environment),
+        ]
+        with os.fdopen(os.open(settings.running_file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
+            json.dump({"url": url, "redis_url": redis_url, "folder": str(folder)}, file)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda number, _: stopping.append(number))
+        try:
+            link, announced = "", False
+            while not stopping:
+                for child in (*redis, *roles):
+                    child.keep_running()
+                    if child.early_deaths >= 3 and not announced:
+                        raise PitheadError(f"{child.name} cannot start. Its message is above.")
+                link = link or _prepare(settings, settings.url or url)
+                if not announced and (announced := _is_ready(local, port)):
+                    print(f"\nPithead is ready, with its data in {settings.home}. Sign in at\n\n  {link}\n", flush=True)
+                    if open_browser and (sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}):
+                        webbrowser.open(link)
+                time.sleep(0.1)
+        finally:
+            stop(*roles)
+            stop(*redis)
+            settings.running_file.unlink(missing_ok=True)
+
+
+def check_port(host: str, port: int) -> None:
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise PitheadError(f"Port {port} is taken by another program. Stop it, or use --port {port + 1}.") from None
+        raise PitheadError(f"Pithead cannot listen on {host}:{port}: {error.strerror}.") from None
+
+
+def _prepare(settings: Settings, url: str) -> str:
+    """Brings the catalog up to date, and returns a sign-in link."""
+    from pithead.service import accounts
+    from pithead.service.site import Site
+
+    site = Site(settings)
+    site.catalog.migrate()
+    accounts.prepare(site)
+    link = accounts.sign_in_link(site, url)
+    site.catalog.engine.dispose()
+    return link
+
+
+@contextmanager
+def _only_one_in(settings: Settings) -> Iterator[None]:
+    try:
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = (settings.home / "lock").open("w")
+    except OSError as error:
+        raise PitheadError(
+            f"{settings.home} cannot be the home: {error.strerror}. Choose another with --home."
+        ) from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            where = f" at {url}" if (url := settings.address("url")) else ""
+            raise PitheadError(
+                f"The home {settings.home} is in use: Pithead is already running{where}. "
+                "Run `pithead link` to sign in there, or use another --home."
+            ) from None
+        # What a killed `pithead up` left behind.
+        if (folder := Path(settings.running().get("folder", ""))).name.startswith(_SOCKET_FOLDER):
+            shutil.rmtree(folder, ignore_errors=True)
+        yield
+
+
+@contextmanager
+def _private_folder() -> Iterator[Path]:
+    # A socket's path may have about 100 bytes, which rules out the home and some temporary folders.
+    parent = tempfile.gettempdir() if len(tempfile.gettempdir()) < 60 else "/tmp"
+    with tempfile.TemporaryDirectory(prefix=_SOCKET_FOLDER, dir=parent, ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
+
+
+def _redis_command(folder: Path) -> list[str]:
+    # It saves nothing: the catalog is the record.
+    options = {"port": "0", "unixsocket": f"{folder}/socket", "unixsocketperm": "700", "save": "", "dir": str(folder)}
+    options |= {"logfile": "log", "loglevel": "warning", "hz": "50"}
+    return [str(find_redis_server()), *(part for name, value in options.items() for part in (f"--{name}", value))]
+
+
+def _is_ready(host: str, port: int) -> bool:
+    with suppress(OSError, http.client.HTTPException), closing(http.client.HTTPConnection(host, port, 2)) as connection:
+        connection.request("GET", "/healthz")
+        return connection.getresponse().status == 200
+    return False

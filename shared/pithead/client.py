@@ -1,0 +1,256 @@
+"""The Python client of a Pithead server."""
+
+import io
+import json
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+import requests
+from requests_toolbelt import MultipartEncoder, MultipartEncoderMonitor
+
+from pithead.errors import ConflictError, InputError, NotFoundError, PitheadError
+from pithead.frames import Data, Records, Tables, as_json, as_records, open_files
+from pithead.settings import Settings
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_OUTAGE_SECONDS = 60
+"""How long a wait outlasts a server that is restarting."""
+_PREDICTION_BATCH = 1000
+
+
+class UnreachableError(PitheadError):
+    """The server did not answer."""
+
+
+class Resource:
+    """Something on the server. Its JSON fields, as last fetched, are its attributes."""
+
+    def __init__(self, client: "Client", path: str, fields: dict[str, Any]) -> None:
+        self.client, self.path, self.fields = client, path, fields
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in (fields := self.__dict__.get("fields", {})):
+            raise AttributeError(f"{type(self).__name__} has no {name!r}. It has: {', '.join(fields)}.")
+        return fields[name]
+
+    def __repr__(self) -> str:
+        shown = [f"{name}={self.fields[name]!r}" for name in ("id", "name", "status", "current") if name in self.fields]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def refresh(self) -> "Any":
+        self.fields = self.client.get(self.path)
+        return self
+
+    def delete(self) -> None:
+        self.client.call("DELETE", self.path)
+
+    def _poll(self, unsettled: tuple[str, ...], timeout: float | None) -> Iterator[None]:
+        started = answered = time.monotonic()
+        while self.status in unsettled:
+            waited = time.monotonic() - started
+            if timeout is not None and waited > timeout:
+                raise TimeoutError(f"{self!r} did not end within {timeout} s")
+            time.sleep(min(0.5, 0.02 + waited / 20))
+            try:
+                self.refresh()
+                answered = time.monotonic()
+            except UnreachableError:
+                if time.monotonic() - answered > _OUTAGE_SECONDS:
+                    raise
+            yield
+
+
+class Dataset(Resource):
+    def wait(self, timeout: float | None = None) -> "Dataset":
+        """Waits until it has been read, and raises if it could not be."""
+        for _ in self._poll(("reading",), timeout):
+            pass
+        if self.status == "failed":
+            raise InputError(self.error, self.error_field)
+        return self
+
+
+class _Scorer(Resource):
+    def predict(self, rows: Records) -> list[dict[str, Any]]:
+        records = as_records(rows)
+        batches = [records[start : start + _PREDICTION_BATCH] for start in range(0, len(records), _PREDICTION_BATCH)]
+        return [row for batch in batches for row in self.client.post(f"{self.path}/predict", rows=batch)["predictions"]]
+
+    def score(self, dataset: "Dataset | str") -> "Job":
+        """Scores a whole dataset, as a job with the table `predictions`."""
+        return self.client.as_job(self.client.post(f"{self.path}/score", dataset=_id(dataset)))
+
+    def look_up(self, name: str, /, **arguments: Any) -> dict[str, Any]:
+        return dict(self.client.get(f"{self.path}/lookups/{name}", **arguments))
+
+    def export(self, filename: str = "model.json") -> str:
+        return self.client.call("GET", f"{self.path}/exports/{filename}").content.decode()
+
+
+class Job(_Scorer):
+    def wait(self, timeout: float | None = None, on_progress: Callable[["Job"], None] | None = None) -> "Job":
+        """Waits until it ends, and raises unless it succeeded."""
+        for _ in self._poll(("queued", "running"), timeout):
+            if on_progress:
+                on_progress(self)
+        if self.status != "succeeded":
+            raise InputError(self.error, self.error_field) if self.error else ConflictError("The job was cancelled.")
+        return self
+
+    @property
+    def tables(self) -> Tables:
+        return Tables(self.fields["tables"], self.arrow)
+
+    def arrow(self, table: str) -> "pa.Table":
+        import pyarrow.parquet as pq
+
+        return pq.read_table(io.BytesIO(self.client.call("GET", f"{self.path}/tables/{table}.parquet").content))
+
+    def download(self, table: str, path: str | Path) -> None:
+        """Saves a table in the format of the path's ending: csv, xlsx, json or parquet."""
+        reply = self.client.call("GET", f"{self.path}/tables/{table}{Path(path).suffix}", stream=True)
+        with reply, Path(path).open("wb") as file:
+            file.writelines(reply.iter_content(2**20))
+
+    def cancel(self) -> "Job":
+        self.fields = self.client.post(f"{self.path}/cancel")
+        return self
+
+    def retry(self) -> "Job":
+        return self.client.as_job(self.client.post(f"{self.path}/retry"))
+
+    def save_as(self, name: str) -> "Model":
+        return self.client.model(self.client.post("/models", name=name, job=self.id)["name"])
+
+
+class Schedule(Resource):
+    def run(self) -> Job:
+        return self.client.as_job(self.client.post(f"{self.path}/run"))
+
+    def update(self, **changes: Any) -> "Schedule":
+        self.fields = self.client.call("PATCH", self.path, json=as_json(changes)).json()
+        return self
+
+
+class Model(_Scorer):
+    def promote(self, version: int) -> "Model":
+        self.fields = self.client.post(f"{self.path}/promote", version=version)
+        return self
+
+    def compare(self, first: int, second: int) -> Job:
+        return self.client.as_job(self.client.post(f"{self.path}/compare", versions=[first, second]))
+
+
+class Client:
+    """By default it uses `PITHEAD_URL` and `PITHEAD_TOKEN`, or else the Pithead running on this machine."""
+
+    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+        settings = Settings.load()
+        if not (url := url or settings.address("url")):
+            raise UnreachableError("No Pithead is running here. Start one with `pithead up`, or set PITHEAD_URL.")
+        self.url, token = url.rstrip("/"), token or settings.token
+        # The home's token goes only to the home's own server.
+        if not token and self.url == settings.running().get("url") and settings.token_file.exists():
+            token = settings.token_file.read_text().strip()
+        if not token:
+            raise PitheadError("Set PITHEAD_TOKEN to an API token. Make one on the dashboard's account page.")
+        self._session = requests.Session()
+        self._session.headers["Authorization"] = f"Bearer {token}"
+
+    def upload(
+        self,
+        data: Data,
+        name: str | None = None,
+        *,
+        wait: bool = True,
+        on_progress: Callable[[float], None] | None = None,
+        **options: Any,
+    ) -> Dataset:
+        """Uploads a frame or files. Further keywords are reading options; a known name makes a new version."""
+        with ExitStack() as stack:
+            files = [("file", (filename, stack.enter_context(file))) for filename, file in open_files(data)]
+            form = MultipartEncoder([("name", name or ""), ("options", json.dumps(options)), *files])
+            body = MultipartEncoderMonitor(form, lambda sent: on_progress and on_progress(sent.bytes_read / form.len))
+            made = self.call("POST", "/datasets", data=body, headers={"Content-Type": form.content_type}).json()
+        dataset = Dataset(self, f"/datasets/{made['id']}", made)
+        return dataset.wait() if wait else dataset
+
+    def submit(
+        self,
+        algorithm: str,
+        dataset: Dataset | str,
+        /,
+        *,
+        priority: str = "normal",
+        name: str | None = None,
+        **params: Any,
+    ) -> Job:
+        """Queues a job on an uploaded dataset, given as itself, its id or its name."""
+        body = {"algorithm": algorithm, "dataset": _id(dataset), "priority": priority, "name": name}
+        return self.as_job(self.post("/jobs", **body, params={key: _id(value) for key, value in params.items()}))
+
+    def run(self, algorithm: str, dataset: Dataset | str, /, **params: Any) -> Job:
+        return self.submit(algorithm, dataset, **params).wait()
+
+    def schedule(self, name: str, cron: str, algorithm: str, dataset: str, **settings: Any) -> Schedule:
+        """Further keywords are the schedule's other fields, such as `params` and `timezone`."""
+        made = self.post("/schedules", name=name, cron=cron, algorithm=algorithm, dataset=dataset, **settings)
+        return Schedule(self, f"/schedules/{made['id']}", made)
+
+    def dataset(self, id_or_name: str) -> Dataset:
+        found = self.get(f"/datasets/{quote(id_or_name, safe='')}")
+        return Dataset(self, f"/datasets/{found['id']}", found)
+
+    def job(self, id: str) -> Job:
+        return self.as_job(self.get(f"/jobs/{quote(id, safe='')}"))
+
+    def jobs(self, **filters: Any) -> list[Job]:
+        """One page of jobs, the newest first."""
+        return [self.as_job(job) for job in self.get("/jobs", **filters)["items"]]
+
+    def schedules(self) -> list[Schedule]:
+        return [Schedule(self, f"/schedules/{s['id']}", s) for s in self.get("/schedules", per_page=1000)["items"]]
+
+    def model(self, name: str) -> Model:
+        path = f"/models/{quote(name, safe='')}"
+        return Model(self, path, self.get(path))
+
+    def as_job(self, fields: dict[str, Any]) -> Job:
+        return Job(self, f"/jobs/{fields['id']}", fields)
+
+    # Any route under /api/v1
+
+    def get(self, path: str, /, **query: Any) -> Any:
+        return self.call("GET", path, params=query).json()
+
+    def post(self, path: str, /, **body: Any) -> Any:
+        reply = self.call("POST", path, json=as_json(body))
+        return reply.json() if reply.content else None
+
+    def call(self, method: str, path: str, **request: Any) -> requests.Response:
+        try:
+            reply = self._session.request(method, f"{self.url}/api/v1{path}", timeout=(10, 600), **request)
+        except requests.RequestException as error:
+            raise UnreachableError(f"Pithead at {self.url} is not answering ({type(error).__name__}).") from None
+        if not reply.ok:
+            raise _refusal(reply)
+        return reply
+
+
+def _refusal(reply: requests.Response) -> PitheadError:
+    problem: Mapping[str, Any] = reply.json() if reply.headers.get("Content-Type") == "application/json" else {}
+    message = problem.get("message") or f"The server answered {reply.status_code} {reply.reason}."
+    if reply.status_code in (413, 422):
+        return InputError(message, problem.get("field"))
+    kinds = {404: NotFoundError, 409: ConflictError, 502: UnreachableError, 503: UnreachableError}
+    return kinds.get(reply.status_code, PitheadError)(message)
+
+
+def _id(value: Any) -> Any:
+    return value.id if isinstance(value, Dataset) else value

@@ -1,0 +1,98 @@
+"""Runs a job in this process, with no server."""
+
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from threadpoolctl import threadpool_limits
+
+from pithead.data.dataset import Dataset
+from pithead.data.export import Format, export_chunks
+from pithead.data.reading import Limits, ReadOptions, Source, read_dataset
+from pithead.data.rows import Rows
+from pithead.engine.options import hints_of, validate
+from pithead.engine.runner import LocalRunner
+from pithead.engine.storage import FolderStorage
+from pithead.engine.workspace import Workspace
+from pithead.errors import ConflictError
+from pithead.frames import Data, Records, Tables, as_json, as_records, open_files
+from pithead.mining.contract import Result, Task
+from pithead.mining.execution import execute
+from pithead.mining.plain import plain
+from pithead.mining.registry import find_algorithm, load_plugins
+
+
+class LocalResult:
+    """A finished local job. Its files last as long as this object."""
+
+    def __init__(self, space: Workspace, data: Dataset, result: Result) -> None:
+        self._space, self._data = space, data
+        self.summary, self.sections, self.model = result.summary, result.sections, result.model
+        self.receipt = (*data.receipt, *result.receipt)
+        self.stored_tables = stored = result.tables
+        self.tables = Tables(stored, lambda name: pa.concat_tables(map(space.read_part, stored[name].parts)))
+
+    def predict(self, rows: Records) -> list[dict[str, Any]]:
+        if self.model is None:
+            raise ConflictError("This job made no model, so it has nothing to score with.")
+        return list(plain(self.model.predict(Rows.from_records(as_records(rows), self._data.conventions))))
+
+    def head(self, name: str, rows: int) -> pa.Table:
+        parts = self.stored_tables[name].parts
+        return self._space.read_part(next((part for part in parts if part.rows), parts[0])).slice(0, rows)
+
+    def export(self, name: str, format: Format = "csv") -> Iterator[bytes]:
+        table = self.stored_tables[name]
+        return export_chunks((self._space.storage.path(part.key) for part in table.parts), table.rows, format)
+
+    def __repr__(self) -> str:
+        return f"LocalResult(summary={self.summary}, tables={list(self.tables)})"
+
+
+def run(
+    algorithm: str,
+    data: Data,
+    /,
+    *,
+    options: Mapping[str, Any] | None = None,
+    on_progress: Callable[[str, float], None] | None = None,
+    **params: Any,
+) -> LocalResult:
+    """Mines a frame or a file on this machine's cores: `run("kmeans", frame, k=3).tables["centers"]`.
+
+    `options` say how to read the file. A parameter that names a second dataset takes a frame or a path too.
+    """
+    load_plugins(os.environ.get("PITHEAD_PLUGINS", ""))
+    method = find_algorithm(algorithm)
+    picking = [name for name, hints in hints_of(method.params).items() if hints.get("picks") == "dataset"]
+    seconds = {name: params[name] for name in picking if params.get(name) is not None}
+    valid = validate(method.params, as_json(params | {name: name for name in seconds}))
+
+    folder = Path(tempfile.mkdtemp(prefix="pithead-"))
+    space = Workspace(FolderStorage(folder), "job", folder / "memos")
+    weakref.finalize(space, shutil.rmtree, folder, ignore_errors=True)
+    runner = LocalRunner(space, os.cpu_count() or 1, on_progress)
+    # BLAS sums depend on the number of threads, and SciPy brings a BLAS of its own.
+    import scipy.linalg  # noqa: F401
+
+    with threadpool_limits(1):
+        with runner.stage("Reading", 0, 0.2):
+            dataset = _read(runner, "data", data, options or {})
+            others = {name: _read(runner, name, second, {}) for name, second in seconds.items()}
+        with runner.stage(method.title, 0.2, 1):
+            return LocalResult(space, dataset, execute(method, Task(dataset, valid, runner, others)))
+
+
+def _read(runner: LocalRunner, name: str, data: Data, options: Mapping[str, Any]) -> Dataset:
+    valid, sources = validate(ReadOptions, options), []
+    for number, (filename, file) in enumerate(open_files(data)):
+        key = f"originals/{name}-{number}"
+        with file, runner.space.storage.writing(key) as path, path.open("wb") as copy:
+            shutil.copyfileobj(file, copy)
+        sources.append(Source(key, filename))
+    return read_dataset(runner, sources, valid, Limits())
