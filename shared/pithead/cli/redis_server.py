@@ -24,7 +24,7 @@ def find_redis_server() -> Path:
         if not (prefix / "installed").exists():
             print("Installing Redis from conda-forge into your cache folder…", flush=True)
             try:
-                asyncio.run(_install(prefix))
+                asyncio.run(install_from_conda_forge(prefix, [PACKAGE]))
             except Exception as error:
                 raise PitheadError(
                     f"Redis could not be downloaded ({str(error).splitlines()[0]}). Install it with "
@@ -34,10 +34,10 @@ def find_redis_server() -> Path:
     return prefix / "bin" / "redis-server"
 
 
-async def _install(prefix: Path) -> None:
+async def install_from_conda_forge(prefix: Path, packages: list[str]) -> None:
     import rattler
 
-    records = await rattler.solve(["conda-forge"], [PACKAGE], virtual_packages=rattler.VirtualPackage.detect())
+    records = await rattler.solve(["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect())
     await rattler.install(records, prefix, show_progress=False)
 
 
