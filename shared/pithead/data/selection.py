@@ -32,7 +32,7 @@ class Selection:
         """The dataset as the job sees it, and the receipt, in one round."""
         selected = runner.map(select_rows, data.partitions, runner.space.put(self))
         partitions = tuple(partition for partition, _ in selected)
-        notes = [_merged(same) for same in zip(*(notes for _, notes in selected), strict=True)]
+        notes = [added_up(same) for same in zip(*(notes for _, notes in selected), strict=True)]
         left = data.rows
         for condition, note in zip(self.conditions, notes, strict=False):
             if not (left := left - note.count):
@@ -98,7 +98,8 @@ def _note(reason: str, rows: Rows, column: str, marked: Bools) -> Note:
     return Note(reason, int(marked.sum()), "rows", tuple(value.as_py()[:80] for value in values[:_EXAMPLES]))
 
 
-def _merged(notes: Sequence[Note]) -> Note:
+def added_up(notes: Sequence[Note]) -> Note:
+    """One note from the same note of every partition."""
     examples = dict.fromkeys(example for note in notes for example in note.examples)
     return replace(notes[0], count=sum(note.count for note in notes), examples=tuple(examples)[:_EXAMPLES])
 

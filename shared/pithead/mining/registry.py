@@ -14,6 +14,10 @@ _MODULES: dict[str, str] = {
     "itemsets": "patterns.itemsets.algorithm",
     # Classification
     # Recommendation
+    "item_cf": "recommendation.item_cf",
+    "als": "recommendation.als",
+    "user_cf": "recommendation.user_cf",
+    "slope_one": "recommendation.slope_one",
 }
 
 _added: dict[str, Algorithm[Any]] = {}

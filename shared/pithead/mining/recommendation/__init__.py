@@ -1,1 +1,5 @@
-"""What would this person like?"""
+"""Predicts how users would rate items, and so what to recommend.
+
+Each method's module holds its parameters and how it trains a `Predictor`. The rest is shared: `loading` reads the
+ratings, `evaluation` cross-validates, `ranking` makes the top lists, and `fitting` puts them together.
+"""

@@ -1,0 +1,127 @@
+"""A trained recommender, and the gate that a retrained one must pass."""
+
+import math
+
+import numpy as np
+import pyarrow as pa
+
+from pithead.data.dataset import Dataset
+from pithead.data.rows import Rows
+from pithead.engine.arrays import Floats, Ints
+from pithead.engine.codec import record
+from pithead.engine.runner import Runner
+from pithead.mining.contract import Comparison, Input, Model
+from pithead.mining.recommendation.evaluation import held_out, predict_in_blocks
+from pithead.mining.recommendation.loading import Names
+from pithead.mining.recommendation.parameters import RatingColumns, RatingParams
+from pithead.mining.recommendation.predictor import Predictor
+from pithead.mining.results import Grid
+
+_FEW = 30
+_TOLERATED = 1.05
+
+
+@record
+class Trial:
+    """Some ratings, and the errors of a model trained without them."""
+
+    users: Ints
+    items: Ints
+    actual: Floats
+    errors: Floats
+
+
+@record
+class Recommender(Model):
+    predictor: Predictor
+    names: Names
+    columns: RatingColumns
+    params: RatingParams
+
+    def inputs(self) -> list[Input]:
+        ratings = self.predictor.ratings
+        unseen = ratings.column_counts.copy()
+        unseen[ratings.row(0)[0]] = 0
+        user, item = self.names.users[0].as_py(), self.names.items[int(unseen.argmax())].as_py()
+        return [Input("user", "text", user), Input("item", "text", item)]
+
+    def predict(self, rows: Rows) -> pa.Table:
+        """Rows are keyed `user` and `item`, or else as the ratings were."""
+        user_text = rows.text("user" if "user" in rows else self.columns.user)
+        item_text = rows.text("item" if "item" in rows else self.columns.item)
+        users, items = self.names.user_numbers(user_text), self.names.item_numbers(item_text)
+        ratings, fallback = self.predictor.predict(users, items)
+        user_states, item_states = (
+            (numbers < 0).astype(int) + np.asarray(text.is_null())
+            for numbers, text in ((users, user_text), (items, item_text))
+        )
+        user_faults, item_faults = (("", f"{name} has no ratings", f"{name} is missing") for name in ("user", "item"))
+        problems = ["; ".join(filter(None, (user, item))) or None for user in user_faults for item in item_faults]
+        problem = pa.array(problems).take(3 * user_states + item_states)
+        return pa.table({"rating": ratings, "fallback": fallback, "problem": problem})
+
+    def compare(self, earlier: Model, data: Dataset, runner: Runner) -> Comparison:
+        """Both models have learned every rating they had, so each is trained again without a tenth, and tried on it."""
+        assert isinstance(earlier, Recommender)
+        before, after = earlier._trial(runner), self._trial(runner)
+        rows = {name: (was, self._figures()[name]) for name, was in earlier._figures().items()}
+        rows["RMSE on a tenth of its own ratings"] = (f"{_rmse(before.errors):.4g}", f"{_rmse(after.errors):.4g}")
+        objections = self._drift(earlier)
+        if _worse(after.errors, before.errors, paired=False):
+            objections.append(f"The error (RMSE) rose from {_rmse(before.errors):.3g} to {_rmse(after.errors):.3g}.")
+
+        users = earlier.names.user_numbers(self.names.users)[after.users]
+        items = earlier.names.item_numbers(self.names.items)[after.items]
+        if (new := ~earlier.predictor.ratings.has(users, items)).any():
+            old_errors = earlier.predictor.predict(users[new], items[new])[0] - after.actual[new]
+            was, now = _rmse(old_errors), _rmse(after.errors[new])
+            rows[f"RMSE on the same {new.sum():,} ratings, new to both"] = (f"{was:.4g}", f"{now:.4g}")
+            if _worse(after.errors[new], old_errors, paired=True):
+                objections.append(f"On new ratings, its error (RMSE) is {now:.3g}, and the earlier one's is {was:.3g}.")
+        table = pa.table([list(rows), *zip(*rows.values(), strict=True)], names=["measure", "earlier", "later"])
+        return Comparison((Grid("The two versions", table, "A lower RMSE is better."),), {}, tuple(objections))
+
+    def _trial(self, runner: Runner) -> Trial:
+        ratings = self.predictor.ratings
+        held = held_out(ratings, 0, 10, 0)
+        test, predictor = ratings.where(held), self.params.train(runner, ratings.where(~held))
+        predicted, _ = predict_in_blocks(runner, predictor, runner.space.put(predictor), test.rows(), test.columns)
+        return Trial(test.rows(), test.columns, test.values, predicted - test.values)
+
+    def _figures(self) -> dict[str, str]:
+        ratings = self.predictor.ratings
+        return {
+            "Ratings": f"{len(ratings):,}",
+            "Users": f"{ratings.height:,}",
+            "Items": f"{ratings.width:,}",
+            "Mean rating": f"{self.predictor.biases.mean:.3g}",
+            "Scale": "{:g} to {:g}".format(*self.predictor.scale),
+        }
+
+    def _drift(self, earlier: "Recommender") -> list[str]:
+        old, new = earlier.predictor.ratings, self.predictor.ratings
+        objections = []
+        (low, high), spreads = earlier.predictor.scale, sorted([old.values.std(), new.values.std()])
+        margin = (high - low) / 2
+        outside = ((new.values < low - margin) | (new.values > high + margin)).mean()
+        moved = abs(new.values.mean() - old.values.mean()) > 1.5 * spreads[1]
+        if min(len(old), len(new)) >= _FEW and (outside > 0.01 or moved or spreads[1] > 1.8 * spreads[0]):
+            was, now = ("{Scale}, with a mean of {Mean rating}".format_map(m._figures()) for m in (earlier, self))
+            objections.append(f"Ratings ran from {was}, and now run from {now}. Is it another scale?")
+        unknown = new.column_counts[earlier.names.item_numbers(self.names.items) < 0].sum() / len(new)
+        # Items rated once estimate how often a fresh rating is of a new item anyway.
+        if unknown > max(0.8, (old.column_counts == 1).sum() / len(old) + 0.3):
+            objections.append(f"{unknown:.0%} of ratings are of items not seen before. Did the ids change?")
+        return objections
+
+
+def _rmse(errors: Floats) -> float:
+    return math.sqrt(np.mean(errors**2))
+
+
+def _worse(new: Floats, old: Floats, paired: bool) -> bool:
+    """Whether the errors are larger by enough to matter, and by three times what chance would explain."""
+    if min(len(new), len(old)) < _FEW:
+        return False
+    variance = np.var(new**2 - old**2) / len(new) if paired else np.var(new**2) / len(new) + np.var(old**2) / len(old)
+    return _rmse(new) > _TOLERATED * _rmse(old) and _rmse(new) ** 2 - _rmse(old) ** 2 > 3 * math.sqrt(variance)

@@ -1,0 +1,164 @@
+"""The parameters that every recommender takes, and which columns they mean when none are named."""
+
+import re
+from abc import abstractmethod
+from typing import Any, ClassVar, Literal
+
+from pydantic import field_validator
+
+from pithead.data.dataset import Dataset
+from pithead.engine.codec import record
+from pithead.engine.options import option
+from pithead.engine.runner import Runner
+from pithead.errors import InputError
+from pithead.mining.contract import Params
+from pithead.mining.recommendation.predictor import Predictor
+from pithead.mining.recommendation.ratings import Ratings
+
+MOST_RATINGS = 25_000_000
+MOST_COMPARISONS = 2 * 10**10
+SMALL = 500_000
+"""Up to this many ratings, a whole fit is one step."""
+
+_USUAL_NAMES = {
+    "rating": "rating|score|stars?|grade",
+    "user": "user|customer|member|person|reviewer|reader|client|account",
+    "item": "item|product|movie|film|book|song|artist|band|game|sku|isbn|asin|title",
+    "time": "timestamp|time|date|datetime|at|when",
+}
+_IDS = ["identifier", "category"]
+
+
+class RatingParams(Params):
+    compares: ClassVar[Literal["users", "items"] | None] = None
+    """What the method compares in pairs, which limits its size."""
+
+    user: str | None = option(None, "User", "The column that says who rated.", picks="column", types=_IDS)
+    item: str | None = option(None, "Item", "The column that says what was rated.", picks="column", types=_IDS)
+    rating: str | None = option(
+        None, "Rating", "The column of ratings, where higher is better.", picks="column", types=["number"]
+    )
+    titles: str | None = option(None, "Titles", "A second dataset that gives each item's name.", picks="dataset")
+    title_key: str | None = option(
+        None,
+        "Titles' item column",
+        "By default, the one named like the item column, or else the first.",
+        picks="column",
+        of="titles",
+        advanced=True,
+    )
+    title: str | None = option(
+        None,
+        "Titles' name column",
+        "By default, the one called title or name, or else the first other one.",
+        picks="column",
+        of="titles",
+        advanced=True,
+    )
+    time: str | None = option(
+        None,
+        "Time",
+        "Says which of a user's ratings of one item is the latest. By default a column of times, or the file's order.",
+        picks="column",
+        types=["date", "number"],
+        advanced=True,
+    )
+    top_n: int = option(10, "Recommendations", "How many items to list for each user; 0 for none.", ge=0, le=100)
+    folds: int = option(5, "Folds", "Cross-validation folds; 0 for no evaluation.", advanced=True, ge=0, le=20)
+    liked: float | None = option(
+        None,
+        "Liked from",
+        "The least rating that counts as a hit in precision and recall. By default, three quarters up the scale.",
+        advanced=True,
+    )
+    min_ratings: int | None = option(
+        None,
+        "Ratings to be recommended",
+        "Items with fewer are never listed. By default 50, or fewer for small or sparse data.",
+        advanced=True,
+        ge=1,
+    )
+    candidates: int = option(
+        2000, "Items to choose from", "Lists are drawn from this many most-rated items.", advanced=True, ge=1, le=10**6
+    )
+
+    @field_validator("folds")
+    @classmethod
+    def _two_or_none(cls, folds: int) -> int:
+        if folds == 1:
+            raise ValueError("Use at least 2 folds, or 0 for no evaluation")
+        return folds
+
+    @abstractmethod
+    def train(self, runner: Runner, ratings: Ratings) -> Predictor: ...
+
+
+@record
+class RatingColumns:
+    user: str
+    item: str
+    rating: str
+    time: str | None
+    time_is_date: bool
+
+    @staticmethod
+    def of(data: Dataset, params: RatingParams) -> "RatingColumns":
+        names = _guess(data, {role: name for role in _USUAL_NAMES if (name := getattr(params, role))})
+        for role in ("user", "item", "rating"):
+            if role not in names:
+                raise InputError(f"Choose the {role} column. The columns are: {', '.join(data.names[:12])}.", role)
+            if list(names.values()).count(names[role]) > 1:
+                raise InputError(f'"{names[role]}" is chosen twice. User, item and rating must differ.', role)
+        time = names.get("time")
+        is_date = time is not None and data.column(time).type == "date"
+        return RatingColumns(names["user"], names["item"], names["rating"], time, is_date)
+
+
+def suggest(data: Dataset) -> dict[str, Any]:
+    return dict(_guess(data, {}))
+
+
+def check(data: Dataset, params: RatingParams) -> None:
+    columns = RatingColumns.of(data, params)
+    if params.filters:
+        # The limits apply to the rows that pass, which only the fit can count.
+        return
+    check_size(data.rows)
+    if params.compares:
+        # The fewest there can be: as many as if every item, or every user, had equally many ratings.
+        groups = data.column(columns.item if params.compares == "users" else columns.user).distinct
+        check_comparisons(data.rows**2 / max(1, groups), params)
+
+
+def check_size(ratings: int) -> None:
+    if ratings > MOST_RATINGS:
+        raise InputError(
+            f"There are {ratings:,} ratings, and the limit is {MOST_RATINGS:,}. Filter them, say to recent ones.",
+            "dataset",
+        )
+
+
+def check_comparisons(comparisons: float, params: RatingParams) -> None:
+    if comparisons > MOST_COMPARISONS:
+        raise InputError(
+            f"Comparing these {params.compares} takes at least {comparisons:,.0f} pairs of ratings, and the limit is "
+            f"{MOST_COMPARISONS:,}. Use matrix factorization (als), which copes with this size.",
+            "algorithm",
+        )
+
+
+def _guess(data: Dataset, given: dict[str, str]) -> dict[str, str]:
+    names = dict(given)
+    for role, usual in _USUAL_NAMES.items():
+        pattern = re.compile(rf"(.*_)?({usual})_?(id|no|code|name)?")
+        free = [column for column in data.columns if column.name not in names.values()]
+        fitting = [column for column in free if pattern.fullmatch(re.sub(r"\W+", "_", column.name.lower()))]
+        if role == "time":
+            dates = [column for column in free if column.type == "date"]
+            fitting = [column for column in fitting if column.type not in ("category", "text")] or dates
+        if fitting:
+            names.setdefault(role, fitting[0].name)
+    if not data.header and len(data.names) in (3, 4):
+        by_place = dict(zip(("user", "item", "rating"), data.names, strict=False))
+        names = {role: name for role, name in by_place.items() if name not in names.values()} | names
+    return names
