@@ -62,7 +62,8 @@ class Ratings:
 
     def means(self) -> Floats:
         """Each row's mean, and 0 for an empty one."""
-        return totals(self.rows(), self.values, self.height) / self.counts.clip(1)
+        means: Floats = totals(self.rows(), self.values, self.height) / self.counts.clip(1)
+        return means
 
     def where(self, kept: Bools) -> "Ratings":
         return Ratings.of_sorted(self.rows()[kept], self.columns[kept], self.values[kept], (self.height, self.width))
