@@ -200,7 +200,7 @@ def test_defaults_reach_the_best_known_sse(bench, name):
         assert sse == pytest.approx(case["best_known_sse"], rel=1e-4)
 
 
-@pytest.mark.parametrize(("name", "k"), [("s1.txt", 15), ("a3.txt", 50)])
+@pytest.mark.parametrize(("name", "k"), [("s1.txt", 15), ("a3.txt", 50), ("unbalance.txt", 8)])
 def test_the_known_k_is_chosen(bench, name, k):
     assert bench.run("kmeans", reference_points(bench, name), scale="none").summary["k"] == k
 

@@ -18,10 +18,10 @@ FEW = 10
 MOST = 250
 
 _PROBING = 3
-_HOLDS_UP = 0.85
+_HOLDS_UP = 0.7
 """The range widens while the silhouette at its end is at least this share of the best."""
-_CLEARLY = 0.02
-"""More than a few clusters must beat the best of the few by this much: on even data, some k wins by chance."""
+_CLOSE = 0.03
+"""Silhouettes nearer than this are a tie."""
 
 
 @record
@@ -54,21 +54,41 @@ def choose_k(runner: Runner, blocks: Sequence[Block], sample: StoredSample, seed
         trials.update((trial.k, trial) for trial in runner.fits(try_k, ks, True, search, probes_key))
         runner.advance(len(trials) / (len(trials) + 12))
 
-    def best(up_to: int = MOST) -> Trial:
-        return max((trials[k] for k in sorted(trials) if k <= up_to), key=lambda trial: trial.silhouette)
-
     attempt(list(range(1, min(FEW, most) + 1)))
-    while (end := max(trials)) < most and trials[end].silhouette >= _HOLDS_UP * best().silhouette:
+    while (end := max(trials)) < most and trials[end].silhouette >= _HOLDS_UP * _best(trials).silhouette:
         attempt(sorted({min(most, round(end * 1.2**step)) for step in range(1, 5)}))
     # Then the gaps on both sides of the best are halved until none is left.
-    while (peak := best().k) >= FEW:
+    while (peak := _best(trials).k) >= FEW:
         below, above = max(k for k in trials if k < peak), min((k for k in trials if k > peak), default=peak)
         if not (between := {(below + peak + 1) // 2, (peak + above) // 2} - {peak}):
             break
         attempt(sorted(between))
 
-    chosen = best() if best().silhouette > best(FEW).silhouette + _CLEARLY else best(FEW)
-    return Choice(chosen.k, [trials[k] for k in sorted(trials)], len(probes) < sum(block.rows for block in blocks))
+    sampled = len(probes) < sum(block.rows for block in blocks)
+    return Choice(_recommend(trials), [trials[k] for k in sorted(trials)], sampled)
+
+
+def _recommend(trials: dict[int, Trial]) -> int:
+    """The best silhouette wins. A tie goes to a clearly sharper elbow in the SSE, or else to few clusters."""
+    best, best_of_few = _best(trials), _best(trials, FEW)
+    tied = [k for k in sorted(trials) if trials[k].silhouette >= best.silhouette - _CLOSE]
+    sharpest = max(tied, key=lambda k: _elbow(trials, k))
+    if _elbow(trials, sharpest) > max(3, 1.5 * _elbow(trials, best.k)):
+        return sharpest
+    return best_of_few.k if best_of_few.k in tied and _elbow(trials, best.k) < 3 else best.k
+
+
+def _best(trials: dict[int, Trial], up_to: int = MOST) -> Trial:
+    return max((trials[k] for k in sorted(trials) if k <= up_to), key=lambda trial: trial.silhouette)
+
+
+def _elbow(trials: dict[int, Trial], k: int) -> float:
+    """How many times more the k-th cluster lowers the SSE than the next does, as shares. 0 if unknown."""
+    if not all(near in trials and trials[near].sse > 0 for near in (k - 1, k, k + 1)):
+        return 0
+    before, here, after = (math.log(trials[near].sse) for near in (k - 1, k, k + 1))
+    # The floor keeps a luckless fit at k + 1 from making an elbow of any small fall.
+    return (before - here) / max(here - after, 0.2 / k)
 
 
 @whole_fit

@@ -56,7 +56,7 @@ def choice_sections(choice: Choice) -> list[Section]:
     if rivals:
         rival = max(rivals, key=lambda trial: trial.silhouette)
         if rival.silhouette > chosen.silhouette:
-            text += f" {rival.k} scores {rival.silhouette:.2f}, too little more to be worth so many clusters."
+            text += f" {rival.k} scores about the same, {rival.silhouette:.2f}, but the SSE speaks less for it."
         else:
             text += f" The next best is {rival.k}, with {rival.silhouette:.2f}."
     scored, ks = trials[1:], [trial.k for trial in trials]
