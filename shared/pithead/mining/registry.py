@@ -9,6 +9,8 @@ from pithead.mining.contract import Algorithm
 _MODULES: dict[str, str] = {
     # Clustering
     "kmeans": "clustering.kmeans.algorithm",
+    "birch": "clustering.birch",
+    "gaussian_mixture": "clustering.gaussian_mixture.algorithm",
     # Patterns
     "rules": "patterns.rules.algorithm",
     "itemsets": "patterns.itemsets.algorithm",

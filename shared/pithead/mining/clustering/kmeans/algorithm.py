@@ -6,14 +6,14 @@ them by cluster, and the coordinator merges the totals and moves the centers.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from pithead.data.dataset import Dataset, Note
+from pithead.data.dataset import Dataset
 from pithead.data.preparation import Block, Preparation
 from pithead.engine.arrays import Floats
 from pithead.engine.options import option
@@ -24,11 +24,10 @@ from pithead.mining.clustering.kmeans import report
 from pithead.mining.clustering.kmeans.choosing import choose_k
 from pithead.mining.clustering.kmeans.lloyd import Solution, Stop, dissolve, lloyd
 from pithead.mining.clustering.kmeans.model import CentersModel
-from pithead.mining.clustering.kmeans.points import Partitioned, label_block, require_distinct
-from pithead.mining.clustering.kmeans.search import Search, Start, refit, run_start
+from pithead.mining.clustering.kmeans.points import NearestOf, Partitioned, require_distinct, require_rows
+from pithead.mining.clustering.kmeans.search import Search, best_start, refit
 from pithead.mining.clustering.kmeans.starts import Init, draw_sample, sample_size
 from pithead.mining.contract import Algorithm, Result, Task
-from pithead.mining.results import Fact
 from pithead.mining.tabular import DescribedParams, choose_columns, prepare
 
 MAX_K = 10_000
@@ -87,7 +86,7 @@ def fit(task: Task[KMeansParams]) -> Result:
     with runner.stage("Preparing", 0, 0.15):
         preparation, blocks = prepare(runner, task.data, params)
 
-    choice = start = search = None
+    choice = search = start = None
     if params.centers:
         centers = _given_centers(params, preparation)
     else:
@@ -95,56 +94,41 @@ def fit(task: Task[KMeansParams]) -> Result:
             with runner.stage("Choosing k", 0.15, 0.35):
                 sample = draw_sample(runner, blocks, 50, sample_size(50, preparation.width) // 2, params.seed)
                 choice = choose_k(runner, blocks, sample, params.seed)
-        with runner.stage("Trying starts", 0.35, 0.5):
-            search, start = _best_start(runner, blocks, choice.k if choice else params.k or 1, preparation, params)
+        with runner.stage("Trying starts", 0.35 if choice else 0.15, 0.5):
+            k = choice.k if choice else params.k or 1
+            search = _plan_search(runner, blocks, k, preparation.width, params)
+            start = best_start(runner, k, search, params.restarts)
         centers = start.best.centers
 
     with runner.stage("Moving the centers", 0.15 if params.centers else 0.5, 0.9):
-        on_all_rows = start if search and search.sample.is_whole else None
-        solution = on_all_rows.best if on_all_rows else None
-        small = preparation.rows * (preparation.width + 8) * len(centers) < 2**25 and len(blocks) == 1
-        if solution is None:
+        small = len(blocks) == 1 and preparation.rows * (preparation.width + 8) * len(centers) < 2**25
+        if start and search and search.sample.is_whole:
+            solution, curves = start.best, [start.first.curve, start.improvements]
+        else:
             [solution] = runner.fits(converge, [centers], small, blocks, stop)
-        if on_all_rows or small:
-            for sse in [*on_all_rows.first.curve, *on_all_rows.improvements] if on_all_rows else solution.curve:
+            curves = [solution.curve, []]
+        # A fit inside one step could not show its curve as it went.
+        if small or (search and search.sample.is_whole):
+            for sse in chain(*curves):
                 runner.trace("SSE", sse)
         if solution.sizes.min() < params.min_size:
             [solution] = runner.fits(dissolve_tiny, [solution], small, blocks, params.min_size, stop)
 
     with runner.stage("Explaining", 0.9, 1):
-        k = len(solution.centers)
-        found = conclude(
-            task,
-            blocks,
-            CentersModel(preparation, k, solution.centers),
-            labels=None if on_all_rows else runner.map(label_block, blocks, solution.centers),
-            centers=solution.centers,
-            refit=partial(refit, k, search) if search else None,
-        )
-    ending = "until the centers settled" if solution.converged else "stopped at the limit"
-    result = found.result(
-        {"sse": found.sse, "iterations": solution.iterations, "converged": solution.converged},
-        {"centers": report.centers_table(found, solution.centers)},
-        [*(report.choice_sections(choice) if choice else ()), report.descent_chart(solution, on_all_rows)],
-        [Fact("SSE", f"{found.sse:,.0f}" if 1e3 <= found.sse < 1e9 else f"{found.sse:.4g}", ending)],
-    )
-    if k < len(centers):
-        note = Note(f"Clusters of fewer than {params.min_size:,} rows were dissolved", len(centers) - k, "clusters")
-        result = replace(result, receipt=(*result.receipt, note))
-    return result
+        model = CentersModel(preparation, len(solution.centers), solution.centers)
+        again = partial(refit, len(centers), search) if search else None
+        found = conclude(task, blocks, model, labels=NearestOf(model.centers), centers=model.centers, refit=again)
+    return report.result(found, solution, curves, choice, dissolved=len(centers) - model.k)
 
 
-def _best_start(
-    runner: Runner, blocks: Sequence[Block], k: int, preparation: Preparation, params: KMeansParams
-) -> tuple[Search, Start]:
-    _check_cells(k, preparation.width)
+def _plan_search(runner: Runner, blocks: Sequence[Block], k: int, width: int, params: KMeansParams) -> Search:
+    _check_cells(k, width)
     with runner.stage("Sampling", 0, 0.4):
-        sample = draw_sample(runner, blocks, k, sample_size(k, preparation.width), params.seed)
+        sample = draw_sample(runner, blocks, k, sample_size(k, width), params.seed)
     require_distinct(sample.load(runner.space), k)
     # A sample's centers will move again on all rows, so they need not settle as far.
     stop = Stop(params.max_iterations, params.tolerance if sample.is_whole else max(params.tolerance, 1e-5))
-    search = Search(sample, params.init, params.refine, stop, params.seed)
-    return search, min(runner.fits(run_start, range(params.restarts), True, k, search), key=lambda s: s.best.sse)
+    return Search(sample, params.init, params.refine, stop, params.seed)
 
 
 @whole_fit
@@ -183,8 +167,7 @@ def _check_cells(k: int, width: int) -> None:
 def check(data: Dataset, params: KMeansParams) -> None:
     k = len(params.centers) if params.centers else params.k or 1
     _check_cells(k, len(choose_columns(data, params)))
-    if k > data.rows:
-        raise InputError(f"k is {k:,}, but the dataset's row count is only {data.rows:,}. Lower k.", "k")
+    require_rows(data, k)
 
 
 ALGORITHM = Algorithm(

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -67,11 +66,10 @@ def lloyd(
 
 def dissolve(points: Points, solution: Solution, min_size: int, stop: Stop) -> Solution:
     """Gives up clusters of fewer than `min_size` rows, the smallest first, since two tiny ones may make a sound one."""
-    first = solution
     while len(solution.centers) > 1 and (tiny := int((solution.sizes < min_size).sum())):
         smallest = np.argsort(solution.sizes, kind="stable")[: max(1, tiny // 2)]
         solution = lloyd(points, np.delete(solution.centers, smallest, axis=0), stop)
-    return replace(solution, curve=[*first.curve[:-1], solution.sse])
+    return solution
 
 
 def _refilled(points: Points, centers: Floats, totals: Totals) -> Floats:

@@ -9,8 +9,10 @@ from typing import Protocol
 
 import numpy as np
 
+from pithead.data.dataset import Dataset
 from pithead.data.preparation import Block
 from pithead.engine.arrays import Floats, Ints
+from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
@@ -36,6 +38,12 @@ class Sample:
     def __init__(self, rows: Floats, weights: Ints) -> None:
         self.rows, self.weights = rows, weights
         self._latest: Assignment | None = None
+
+    @staticmethod
+    def part_of(rows: Floats, random: np.random.Generator) -> "Sample":
+        """A random 70% of the rows, to fit afresh when measuring stability."""
+        part = rows[random.random(len(rows)) < 0.7]
+        return Sample(part, np.ones(len(part), np.int64))
 
     def labels(self, centers: Floats) -> Ints:
         return self._assignment(len(centers)).update(centers).copy()
@@ -90,10 +98,15 @@ def assign_block(space: Workspace, block: Block, centers: Floats) -> Totals:
         return assignment.totals(centers)
 
 
-@step
-def label_block(space: Workspace, block: Block, centers: Floats) -> str:
-    with remembered(space, block, len(centers)) as assignment:
-        return space.put_array(assignment.update(centers))
+@record
+class NearestOf:
+    """Labels a block for `conclude`, at almost no cost if the last round used these centers."""
+
+    centers: Floats
+
+    def __call__(self, space: Workspace, block: Block) -> Ints:
+        with remembered(space, block, len(self.centers)) as assignment:
+            return assignment.update(self.centers).copy()
 
 
 @step
@@ -130,6 +143,12 @@ def distinct_rows(rows: Floats, count: int) -> Floats:
             break
         rows = rows[nearest_squares(rows, found)[1] > 0]
     return found
+
+
+def require_rows(data: Dataset, k: int) -> None:
+    if k > data.rows:
+        rows = "1 row" if data.rows == 1 else f"{data.rows:,} rows"
+        raise InputError(f"k is {k:,}, but the dataset has only {rows}. Lower k.", "k")
 
 
 def require_distinct(points: Points, k: int) -> Floats:

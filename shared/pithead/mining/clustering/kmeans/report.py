@@ -1,52 +1,77 @@
 """What k-means adds to the family's result: its centers, its descent, and how k was chosen."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from pithead.data.preparation import NumberEncoder
-from pithead.engine.arrays import Floats
+from pithead.data.dataset import Note
+from pithead.data.preparation import NumberEncoder, Preparation
+from pithead.engine.arrays import Array, Floats
 from pithead.mining.clustering.explain.findings import QUALITY, Findings
 from pithead.mining.clustering.explain.plots import axis
 from pithead.mining.clustering.kmeans.choosing import Choice
 from pithead.mining.clustering.kmeans.lloyd import Solution
-from pithead.mining.clustering.kmeans.search import Start
-from pithead.mining.results import Chart, Section, Table, Text, beside, stored_table
+from pithead.mining.contract import Result
+from pithead.mining.results import Chart, Fact, Section, Table, Text, beside, stored_table
 
 _MOST_POINTS = 2000
 
 
-def centers_table(found: Findings, centers: Floats) -> Table:
-    preparation, order = found.model.preparation, np.argsort(found.model.numbers)
-    own = {"cluster": found.model.number(order), "size": found.sizes[order]}
+def result(
+    found: Findings, solution: Solution, curves: list[list[float]], choice: Choice | None, dissolved: int
+) -> Result:
+    """`curves` has the SSE after each center update, and after each split and merge."""
+    ending = "the centers settled" if solution.converged else "stopped at the limit of iterations"
+    made = found.result(
+        {"sse": found.sse, "iterations": solution.iterations, "converged": solution.converged},
+        {"centers": centers_table(found, solution.centers)},
+        [*choice_sections(choice), _descent_chart(*curves)],
+        [Fact("SSE", figure(found.sse), ending)],
+    )
+    notes = [Note("Clusters below the smallest size were dissolved", dissolved, "clusters")] if dissolved else []
+    return replace(made, receipt=(*made.receipt, *notes))
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
+
+
+def centers_table(found: Findings, centers: Floats, **more: Array) -> Table:
+    """`centers` and any more columns are by label."""
+    order = np.argsort(found.model.numbers)
+    own = {"cluster": np.array(found.model.numbers, np.int32), "size": found.sizes, **more}
+    table = in_original_units(found.model.preparation, own, centers).take(order)
+    return stored_table(
+        found.space, "Centers", table, description="In original units. A category's value is its share."
+    )
+
+
+def in_original_units(preparation: Preparation, own: dict[str, Array], points: Floats) -> pa.Table:
+    """Some columns of our own, then a column for each feature of the prepared points."""
     columns = []
-    for feature, values in zip(preparation.features, preparation.to_original(centers[order]).T, strict=True):
+    for feature, values in zip(preparation.features, preparation.to_original(points).T, strict=True):
         encoder = preparation.encoder(feature.column)
         is_date = isinstance(encoder, NumberEncoder) and encoder.measure.is_date
         columns.append(np.rint(values * 86400).astype("datetime64[s]") if is_date else values)
     names = beside(own, [feature.name for feature in preparation.features])
-    table = pa.table([*own.values(), *columns], [*own, *names])
-    return stored_table(found.space, "Centers", table, description="In original units. A category's is its share.")
+    return pa.table([*own.values(), *columns], [*own, *names])
 
 
-def descent_chart(solution: Solution, start: Start | None) -> Chart:
-    """`start` is given if it ran on all rows, so that its SSE can be shown on the same scale."""
+def _descent_chart(updates: list[float], improvements: list[float]) -> Chart:
     caption = "The sum of squared distances from the rows to their centers, in scaled units."
-    if start is None or not start.improvements:
-        traces = [_line("Center updates", 0, solution.curve)]
-    else:
-        refined = [start.first.sse, *start.improvements[:-1], solution.sse]
-        traces = [
-            _line("Center updates", 0, start.first.curve),
-            _line("Split and merge", start.first.iterations, refined),
-        ]
+    traces = [line("Center updates", 0, updates)]
+    if improvements:
+        traces.append(line("Split and merge", len(updates) - 1, [updates[-1], *improvements]))
         caption += " Each split and merge that lowered it counts as one step."
     layout = {"xaxis": axis("Iteration"), "yaxis": axis("SSE"), "showlegend": len(traces) > 1}
     return Chart("SSE by iteration", traces, layout, caption, tab=QUALITY)
 
 
-def choice_sections(choice: Choice) -> list[Section]:
+def choice_sections(choice: Choice | None) -> list[Section]:
+    if choice is None:
+        return []
     trials, chosen = choice.trials, next(trial for trial in choice.trials if trial.k == choice.k)
     if len(trials) == 1:
         return [Text("All rows are the same, so there is one cluster.", "Choosing k")]
@@ -86,7 +111,7 @@ def chart_by_k(score: str, ks: list[int], values: list[float], chosen: int, capt
     return Chart(f"{score} by k", [line, ring], {"xaxis": across, "yaxis": axis(score), "showlegend": False}, caption)
 
 
-def _line(name: str, first: int, values: list[float]) -> dict[str, Any]:
+def line(name: str, first: int, values: list[float]) -> dict[str, Any]:
     shown = sorted({*range(0, len(values), 1 + len(values) // _MOST_POINTS), len(values) - 1})
     mode = "lines+markers" if len(values) <= 60 else "lines"
     return {

@@ -44,6 +44,10 @@ class Start:
     best: Solution
 
 
+def best_start(runner: Runner, k: int, search: Search, restarts: int) -> Start:
+    return min(runner.fits(run_start, range(restarts), True, k, search), key=lambda start: start.best.sse)
+
+
 @whole_fit
 def run_start(runner: Runner, number: int, k: int, search: Search) -> Start:
     return start_on(search.sample.load(runner.space), number, k, search)
@@ -61,8 +65,7 @@ def start_on(sample: Sample, number: int, k: int, search: Search) -> Start:
 
 def refit(k: int, search: Search, rows: Floats, random: np.random.Generator) -> Ints:
     """Labels for all the rows from a quick fit to a random part of them, to measure stability."""
-    part = rows[random.random(len(rows)) < 0.7]
-    sample = Sample(part, np.ones(len(part), np.int64))
+    sample = Sample.part_of(rows, random)
     quick = replace(search, stop=Stop(min(search.stop.max_iterations, 50), 1e-4), effort=3e8)
     return nearest_centers(rows, start_on(sample, 0, len(sample.distinct(k)), quick).best.centers)
 

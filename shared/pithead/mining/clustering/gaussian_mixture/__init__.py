@@ -1,0 +1,1 @@
+"""Gaussian mixtures. `algorithm` is the place to start reading."""
