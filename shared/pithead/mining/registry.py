@@ -15,6 +15,16 @@ _MODULES: dict[str, str] = {
     "rules": "patterns.rules.algorithm",
     "itemsets": "patterns.itemsets.algorithm",
     # Classification
+    "tree": "classification.tree",
+    "naive_bayes": "classification.naive_bayes",
+    "knn": "classification.knn",
+    "logistic": "classification.logistic",
+    "neural_net": "classification.neural_net",
+    "cba": "classification.cba",
+    "rough_set": "classification.rough_set",
+    "genetic_rules": "classification.genetic_rules",
+    "ensemble": "classification.ensemble",
+    "compare": "classification.compare",
     # Recommendation
     "item_cf": "recommendation.item_cf",
     "als": "recommendation.als",

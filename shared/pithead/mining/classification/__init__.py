@@ -1,1 +1,1 @@
-"""Which class does a row belong to?"""
+"""Classifiers. A method supplies `learn` and a `Predictor`; `evaluation` does the rest, the same way for all."""

@@ -1,0 +1,80 @@
+"""A few thousand rows held in memory, for the questions that need no more."""
+
+from collections.abc import Mapping
+from functools import cache, partial
+
+import numpy as np
+import pyarrow as pa
+
+from pithead.data.dataset import Dataset, Partition
+from pithead.data.rows import Loader, Rows
+from pithead.engine.arrays import Ints, random_for
+from pithead.engine.codec import record
+from pithead.engine.runner import Runner, step
+from pithead.engine.workspace import Workspace
+from pithead.mining.classification.target import Target
+
+_MOST_ROWS = 4000
+_MOST_CELLS = 400_000
+
+
+@record
+class Excerpt:
+    positions: Ints
+    labels: Ints
+    measured: dict[str, pa.Array]
+    """Numbers and dates."""
+    texts: dict[str, pa.Array]
+
+    @property
+    def rows(self) -> Rows:
+        return Rows(self.positions, _loaders(self.measured), _loaders(self.texts))
+
+
+def take_excerpt(runner: Runner, data: Dataset, target: Target, measured: dict[str, bool], seed: int) -> Excerpt:
+    """A uniform sample of the given columns. `measured` says which are read as numbers or dates."""
+    size = min(data.rows, _MOST_ROWS, max(200, _MOST_CELLS // len(measured)))
+    chosen = np.sort(random_for(seed).choice(data.rows, size, replace=False))
+    starts = np.cumsum([0, *(partition.rows for partition in data.partitions)])[:-1]
+    shares = zip(data.partitions, np.split(chosen, np.searchsorted(chosen, starts[1:])), starts, strict=True)
+    items = [(partition, share - start) for partition, share, start in shares if len(share)]
+    parts = runner.map(read_excerpt, items, target, measured)
+    return Excerpt(
+        np.concatenate([part.positions for part in parts]),
+        np.concatenate([part.labels for part in parts]),
+        {name: pa.concat_arrays([part.measured[name] for part in parts]) for name in parts[0].measured},
+        {name: pa.concat_arrays([part.texts[name] for part in parts]) for name in parts[0].texts},
+    )
+
+
+@step
+def read_excerpt(space: Workspace, item: tuple[Partition, Ints], target: Target, measured: dict[str, bool]) -> Excerpt:
+    rows = pick(Rows.of(space, item[0]), item[1])
+    typed = {name: rows.typed[name]() for name in measured if measured[name]}
+    return Excerpt(rows.positions, target.labels(rows), typed, {n: rows.text(n) for n in measured if not measured[n]})
+
+
+def pick(rows: Rows, offsets: Ints, instead: Mapping[str, Ints] | None = None) -> Rows:
+    """Some rows, in any order. A column named in `instead` takes its values from those other rows."""
+
+    def picked(loaders: Mapping[str, Loader]) -> dict[str, Loader]:
+        return {name: partial(_take, load, (instead or {}).get(name, offsets)) for name, load in loaders.items()}
+
+    return Rows(rows.positions[offsets], picked(rows.typed), picked(rows.as_typed))
+
+
+def batches(rows: Rows, size: int) -> list[Rows]:
+    """The rows in runs of at most `size`, with each column read once for all of them."""
+    if len(rows) <= size:
+        return [rows]
+    typed, as_typed = ({name: cache(load) for name, load in part.items()} for part in (rows.typed, rows.as_typed))
+    kept = Rows(rows.positions, typed, as_typed)
+    return [pick(kept, np.arange(start, min(start + size, len(rows)))) for start in range(0, len(rows), size)]
+
+
+def _take(load: Loader, offsets: Ints) -> pa.Array:
+    return load().take(offsets)
+
+
+def _loaders(columns: dict[str, pa.Array]) -> dict[str, Loader]:
+    return {name: partial(values.slice, 0) for name, values in columns.items()}

@@ -1,0 +1,125 @@
+"""k nearest neighbors: a row takes the class of the stored rows most like it.
+
+Workers prepare the partitions, which the model keeps. Scoring walks through them, merging each one's nearest rows
+into the best k so far. Rows tied with the k-th also vote, so the order of the file never matters.
+"""
+
+from typing import Literal
+
+import numpy as np
+
+from pithead.data.dataset import Dataset
+from pithead.data.rows import Rows
+from pithead.engine.arrays import Floats, Ints
+from pithead.engine.codec import record
+from pithead.engine.options import option
+from pithead.engine.runner import Runner, step, whole_fit
+from pithead.engine.workspace import Workspace
+from pithead.errors import InputError
+from pithead.mining.classification.evaluation import Method, columns_of
+from pithead.mining.classification.knn_kernels import merge_nearest
+from pithead.mining.classification.parameters import ScaledParams
+from pithead.mining.classification.predictor import MODEL_TAB, Examples, Explanation, Predictor, Training
+from pithead.mining.distances import Distance, DistanceParams, Moments, fit_distance
+from pithead.mining.results import Text
+
+MOST_ROWS = 200_000
+MOST_VALUES = 20_000_000
+
+_TILE_ROWS = 256
+"""Few enough to stay in the processor's cache while every scored row is compared with them."""
+
+
+class KnnParams(DistanceParams, ScaledParams):
+    k: int = option(5, "Neighbors", "How many rows vote. More give a smoother answer.", ge=1, le=1000)
+    weights: Literal["distance", "uniform"] = option(
+        "distance",
+        "Votes",
+        "Whether nearer neighbors count for more. By distance, identical rows alone decide.",
+        labels={"distance": "One over the distance", "uniform": "Equal"},
+    )
+
+
+@record
+class Neighbors(Predictor):
+    distance: Distance
+    k: int
+    by_distance: bool
+    tiles: list[tuple[Floats, Ints]]
+    """Runs of placed rows, transposed, each with its classes."""
+
+    def votes(self, rows: Rows) -> Floats:
+        placed = self.distance.place(self.preparation.encode(rows)[0])
+        distances, classes = np.full((len(rows), self.k), np.inf), np.zeros((len(rows), self.k), np.int16)
+        ties = np.zeros((len(rows), len(self.target.classes)))
+        for tile, labels in self.tiles:
+            merge_nearest(self.distance.form, self.distance.order, placed, tile, labels, distances, classes, ties)
+        weights = np.isfinite(distances) * 1.0
+        if self.by_distance:
+            # In proportion to 1/d, which at a distance of zero leaves the identical rows alone with a vote.
+            weights *= np.where(distances > 0, distances[:, :1] / distances, 1.0)
+        votes: Floats = ties * weights[:, -1:]
+        np.add.at(votes, (np.arange(len(rows))[:, None], classes), weights)
+        return votes
+
+    def explain(self, space: Workspace) -> Explanation:
+        votes = "each weighted by one over its distance" if self.by_distance else "all with equal weight"
+        text = (
+            f"The model is its {self.preparation.rows:,} rows. A new row is compared with all of them by the "
+            f"{self.distance.name} distance, and the {self.k} nearest vote, {votes}."
+        )
+        return Explanation((Text(text, "How it predicts", tab=MODEL_TAB),), summary={"k": self.k})
+
+
+@step
+def block_moments(space: Workspace, examples: Examples) -> Moments:
+    return Moments.of(examples.block.matrix(space))
+
+
+@step
+def tile_block(space: Workspace, examples: Examples, distance: Distance) -> list[tuple[Floats, Ints]]:
+    placed, labels = distance.place(examples.block.matrix(space)), examples.labels(space)
+    starts = range(0, len(labels), _TILE_ROWS)
+    return [
+        (placed[start : start + _TILE_ROWS].T.copy(), labels[start : start + _TILE_ROWS].copy()) for start in starts
+    ]
+
+
+@whole_fit
+def learn(runner: Runner, training: Training, params: KnnParams) -> Neighbors:
+    preparation = training.prepare(runner, params, "vectors")
+    examples = training.examples(runner, preparation)
+    distance = fit_distance(params, preparation.width, lambda: runner.fold(block_moments, Moments.merge, examples))
+    tiles = [tile for block in runner.map(tile_block, examples, distance) for tile in block]
+    k = min(params.k, preparation.rows)
+    return Neighbors(preparation, training.target, distance, k, params.weights == "distance", tiles)
+
+
+def limits(data: Dataset, params: KnnParams) -> None:
+    width = 0
+    for column in map(data.column, columns_of(data, params)):
+        if column.type == "text" or column.name in params.as_text:
+            width += params.max_words or 300
+        elif column.type in ("category", "identifier") or column.name in params.as_categories:
+            width += min(column.distinct, params.max_categories or 100)
+        else:
+            width += params.bins if column.name in params.binned else 1
+    if data.rows > MOST_ROWS or data.rows * width > MOST_VALUES:
+        raise InputError(
+            f"Nearest neighbors keeps every row in its model, so it takes at most {MOST_ROWS:,} rows and "
+            f"{MOST_VALUES:,} values. This is {data.rows:,} rows of about {width:,} values. "
+            "Choose a decision tree, logistic regression or a neural network, which take any number.",
+            "dataset",
+        )
+
+
+METHOD = Method(
+    "knn",
+    "Nearest neighbors",
+    "When similar rows share a class, and the boundary between classes has no simple shape.",
+    "Cover and Hart (1967); distance weights by Dudani (1976)",
+    KnnParams,
+    learn,
+    limits,
+)
+ALGORITHM = METHOD.algorithm()

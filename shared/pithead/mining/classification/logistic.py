@@ -1,0 +1,180 @@
+"""Logistic regression: the log-odds of each class are a weighted sum of the columns.
+
+Workers compute the loss and its gradient over their blocks; the coordinator adds them and takes an L-BFGS step.
+It steps in coordinates where a sample of the rows is uncorrelated, so that a few dozen rounds are enough.
+"""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pithead.data.preparation import NumberEncoder, sample_rows
+from pithead.data.rows import Rows
+from pithead.engine.arrays import Floats
+from pithead.engine.codec import record
+from pithead.engine.options import option
+from pithead.engine.runner import Runner, step, whole_fit
+from pithead.engine.workspace import Workspace
+from pithead.mining.classification.evaluation import Method
+from pithead.mining.classification.layers import GradientParams, weighted_sums
+from pithead.mining.classification.logistic_kernels import loss_and_gradient
+from pithead.mining.classification.predictor import MODEL_TAB, Examples, Explanation, Predictor, Training, odds
+from pithead.mining.classification.report import curve_chart
+from pithead.mining.results import Chart, Section, Text, stored_table
+
+_SAMPLE_CELLS = 2**21
+_MOST_DECORRELATED = 600
+_CURVATURE = 0.1
+"""A typical p (1 - p), which makes the columns' covariance a guess at the loss's second derivative."""
+_FEATURES_SHOWN = 15
+
+
+class LogisticParams(GradientParams):
+    regularization: float = option(
+        1.0,
+        "Regularization",
+        "How strongly coefficients are drawn toward 0: this times half their squares is added to the total loss.",
+        ge=1e-9,
+        le=1e12,
+    )
+    max_iterations: int = option(300, "Iterations", "The most steps to take.", advanced=True, ge=1, le=100_000)
+    tolerance: float = option(1e-5, "Tolerance", "Stop when no slope of the loss is steeper.", advanced=True, ge=0)
+
+
+@record
+class Logistic(Predictor):
+    layer: Floats
+    """A column for each class. With two classes, the first is all zeros."""
+    losses: list[float]
+    converged: bool
+
+    def votes(self, rows: Rows) -> Floats:
+        return odds(weighted_sums(*self.preparation.encode(rows), self.layer))
+
+    def explain(self, space: Workspace) -> Explanation:
+        features = [*self.preparation.features, *self.preparation.word_features]
+        first = int(len(self.target.classes) == 2)
+        classes, layer = pa.array(self.target.classes[first:]), self.layer[:, first:]
+        names = pa.array([*(feature.name for feature in features), "(intercept)"])
+        feature, label = np.divmod(np.arange(layer.size), len(classes))
+        columns = {"feature": names.take(feature), "class": classes.take(label), "coefficient": layer.ravel()}
+        table = pa.table(columns | {"per_unit": self._in_original_units(layer).ravel()})
+        description = "The change in log-odds for one scaled unit of a feature, and for one of its own units."
+        sections: list[Section] = [
+            _coefficient_chart(names[:-1], classes, layer[:-1]),
+            curve_chart("Loss", {"Loss": self.losses}, "Iteration", "Mean log loss, with its penalty", first=0),
+        ]
+        if not self.converged:
+            text = "The loss was still falling at the last iteration. Raise max_iterations or regularization."
+            sections.append(Text(text, "The fit stopped early", "warning"))
+        summary = {"iterations": len(self.losses) - 1, "loss": self.losses[-1], "converged": self.converged}
+        tables = {"coefficients": stored_table(space, "Coefficients", table, description=description)}
+        return Explanation(tuple(sections), tables, summary)
+
+    def _in_original_units(self, layer: Floats) -> Floats:
+        """A column's logarithm, if taken, counts as its own unit."""
+        converted = layer.copy()
+        for place, feature in enumerate([*self.preparation.features, *self.preparation.word_features]):
+            encoder = self.preparation.encoder(feature.column)
+            converted[place] *= encoder.weight
+            if isinstance(encoder, NumberEncoder):
+                converted[place] /= encoder.spread
+                converted[-1] -= converted[place] * encoder.center
+        return converted
+
+
+@step
+def block_gradient(space: Workspace, examples: Examples, weights: Floats) -> Floats:
+    """The gradient, flattened, then the loss."""
+    matrix, words = examples.block.matrix(space), examples.block.words(space)
+    sparse = (np.zeros(len(matrix) + 1, np.int32), np.zeros(0, np.int32), np.zeros(0))
+    if words is not None:
+        sparse = (words.indptr.astype(np.int32, copy=False), words.indices.astype(np.int32, copy=False), words.data)
+    loss, gradient = loss_and_gradient(matrix, *sparse, examples.labels(space), weights, len(examples.counts))
+    return np.append(gradient, loss)
+
+
+@whole_fit
+def learn(runner: Runner, training: Training, params: LogisticParams) -> Logistic:
+    from scipy.optimize import minimize
+
+    preparation = training.prepare(runner, params, "vectors", sparse=True)
+    examples = training.examples(runner, preparation)
+    counts = np.sum([block.counts for block in examples], axis=0)
+    rows, width, first = counts.sum(), preparation.width, int(len(counts) == 2)
+    sample, _ = sample_rows(
+        runner, [e.block for e in examples], min(20_000, _SAMPLE_CELLS // max(1, width)), params.seed
+    )
+    center, axes = sample.mean(axis=0), _decorrelation(sample, params.regularization / rows)
+    shape = (len(counts) - first, width + len(preparation.word_features) + 1)
+    losses: list[float] = []
+
+    def weights_at(point: Floats) -> Floats:
+        weights = point.reshape(shape).copy()
+        weights[:, :width] = _times(weights[:, :width], axes.T)
+        weights[:, -1] = weights[:, -1] / _CURVATURE**0.5 - weights[:, :width] @ center
+        return weights
+
+    def objective(point: Floats) -> tuple[float, Floats]:
+        weights = weights_at(point)
+        total = runner.fold(block_gradient, np.add, examples, weights)
+        gradient = total[:-1].reshape(shape).copy()
+        gradient[:, :-1] += params.regularization * weights[:, :-1]
+        gradient[:, :width] = _times(gradient[:, :width] - np.outer(gradient[:, -1], center), axes)
+        gradient[:, -1] /= _CURVATURE**0.5
+        loss = float(total[-1] + params.regularization / 2 * np.square(weights[:, :-1]).sum()) / rows
+        losses.extend([] if losses else [float(loss)])
+        return loss, gradient.ravel() / rows
+
+    def note_iteration(intermediate_result: Any) -> None:
+        losses.append(float(intermediate_result.fun))
+        runner.advance(1 - 0.9 ** len(losses))
+
+    start = np.zeros(shape)
+    start[:, -1] = np.log(counts[first:].clip(1e-3) / counts[0].clip(1e-3)) * _CURVATURE**0.5
+    limits = {"maxiter": params.max_iterations, "maxfun": 10**7, "gtol": params.tolerance, "ftol": 1e-14}
+    found = minimize(objective, start.ravel(), jac=True, method="L-BFGS-B", callback=note_iteration, options=limits)
+    layer = np.ascontiguousarray(np.pad(weights_at(found.x), [(first, 0), (0, 0)]).T)
+    return Logistic(preparation, training.target, layer, losses, converged=bool(found.status != 1))
+
+
+def _decorrelation(sample: Floats, penalty: float) -> Floats:
+    """A matrix that makes the guessed second derivative the identity; for wide rows, only its diagonal."""
+    # The floor covers indicators too rare to show in the sample.
+    floor = penalty + _CURVATURE / len(sample)
+    scales: Floats = (_CURVATURE * sample.var(axis=0) + floor) ** -0.5
+    if sample.shape[1] > _MOST_DECORRELATED:
+        return scales
+    scaled = (sample - sample.mean(axis=0)) * scales
+    strengths, axes = np.linalg.eigh(scaled.T @ scaled * (_CURVATURE / len(sample)) + np.diag(floor * scales**2))
+    mixed: Floats = scales[:, None] * axes / np.sqrt(strengths.clip(1e-10))
+    return mixed
+
+
+def _times(rows: Floats, axes: Floats) -> Floats:
+    return rows @ axes if axes.ndim == 2 else rows * axes
+
+
+def _coefficient_chart(names: pa.Array, classes: pa.Array, layer: Floats) -> Chart:
+    shown = np.argsort(-np.abs(layer).ravel(), kind="stable")[:_FEATURES_SHOWN][::-1]
+    feature, label = np.divmod(shown, len(classes))
+    labels = names.take(feature).to_pylist()
+    if len(classes) > 1:
+        labels = [f"{name} → {of}" for name, of in zip(labels, classes.take(label).to_pylist(), strict=True)]
+    bars = {"type": "bar", "orientation": "h", "x": layer.ravel()[shown].tolist(), "y": labels}
+    toward = f'"{classes[0].as_py()}"' if len(classes) == 1 else "the class"
+    layout = {"xaxis": {"title": {"text": "Change in log-odds"}}, "yaxis": {"type": "category"}}
+    caption = f"A bar to the right makes {toward} more likely. Numbers are in scaled units."
+    return Chart("The largest coefficients", [bars], layout, caption, tab=MODEL_TAB)
+
+
+METHOD = Method(
+    "logistic",
+    "Logistic regression",
+    "For trustworthy probabilities, and a coefficient that says how each column pushes them.",
+    "Cox (1958); L-BFGS by Liu and Nocedal (1989)",
+    LogisticParams,
+    learn,
+)
+ALGORITHM = METHOD.algorithm()

@@ -1,0 +1,43 @@
+"""The methods that an ensemble or a comparison can choose from, each with its own defaults."""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+from pithead.data.dataset import Dataset
+from pithead.engine.options import validate
+from pithead.errors import InputError
+from pithead.mining.classification import cba, genetic_rules, knn, logistic, naive_bayes, neural_net, rough_set, tree
+from pithead.mining.classification.evaluation import Method
+from pithead.mining.classification.layers import GradientParams
+from pithead.mining.classification.predictor import Learner
+
+Member = Literal[
+    "tree", "gini_tree", "naive_bayes", "logistic", "knn", "neural_net", "cba", "rough_set", "genetic_rules"
+]
+
+METHODS: dict[str, Method[Any]] = {
+    "tree": replace(tree.METHOD, title="Decision tree (C4.5)"),
+    "gini_tree": replace(tree.METHOD, title="Decision tree (Gini)"),
+    **{m.METHOD.name: m.METHOD for m in (naive_bayes, logistic, knn, neural_net, cba, rough_set, genetic_rules)},
+}
+TITLES = {name: method.title for name, method in METHODS.items()}
+
+
+def learner_for(name: str, params: GradientParams) -> Learner:
+    """The method, with the columns and preparation that the job chose."""
+    method = METHODS[name]
+    shared = {
+        field: getattr(params, field) for field in GradientParams.model_fields if field in method.params.model_fields
+    }
+    return Learner.of(
+        method.learn, validate(method.params, shared | ({"method": "rainforest"} if name == "gini_tree" else {}))
+    )
+
+
+def refusal(name: str, data: Dataset, params: GradientParams) -> str | None:
+    """Why the data is beyond that method, if it is."""
+    try:
+        METHODS[name].limits(data, learner_for(name, params).params)
+    except InputError as error:
+        return str(error)
+    return None

@@ -1,0 +1,255 @@
+"""A multilayer neural network: layers of rectified units under a softmax, trained by backpropagation with Adam.
+
+In each round, workers start from the same weights and train on different shards of the rows, and the coordinator
+averages what they reach. A shard is drawn from every block, since a file may be sorted by class. Some rows are
+never trained on: training stops when their loss stops falling, and keeps the weights that did best on them.
+"""
+
+import math
+from dataclasses import replace
+from itertools import pairwise
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from pithead.data.rows import Rows
+from pithead.engine.arrays import Floats, Ints, random_for
+from pithead.engine.codec import record
+from pithead.engine.options import option
+from pithead.engine.runner import Runner, step, whole_fit
+from pithead.engine.workspace import Workspace
+from pithead.mining.classification.evaluation import Method
+from pithead.mining.classification.layers import GradientParams, weighted_sums
+from pithead.mining.classification.neural_net_kernels import adam_step
+from pithead.mining.classification.predictor import MODEL_TAB, Examples, Explanation, Predictor, Training, odds
+from pithead.mining.classification.report import curve_chart
+from pithead.mining.results import Fact, Facts
+
+SHARD_ROWS = 16_384
+_SHARDS_A_ROUND = 8
+_SHARD_CELLS = 2**23
+_LEAST_STEPS = 40
+"""A small shard is gone through several times a round, so that patience means the same at any size."""
+_LEAST_TO_VALIDATE = 100
+_WORDS = 2000
+_IMPROVEMENT = 1e-4
+
+
+class NeuralNetParams(GradientParams):
+    layers: list[Annotated[int, Field(ge=1, le=1024)]] = option(
+        [64], "Hidden layers", "The number of units in each hidden layer.", min_length=1, max_length=6
+    )
+    learning_rate: float = option(0.003, "Learning rate", "The size of Adam's steps.", advanced=True, gt=0, le=1)
+    regularization: float = option(
+        0.3,
+        "Regularization",
+        "This times half the weights' squares is added to the total loss.",
+        advanced=True,
+        ge=0,
+        le=1e6,
+    )
+    batch: int = option(128, "Batch", "Rows in each gradient step.", advanced=True, ge=1, le=SHARD_ROWS)
+    max_rounds: int = option(
+        200,
+        "Rounds",
+        "The most rounds of training. Each passes over all rows, or about 130,000.",
+        advanced=True,
+        ge=1,
+        le=100_000,
+    )
+    patience: int = option(
+        8, "Patience", "Stop after this many rounds without a lower loss on the validation rows.", advanced=True, ge=1
+    )
+
+
+@record
+class Network(Predictor):
+    layers: list[Floats]
+    """Each has a row for each input, then one of intercepts."""
+    losses: dict[str, list[float]]
+    best_round: int
+
+    def votes(self, rows: Rows) -> Floats:
+        sums = weighted_sums(*self.preparation.encode(rows), self.layers[0])
+        for layer in self.layers[1:]:
+            sums = weighted_sums(sums.clip(0), None, layer)
+        return odds(sums)
+
+    def explain(self, space: Workspace) -> Explanation:
+        sizes = [len(self.layers[0]) - 1, *(layer.shape[1] for layer in self.layers)]
+        rounds = len(self.losses["Training"])
+        facts = (
+            Fact("Layers", " → ".join(f"{size:,}" for size in sizes), "inputs, hidden units and classes"),
+            Fact("Weights", f"{sum(layer.size for layer in self.layers):,}"),
+            Fact("Best round", f"{self.best_round}", f"of {rounds}; its weights were kept"),
+        )
+        caption = "Training stops once the loss on the validation rows no longer falls."
+        if len(self.losses) == 1:
+            caption = "There are too few rows to set any aside, so training stops once its own loss no longer falls."
+        chart = curve_chart("Loss", self.losses, "Round", "Mean log loss", caption)
+        return Explanation((Facts(facts, MODEL_TAB), chart), summary={"rounds": rounds, "best_round": self.best_round})
+
+
+@record
+class State:
+    """The weights of all layers and Adam's two running means, as three flat rows."""
+
+    values: Floats
+    sizes: list[int]
+    steps: int = 0
+
+    def layers(self, flat: Floats) -> list[Floats]:
+        """Views of a flat row."""
+        shapes = [(inputs + 1, outputs) for inputs, outputs in pairwise(self.sizes)]
+        parts = np.split(flat, np.cumsum([math.prod(shape) for shape in shapes])[:-1])
+        return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+
+
+@record
+class Shard:
+    """The same stretch of every shuffled block, from one share of its rows to another."""
+
+    start: float
+    end: float
+
+    def read(self, space: Workspace, blocks: list[Examples]) -> tuple[Floats, Any, Ints]:
+        parts = []
+        for place, examples in enumerate(blocks):
+            # Blocks round differently, so that their fractions of a row do not all fall to one shard.
+            block, nudge = examples.block, place * 0.618 % 1
+            rows = slice(int(self.start * block.rows + nudge), int(self.end * block.rows + nudge))
+            words = None if block.words_key is None else block.words(space)[rows]
+            parts.append((block.matrix(space)[rows], words, examples.labels(space)[rows]))
+        matrices, texts, labels = zip(*parts, strict=True)
+        if texts[0] is None:
+            return np.concatenate(matrices), None, np.concatenate(labels)
+        from scipy.sparse import vstack
+
+        return np.concatenate(matrices), vstack(texts, format="csr"), np.concatenate(labels)
+
+
+def forward(layers: list[Floats], matrix: Floats, words: Any) -> list[Floats]:
+    """Each hidden layer's output, then the probabilities."""
+    width = matrix.shape[1]
+    sums = matrix @ layers[0][:width] + layers[0][-1]
+    if words is not None:
+        sums += words @ layers[0][width:-1]
+    outputs = []
+    for layer in layers[1:]:
+        outputs.append(np.maximum(sums, 0, out=sums))
+        sums = sums @ layer[:-1] + layer[-1]
+    shares = odds(sums)
+    return [*outputs, shares / shares.sum(axis=1, keepdims=True)]
+
+
+def backpropagate(layers: list[Floats], matrix: Floats, words: Any, labels: Ints, gradients: list[Floats]) -> float:
+    """Fills `gradients` with those of the mean log loss, and returns the total loss."""
+    *outputs, errors = forward(layers, matrix, words)
+    loss = _log_loss(errors, labels)
+    errors[np.arange(len(labels)), labels] -= 1
+    errors /= len(labels)
+    for layer, gradient, inputs in zip(layers[:0:-1], gradients[:0:-1], outputs[::-1], strict=True):
+        gradient[:-1], gradient[-1] = inputs.T @ errors, errors.sum(axis=0)
+        errors = errors @ layer[:-1].T * (inputs > 0)
+    gradients[0][: matrix.shape[1]], gradients[0][-1] = matrix.T @ errors, errors.sum(axis=0)
+    if words is not None:
+        gradients[0][matrix.shape[1] : -1] = words.T @ errors
+    return loss
+
+
+@step
+def shuffle_block(space: Workspace, item: tuple[int, Examples], seed: int) -> Examples:
+    place, examples = item
+    block, order = examples.block, random_for(seed, 0, place).permutation(examples.block.rows)
+    words_key = None if block.words_key is None else space.put(block.words(space)[order])
+    shuffled = replace(block, key=space.put_array(block.matrix(space)[order]), words_key=words_key)
+    return replace(examples, block=shuffled, labels_key=space.put_array(examples.labels(space)[order]))
+
+
+@step
+def train_shard(
+    space: Workspace, item: tuple[int, Shard], blocks: list[Examples], state: State, params: NeuralNetParams
+) -> tuple[State, float]:
+    """The state after a pass over a shard, and the mean loss along the way."""
+    matrix, words, labels = item[1].read(space, blocks)
+    random, values = random_for(params.seed, 1, item[0]), state.values.copy()
+    weights, mean, square = values
+    gradient, decay = np.empty_like(weights), np.zeros_like(weights)
+    layers, gradients = state.layers(weights), state.layers(gradient)
+    for layer in state.layers(decay):
+        layer[:-1] = params.regularization / sum(examples.block.rows for examples in blocks)
+
+    per_pass = math.ceil(len(labels) / params.batch)
+    passes = math.ceil(_LEAST_STEPS / per_pass)
+    batches = [rows for _ in range(passes) for rows in np.array_split(random.permutation(len(labels)), per_pass)]
+    loss = 0.0
+    for steps, rows in enumerate(batches, state.steps + 1):
+        loss += backpropagate(layers, matrix[rows], None if words is None else words[rows], labels[rows], gradients)
+        gradient += decay * weights
+        rate = params.learning_rate * math.sqrt(1 - 0.999**steps) / (1 - 0.9**steps)
+        adam_step(weights, mean, square, gradient, rate)
+    return State(values, state.sizes, state.steps + len(batches)), loss / (passes * len(labels))
+
+
+@step
+def shard_loss(space: Workspace, shard: Shard, blocks: list[Examples], layers: list[Floats]) -> float:
+    matrix, words, labels = shard.read(space, blocks)
+    return _log_loss(forward(layers, matrix, words)[-1], labels) / len(labels)
+
+
+@whole_fit
+def learn(runner: Runner, training: Training, params: NeuralNetParams) -> Network:
+    fewer_words = params.model_copy(update={"max_words": params.max_words or _WORDS})
+    preparation = training.prepare(runner, fewer_words, "vectors", sparse=True)
+    blocks = runner.map(shuffle_block, list(enumerate(training.examples(runner, preparation))), params.seed)
+    rows, most = preparation.rows, min(SHARD_ROWS, _SHARD_CELLS // max(preparation.width, *params.layers))
+    aside = min(0.1, most / rows) if rows >= _LEAST_TO_VALIDATE else 0.0
+    bounds = np.linspace(aside, 1, math.ceil(rows * (1 - aside) / most) + 1).tolist()
+    shards = [Shard(start, end) for start, end in pairwise(bounds)]
+    at_once = min(len(shards), _SHARDS_A_ROUND)
+
+    sizes = [preparation.width + len(preparation.word_features), *params.layers, len(training.target.classes)]
+    state = _first_state(sizes, params.seed)
+    losses: dict[str, list[float]] = {"Training": [], **({"Validation": []} if aside else {})}
+    watched = losses["Validation" if aside else "Training"]
+    best, best_round = state.layers(state.values[0]), 0
+    for done in range(params.max_rounds):
+        turns = range(done * at_once, (done + 1) * at_once)
+        items = [(turn, shards[turn % len(shards)]) for turn in turns]
+        states, means = zip(*runner.map(train_shard, items, blocks, state, params), strict=True)
+        state = replace(states[0], values=sum(other.values for other in states) / at_once)
+        layers = state.layers(state.values[0])
+        losses["Training"].append(sum(means) / at_once)
+        if aside:
+            watched += runner.map(shard_loss, [Shard(0.0, aside)], blocks, layers)
+        runner.advance(1 - 0.93**done)
+        if not best_round or watched[-1] < watched[best_round - 1] - _IMPROVEMENT:
+            best, best_round = layers, done + 1
+        elif done + 1 - best_round >= params.patience:
+            break
+    return Network(preparation, training.target, best, losses, best_round)
+
+
+def _first_state(sizes: list[int], seed: int) -> State:
+    """Glorot's uniform weights."""
+    state = State(np.zeros((3, sum((inputs + 1) * outputs for inputs, outputs in pairwise(sizes)))), sizes)
+    random = random_for(seed, 2)
+    for layer in state.layers(state.values[0]):
+        layer[:] = random.uniform(-1, 1, layer.shape) * math.sqrt(6 / sum(layer.shape))
+    return state
+
+
+def _log_loss(probabilities: Floats, labels: Ints) -> float:
+    return float(-np.log(np.maximum(probabilities[np.arange(len(labels)), labels], 1e-15)).sum())
+
+
+METHOD = Method(
+    "neural_net",
+    "Neural network",
+    "For many rows whose columns act in combination, when accuracy matters more than an explanation.",
+    "Rumelhart, Hinton and Williams (1986); Adam by Kingma and Ba (2015)",
+    NeuralNetParams,
+    learn,
+)
+ALGORITHM = METHOD.algorithm()

@@ -1,0 +1,45 @@
+"""The parameters that every classifier takes."""
+
+from typing import Any, Literal
+
+from pydantic import field_validator
+
+from pithead.engine.options import REQUIRED, option
+from pithead.mining.contract import Params
+from pithead.mining.tabular import ColumnParams, TableParams
+
+MOST_FOLDS = 100
+MOST_LEFT_OUT = 1000
+"""Leave-one-out fits a model for each row."""
+
+
+class _EvaluationParams(Params):
+    target: str = option(REQUIRED, "Target", "The column to predict.", picks="column", types=["category"])
+    folds: int | Literal["loo"] = option(
+        10,
+        "Folds",
+        "Each part of the rows is predicted by a model fitted to the other parts. "
+        f"Give 0 to skip this, or loo to leave out one row at a time (up to {MOST_LEFT_OUT:,} rows).",
+    )
+    test: str | None = option(
+        None,
+        "Test dataset",
+        "A second dataset with the same columns, which the finished model is scored on.",
+        picks="dataset",
+    )
+
+    @field_validator("folds", mode="before")
+    @classmethod
+    def _folds_that_can_be_made(cls, value: Any) -> Any:
+        text = str(value).strip().lower().removesuffix(".0")
+        if text not in ("loo", "0", *map(str, range(2, MOST_FOLDS + 1))):
+            raise ValueError(f'Give a number from 2 to {MOST_FOLDS}, 0 for none, or "loo" for leave-one-out')
+        return text if text == "loo" else int(text)
+
+
+class ClassifierParams(ColumnParams, _EvaluationParams):
+    """For methods that no scale affects."""
+
+
+class ScaledParams(TableParams, ClassifierParams):
+    """For methods that measure distances or follow gradients."""

@@ -1,0 +1,133 @@
+"""What a method supplies: from `Training`, a `Predictor`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pithead.data.dataset import Dataset, Partition
+from pithead.data.preparation import Block, Encoding, Preparation
+from pithead.data.preparation.blocks import prepare_partition
+from pithead.data.rows import Rows
+from pithead.engine import names
+from pithead.engine.arrays import Floats, Ints
+from pithead.engine.codec import record
+from pithead.engine.runner import Runner, step
+from pithead.engine.workspace import Workspace
+from pithead.mining.classification.excerpt import batches
+from pithead.mining.classification.parameters import ClassifierParams
+from pithead.mining.classification.target import Target
+from pithead.mining.results import Section, Table
+from pithead.mining.tabular import EVERY_TYPE, fit_preparation
+
+MODEL_TAB = "Model"
+
+_BATCH_CELLS = 2**22
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """A method's own part of the result."""
+
+    sections: tuple[Section, ...] = ()
+    tables: dict[str, Table] = field(default_factory=dict)
+    summary: dict[str, Any] = field(default_factory=dict)
+
+
+@record
+class Predictor(ABC):
+    preparation: Preparation
+    target: Target
+
+    @abstractmethod
+    def votes(self, rows: Rows) -> Floats:
+        """For each row and class, a weight in proportion to its probability."""
+
+    @abstractmethod
+    def explain(self, space: Workspace) -> Explanation: ...
+
+    def exports(self) -> dict[str, str]:
+        return {}
+
+    def probabilities(self, rows: Rows) -> Floats:
+        """Rows of shares that sum to 1. Where a method has nothing to say, they are the classes' own shares."""
+        size = max(256, _BATCH_CELLS // (self.preparation.width + len(self.target.classes)))
+        with np.errstate(all="ignore"):
+            votes = np.concatenate([self.votes(batch) for batch in batches(rows, size)])
+            sums = votes.sum(axis=1)
+        votes[~(np.isfinite(sums) & (sums > 0))] = self.target.counts
+        shares: Floats = votes / votes.sum(axis=1, keepdims=True)
+        return shares
+
+
+@record
+class Examples:
+    """A block of prepared rows with their classes."""
+
+    block: Block
+    labels_key: str
+    counts: Ints
+    """Rows of each class."""
+
+    def labels(self, space: Workspace) -> Ints:
+        return space.array(self.labels_key)
+
+
+@record
+class Training:
+    """The rows that one fit may see. Each has a class, but a rare class may have no row."""
+
+    data: Dataset
+    target: Target
+
+    def prepare(
+        self, runner: Runner, params: ClassifierParams, encoding: Encoding, sparse: bool = False
+    ) -> Preparation:
+        target = [self.target.name]
+        return fit_preparation(
+            runner, self.data, params, types=EVERY_TYPE, exclude=target, encoding=encoding, sparse=sparse
+        )
+
+    def examples(self, runner: Runner, preparation: Preparation) -> list[Examples]:
+        made = runner.map(prepare_examples, self.data.partitions, preparation, self.target)
+        return [examples for blocks in made for examples in blocks]
+
+
+@record
+class Learner:
+    """A method with its parameters, in a form that can be sent to a worker."""
+
+    function: str
+    params: ClassifierParams
+
+    @staticmethod
+    def of(learn: Callable[..., Predictor], params: ClassifierParams) -> "Learner":
+        return Learner(names.registered_name(learn), params)
+
+    def learn(self, runner: Runner, training: Training) -> Predictor:
+        predictor: Predictor = names.find(self.function)(runner, training, self.params)
+        return predictor
+
+
+@step
+def prepare_examples(
+    space: Workspace, partition: Partition, preparation: Preparation, target: Target
+) -> list[Examples]:
+    made = []
+    for block in prepare_partition(space, partition, preparation, False):
+        labels = target.labels(Rows.of(space, block.partition))
+        made.append(Examples(block, space.put_array(labels), np.bincount(labels, minlength=len(target.classes))))
+    return made
+
+
+def training_rows(space: Workspace, partition: Partition, preparation: Preparation) -> Rows:
+    """A partition's rows, less the outliers that the preparation removes."""
+    return Rows.of(space, partition.where(space, preparation.screen.keeps(Rows.of(space, partition))))
+
+
+def odds(scores: Floats) -> Floats:
+    """The exponentials of scores, scaled within each row so that none overflows."""
+    scaled: Floats = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return scaled

@@ -1,0 +1,295 @@
+"""The part of a classifier's result that every method shares."""
+
+import operator
+from dataclasses import asdict, dataclass
+from functools import cached_property, reduce
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from pithead.engine.arrays import Floats, Ints
+from pithead.engine.workspace import Part, Workspace
+from pithead.mining.classification.predictor import MODEL_TAB, Explanation, Predictor
+from pithead.mining.classification.scores import Scores
+from pithead.mining.classification.target import Target
+from pithead.mining.results import OVERVIEW, Chart, Fact, Facts, Grid, Section, Table, Text, stored_table
+
+Kind = Literal["cross_validation", "leave_one_out", "test_dataset", "held_out"]
+
+_TABS = {"test_dataset": "Test dataset", "held_out": "Held-out rows"}
+_PREFIXES = {"test_dataset": "test_", "held_out": "held_out_"}
+_CLASSES_SHOWN = 20
+_CURVES_SHOWN = 8
+_COLUMNS_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Influence:
+    column: str
+    accuracy_lost: float | None
+    accuracy_alone: float
+    gives_away: bool
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Predictions for rows that the model had not seen."""
+
+    kind: Kind
+    target: Target
+    folds: list[Scores]
+    predictions: tuple[Part, ...] = ()
+
+    @cached_property
+    def scores(self) -> Scores:
+        return reduce(operator.add, self.folds)
+
+    @cached_property
+    def by_class(self) -> dict[str, Floats]:
+        return self.scores.by_class()
+
+    @cached_property
+    def actual(self) -> Ints:
+        return self.scores.confusion.sum(axis=1)  # type: ignore[no-any-return]
+
+    @property
+    def standard_error(self) -> float:
+        return float(np.sqrt(self.scores.accuracy * (1 - self.scores.accuracy) / self.scores.rows))
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation over folds or, without folds of many rows, the standard error."""
+        if self.kind == "cross_validation":
+            return float(np.std([fold.accuracy for fold in self.folds]))
+        return self.standard_error
+
+    @property
+    def how(self) -> str:
+        return {
+            "cross_validation": f"over {len(self.folds)} folds",
+            "leave_one_out": "leaving out one row at a time",
+            "test_dataset": f"on {self.scores.rows:,} test rows",
+            "held_out": f"on {self.scores.rows:,} held-out rows",
+        }[self.kind]
+
+    def figures(self) -> dict[str, Any]:
+        def average(name: str) -> float | None:
+            known = self.by_class[name][(self.actual > 0) & ~np.isnan(self.by_class[name])]
+            return float(known.mean()) if len(known) else None
+
+        return {
+            "accuracy": self.scores.accuracy,
+            "accuracy_spread": self.spread,
+            "macro_f1": average("f1"),
+            "auc": average("auc"),
+            "log_loss": self.scores.loss / self.scores.rows,
+        }
+
+    def largest(self, count: int) -> Ints:
+        """The classes with the most rows, in their usual order."""
+        involved = np.flatnonzero(self.actual + self.scores.confusion.sum(axis=0))
+        return np.sort(involved[np.argsort(-self.actual[involved], kind="stable")[:count]])
+
+
+@dataclass(frozen=True)
+class Findings:
+    predictor: Predictor
+    trials: list[Trial]
+    """The first gives the headline."""
+    columns: list[Influence]
+    shuffled_unseen: bool
+    """Whether columns were shuffled in rows that the model had not seen."""
+
+    def describe(self, space: Workspace) -> Explanation:
+        """The sections start with the headline facts."""
+        target, preparation = self.predictor.target, self.predictor.preparation
+        summary: dict[str, Any] = {"accuracy": None, "baseline_accuracy": self._baseline(self.trials[:1])}
+        summary |= self.trials[0].figures() | {"evaluation": self.trials[0].kind} if self.trials else {}
+        sections: list[Section] = [self._facts(), *self._warnings()]
+        tables: dict[str, Table] = {}
+        for trial in self.trials:
+            first, prefix = trial is self.trials[0], _PREFIXES.get(trial.kind, "")
+            if prefix:
+                summary[f"{prefix}accuracy"] = trial.scores.accuracy
+                summary[f"{prefix}baseline_accuracy"] = self._baseline([trial])
+            tab = OVERVIEW if first else _TABS[trial.kind]
+            sections += [_confusion_chart(trial, tab), _roc_chart(trial, tab), _class_grid(trial, tab)]
+            tables |= _tables(space, trial, "" if first else prefix)
+        sections.append(self._importance_chart())
+        influence = pa.Table.from_pylist([asdict(column) for column in self.columns], _INFLUENCE)
+        description = "What the model loses when a column is shuffled, and what the column achieves by itself."
+        tables["importance"] = stored_table(
+            space, "Columns", influence, description=description, percents=("accuracy_lost", "accuracy_alone")
+        )
+        summary |= {
+            "rows": preparation.rows,
+            "target": target.name,
+            "classes": list(target.classes),
+            "columns": preparation.columns,
+            "gives_away": [column.column for column in self.columns if column.gives_away],
+        }
+        return Explanation(tuple(sections), tables, summary)
+
+    def _baseline(self, trials: list[Trial]) -> float:
+        """The accuracy of always answering the most frequent class, on the rows of a trial if there is one."""
+        counts = trials[0].actual if trials else np.array(self.predictor.target.counts)
+        return float(counts[self.predictor.target.majority] / counts.sum())
+
+    def _facts(self) -> Facts:
+        target = self.predictor.target
+        guess = f'always answering "{target.classes[target.majority]}"'
+        baseline = Fact("Baseline", f"{self._baseline(self.trials[:1]):.1%}", guess)
+        size = Fact(
+            "Rows", f"{self.predictor.preparation.rows:,}", f"in {len(target.classes)} classes of {target.name}"
+        )
+        if not self.trials:
+            return Facts((Fact("Accuracy", "Not measured", "set folds, or give a test dataset"), baseline, size))
+        first, *others = self.trials
+        facts = [Fact("Accuracy", f"{first.scores.accuracy:.1%}", f"± {first.spread:.1%} {first.how}"), baseline]
+        facts += [Fact(_TABS[trial.kind], f"{trial.scores.accuracy:.1%}", f"right {trial.how}") for trial in others]
+        return Facts((*facts, Fact("F1", f"{first.figures()['macro_f1']:.2f}", "averaged over the classes"), size))
+
+    def _warnings(self) -> list[Text]:
+        target = self.predictor.target
+        warnings = [
+            Text(
+                f'"{column.column}" alone predicts "{target.name}" for {column.accuracy_alone:.1%} of the rows. If it '
+                "is only known once the outcome is, leave it out: the model will do far worse on new rows.",
+                "A column may give the target away",
+                "warning",
+            )
+            for column in [column for column in self.columns if column.gives_away][:3]
+        ]
+        for trial in self.trials[:1]:
+            if trial.scores.accuracy <= self._baseline([trial]) + 2 * trial.standard_error:
+                text = "Its accuracy is within chance of always answering the most frequent class, or below it."
+                warnings.append(Text(text, "This model is not clearly better than guessing", "warning"))
+            elif len(missed := np.flatnonzero(trial.by_class["recall"] == 0)):
+                names = ", ".join(f'"{trial.target.classes[label]}" ({trial.actual[label]:,})' for label in missed[:5])
+                text = f"No row of these classes was predicted correctly: {names}. They may need more rows."
+                warnings.append(Text(text, "Some classes are never found", "warning"))
+        return warnings
+
+    def _importance_chart(self) -> Chart:
+        shown = self.columns[:_COLUMNS_SHOWN][::-1]
+        if shown[0].accuracy_lost is None:
+            values, axis = [column.accuracy_alone for column in shown], "Accuracy of the column alone"
+            caption = "There are too many columns to shuffle each in turn, so each is judged by itself."
+        else:
+            values, axis = [column.accuracy_lost or 0.0 for column in shown], "Accuracy lost when shuffled"
+            rows = "rows the model had not seen" if self.shuffled_unseen else "the rows it was fitted to"
+            caption = f"Measured on a sample of {rows}. Columns that say the same thing cover for each other."
+        bars = {"type": "bar", "orientation": "h", "x": values, "y": [column.column for column in shown]}
+        layout = {"xaxis": {"title": {"text": axis}, "tickformat": ".1~%"}, "yaxis": {"type": "category"}}
+        return Chart(
+            "Which columns matter", [bars | {"hovertemplate": "%{y}: %{x:.1%}<extra></extra>"}], layout, caption
+        )
+
+
+_INFLUENCE = pa.schema(
+    {"column": pa.string(), "accuracy_lost": pa.float64(), "accuracy_alone": pa.float64(), "gives_away": pa.bool_()}
+)
+
+
+def curve_chart(title: str, curves: dict[str, list[float]], x: str, y: str, caption: str = "", first: int = 1) -> Chart:
+    """A method's progress, such as its loss by iteration."""
+    traces = []
+    for name, values in curves.items():
+        steps = np.unique(np.linspace(0, len(values) - 1, min(len(values), 500)).round().astype(int))
+        points = {"x": (steps + first).tolist(), "y": [values[place] for place in steps]}
+        traces.append({"type": "scatter", "mode": "lines" if len(values) > 1 else "markers", "name": name, **points})
+    layout = {"xaxis": {"title": {"text": x}}, "yaxis": {"title": {"text": y}}, "showlegend": len(curves) > 1}
+    return Chart(title, traces, layout, caption, tab=MODEL_TAB)
+
+
+def _confusion_chart(trial: Trial, tab: str) -> Chart:
+    shown = trial.largest(_CLASSES_SHOWN)
+    counts, names = trial.scores.confusion[np.ix_(shown, shown)], [trial.target.classes[label] for label in shown]
+    cells = {
+        "type": "heatmap",
+        "x": names,
+        "y": names,
+        "z": (counts / trial.actual[shown, None].clip(1)).round(4).tolist(),
+        "text": [[f"{count:,}" for count in row] for row in counts],
+        "texttemplate": "%{text}",
+        "hovertemplate": "%{text} rows of %{y} (%{z:.1%}) were taken for %{x}<extra></extra>",
+        "colorscale": [[0, "#f1f5f9"], [1, "#1d4ed8"]],
+        "showscale": False,
+        "zmin": 0,
+        "zmax": 1,
+        "xgap": 2,
+        "ygap": 2,
+    }
+    layout = {
+        "xaxis": {"title": {"text": "Predicted"}, "type": "category", "showgrid": False},
+        "yaxis": {"title": {"text": "Actual"}, "type": "category", "showgrid": False, "autorange": "reversed"},
+    }
+    caption = "Right answers lie on the diagonal. Color shows the share of each actual class."
+    if len(trial.target.classes) > _CLASSES_SHOWN:
+        caption += f" Only the {_CLASSES_SHOWN} largest classes are drawn."
+    return Chart("Confusion matrix", [cells], layout, caption, tab=tab)
+
+
+def _roc_chart(trial: Trial, tab: str) -> Chart:
+    areas, curves = trial.by_class["auc"], trial.scores.curves()
+    shown = [label for label in trial.largest(_CURVES_SHOWN) if not np.isnan(areas[label])]
+    if len(trial.target.classes) == 2:
+        # The two curves mirror each other, and the rarer class is the one people look for.
+        shown = sorted(shown, key=lambda label: (trial.actual[label], -label))[:1]
+    chance = {"x": [0, 1], "y": [0, 1], "line": {"dash": "dot", "color": "#94a3b8", "width": 1}, "hoverinfo": "skip"}
+    traces = []
+    for label in shown:
+        alarms, found = curves[label]
+        progress = np.floor((alarms + found) * 100)
+        moves = np.flatnonzero(np.diff(progress))
+        kept = np.unique([0, *moves, *(moves + 1), len(alarms) - 1])
+        traces.append(
+            {
+                "name": f"{trial.target.classes[label]} (area {areas[label]:.3f})",
+                "x": alarms[kept].round(4).tolist(),
+                "y": found[kept].round(4).tolist(),
+                "hovertemplate": "Finds %{y:.1%}, with %{x:.1%} false alarms<extra></extra>",
+            }
+        )
+    traces = [{"type": "scatter", "mode": "lines", **trace} for trace in [*traces, chance | {"showlegend": False}]]
+    layout = {
+        "xaxis": {"title": {"text": "False alarms among other rows"}, "tickformat": ".0%", "range": [-0.01, 1.01]},
+        "yaxis": {"title": {"text": "Rows of the class found"}, "tickformat": ".0%", "range": [-0.01, 1.01]},
+        "showlegend": True,
+        "legend": {"x": 1, "xanchor": "right", "y": 0.02, "yanchor": "bottom", "orientation": "v"},
+    }
+    return Chart("ROC curve", traces, layout, "The nearer the top left corner, the better. Chance is dotted.", tab=tab)
+
+
+def _class_table(trial: Trial) -> pa.Table:
+    measures = {name: pa.array(values, from_pandas=True) for name, values in trial.by_class.items()}
+    return pa.table({"class": pa.array(trial.target.classes), "rows": trial.actual, **measures})
+
+
+def _class_grid(trial: Trial, tab: str) -> Grid:
+    caption = "Precision: how many of the rows given a class belong to it. Recall: how many of its rows were found."
+    table = _class_table(trial).take(trial.largest(_CLASSES_SHOWN))
+    return Grid("Each class", table, caption, ("precision", "recall"), tab=tab)
+
+
+def _tables(space: Workspace, trial: Trial, prefix: str) -> dict[str, Table]:
+    classes, of = pa.array(trial.target.classes), f" ({_TABS[trial.kind].lower()})" if prefix else ""
+    actual, predicted = np.divmod(trial.scores.pairs.keys, len(classes))
+    counts = trial.scores.pairs.weights.astype(np.int64)
+    pairs = pa.table({"actual": classes.take(actual), "predicted": classes.take(predicted), "count": counts})
+    tables = {
+        "classes": stored_table(space, f"Classes{of}", _class_table(trial), percents=("precision", "recall")),
+        "confusion": stored_table(space, f"Confusion{of}", pairs, order=("-count",)),
+        "predictions": Table(
+            f"Predictions{of}",
+            trial.predictions,
+            "What a model that had not seen each row predicted for it.",
+            percents=("probability",),
+            labels_rows=() if trial.kind == "test_dataset" else ("predicted", "probability"),
+        ),
+    }
+    if trial.kind == "cross_validation":
+        folds = [{"fold": n, "rows": fold.rows, "accuracy": fold.accuracy} for n, fold in enumerate(trial.folds)]
+        tables["folds"] = stored_table(space, "Folds", pa.Table.from_pylist(folds), percents=("accuracy",))
+    return {prefix + name: table for name, table in tables.items()}

@@ -1,0 +1,1 @@
+"""What the rule learners share: ranges for numbers, bitmaps of rows, and one kind of model."""

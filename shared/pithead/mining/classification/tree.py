@@ -1,0 +1,157 @@
+"""Decision trees: split the rows by the test that best separates the classes, repeat in each part, then prune.
+
+ID3 chooses tests by information gain and does not prune. C4.5 chooses by gain ratio and prunes by estimated
+errors. Both give each category a branch, and send a row with a gap down all branches in fractions. SLIQ, SPRINT,
+RainForest and MIND grow one and the same binary tree by the Gini index, pruned by description length, and differ
+in how they count: see `trees.counting`. What runs where is in `trees.growing`.
+"""
+
+from functools import cached_property
+from itertools import islice
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from pithead.data.rows import Rows
+from pithead.engine.arrays import Floats
+from pithead.engine.codec import record
+from pithead.engine.options import option
+from pithead.engine.runner import Runner, whole_fit
+from pithead.engine.workspace import Workspace
+from pithead.mining.classification.attributes import Attribute, codes_of, find_attributes, store_codes
+from pithead.mining.classification.evaluation import Method
+from pithead.mining.classification.parameters import ClassifierParams
+from pithead.mining.classification.predictor import MODEL_TAB, Explanation, Predictor, Training
+from pithead.mining.classification.rules.tables import explain_rules, rules_text
+from pithead.mining.classification.trees.drawing import draw
+from pithead.mining.classification.trees.growing import grow
+from pithead.mining.classification.trees.layout import DEPTH, leaf_shares
+from pithead.mining.classification.trees.splitting import Growth
+from pithead.mining.classification.trees.sql import tree_sql
+from pithead.mining.classification.trees.structure import Tree
+from pithead.mining.classification.trees.wording import Wording
+from pithead.mining.results import Fact, Facts, Text
+
+_GINI_METHODS = ["sliq", "sprint", "rainforest", "mind"]
+_OUTLINE_LINES = 60
+_MOST_SQL_TERMS = 100_000
+
+
+class TreeParams(ClassifierParams):
+    method: Literal["c45", "id3", "rainforest", "sliq", "sprint", "mind"] = option(
+        "c45",
+        "Method",
+        "How tests are chosen. The four Gini methods grow the same tree, each counting in its own way.",
+        labels={
+            "c45": "C4.5: gain ratio, pruned",
+            "id3": "ID3: information gain, unpruned",
+            "rainforest": "RainForest: Gini, from counts for each partition",
+            "sliq": "SLIQ: Gini, from presorted lists",
+            "sprint": "SPRINT: Gini, from lists split among nodes",
+            "mind": "MIND: Gini, counted in SQL",
+        },
+    )
+    max_depth: int = option(64, "Depth", "The most tests on the way to a leaf. 3 or 4 is easy to read.", ge=1, le=100)
+    min_leaf: int | None = option(
+        None,
+        "Rows a leaf",
+        "A test needs two branches with at least this many rows. By default 2, and 1 for ID3.",
+        advanced=True,
+        ge=1,
+        le=10**12,
+    )
+    prune: bool = option(
+        True,
+        "Prune",
+        "Cuts back the branches that fit only noise.",
+        advanced=True,
+        only_if={"method": ["c45", *_GINI_METHODS]},
+    )
+    confidence: float = option(
+        0.25,
+        "Pruning confidence",
+        "Lower values prune more.",
+        advanced=True,
+        only_if={"method": ["c45"]},
+        ge=1e-6,
+        le=0.5,
+    )
+
+
+@record
+class DecisionTree(Predictor):
+    attributes: list[Attribute]
+    tree: Tree
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each node's classes, with half a row more in its parent's proportions: a small leaf is never certain."""
+        shares, sizes = self.tree.totals / self.tree.sizes[:, None], self.tree.sizes
+        for level in self.tree.levels():
+            children, parents = self.tree.children(level)
+            borrowed = shares[level[parents]] / 2
+            shares[children] = (self.tree.totals[children] + borrowed) / (sizes[children, None] + 0.5)
+        return shares
+
+    @cached_property
+    def wording(self) -> Wording:
+        return Wording(self.tree, self.shares, self.attributes, self.target.classes, self.preparation)
+
+    def votes(self, rows: Rows) -> Floats:
+        codes = codes_of(rows, self.preparation, self.attributes)
+        return leaf_shares(self.tree.nodes, self.tree.listed, self.tree.sizes, self.shares, codes)
+
+    def explain(self, space: Workspace) -> Explanation:
+        leaves, depth = int(self.tree.is_leaf.sum()), int(self.tree.nodes[:, DEPTH].max())
+        facts = Fact("Leaves", f"{leaves:,}", "one rule each"), Fact("Depth", f"{depth}", "tests on the longest path")
+        rules = explain_rules(space, self._rules(), "A rule for each leaf, those with the most rows first.")
+        sections = [Facts(facts, MODEL_TAB), draw(self.wording), *rules.sections]
+        if len(outline := list(islice(self.wording.outline(), _OUTLINE_LINES + 1))) <= _OUTLINE_LINES:
+            sections.append(Text("\n".join(outline), "As text, with rows/errors", preformatted=True, tab=MODEL_TAB))
+        return Explanation(tuple(sections), rules.tables, {"leaves": leaves, "nodes": len(self.tree), "depth": depth})
+
+    def exports(self) -> dict[str, str]:
+        files = {"rules.txt": rules_text(self._rules()), "tree.txt": "\n".join(self.wording.outline()) + "\n"}
+        tested = [self.wording.attribute(node) for node in np.flatnonzero(~self.tree.is_leaf).tolist()]
+        if self.tree.totals.size <= _MOST_SQL_TERMS and all(attribute.kind != "word" for attribute in tested):
+            files["model.sql"] = tree_sql(self.wording)
+        return files
+
+    def _rules(self) -> pa.Table:
+        sizes = self.wording.sizes
+        leaves, conditions = map(
+            list, zip(*sorted(self.wording.rules(), key=lambda rule: -sizes[rule[0]]), strict=True)
+        )
+        totals = self.tree.totals[leaves]
+        return pa.table(
+            {
+                "conditions": [" and ".join(path) or "always" for path in conditions],
+                "class": [self.wording.labels[leaf] for leaf in leaves],
+                "rows": totals.sum(axis=1).round(2),
+                "confidence": totals[np.arange(len(leaves)), self.shares[leaves].argmax(axis=1)] / totals.sum(axis=1),
+            }
+        )
+
+
+@whole_fit
+def learn(runner: Runner, training: Training, params: TreeParams) -> DecisionTree:
+    preparation = training.prepare(runner, params, "codes")
+    # C4.5's thresholds are values that occur in the data.
+    attributes = find_attributes(runner, training, preparation, midpoints=params.method != "c45")
+    min_leaf = params.min_leaf or (1 if params.method == "id3" else 2)
+    growth = Growth(params.method, attributes, min_leaf, params.max_depth, params.prune, params.confidence)
+    tree = grow(runner, store_codes(runner, training, preparation, attributes), growth)
+    return DecisionTree(preparation, training.target, attributes, tree)
+
+
+METHOD = Method(
+    "tree",
+    "Decision tree",
+    "Start here: it takes any mix of columns and gaps, and gives rules that anyone can read.",
+    "Quinlan (1986, 1993); Mehta, Agrawal and Rissanen (1996); Shafer, Agrawal and Mehta (1996); "
+    "Gehrke, Ramakrishnan and Ganti (1998); Wang, Iyer and Vitter (1998)",
+    TreeParams,
+    learn,
+)
+ALGORITHM = METHOD.algorithm()

@@ -1,0 +1,1 @@
+"""Decision trees: six ways to grow one kind of model."""

@@ -1,0 +1,108 @@
+"""Four ways to count the classes of each value at each open node. They give the same counts, so the same tree.
+
+A counter is opened on some rows, then asked once for each level. It is told which rows are still in play, and
+the slot of the open node that each is at.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+import numpy as np
+import pyarrow as pa
+
+from pithead.engine.arrays import Array, Floats
+from pithead.engine.duck import duck
+from pithead.mining.classification.counts import Counts
+from pithead.mining.classification.trees import counting_kernels as kernels
+from pithead.mining.classification.trees.layout import ATTRIBUTE_SHIFT, NODE_SHIFT, VALUE_SHIFT
+
+Count = Callable[[Array, Array, Floats], Counts]
+"""From rows, their slots and their weights. Only RainForest takes weights other than 1."""
+
+
+@contextmanager
+def rainforest(codes: Array, labels: Array) -> Iterator[Count]:
+    """Keeps nothing but the rows, and scans them for the attribute-value-class sets of each level."""
+    values, classes = int(codes.max()) + 1, int(labels.max()) + 1
+
+    def count(rows: Array, slots: Array, weights: Floats) -> Counts:
+        nodes = int(slots.max(initial=0)) + 1
+        return Counts(*kernels.avc_sets(codes, labels, rows, slots, weights, nodes, values, classes))
+
+    yield count
+
+
+@contextmanager
+def sliq(codes: Array, labels: Array) -> Iterator[Count]:
+    """Sorts a list for each attribute once, and never moves it. Only the class list, from row to leaf, changes."""
+    cells, order = _attribute_lists(codes, labels)
+
+    def count(rows: Array, slots: Array, weights: Floats) -> Counts:
+        class_list = _by_row(len(labels), rows, slots)
+        return Counts(*kernels.scan_presorted(cells, order, class_list, np.bincount(slots)))
+
+    yield count
+
+
+@contextmanager
+def sprint(codes: Array, labels: Array) -> Iterator[Count]:
+    """Sorts the lists once, then divides them among the children of each node, so each node has its own."""
+    cells, order = _attribute_lists(codes, labels)
+
+    def count(rows: Array, slots: Array, weights: Floats) -> Counts:
+        nonlocal cells, order
+        sizes = np.bincount(slots)
+        cells, order = kernels.split_lists(cells, order, _by_row(len(labels), rows, slots), sizes)
+        return Counts(*kernels.scan_own_lists(cells, sizes))
+
+    yield count
+
+
+@contextmanager
+def mind(codes: Array, labels: Array) -> Iterator[Count]:
+    """Leaves the counting to a database: one query makes the dimension tables of every attribute and leaf."""
+    query = f"""
+        SELECT (attribute::BIGINT << {ATTRIBUTE_SHIFT}) + (leaf::BIGINT << {NODE_SHIFT})
+                   + (value::BIGINT << {VALUE_SHIFT}) + class AS key,
+               count(*)::DOUBLE AS rows
+        FROM detail GROUP BY attribute, leaf, value, class ORDER BY key
+    """
+    with duck() as database:
+
+        def count(rows: Array, slots: Array, weights: Floats) -> Counts:
+            detail = {
+                "attribute": np.repeat(np.arange(len(codes), dtype=np.int16), len(rows)),
+                "leaf": np.tile(slots, len(codes)),
+                "value": codes.take(rows, axis=1).ravel(),
+                "class": np.tile(labels[rows], len(codes)),
+            }
+            found = database.register("detail", pa.table(detail)).execute(query).fetchnumpy()
+            return Counts(np.array(found["key"]), np.array(found["rows"]))
+
+        yield count
+
+
+COUNTERS: dict[str, Callable[[Array, Array], AbstractContextManager[Count]]] = {
+    "id3": rainforest,
+    "c45": rainforest,
+    "rainforest": rainforest,
+    "sliq": sliq,
+    "sprint": sprint,
+    "mind": mind,
+}
+
+
+def _attribute_lists(codes: Array, labels: Array) -> tuple[Array, Array]:
+    """For each attribute, its entries (value and class, packed) in order, and the row that each came from."""
+    cells, order = np.empty(codes.shape, np.int32), np.empty(codes.shape, np.int32)
+    by_class = labels.argsort(kind="stable")
+    for attribute, values in enumerate(codes):
+        order[attribute] = rows = by_class[values[by_class].argsort(kind="stable")]
+        cells[attribute] = values[rows].astype(np.int32) << VALUE_SHIFT | labels[rows]
+    return cells, order
+
+
+def _by_row(count: int, rows: Array, slots: Array) -> Array:
+    found = np.full(count, -1, np.int32)
+    found[rows] = slots
+    return found

@@ -1,0 +1,112 @@
+"""The loops of `counting`. Each returns sorted keys (attribute, node, value, class) and their counts."""
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from pithead.engine.arrays import Array, Floats
+from pithead.engine.kernels import kernel
+from pithead.mining.classification.trees.layout import ATTRIBUTE_SHIFT, NODE_SHIFT, VALUE_SHIFT
+
+
+@kernel
+def avc_sets(
+    codes: Array, labels: Array, rows: Array, slots: Array, weights: Floats, nodes: int, values: int, classes: int
+) -> tuple[Array, Floats]:
+    """RainForest: one scan of each node's rows fills a table of attribute values by classes."""
+    ends = np.zeros(nodes + 1, np.int64)
+    for slot in slots:
+        ends[slot + 1] += 1
+    for node in range(nodes):
+        ends[node + 1] += ends[node]
+    by_node, label_of, weight_of = np.empty_like(rows), np.empty(len(rows), np.uint16), np.empty_like(weights)
+    for entry in range(len(rows)):
+        place = ends[slots[entry]]
+        by_node[place], label_of[place], weight_of[place] = rows[entry], labels[rows[entry]], weights[entry]
+        ends[slots[entry]] += 1
+
+    room = len(codes) * min(len(rows), nodes * values * classes) + 1
+    keys, counts, size = np.empty(room, np.int64), np.empty(room), 0
+    # A bit for each value seen, so that a small node does not pay for the whole table.
+    table, seen = np.zeros((values, classes)), np.zeros(values // 64 + 1, np.int64)
+    for attribute in range(len(codes)):
+        column, start = codes[attribute], 0
+        for node in range(nodes):
+            for entry in range(start, ends[node]):
+                value = column[np.uint32(by_node[entry])]
+                table[value, label_of[entry]] += weight_of[entry]
+                seen[value >> 6] |= 1 << (np.int64(value) & 63)
+            start = ends[node]
+            for word in range(len(seen)):
+                bits, seen[word] = seen[word], 0
+                while bits:
+                    found = word * 64 + trailing_zeros(bits)
+                    bits &= bits - 1
+                    for label in range(classes):
+                        keys[size] = attribute << ATTRIBUTE_SHIFT | node << NODE_SHIFT | found << VALUE_SHIFT | label
+                        counts[size], table[found, label] = table[found, label], 0.0
+                        size += counts[size] > 0
+    return keys[:size], counts[:size]
+
+
+@kernel
+def scan_presorted(cells: Array, order: Array, class_list: Array, sizes: Array) -> tuple[Array, Floats]:
+    """SLIQ: one scan of each presorted list serves every leaf, which the class list finds for each entry."""
+    room = len(order) * sizes.sum()
+    keys, counts, size = np.empty(room, np.int64), np.empty(room), 0
+    ends = np.empty(len(sizes), np.int64)
+    for attribute in range(len(order)):
+        # Each leaf's runs go to a stretch of its own, and the stretches are closed up afterwards.
+        start = end = size
+        for leaf in range(len(sizes)):
+            ends[leaf] = end
+            end += sizes[leaf]
+        for entry in range(order.shape[1]):
+            leaf = class_list[order[attribute, entry]]
+            if leaf >= 0:
+                keys[ends[leaf]] = attribute << ATTRIBUTE_SHIFT | leaf << NODE_SHIFT | cells[attribute, entry]
+                ends[leaf] += 1
+        last = -1
+        for entry in range(start, end):
+            key = keys[entry]
+            if key != last:
+                keys[size], counts[size], last = key, 0.0, key
+                size += 1
+            counts[size - 1] += 1
+    return keys[:size], counts[:size]
+
+
+@kernel
+def split_lists(cells: Array, order: Array, probe: Array, sizes: Array) -> tuple[Array, Array]:
+    """SPRINT: deals every attribute list among the new nodes, by a probe from row to node. Order is kept."""
+    shape = (len(order), sizes.sum())
+    new_cells, new_order, ends = np.empty(shape, np.int32), np.empty(shape, np.int32), np.empty_like(sizes)
+    for attribute in range(len(order)):
+        end = 0
+        for node in range(len(sizes)):
+            ends[node] = end
+            end += sizes[node]
+        for entry in range(order.shape[1]):
+            node = probe[order[attribute, entry]]
+            if node >= 0:
+                new_cells[attribute, ends[node]] = cells[attribute, entry]
+                new_order[attribute, ends[node]] = order[attribute, entry]
+                ends[node] += 1
+    return new_cells, new_order
+
+
+@kernel
+def scan_own_lists(cells: Array, sizes: Array) -> tuple[Array, Floats]:
+    """SPRINT: each node scans its own lists, whose entries carry their class."""
+    keys, counts, size = np.empty(cells.size, np.int64), np.empty(cells.size), 0
+    for attribute in range(len(cells)):
+        start = 0
+        for node in range(len(sizes)):
+            last = -1
+            for entry in range(start, start + sizes[node]):
+                if cells[attribute, entry] != last:
+                    last = cells[attribute, entry]
+                    keys[size], counts[size] = attribute << ATTRIBUTE_SHIFT | node << NODE_SHIFT | last, 0.0
+                    size += 1
+                counts[size - 1] += 1
+            start += sizes[node]
+    return keys[:size], counts[:size]

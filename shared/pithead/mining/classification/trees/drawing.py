@@ -1,0 +1,109 @@
+"""Draws a tree from left to right, with one line for each leaf, so that long conditions stay legible."""
+
+import heapq
+from typing import Any
+
+from pithead.mining.classification.predictor import MODEL_TAB
+from pithead.mining.classification.trees.wording import Wording
+from pithead.mining.results import Chart
+
+_MOST_LINES = 28
+_MOST_LEVELS = 5
+_MOST_CLASSES = 10
+_LINE_PIXELS = 40
+_LINE_CHARACTERS = 140
+
+
+def draw(tree: Wording) -> Chart:
+    shown = _largest_branches(tree)
+    places: dict[int, tuple[int, float]] = {}
+    ends: list[int] = []
+
+    def place(node: int, depth: int) -> float:
+        below = [place(child, depth + 1) for child in shown.get(node, ())]
+        if not below:
+            ends.append(node)
+        places[node] = (depth, (below[0] + below[-1]) / 2 if below else len(ends) - 1)
+        return places[node][1]
+
+    place(0, 0)
+    levels = max(depth for depth, _ in places.values())
+    room = int(_LINE_CHARACTERS / (levels + 0.8))
+    conditions, lines, notes = {0: "Every row"}, list[tuple[Any, Any]](), []
+    for node, children in shown.items():
+        x, y = places[node]
+        branches = tree.branches(node)
+        for child in children:
+            conditions[child], height = tree.attribute(node).condition(branches[child]), places[child][1]
+            lines += [(x, y), (x, height), (x + 1, height), (None, None)]
+            notes.append(_note(x, height, _shortened(conditions[child], room), yanchor="bottom", xshift=10))
+    for node in ends:
+        more = " …" if tree.branches(node) else ""
+        text = f"{_shortened(tree.labels[node], 20)}  {_purity(tree, node):.0%} of {tree.sizes[node]:,.0f}{more}"
+        notes.append(_note(*places[node], text, xshift=12))
+
+    skeleton = {"x": [x for x, _ in lines], "y": [y for _, y in lines], "line": {"color": "#94a3b8", "width": 1}}
+    traces = [{"type": "scatter", "mode": "lines", "hoverinfo": "skip", "showlegend": False, **skeleton}]
+    for label in tree.classes:
+        if nodes := [node for node in places if tree.labels[node] == label]:
+            traces.append(_markers(tree, label, nodes, places, conditions))
+    layout = {
+        "annotations": notes,
+        "height": 110 + _LINE_PIXELS * max(3, len(ends)),
+        "xaxis": {"visible": False, "range": [-0.03 * (levels + 1), levels * 1.16 + 0.2], "fixedrange": True},
+        "yaxis": {"visible": False, "range": [len(ends) - 0.4, -0.9], "fixedrange": True},
+        "showlegend": len(traces) <= _MOST_CLASSES + 1,
+        "hovermode": "closest",
+    }
+    caption = "Read from the left. A dot's color is its rows' most frequent class, and its size their number."
+    if len(places) < len(tree.tree):
+        caption += f" These are {len(places)} of {len(tree.tree):,} nodes; … marks where the tree goes on."
+    return Chart("The tree", traces, layout, caption, wide=True, tab=MODEL_TAB)
+
+
+def _largest_branches(tree: Wording) -> dict[int, list[int]]:
+    """The children to draw, by parent: the nodes with the most rows are opened first, while there is room."""
+    shown, lines, waiting = {}, 1, [(0.0, 0, 0)]
+    while waiting:
+        _, node, depth = heapq.heappop(waiting)
+        children = list(tree.branches(node))
+        if node == 0:
+            children = sorted(sorted(children, key=lambda child: -tree.sizes[child])[:_MOST_LINES])
+        if children and depth < _MOST_LEVELS and lines + len(children) - 1 <= _MOST_LINES:
+            shown[node], lines = children, lines + len(children) - 1
+            for child in children:
+                heapq.heappush(waiting, (-tree.sizes[child], child, depth + 1))
+    return shown
+
+
+def _markers(
+    tree: Wording, label: str, nodes: list[int], places: dict[int, tuple[int, float]], conditions: dict[int, str]
+) -> dict[str, Any]:
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "name": label,
+        "x": [places[node][0] for node in nodes],
+        "y": [places[node][1] for node in nodes],
+        "text": [
+            f"{_shortened(conditions[node], 160)}\n{tree.sizes[node]:,.0f} rows, {_purity(tree, node):.1%} {label}"
+            for node in nodes
+        ],
+        "hovertemplate": "%{text}<extra></extra>",
+        "marker": {
+            "size": [round(7 + 13 * (tree.sizes[node] / tree.sizes[0]) ** 0.5, 1) for node in nodes],
+            "opacity": 1,
+        },
+    }
+
+
+def _purity(tree: Wording, node: int) -> float:
+    return float(tree.tree.totals[node, tree.shares[node].argmax()] / tree.sizes[node])
+
+
+def _note(x: float, y: float, text: str, **placing: Any) -> dict[str, Any]:
+    return {"x": x, "y": y, "text": text, "showarrow": False, "xanchor": "left", "font": {"size": 12}, **placing}
+
+
+def _shortened(text: str, room: int) -> str:
+    return text if len(text) <= room else text[: room - 1] + "…"

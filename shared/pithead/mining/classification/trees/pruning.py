@@ -1,0 +1,63 @@
+"""Replaces a subtree by a leaf wherever the leaf costs no more, from the bottom up."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+
+from pithead.engine.arrays import Floats
+from pithead.mining.classification.trees.layout import ATTRIBUTE, LIST_END, LIST_START
+from pithead.mining.classification.trees.splitting import Growth
+from pithead.mining.classification.trees.structure import Tree
+
+
+def pruned(tree: Tree, growth: Growth, roots: int = 1) -> Tree:
+    leaves = tree.is_leaf
+    if not growth.prune or growth.method == "id3":
+        return tree.cut(leaves, roots)
+    if growth.method == "c45":
+        # C4.5 gives the simpler tree the benefit of a tenth of a row.
+        as_leaf, as_test, allowance = estimated_errors(tree.totals, growth.confidence), np.zeros(len(tree)), 0.1
+    else:
+        as_leaf, as_test, allowance = *_description_lengths(tree, growth), 1e-9
+    costs = as_leaf.copy()
+    for level in reversed(tree.levels(roots)):
+        inner = level[~leaves[level]]
+        children, parents = tree.children(inner)
+        as_subtree = as_test[inner] + np.bincount(parents, costs[children], len(inner))
+        leaves[inner] = as_leaf[inner] <= as_subtree + allowance
+        costs[inner] = np.where(leaves[inner], as_leaf[inner], as_subtree)
+    return tree.cut(leaves, roots)
+
+
+def estimated_errors(totals: Floats, confidence: float) -> Floats:
+    """C4.5's pessimistic count of a leaf's errors: the upper confidence limit of the binomial, times its size."""
+    sizes = totals.sum(axis=1)
+    errors, z = sizes - totals.max(axis=1), NormalDist().inv_cdf(1 - confidence)
+
+    def upper_limit(wrong: Floats) -> Floats:
+        rate = ((wrong + 0.5) / sizes).clip(max=1)
+        spread = z * np.sqrt(rate * (1 - rate) / sizes + z**2 / (4 * sizes**2))
+        limit: Floats = sizes * (rate + z**2 / (2 * sizes) + spread) / (1 + z**2 / sizes)
+        return limit
+
+    # The normal approximation fails below one error, where the exact limit for none is known.
+    for_none = sizes * (1 - confidence ** (1 / sizes))
+    return np.where(errors < 1, for_none + errors * (upper_limit(np.ones(len(sizes))) - for_none), upper_limit(errors))
+
+
+def _description_lengths(tree: Tree, growth: Growth) -> tuple[Floats, Floats]:
+    """The bits that encode each node as a leaf with its rows' classes, and as a test (Mehta et al., 1995)."""
+    totals, sizes = tree.totals, tree.sizes
+    present = np.count_nonzero(totals, axis=1)
+    bits = (totals * np.log2(sizes[:, None] / totals.clip(1))).sum(axis=1)
+    constants = [0.0] + [
+        (k / 2 * math.log(math.pi) - math.lgamma(k / 2)) / math.log(2) for k in range(1, present.max() + 1)
+    ]
+    as_leaf = 1 + bits + (present - 1) / 2 * np.log2(sizes / 2) + np.array(constants)[present]
+
+    categories = tree.nodes[:, LIST_END] - tree.nodes[:, LIST_START]
+    thresholds = np.minimum(growth.widths[tree.nodes[:, ATTRIBUTE]] - 2, sizes - 1).clip(1)
+    return as_leaf, 1 + math.log2(len(growth.attributes)) + np.where(
+        categories > 0, categories - 1, np.log2(thresholds)
+    )

@@ -1,0 +1,121 @@
+"""Chooses the test at each open node from its counts, and makes its children."""
+
+from functools import cached_property
+
+import numpy as np
+
+from pithead.engine.arrays import Array, Bools, Floats, Ints
+from pithead.engine.codec import record
+from pithead.mining.classification.attributes import Attribute
+from pithead.mining.classification.counts import Counts
+from pithead.mining.classification.trees import layout
+from pithead.mining.classification.trees.layout import BLEND, DEPTH
+from pithead.mining.classification.trees.splitting_kernels import GAIN, GAIN_RATIO, GINI, NO_TEST, TIE, score_tests
+from pithead.mining.classification.trees.structure import Tree, runs
+
+
+@record
+class Growth:
+    """How a tree is to be grown."""
+
+    method: str
+    attributes: list[Attribute]
+    min_leaf: int
+    max_depth: int
+    prune: bool
+    confidence: float
+
+    @property
+    def criterion(self) -> int:
+        return {"id3": GAIN, "c45": GAIN_RATIO}.get(self.method, GINI)
+
+    @cached_property
+    def ordered(self) -> Bools:
+        return np.array([attribute.ordered for attribute in self.attributes])
+
+    @cached_property
+    def widths(self) -> Ints:
+        return np.array([attribute.width for attribute in self.attributes])
+
+    @cached_property
+    def tops(self) -> list[Floats]:
+        """The largest number that each code of each attribute holds, from code 1 on."""
+        return [np.array([*attribute.edges, attribute.highest]) for attribute in self.attributes]
+
+    def open(self, tree: Tree, first: int) -> Ints:
+        """The nodes from `first` on that are worth counting: mixed, large enough, and not too deep."""
+        totals, depths = tree.totals[first:], tree.nodes[first:, DEPTH]
+        sizes = totals.sum(axis=1)
+        mixed = sizes - totals.max(axis=1) > 1e-6
+        return first + np.flatnonzero(mixed & (sizes >= 2 * self.min_leaf - 1e-6) & (depths < self.max_depth))
+
+
+def split(tree: Tree, leaves: Ints, counts: Counts, growth: Growth) -> Tree:
+    """The tree with a test at each of the leaves that has one worth making. `counts` numbers them in this order."""
+    totals, shape = tree.totals[leaves], (len(leaves), len(growth.attributes))
+    gains, spreads, places = np.full(shape, NO_TEST), np.ones(shape), np.empty((*shape, 4), np.int64)
+    sides = np.zeros(len(counts.keys), np.int32)
+    rules = growth.criterion, float(growth.min_leaf)
+    score_tests(counts.keys, counts.weights, growth.ordered, totals, *rules, gains, spreads, places, sides)
+
+    merits = gains
+    if growth.criterion == GAIN_RATIO:
+        # A test that hardly divides the rows has a fine ratio, so only those of average gain may compete.
+        average = gains.clip(0).sum(axis=1, keepdims=True) / (gains >= 0).sum(axis=1, keepdims=True).clip(1)
+        merits = np.where((gains > TIE) & (gains >= average - 1e-3), gains / spreads.clip(TIE), NO_TEST)
+    best = merits.max(axis=1)
+    tested = np.flatnonzero(best >= 0)
+    if not len(tested):
+        return tree
+    winners = (merits >= best[:, None] - TIE).argmax(axis=1)[tested]
+    roots = Tree.of_leaves(totals[tested], tree.nodes[leaves[tested], DEPTH])
+    return tree.grafted([(leaves[tested], _stumps(roots, winners, places[tested, winners], counts, sides, growth))])
+
+
+def _stumps(roots: Tree, attributes: Ints, places: Array, counts: Counts, sides: Array, growth: Growth) -> Tree:
+    """Gives each root its test and children."""
+    starts, ends, cuts, otherwise = places.T
+    entries, owners = runs(starts, ends - starts)
+    values, labels = _values(counts, entries), counts.keys[entries] & layout.CLASS_MASK
+    ordered = growth.ordered[attributes]
+    branches = np.where(ordered[owners], entries >= cuts[owners], sides[entries])
+    branches = np.where(values == 0, otherwise[owners], branches)
+
+    widths = np.maximum.reduceat(branches, np.searchsorted(owners, np.arange(len(roots)))) + 1
+    firsts, parents = widths.cumsum() - widths, np.repeat(np.arange(len(roots)), widths)
+    whole, weights = branches != BLEND, counts.weights[entries]
+    totals = _table((firsts[owners] + branches)[whole], labels[whole], weights[whole], len(parents), roots)
+    if not whole.all():
+        gaps, sizes = _table(owners[~whole], labels[~whole], weights[~whole], len(roots), roots), totals.sum(axis=1)
+        totals += gaps[parents] * (sizes / np.bincount(parents, sizes)[parents])[:, None]
+
+    listed = ~ordered[owners] & (values > 0) & (np.diff(counts.keys[entries] >> layout.VALUE_SHIFT, prepend=-1) != 0)
+    lengths = np.bincount(owners[listed], minlength=len(roots))
+    nodes = roots.nodes.copy()
+    nodes[:, layout.ATTRIBUTE], nodes[:, layout.OTHERWISE] = attributes, otherwise
+    nodes[:, layout.FIRST], nodes[:, layout.BRANCHES] = len(roots) + firsts, widths
+    nodes[:, layout.LIST_START], nodes[:, layout.LIST_END] = lengths.cumsum() - lengths, lengths.cumsum()
+    for attribute in np.unique(attributes[ordered]):
+        at = attributes == attribute
+        nodes[at, layout.CUT] = _middle(
+            growth.tops[attribute], _values(counts, cuts[at] - 1), _values(counts, cuts[at])
+        )
+    children = Tree.of_leaves(totals, nodes[parents, DEPTH] + 1)
+    pairs = np.column_stack([values[listed], branches[listed]]).astype(np.int32)
+    return Tree(np.concatenate([nodes, children.nodes]), pairs, np.concatenate([roots.totals, totals]))
+
+
+def _middle(tops: Floats, below: Ints, above: Ints) -> Ints:
+    """The last code before the midpoint of two, or 0 where only gaps lie below."""
+    middle = np.searchsorted(tops, tops[below - 1] / 2 + tops[above - 1] / 2, "right")
+    return np.where(below > 0, middle.clip(below, above - 1), 0)
+
+
+def _values(counts: Counts, entries: Ints) -> Ints:
+    values: Ints = counts.keys[entries] >> layout.VALUE_SHIFT & layout.VALUE_MASK
+    return values
+
+
+def _table(rows: Ints, labels: Ints, weights: Floats, height: int, like: Tree) -> Floats:
+    classes = like.totals.shape[1]
+    return np.bincount(rows * classes + labels, weights, height * classes).reshape(height, classes).astype(np.float64)
