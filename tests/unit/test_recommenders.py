@@ -6,6 +6,7 @@ from pithead.data.rows import Rows
 from pithead.errors import InputError
 from pithead.mining.recommendation import als, evaluation, kernels, parameters, ranking
 from pithead.mining.registry import find_algorithm
+from pithead.mining.scoring import score_dataset
 from tests.support import Bench, ForgetfulRunner, reference_file
 
 QUICK = {"folds": 0, "top_n": 0}
@@ -192,6 +193,16 @@ def test_strangers_fall_back_on_the_biases_and_say_so(bench):
         {"rating": biases.mean + biases.items[0], "fallback": True, "problem": "user has no ratings"},
         {"rating": biases.mean + biases.users[0], "fallback": True, "problem": "item is missing"},
     ]
+
+
+def test_a_file_is_scored_under_the_ratings_own_column_names(bench):
+    frame = tastes(20, 20)
+    data = bench.dataset(frame.rename(columns={"user": "userId", "item": "movieId"}), partition_rows=70)
+    result = bench.run("item_cf", data, **QUICK)
+    bench.storage.save("model", result.model)
+    scored = bench.table(score_dataset(bench.runner, data, "model", {}), "predictions")
+    assert scored[["user", "item"]].equals(frame[["user", "item"]])
+    assert list(scored["rating"]) == [row["rating"] for row in bench.predict(result, frame.to_dict("records"))]
 
 
 @pytest.mark.parametrize(

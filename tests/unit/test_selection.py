@@ -172,3 +172,31 @@ def test_algorithms_only_meet_their_own_models(bench):
     assert model.compare(model, job.data, bench.runner).objections == ("PriceModel 4 True",)
     assert compare_models(PriceModel(), model, job.data, bench.runner).objections == ("PriceModel 6 True",)
     assert look_up(Lookup("", Params, lambda job, _: job.result.model), job, None) == PriceModel()
+
+
+def test_rules_can_be_among_looked_up_categories(bench):
+    lines = pd.DataFrame({"order": [1, 1, 2, 2, 3], "sku": ["a", "c", "b", "c", "a"]})
+    products = bench.dataset(pd.DataFrame({"sku": ["a", "b", "c"], "aisle": ["tea", "tea", "jam"]}))
+    data = bench.dataset(lines)
+    result = bench.run("rules", data, others={"lookup": products}, basket="order", item="aisle", min_count=2)
+    assert bench.table(result, "rules")["count"].tolist() == [2, 2]
+
+
+def test_segments_from_a_lookup_score_and_retrain_by_key(bench):
+    shops = bench.dataset(pd.DataFrame({"shop": ["a", "b", "c"], "area": [10.5, 11.5, 900.5]}))
+    data = bench.dataset(pd.DataFrame({"shop": ["a", "b", "c", "closed"] * 10}))
+    params = {"k": 2, "others": {"lookup": shops}, "filters": [where("shop", "!=", "closed")]}
+    first = bench.run("kmeans", data, **params)
+    second = bench.run("kmeans", data, previous=first.model, retraining=True, **params)
+    assert (second.summary["rows"], second.summary["columns"]) == (30, ["area"])
+    a, b, c = (row["cluster"] for row in bench.predict(second, [{"shop": shop} for shop in "abc"]))
+    assert a == b != c
+    assert compare_models(second.model, first.model, data, bench.runner).objections == ()
+
+
+def test_a_file_to_score_is_joined_before_the_model_reshapes_it(bench):
+    frame = pd.DataFrame({"user": ["ann", "ann", "bo"], "sku": ["a", "b", "a"], "rating": [1.5, 5, 2]})
+    brands = bench.dataset(pd.DataFrame({"sku": ["a", "b"], "brand": ["Acme", "Best"]}))
+    model = bench.run("slope_one", bench.dataset(frame), others={"lookup": brands}, item="brand", folds=0).model
+    data = model.rows_to_score(bench.dataset(pd.DataFrame({"user": ["bo"], "sku": ["b"]})), bench.runner)
+    assert model.predict(Rows.of(bench.space, data.partitions[0]))["fallback"].to_pylist() == [False]

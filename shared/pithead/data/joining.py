@@ -98,6 +98,10 @@ class Join:
         )
         return whole._one_row_a_key(plan.key)
 
+    def fits(self, data: Dataset) -> bool:
+        """Whether the dataset has the key, and not yet the columns."""
+        return self.by in data.names and not any(column.name in data.names for column in self.columns)
+
     def places(self, keys: pa.Array) -> pa.Array:
         return find_keys(keys, self.keys)
 

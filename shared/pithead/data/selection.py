@@ -28,7 +28,7 @@ class Selection:
     conditions: tuple[Condition, ...] = ()
     join: Join | None = None
 
-    def apply(self, runner: Runner, data: Dataset) -> tuple[Dataset, list[Note]]:
+    def apply(self, runner: Runner, data: Dataset, must_match: bool = True) -> tuple[Dataset, list[Note]]:
         """The dataset as the job sees it, and the receipt, in one round."""
         selected = runner.map(select_rows, data.partitions, runner.space.put(self))
         partitions = tuple(partition for partition, _ in selected)
@@ -40,7 +40,7 @@ class Selection:
         columns = list(data.columns)
         if self.join:
             unmatched = notes[-1]
-            if unmatched.count == left:
+            if must_match and unmatched.count == left:
                 raise InputError(self.join.no_match(unmatched.examples), "lookup_key")
             columns += [replace(column, gaps=column.gaps + unmatched.count) for column in self.join.columns]
         cells = data.cells * left * len(columns) // max(1, data.rows * len(data.columns))

@@ -41,6 +41,10 @@ class SelectedModel(Model):
         return self.model.compare(bare(earlier), self.selection.apply(runner, data)[0], runner)
 
     def rows_to_score(self, data: Dataset, runner: Runner) -> Dataset:
+        join = self.selection.join
+        # A model that reshapes the file, such as lines into baskets of categories, needs the join done first.
+        if join and join.fits(data) and not self._looked_up():
+            data = Selection(join=join).apply(runner, data, must_match=False)[0]
         return self.model.rows_to_score(data, runner)
 
     def segments(self) -> list[int]:
@@ -66,6 +70,6 @@ def compare_models(later: Model, earlier: Model, data: Dataset, runner: Runner) 
     """`later.compare`, also for an earlier model with filters or a lookup that the later one does without."""
     join = earlier.selection.join if isinstance(earlier, SelectedModel) else None
     own = later.selection if isinstance(later, SelectedModel) else Selection()
-    if join and not own.join and join.by in data.names and not any(c.name in data.names for c in join.columns):
+    if join and not own.join and join.fits(data):
         later = SelectedModel(bare(later), replace(own, join=join))
     return later.compare(bare(earlier), data, runner)

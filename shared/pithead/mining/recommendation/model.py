@@ -1,15 +1,17 @@
 """A trained recommender, and the gate that a retrained one must pass."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from pithead.data.dataset import Dataset
-from pithead.data.rows import Rows
+from pithead.data.dataset import Dataset, Partition
+from pithead.data.rows import Rows, write_partition
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
-from pithead.engine.runner import Runner
+from pithead.engine.runner import Runner, step
+from pithead.engine.workspace import Workspace
 from pithead.mining.contract import Comparison, Input, Model
 from pithead.mining.recommendation.evaluation import held_out, predict_in_blocks
 from pithead.mining.recommendation.loading import Names
@@ -59,6 +61,17 @@ class Recommender(Model):
         problems = ["; ".join(filter(None, (user, item))) or None for user in user_faults for item in item_faults]
         problem = pa.array(problems).take(3 * user_states + item_states)
         return pa.table({"rating": ratings, "fallback": fallback, "problem": problem})
+
+    def rows_to_score(self, data: Dataset, runner: Runner) -> Dataset:
+        """A file with the ratings' own column names is scored without renaming them."""
+        theirs = {"user": self.columns.user, "item": self.columns.item}
+        copies = {name: old for name, old in theirs.items() if name not in data.names and old in data.names}
+        if not copies:
+            return data
+        kept = [column for column in data.columns if column.name not in copies.values()]
+        renamed = [replace(data.column(old), name=name) for name, old in copies.items()]
+        partitions = tuple(runner.map(copy_columns, data.partitions, copies))
+        return replace(data, columns=(*renamed, *kept), partitions=partitions)
 
     def compare(self, earlier: Model, data: Dataset, runner: Runner) -> Comparison:
         """Both models have learned every rating they had, so each is trained again without a tenth, and tried on it."""
@@ -113,6 +126,13 @@ class Recommender(Model):
         if unknown > max(0.8, (old.column_counts == 1).sum() / len(old) + 0.3):
             objections.append(f"{unknown:.0%} of ratings are of items not seen before. Did the ids change?")
         return objections
+
+
+@step
+def copy_columns(space: Workspace, partition: Partition, copies: dict[str, str]) -> Partition:
+    stored = Rows.of(space, replace(partition, kept=None))
+    files = write_partition(space, pa.table({}), pa.table({name: stored.text(old) for name, old in copies.items()}))
+    return replace(partition, files=partition.files + files)
 
 
 def _rmse(errors: Floats) -> float:

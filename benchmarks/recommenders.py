@@ -1,0 +1,107 @@
+"""Recommenders against scikit-surprise on MovieLens, and their time and memory on ten million ratings.
+
+Both sides train on four fifths of the ratings and write predictions for the rest; for Pithead that is two jobs.
+Neither cross-validates or lists each user's best items, so the default job, which does both, is timed apart.
+
+    python -m benchmarks.recommenders [movielens] [large]
+"""
+
+import sys
+import time
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks import harness
+from benchmarks.harness import Run, megabytes, seconds
+from tests.server import Server
+
+PEERS = {
+    "slope_one": ("SlopeOne", {}),
+    "user_cf": ("KNNWithMeans", {"sim_options": {"name": "pearson"}, "verbose": False}),
+    "item_cf": ("KNNBaseline", {"sim_options": {"name": "pearson_baseline", "user_based": False}, "verbose": False}),
+    "als": ("SVD", {"random_state": 0}),
+}
+
+
+def with_surprise(algorithm: str, folder: Path) -> np.ndarray:
+    import surprise
+
+    name, options = PEERS[algorithm]
+    train, test = pd.read_parquet(folder / "train.parquet"), pd.read_parquet(folder / "test.parquet")
+    ratings = surprise.Dataset.load_from_df(train, surprise.Reader(rating_scale=(0.5, 5))).build_full_trainset()
+    model = getattr(surprise, name)(**options).fit(ratings)
+    test["rating"] = [model.predict(user, item).est for user, item in zip(test["user"], test["item"], strict=True)]
+    test.to_parquet(folder / "predictions.parquet")
+    return test["rating"].to_numpy()
+
+
+def with_pithead(server: Server, algorithm: str, train: object, test: object) -> Run:
+    fit = harness.timed_job(server, algorithm, train, folds=0, top_n=0)
+    started = time.time()
+    scoring = fit.answer.score(test).wait()
+    took = datetime.fromisoformat(scoring.finished_at).timestamp() - started
+    return Run(fit.seconds + took, fit.peak_bytes, scoring.arrow("predictions")["rating"].to_numpy())
+
+
+def movielens(server: Server) -> None:
+    ratings = pd.read_csv(harness.reference_file("ratings/ml-latest-small/ratings.csv.gz"), usecols=[0, 1, 2])
+    ratings = ratings.set_axis(["user", "item", "rating"], axis=1)
+    held, rows = ratings.index % 5 == 4, []
+    with harness.scratch() as folder, harness.peer() as timed:
+        ratings[~held].to_parquet(folder / "train.parquet", index=False)
+        ratings[held][["user", "item"]].to_parquet(folder / "test.parquet", index=False)
+        train, test = server.upload(folder / "train.parquet"), server.upload(folder / "test.parquet")
+        for algorithm, (name, _) in PEERS.items():
+            contenders = {
+                "pithead": partial(with_pithead, server, algorithm, train, test),
+                "peer": partial(timed, with_surprise, algorithm, folder),
+            }
+            ours, theirs = harness.alternate(contenders, repeats=3).values()
+            errors = [
+                f"{np.sqrt(np.mean((side.answer - ratings['rating'][held]) ** 2)):.3f}" for side in (ours, theirs)
+            ]
+            whole = harness.timed_job(server, algorithm, train).seconds
+            times = [seconds(ours.median), seconds(theirs.median), f"{theirs.median / ours.median:.1f}x"]
+            rows.append([algorithm, name, *times, *errors, seconds(whole)])
+    header = ["Method", "Peer", "Pithead", "scikit-surprise", "Speed-up", "RMSE", "Peer's RMSE", "Default job"]
+    harness.print_table(header, rows)
+
+
+def synthetic(count: int, users: int = 70_000, items: int = 10_000) -> pd.DataFrame:
+    """Half stars from eight hidden traits, with a few users and items far busier than the rest."""
+    random = np.random.default_rng(0)
+    shares = [weights / weights.sum() for weights in (random.lognormal(0, 1, users), random.lognormal(0, 1.5, items))]
+    drawn = random.choice(users, count * 3 // 2, p=shares[0]) * items + random.choice(
+        items, count * 3 // 2, p=shares[1]
+    )
+    user, item = np.divmod(random.permutation(np.unique(drawn))[:count], items)
+    rating = 3.5 + random.normal(0, 0.4, users)[user] + random.normal(0, 0.4, items)[item]
+    for _ in range(8):
+        rating += random.normal(0, 0.4, users)[user] * random.normal(0, 0.4, items)[item]
+    rating += random.normal(0, 0.7, len(rating))
+    return pd.DataFrame({"user": user, "item": item, "rating": ((2 * rating).round() / 2).clip(0.5, 5)})
+
+
+def large(server: Server) -> None:
+    dataset, rows = server.upload(synthetic(10_000_000)), []
+    for algorithm in ("als", "item_cf"):
+        run = harness.timed_job(server, algorithm, dataset, folds=2)
+        errors = [f"{run.answer.summary[name]:.3f}" for name in ("rmse", "baseline_rmse")]
+        rows.append([algorithm, f"{dataset.rows:,}", seconds(run.seconds), megabytes(run.peak_bytes), *errors])
+    header = ["Method", "Ratings", "Two folds, fit and lists", "Largest process", "RMSE", "Biases' RMSE"]
+    harness.print_table(header, rows)
+
+
+def main() -> None:
+    parts = {"movielens": movielens, "large": large}
+    with harness.pithead() as server:
+        for name in [name for name in parts if name in sys.argv[1:]] or parts:
+            parts[name](server)
+
+
+if __name__ == "__main__":
+    main()
