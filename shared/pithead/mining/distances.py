@@ -27,6 +27,7 @@ DistanceName = Literal[
 MAX_MIXED_WIDTH = 2000
 """Mahalanobis and oblique distances keep a matrix with a cell for each pair of columns."""
 
+_MIXED = ("mahalanobis", "oblique")
 _LABELS = {
     "euclidean": "Euclidean: the straight line",
     "manhattan": "Manhattan: the sum of the differences",
@@ -140,9 +141,8 @@ class Distance:
         return nearest, distances
 
 
-def fit_distance(params: DistanceParams, width: int, moments: Callable[[], Moments]) -> Distance:
-    """The distance that the parameters name, for rows of that width. Only two distances ask for `moments`."""
-    name = params.distance
+def check_distance(name: DistanceName, width: int) -> None:
+    """Refuses a distance that makes no sense for, or cannot cope with, rows of that width."""
     least = {"cosine": 2, "pearson": 3}.get(name, 1)
     if width < least:
         raise InputError(
@@ -150,14 +150,20 @@ def fit_distance(params: DistanceParams, width: int, moments: Callable[[], Momen
             "Add columns or choose the euclidean distance.",
             "distance",
         )
-    if name not in ("mahalanobis", "oblique"):
-        return Distance(name, float(params.order) if name == "minkowski" else 2.0)
-    if width > MAX_MIXED_WIDTH:
+    if name in _MIXED and width > MAX_MIXED_WIDTH:
         raise InputError(
             f"The {name} distance takes at most {MAX_MIXED_WIDTH:,} columns, and these make {width:,}. "
             "Choose fewer columns, or the euclidean or cosine distance.",
             "distance",
         )
+
+
+def fit_distance(params: DistanceParams, width: int, moments: Callable[[], Moments]) -> Distance:
+    """The distance that the parameters name, for rows of that width. Only two distances ask for `moments`."""
+    name = params.distance
+    check_distance(name, width)
+    if name not in _MIXED:
+        return Distance(name, float(params.order) if name == "minkowski" else 2.0)
     found = moments()
     strengths, axes = np.linalg.eigh(found.correlations())
     # Where one column follows from others, some directions hold nothing but rounding.

@@ -13,7 +13,7 @@ from pithead.engine.kernels import kernel
 EUCLIDEAN, HALF_SQUARED, MANHATTAN, CHEBYSHEV, CANBERRA, MINKOWSKI = range(6)
 
 
-@kernel
+@kernel(forceinline=True, _nrt=False)
 def between(form: int, order: float, rows: Floats, i: int, others: Floats, j: int) -> float:
     """The distance from `rows[i]` to `others[j]`."""
     total = 0.0

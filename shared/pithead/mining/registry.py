@@ -11,6 +11,13 @@ _MODULES: dict[str, str] = {
     "kmeans": "clustering.kmeans.algorithm",
     "birch": "clustering.birch",
     "gaussian_mixture": "clustering.gaussian_mixture.algorithm",
+    "dbscan": "clustering.dbscan.algorithm",
+    "kmedoids": "clustering.kmedoids.algorithm",
+    "hierarchical": "clustering.hierarchical.algorithm",
+    "sting": "clustering.grids.sting",
+    "wavecluster": "clustering.grids.wavecluster",
+    "clique": "clustering.grids.clique",
+    "variable_clusters": "clustering.variables",
     # Patterns
     "rules": "patterns.rules.algorithm",
     "itemsets": "patterns.itemsets.algorithm",

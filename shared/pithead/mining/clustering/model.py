@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from dataclasses import field
-from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -38,13 +37,12 @@ class ClusterModel(Model):
     differ only after retraining, when clusters keep the numbers of the segments they continue.
     """
 
-    any_shape: ClassVar[bool] = False
-    """Whether clusters may be rings or bands, which scores made for round clusters misjudge."""
-
     preparation: Preparation
     k: int
     distance: Distance = field(default=Distance(), kw_only=True)
     """The distance that silhouettes are measured in."""
+    any_shape: bool = field(default=False, kw_only=True)
+    """Whether clusters may be rings or bands, which scores made for round clusters misjudge."""
     numbers: tuple[int, ...] = field(default=(), kw_only=True)
     """Each label's number."""
     unused: int = field(default=0, kw_only=True)

@@ -22,9 +22,11 @@ def axis(title: str, **settings: Any) -> dict[str, Any]:
     return {"title": {"text": title}, **settings}
 
 
-def scatter(preparation: Preparation, values: Floats, numbers: Ints, rows: int) -> Chart:
-    """Rows by cluster: in original units if there are one or two columns, or else along their principal components."""
-    points, axes, caption = _flatten(preparation, values)
+def scatter(
+    preparation: Preparation, values: Floats, numbers: Ints, rows: int, shown: list[int] | None = None
+) -> Chart:
+    """Rows by cluster: in original units if one or two columns are shown, or else along their principal components."""
+    points, axes, caption = _flatten(preparation, values, shown or list(range(preparation.width)))
     found, counts = np.unique(numbers[numbers >= 0], return_counts=True)
     drawn = np.sort(found[np.argsort(-counts, kind="stable")[:_MOST_TRACES]]).tolist()
     marker = {"size": 7 if len(values) <= 600 else 4, "opacity": 0.8}
@@ -45,14 +47,13 @@ def scatter(preparation: Preparation, values: Floats, numbers: Ints, rows: int) 
     return Chart("Clusters", traces, layout, caption.strip())
 
 
-def _flatten(preparation: Preparation, values: Floats) -> tuple[Floats, list[dict[str, Any]], str]:
+def _flatten(preparation: Preparation, values: Floats, shown: list[int]) -> tuple[Floats, list[dict[str, Any]], str]:
     names = [feature.name for feature in preparation.features]
-    if len(names) == 1:
-        spread = np.arange(len(values)) * 0.618034 % 1
-        points = np.c_[preparation.to_original(values), spread]
-        return _rounded(points), [axis(names[0]), {"visible": False}], "Rows are spread upward only to be seen."
-    if len(names) == 2:
-        return _rounded(preparation.to_original(values)), [axis(name) for name in names], ""
+    if len(shown) == 1:
+        points = np.c_[preparation.to_original(values)[:, shown], np.arange(len(values)) * 0.618034 % 1]
+        return _rounded(points), [axis(names[shown[0]]), {"visible": False}], "Rows are spread upward only to be seen."
+    if len(shown) == 2:
+        return _rounded(preparation.to_original(values)[:, shown]), [axis(names[n]) for n in shown], ""
     centered = values - values.mean(axis=0)
     variances = np.einsum("ij,ij->j", centered, centered)
     used = np.argsort(-variances, kind="stable")[:_MOST_PROJECTED]

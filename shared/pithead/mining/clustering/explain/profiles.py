@@ -1,5 +1,6 @@
 """Each cluster in original units, set against all rows: as a table, as a heat map and in a sentence."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,7 +34,7 @@ class Trait:
 
     def show(self, value: float) -> str:
         if self.encoder:
-            return self.encoder.measure.show(value, self._digits())
+            return show(self.encoder, value)
         return f"{value:.0%}" if self.feature.kind == "indicator" else f"{value:.2g}"
 
     def phrase(self, label: int) -> str:
@@ -46,13 +47,13 @@ class Trait:
         words = ("earlier", "later") if self.encoder and self.encoder.measure.is_date else ("lower", "higher")
         return f"{'much ' * int(abs(self.standings[label]) >= 1.5)}{words[int(above)]} {feature.name} {figures}"
 
-    def _digits(self) -> int:
-        """Enough to tell clusters apart, even at a large offset."""
-        assert self.encoder
-        moments = self.encoder.moments
-        if self.encoder.measure.is_date or not moments.deviation:
-            return 4
-        return 3 + int(np.log10(max(1, abs(moments.mean) / moments.deviation / 3)))
+
+def show(encoder: NumberEncoder, value: float) -> str:
+    """With digits enough to tell clusters apart, even at a large offset."""
+    moments = encoder.moments
+    if encoder.measure.is_date or not moments.deviation:
+        return encoder.measure.show(value)
+    return encoder.measure.show(value, 3 + int(math.log10(max(1, abs(moments.mean) / moments.deviation / 3))))
 
 
 def traits_of(preparation: Preparation, tally: Tally) -> list[Trait]:

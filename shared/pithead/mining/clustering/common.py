@@ -1,0 +1,94 @@
+"""First steps that several clustering methods take."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pithead.data.dataset import Dataset
+from pithead.data.preparation import Block, Preparation
+from pithead.engine.arrays import Floats, Ints
+from pithead.engine.runner import Runner, step
+from pithead.engine.workspace import Workspace
+from pithead.errors import InputError
+from pithead.mining.distances import Distance, DistanceParams, Moments, check_distance, fit_distance
+from pithead.mining.distances_kernels import to_each
+from pithead.mining.tabular import DescribedParams, TableParams, choose_columns, prepare
+
+
+class MeasuredParams(DistanceParams, DescribedParams):
+    """For methods that take any of the shared distances."""
+
+
+def expected_width(data: Dataset, params: TableParams) -> int:
+    """About how many features the chosen columns will make. It reads no rows."""
+    width = 0
+    for column in map(data.column, choose_columns(data, params)):
+        if column.name in params.binned:
+            width += params.bins
+        elif column.name in params.as_categories or (column.type == "category" and column.name not in params.as_text):
+            width += 1 if column.name in params.as_numbers else min(column.distinct, params.max_categories or 100)
+        elif column.name in params.as_text or (column.type == "text" and column.name not in params.as_numbers):
+            width += params.max_words or 300
+        else:
+            width += 1
+    return width
+
+
+def check_measured(data: Dataset, params: MeasuredParams, k: int | None = None) -> None:
+    check_distance(params.distance, expected_width(data, params))
+    if k is not None and k > data.rows:
+        raise too_few_rows(k, data.rows, "rows")
+
+
+def too_few_rows(k: int, count: int, kind: str = "distinct rows") -> InputError:
+    return InputError(f"k is {k:,}, but the data has only {count:,} {kind}. Choose a k of at most {count:,}.", "k")
+
+
+def prepare_measured(
+    runner: Runner, data: Dataset, params: MeasuredParams
+) -> tuple[Preparation, list[Block], Distance]:
+    preparation, blocks = prepare(runner, data, params)
+    return preparation, blocks, fit_distance(params, preparation.width, lambda: measure_moments(runner, blocks))
+
+
+def measure_moments(runner: Runner, blocks: Sequence[Block]) -> Moments:
+    return runner.fold(block_moments, Moments.merge, blocks)
+
+
+@step
+def block_moments(space: Workspace, block: Block) -> Moments:
+    return Moments.of(block.matrix(space))
+
+
+def spread_out(distance: Distance, rows: Floats, count: int, random: np.random.Generator, power: float) -> Ints:
+    """The places of `count` distinct placed rows, or of all there are if that is fewer.
+
+    Each is drawn with odds of its distance from those before, to that power: 0 is any row, infinity the farthest.
+    """
+    chosen, columns = [int(random.integers(len(rows)))], rows.T.copy()
+    gaps, latest = np.full(len(rows), np.inf), np.empty(len(rows))
+    while len(chosen) < count:
+        to_each(distance.form, distance.order, rows, chosen[-1], columns, latest)
+        if not np.minimum(gaps, latest, out=gaps).any():
+            break
+        odds = np.cumsum((gaps / gaps.max()) ** power * (gaps > 0))
+        chosen.append(int(odds.searchsorted(random.random() * odds[-1], side="right")))
+    return np.array(chosen)
+
+
+def by_size(groups: Ints, weights: Ints | Floats | None = None) -> Ints:
+    """Renames groups 0, 1, ... from the largest down. Of two equals, the one that occurs first comes first."""
+    _, first, which = np.unique(groups, return_index=True, return_inverse=True)
+    order = np.lexsort((first, -np.bincount(which, weights)))
+    labels: Ints = np.argsort(order)[which]
+    return labels
+
+
+def components(count: int, sources: Ints, targets: Ints) -> Ints:
+    """The connected component of each of `count` nodes, given their links."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((np.ones(len(sources), bool), (sources, targets)), shape=(count, count))
+    found: Ints = connected_components(links, directed=False)[1]
+    return found

@@ -1,0 +1,1 @@
+"""DBSCAN: dense regions of any shape, and noise."""

@@ -1,0 +1,137 @@
+"""Deals rows out to regions of space, each with a k-d tree, and brings results back to the rows' blocks.
+
+A row lies in one region only. Rather than copy a margin of rows, which on dense data is all of them, a step
+searches the trees of the regions near its own, one at a time.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pithead.data.preparation import Block, sample_rows
+from pithead.engine.arrays import Floats, Ints, random_for
+from pithead.engine.codec import record
+from pithead.engine.runner import Runner, step
+from pithead.engine.workspace import Workspace
+from pithead.mining.clustering.kdtree import Tree
+from pithead.mining.distances import Distance
+from pithead.mining.distances_kernels import between
+
+REGION_ROWS = 2**17
+_REGION_CELLS = 2**21
+
+
+@record
+class Region:
+    index: int
+    key: str
+    rows: int
+    box: Floats
+    """The lowest and the highest corner."""
+
+    @staticmethod
+    def plant(space: Workspace, index: int, points: Floats) -> tuple["Region", Tree, Ints]:
+        tree, order = Tree.of(points)
+        return Region(index, space.put(tree), len(points), np.array([tree.lows[1], tree.highs[1]])), tree, order
+
+    def tree(self, space: Workspace) -> Tree:
+        tree: Tree = space.get(self.key)
+        return tree
+
+    def near(self, others: Sequence["Region"], distance: Distance, radius: float) -> Iterator["Region"]:
+        """Those that may hold a row within the radius of one of this region's."""
+        for other in others if self.rows else ():
+            ours = other.box[:1].clip(*self.box)
+            if other.rows and between(distance.form, distance.order, ours, 0, ours.clip(*other.box), 0) <= radius:
+                yield other
+
+
+@record
+class Cuts:
+    """A binary tree of cuts, numbered like a `Tree`'s nodes."""
+
+    columns: Ints
+    values: Floats
+    ties: Floats
+    """The share of rows exactly on the cut that go right, so that repeated rows cannot swell one region."""
+
+    @staticmethod
+    def halving(sample: Floats, levels: int, random: np.random.Generator) -> "Cuts":
+        cuts = Cuts(np.zeros(2**levels, np.int64), np.zeros(2**levels), np.zeros(2**levels))
+        nodes: Ints = np.ones(len(sample), np.int64)
+        for _ in range(levels):
+            for node in np.unique(nodes):
+                members = sample[nodes == node]
+                cuts.columns[node] = members.std(axis=0).argmax()
+                along = np.sort(members[:, cuts.columns[node]])
+                cut = cuts.values[node] = along[len(along) // 2]
+                cuts.ties[node] = (len(along) / 2 - np.sum(along > cut)) / np.sum(along == cut)
+            nodes = cuts.descend(sample, nodes, random)
+        return cuts
+
+    def descend(self, points: Floats, nodes: Ints, random: np.random.Generator) -> Ints:
+        along, cut = points[np.arange(len(points)), self.columns[nodes]], self.values[nodes]
+        right, tied = along > cut, np.flatnonzero(along == cut)
+        right[tied] = random.random(len(tied)) < self.ties[nodes[tied]]
+        return 2 * nodes + right
+
+
+@dataclass(frozen=True)
+class Atlas:
+    regions: list[Region]
+    tree_orders: list[str]
+    block_orders: list[str]
+    counts: Ints
+    """How many rows each block gave each region."""
+
+    def bring_back(self, runner: Runner, keys: Sequence[str]) -> list[str]:
+        """From an array for each region, in the order in which its rows arrived, to an array for each block."""
+        ends = self.counts.cumsum(axis=0)
+        return runner.map(collect, list(zip(self.block_orders, ends - self.counts, ends, strict=True)), list(keys))
+
+
+def divide(runner: Runner, blocks: Sequence[Block], width: int, distance: Distance, seed: int) -> Atlas:
+    size = min(REGION_ROWS, _REGION_CELLS // width)
+    levels = ((sum(block.rows for block in blocks) - 1) // size).bit_length()
+    sample, _ = sample_rows(runner, blocks, 128 << levels, seed, 0)
+    cuts = Cuts.halving(distance.place(sample), levels, random_for(seed, 1))
+    points, block_orders, counted = zip(*runner.map(deal, blocks, distance, cuts, seed), strict=True)
+    counts = np.array(counted)
+    ends = counts.cumsum(axis=1)
+    items = [(index, (ends - counts)[:, index], ends[:, index]) for index in range(2**levels)]
+    regions, tree_orders = zip(*runner.map(gather, items, list(points)), strict=True)
+    return Atlas(list(regions), list(tree_orders), list(block_orders), counts)
+
+
+@step
+def deal(space: Workspace, block: Block, distance: Distance, cuts: Cuts, seed: int) -> tuple[str, str, Ints]:
+    points, random, regions = distance.place(block.matrix(space)), random_for(seed, 2, block.index), len(cuts.ties)
+    nodes: Ints = np.ones(len(points), np.int64)
+    while nodes[0] < regions:
+        nodes = cuts.descend(points, nodes, random)
+    nodes = (nodes - regions).astype(np.min_scalar_type(regions))
+    order = np.argsort(nodes, kind="stable")
+    return space.put_array(points[order]), space.put_array(order), np.bincount(nodes, minlength=regions)
+
+
+@step
+def gather(space: Workspace, item: tuple[int, Ints, Ints], keys: list[str]) -> tuple[Region, str]:
+    index, starts, ends = item
+    region, _, order = Region.plant(space, index, _joined(space, keys, starts, ends))
+    return region, space.put_array(order)
+
+
+@step
+def collect(space: Workspace, item: tuple[str, Ints, Ints], keys: list[str]) -> str:
+    order, starts, ends = item
+    dealt = _joined(space, keys, starts, ends)
+    restored = np.empty_like(dealt)
+    restored[space.array(order)] = dealt
+    return space.put_array(restored)
+
+
+def _joined(space: Workspace, keys: list[str], starts: Ints, ends: Ints) -> Floats:
+    # The first piece is there even if empty, to give the shape.
+    pieces = [0, *np.flatnonzero(ends[1:] > starts[1:]) + 1]
+    return np.concatenate([space.array(keys[n])[starts[n] : ends[n]] for n in pieces])

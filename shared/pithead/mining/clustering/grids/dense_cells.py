@@ -1,0 +1,135 @@
+"""What STING and WaveCluster share: clusters as connected dense cells, their model, and their picture."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pithead.data.dataset import Dataset
+from pithead.data.preparation import Preparation
+from pithead.engine.arrays import Bools, Floats, Ints
+from pithead.engine.codec import record
+from pithead.engine.options import option
+from pithead.errors import InputError
+from pithead.mining.clustering.common import by_size, components, expected_width
+from pithead.mining.clustering.explain.plots import axis
+from pithead.mining.clustering.grids.lattice import Lattice, add_up, find
+from pithead.mining.clustering.model import NOISE, ClusterModel
+from pithead.mining.results import Chart, Fact
+from pithead.mining.tabular import DescribedParams
+
+MAX_WIDTH = 6
+REFIT_SHARE = 0.7
+
+_MOST_CELLS = 2**20
+_DRAWN_SIDE = 70
+
+
+class GridParams(DescribedParams):
+    cells: int | None = option(
+        None, "Cells across", "How finely the widest column is cut. By default, as finely as the rows allow.", ge=2
+    )
+    density: float | None = option(
+        None,
+        "Rows in a dense cell",
+        "Lower joins clusters, and higher splits them. By default, a quarter of what a typical row's cell holds.",
+        gt=0,
+    )
+
+    def threshold(self, typical: float) -> float:
+        return self.density or max(round(typical / 4, 1), min(2, typical))
+
+
+def most_across(width: int) -> int:
+    return min(4096, int(_MOST_CELLS ** (1 / width) + 1e-9))
+
+
+def check_grid(data: Dataset, params: GridParams) -> None:
+    check_width(expected_width(data, params), params)
+
+
+def check_width(width: int, params: GridParams) -> None:
+    if width > MAX_WIDTH:
+        raise InputError(
+            f"A grid over {width:,} columns would be almost empty. Choose at most {MAX_WIDTH}, or use CLIQUE, "
+            "which looks for clusters in a few columns at a time, or k-means.",
+            "columns",
+        )
+    if params.cells and params.cells > most_across(width):
+        raise InputError(f"A grid over {width} columns has at most {most_across(width):,} cells across.", "cells")
+
+
+@record
+class CellModel(ClusterModel):
+    lattice: Lattice
+    codes: Ints
+    """The dense cells, sorted."""
+    densities: Floats
+    labels: Ints
+
+    def label(self, values: Floats) -> Ints:
+        """A row belongs to its own cell's cluster, or else to that of the densest cell that touches its own."""
+        cells, which = np.unique(self.lattice.codes(values), return_inverse=True)
+        labels, densest = np.full(len(cells), NOISE), np.zeros(len(cells))
+        dense, places = find(cells, self.codes)
+        labels[dense] = self.labels[places]
+        sparse = np.flatnonzero(labels == NOISE)
+        for ours, theirs in self.lattice.neighbors(cells[sparse], self.codes):
+            better = self.densities[theirs] > densest[sparse[ours]]
+            ours, theirs = sparse[ours[better]], theirs[better]
+            labels[ours], densest[ours] = self.labels[theirs], self.densities[theirs]
+        found: Ints = labels[which]
+        return found
+
+
+def connect(
+    preparation: Preparation,
+    lattice: Lattice,
+    codes: Ints,
+    densities: Floats,
+    threshold: float,
+    touch: Callable[[Ints, Ints], Bools],
+) -> CellModel:
+    """Joins neighboring dense cells that `touch`. A patch with the rows of only a few such cells is chance."""
+    links = [np.array(pair)[:, touch(*pair)] for pair in lattice.neighbors(codes, codes)]
+    patches = components(len(codes), *np.concatenate(links, axis=1))
+    totals = np.bincount(patches, densities)
+    kept = (totals >= min(5 * threshold, totals.max(initial=0) / 4))[patches]
+    labels = by_size(patches[kept], densities[kept])
+    k = int(labels.max(initial=-1)) + 1
+    return CellModel(preparation, k, lattice, codes[kept], densities[kept], labels, any_shape=True)
+
+
+def grid_facts(across: int, threshold: float, model: CellModel) -> list[Fact]:
+    return [Fact("Dense cells", f"{len(model.codes):,}", f"of {threshold:,.4g} rows or more; {across:,} cells across")]
+
+
+def density_chart(model: CellModel, codes: Ints, densities: Floats, title: str) -> Chart:
+    """Rows in each cell, summed onto the two columns along which the dense cells spread most."""
+    lattice, names = model.lattice, [feature.name for feature in model.preparation.features]
+    places = lattice.coordinates(codes)
+    framed = lattice.coordinates(model.codes) if model.k else places
+    low, high = framed.min(axis=0) - 2, framed.max(axis=0) + 2
+    shown = np.sort(np.argsort(low - high, kind="stable")[:2])
+    inside = ((places >= low) & (places <= high))[:, shown].all(axis=1)
+    merged = (high - low) // _DRAWN_SIDE + 1
+    shape = (high - low) // merged + 1
+    squares, totals = add_up(
+        np.ravel_multi_index(((places - low) // merged)[inside][:, shown].T, shape[shown]), densities[inside]
+    )
+    picture = np.zeros(shape[shown])
+    picture.flat[squares] = totals.clip(0).round(1)
+    middles = lattice.origin + (low + (np.arange(shape.max())[:, None] + 0.5) * merged) * lattice.sides
+    ticks = [model.preparation.to_original(middles)[: shape[n], n].tolist() for n in shown]
+    if len(shown) == 1:
+        bars = {"type": "bar", "x": ticks[0], "y": picture.tolist()}
+        return Chart(title, [bars], {"xaxis": axis(names[0]), "yaxis": axis("Rows"), "bargap": 0})
+    heat = {
+        "type": "heatmap",
+        "x": ticks[0],
+        "y": ticks[1],
+        "z": picture.T.tolist(),
+        "colorscale": [[0, "#f7f7f7"], [0.15, "#b7d4ec"], [1, "#0b3c73"]],
+        "hovertemplate": "%{z:,} rows<extra></extra>",
+    }
+    caption = "Darker squares hold more rows." + " The other columns are summed over." * (len(names) > 2)
+    return Chart(title, [heat], {"xaxis": axis(names[shown[0]]), "yaxis": axis(names[shown[1]])}, caption)

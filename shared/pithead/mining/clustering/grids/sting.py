@@ -1,0 +1,166 @@
+"""STING: a hierarchy of cell statistics, searched from the top down.
+
+Workers summarize the rows of each bottom cell in one pass. The coordinator sums those into ever coarser layers,
+descends only into cells that could hold a dense one, and joins dense cells whose rows come close to each other.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pithead.data.preparation import Block, Preparation
+from pithead.engine.arrays import Bools, Floats, Ints
+from pithead.engine.codec import record
+from pithead.engine.runner import step
+from pithead.engine.workspace import Workspace
+from pithead.mining.clustering.conclusion import conclude
+from pithead.mining.clustering.explain.findings import QUALITY
+from pithead.mining.clustering.grids import dense_cells
+from pithead.mining.clustering.grids.dense_cells import REFIT_SHARE, CellModel, GridParams
+from pithead.mining.clustering.grids.lattice import OUTSIDE, Lattice, choose_lattice, find
+from pithead.mining.contract import Algorithm, Result, Task
+from pithead.mining.results import Grid, stored_table
+from pithead.mining.tabular import prepare
+
+_TOP_CELLS = 4
+
+
+@record
+class Layer:
+    """The occupied cells of one size, sorted, with their rows' statistics in units of bottom cells."""
+
+    codes: Ints
+    counts: Ints
+    means: Floats
+    squares: Floats
+    lows: Floats
+    highs: Floats
+
+    def grouped(self, codes: Ints) -> "Layer":
+        """Sums the cells that are given the same code."""
+        order = np.argsort(codes, kind="stable")[np.count_nonzero(codes == OUTSIDE) :]
+        starts = np.flatnonzero(np.diff(codes[order], prepend=OUTSIDE))
+        weights, parts = self.counts[order, None], self.means[order]
+        counts = np.add.reduceat(weights, starts)
+        means = np.add.reduceat(weights * parts, starts) / counts
+        gaps = parts - np.repeat(means, np.diff(starts, append=len(order)), axis=0)
+        squares = np.add.reduceat(self.squares[order] + weights * gaps**2, starts)
+        lows, highs = np.minimum.reduceat(self.lows[order], starts), np.maximum.reduceat(self.highs[order], starts)
+        return Layer(codes[order][starts], counts[:, 0], means, squares, lows, highs)
+
+    def merge(self, other: "Layer") -> "Layer":
+        both = Layer(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+        return both.grouped(both.codes)
+
+
+@step
+def summarize(space: Workspace, block: Block, lattice: Lattice) -> Layer:
+    values = block.matrix(space)
+    codes, scaled = lattice.codes(values), lattice.scaled(values)
+    return Layer(codes, np.ones(len(codes), np.int64), scaled, np.zeros_like(scaled), scaled, scaled).grouped(codes)
+
+
+def _parents(lattice: Lattice, codes: Ints) -> Ints:
+    return lattice.coordinates(codes) // 2 @ lattice.strides
+
+
+def build_layers(lattice: Lattice, bottom: Layer) -> list[Layer]:
+    """From the top down."""
+    layers = [bottom]
+    while np.ptp(lattice.coordinates(layers[0].codes), axis=0).max() >= _TOP_CELLS:
+        layers.insert(0, layers[0].grouped(_parents(lattice, layers[0].codes)))
+    return layers
+
+
+def descend(lattice: Lattice, layers: list[Layer], threshold: float) -> list[tuple[Ints, Ints]]:
+    """For each layer, the places of the cells examined, and of the relevant ones: those with rows enough."""
+    visits: list[tuple[Ints, Ints]] = []
+    examined: Ints = np.arange(len(layers[0].codes))
+    for layer, below in zip(layers, [*layers[1:], None], strict=True):
+        relevant = examined[layer.counts[examined] >= threshold]
+        visits.append((examined, relevant))
+        if below:
+            examined = find(_parents(lattice, below.codes), layer.codes[relevant])[0]
+    return visits
+
+
+def _join(preparation: Preparation, lattice: Lattice, bottom: Layer, dense: Ints, threshold: float) -> CellModel:
+    lows, highs = bottom.lows[dense], bottom.highs[dense]
+
+    def touch(ours: Ints, theirs: Ints) -> Bools:
+        gaps = np.maximum(lows[ours] - highs[theirs], lows[theirs] - highs[ours]).clip(0)
+        close: Bools = (gaps**2).sum(axis=1) <= 1.001
+        return close
+
+    densities = bottom.counts[dense].astype(np.float64)
+    return dense_cells.connect(preparation, lattice, bottom.codes[dense], densities, threshold, touch)
+
+
+def fit(task: Task[GridParams]) -> Result:
+    runner, params = task.runner, task.params
+    with runner.stage("Summarizing cells", 0, 0.6):
+        preparation, blocks = prepare(runner, task.data, params)
+        dense_cells.check_width(preparation.width, params)
+        most = dense_cells.most_across(preparation.width)
+        lattice, across, typical = choose_lattice(runner, blocks, params.cells, most, params.seed)
+        bottom = runner.fold(summarize, Layer.merge, blocks, lattice)
+    threshold, layers = params.threshold(typical), build_layers(lattice, bottom)
+    visits = descend(lattice, layers, threshold)
+    model = _join(preparation, lattice, bottom, visits[-1][1], threshold)
+
+    def refit(values: Floats, random: np.random.Generator) -> Ints:
+        thinned, lower = replace(bottom, counts=random.binomial(bottom.counts, REFIT_SHARE)), threshold * REFIT_SHARE
+        return _join(preparation, lattice, thinned, np.flatnonzero(thinned.counts >= lower), lower).label(values)
+
+    with runner.stage("Explaining the clusters", 0.6, 1):
+        found = conclude(task, blocks, model, refit=refit)
+    search = {
+        "layer": range(len(layers)),
+        "occupied": [len(layer.codes) for layer in layers],
+        "examined": [len(examined) for examined, _ in visits],
+        "relevant": [len(relevant) for _, relevant in visits],
+    }
+    cells = pa.concat_tables(
+        _statistics(preparation, lattice, depth, layer, visits[depth][1]) for depth, layer in enumerate(layers)
+    )
+    about = "The relevant cells of each layer, from the top (0) down, with their rows' statistics in original units."
+    return found.result(
+        {"noise": found.noise, "cells": across, "density": threshold, "layers": len(layers)},
+        {"cells": stored_table(runner.space, "Cells", cells, description=about)},
+        [
+            dense_cells.density_chart(model, bottom.codes, bottom.counts.astype(np.float64), "Rows in each cell"),
+            Grid("The search", pa.table(search), "Only the children of relevant cells are examined.", tab=QUALITY),
+        ],
+        dense_cells.grid_facts(across, threshold, model),
+    )
+
+
+def _statistics(preparation: Preparation, lattice: Lattice, depth: int, layer: Layer, shown: Ints) -> pa.Table:
+    def original(scaled: Floats) -> Floats:
+        return preparation.to_original(lattice.origin + scaled[shown] * lattice.sides)
+
+    spreads = np.sqrt(layer.squares / layer.counts[:, None])
+    statistics = {
+        "mean": original(layer.means),
+        "deviation": (original(layer.means + spreads) - original(layer.means - spreads)) / 2,
+        "minimum": original(layer.lows),
+        "maximum": original(layer.highs),
+    }
+    columns: dict[str, Any] = {"layer": np.full(len(shown), depth), "rows": layer.counts[shown]}
+    for n, feature in enumerate(preparation.features):
+        columns |= {f"{feature.name} {name}": values[:, n] for name, values in statistics.items()}
+    return pa.table(columns)
+
+
+ALGORITHM = Algorithm(
+    name="sting",
+    title="STING",
+    family="clustering",
+    when="Dense areas of any shape in very many rows of two or three columns, with statistics for every cell.",
+    citation="Wang, Yang and Muntz, STING: a statistical information grid approach (VLDB 1997)",
+    params=GridParams,
+    fit=fit,
+    check=dense_cells.check_grid,
+)

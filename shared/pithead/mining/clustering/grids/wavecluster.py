@@ -1,0 +1,112 @@
+"""WaveCluster: clusters as connected regions of a wavelet-smoothed grid of counts.
+
+Workers count rows in fine cells in one pass. The coordinator takes the transform's average band, which halves the
+resolution, strengthens dense regions and clears the ground around them. PyWavelets gives the filter; it is applied
+here, to the occupied cells alone, since the whole grid would not fit in memory.
+"""
+
+from typing import Literal
+
+import numpy as np
+
+from pithead.data.preparation import Block, Preparation
+from pithead.engine.arrays import Bools, Floats, Ints
+from pithead.engine.options import option
+from pithead.engine.runner import step
+from pithead.engine.workspace import Workspace
+from pithead.mining.clustering.conclusion import conclude
+from pithead.mining.clustering.grids import dense_cells
+from pithead.mining.clustering.grids.dense_cells import REFIT_SHARE, CellModel, GridParams
+from pithead.mining.clustering.grids.lattice import OUTSIDE, Lattice, add_up, choose_lattice
+from pithead.mining.contract import Algorithm, Result, Task
+from pithead.mining.tabular import prepare
+
+Counts = tuple[Ints, Floats]
+
+
+class WaveParams(GridParams):
+    wavelet: Literal["bior2.2", "db2", "haar"] = option(
+        "bior2.2",
+        "Wavelet",
+        "The filter that smooths the counts.",
+        labels={"bior2.2": "Cohen-Daubechies-Feauveau (2,2)", "db2": "Daubechies 4", "haar": "Haar"},
+        advanced=True,
+    )
+
+
+@step
+def count_cells(space: Workspace, block: Block, lattice: Lattice) -> Counts:
+    codes = lattice.codes(block.matrix(space))
+    return add_up(codes[codes != OUTSIDE])
+
+
+def _merge(first: Counts, second: Counts) -> Counts:
+    return add_up(np.r_[first[0], second[0]], np.r_[first[1], second[1]])
+
+
+def transform(fine: Lattice, counts: Counts, wavelet: str) -> tuple[Lattice, Counts]:
+    """The average band of one level of the transform, scaled to rows a cell, and the lattice it lies on."""
+    import pywt
+
+    taps = np.array(pywt.Wavelet(wavelet).dec_lo)
+    taps *= 2 / taps.sum()
+    codes, values = counts
+    for column, stride in enumerate(fine.strides):
+        along = fine.coordinates(codes)[:, column]
+        # Convolving and keeping every second value: cell i reaches coarse cell m through tap 2m + 1 - i.
+        reached = [(tap, np.flatnonzero((along + tap) % 2)) for tap in np.flatnonzero(taps)]
+        moved = [codes[cells] + ((along[cells] + tap) // 2 - along[cells]) * stride for tap, cells in reached]
+        weighted = [values[cells] * taps[tap] for tap, cells in reached]
+        codes, values = add_up(np.concatenate(moved), np.concatenate(weighted))
+    delay = taps @ np.arange(len(taps)) / 2
+    return Lattice(fine.origin + (0.5 - delay) * fine.sides, 2 * fine.sides), (codes, values)
+
+
+def _regions(preparation: Preparation, lattice: Lattice, smoothed: Counts, threshold: float) -> CellModel:
+    dense = smoothed[1] >= threshold * (1 - 1e-9)
+    codes, places = smoothed[0][dense], lattice.coordinates(smoothed[0][dense])
+
+    def touch(ours: Ints, theirs: Ints) -> Bools:
+        """Across a face or an edge. With many columns, cells that share only a corner are far apart."""
+        close: Bools = (places[ours] != places[theirs]).sum(axis=1) <= 2
+        return close
+
+    return dense_cells.connect(preparation, lattice, codes, smoothed[1][dense], threshold, touch)
+
+
+def fit(task: Task[WaveParams]) -> Result:
+    runner, params = task.runner, task.params
+    with runner.stage("Counting cells", 0, 0.5):
+        preparation, blocks = prepare(runner, task.data, params)
+        dense_cells.check_width(preparation.width, params)
+        most = dense_cells.most_across(preparation.width)
+        coarse, across, typical = choose_lattice(runner, blocks, params.cells, most, params.seed)
+        fine = coarse.halved()
+        counts = runner.fold(count_cells, _merge, blocks, fine)
+    threshold = params.threshold(typical)
+    lattice, smoothed = transform(fine, counts, params.wavelet)
+    model = _regions(preparation, lattice, smoothed, threshold)
+
+    def refit(values: Floats, random: np.random.Generator) -> Ints:
+        thinned = counts[0], random.binomial(counts[1].astype(np.int64), REFIT_SHARE) / REFIT_SHARE
+        return _regions(preparation, *transform(fine, thinned, params.wavelet), threshold).label(values)
+
+    with runner.stage("Explaining the clusters", 0.5, 1):
+        found = conclude(task, blocks, model, refit=refit)
+    return found.result(
+        {"noise": found.noise, "cells": across, "density": threshold},
+        sections=[dense_cells.density_chart(model, *smoothed, "Density after the transform")],
+        facts=dense_cells.grid_facts(across, threshold, model),
+    )
+
+
+ALGORITHM = Algorithm(
+    name="wavecluster",
+    title="WaveCluster",
+    family="clustering",
+    when="Shapes in very many rows of two or three columns, where smoothing helps to see them through noise.",
+    citation="Sheikholeslami, Chatterjee and Zhang, WaveCluster (VLDB 1998)",
+    params=WaveParams,
+    fit=fit,
+    check=dense_cells.check_grid,
+)

@@ -1,0 +1,1 @@
+"""Hierarchical clustering: the nearest two clusters merge, again and again."""

@@ -1,0 +1,1 @@
+"""k-medoids: each cluster is represented by one of its own rows."""
