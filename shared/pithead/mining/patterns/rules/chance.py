@@ -20,16 +20,19 @@ from pithead.mining.patterns.rules.sets import Sets, arrays_of, column, count_in
 LEVEL = 0.05
 """The chance of calling any rule at all significant in baskets that were filled at random."""
 
-_MODEL_MARGIN = 0.1
+_MODEL_MARGIN = 0.05
 """Added to the log odds where sizes vary. In millions of baskets, the model's own small errors would be significant."""
 _CERTAIN = 40.0
-_SETS_AT_ONCE = 2**15
+_SETS_AT_ONCE = 2**13
 
 
 @record
 class Chance:
+    classes: Array
+    """The classes of size that occur."""
     baskets: Array
-    """How many there are in each class of size."""
+    sizes: Floats
+    """Each class's mean size."""
     by_size: Floats
     """The log odds that a class of size adds."""
     by_item: Floats
@@ -39,7 +42,7 @@ class Chance:
         """A rule must pass the plain test first, which spares most of the counting by size."""
         shares = rules["consequent_count"].to_numpy() / self.baskets.sum()
         passed = self._unlikely(rules, shares)
-        if np.count_nonzero(self.baskets) > 1:
+        if len(self.classes) > 1:
             candidates = np.flatnonzero(passed)
             for start in range(0, len(candidates), _SETS_AT_ONCE):
                 some = candidates[start : start + _SETS_AT_ONCE]
@@ -63,44 +66,51 @@ class Chance:
         return unlikely
 
     def _expected_confidence(self, space: Workspace, blocks: tuple[Block, ...], rules: pa.Table) -> Floats:
-        sizes = np.flatnonzero(self.baskets)
-        odds = self._log_odds(column(rules, "consequent"), rules["consequent_count"].to_numpy(), sizes)
         antecedents, expected = column(rules, "antecedent"), np.zeros(len(rules))
+        chances = _chance(self._log_odds(rules) + _MODEL_MARGIN)
         for block in blocks:
             classes = size_classes(np.diff(block.arrays(space)[0]))
-            for size, size_odds in zip(sizes, odds.T, strict=True):
-                if size and len(members := np.flatnonzero(classes == size)):
-                    holders = count_in_block(space, block, antecedents, len(self.by_item), members)
-                    expected += holders * _chance(size_odds + _MODEL_MARGIN)
+            for size_class, size, chance in zip(self.classes, self.sizes, chances.T, strict=True):
+                if size and len(members := np.flatnonzero(classes == size_class)):
+                    expected += chance * count_in_block(space, block, antecedents, len(self.by_item), members)
         confidence: Floats = expected / rules["antecedent_count"].to_numpy()
         return confidence
 
-    def _log_odds(self, consequents: Sets, counts: Array, sizes: Array) -> Floats:
-        """A row for each right side, a column for each size."""
+    def _log_odds(self, rules: pa.Table) -> Floats:
+        """Of the right side, in a basket that has the left: a row for each rule, a column for each class."""
+        offsets, items = arrays_of(column(rules, "antecedent"))
+        # The left side takes up room, so the rest of the basket is like that of a smaller one.
+        taken = np.add.reduceat(_chance(-self.by_item[items, None] - self.by_size), offsets[:-1])
+        filled = self.sizes > 0
+        per_item = np.interp(self.sizes - taken, self.sizes[filled], self.by_size[filled] - np.log(self.sizes[filled]))
+        by_room = per_item + np.log((self.sizes - taken).clip(0.5))
+
+        consequents = column(rules, "consequent")
         offsets, items = arrays_of(consequents)
-        odds = self.by_item[items, None] + self.by_size[sizes]
-        if len(items) > len(consequents):
+        odds = self.by_item[items, None] + by_room.repeat(lengths_of(consequents), axis=0)
+        if len(items) > len(rules):
             # Several items may go together among themselves, so their joint odds are scaled to their own count.
-            together = np.add.reduceat(-np.logaddexp(0, -odds), offsets[:-1]).clip(-600, -1e-15)
-            odds = together - np.log(-np.expm1(together))
-            odds += _shifts(odds, self.baskets[sizes], counts)[:, None]
+            alone = _jointly(self.by_item[items, None] + self.by_size, offsets)
+            odds = _jointly(odds, offsets) + _shifts(alone, self.baskets, rules["consequent_count"].to_numpy())[:, None]
         return np.asarray(odds)
 
 
 def fit_chance(runner: Runner, baskets: Baskets, min_count: int) -> Chance:
     longest = size_classes(np.array(len(baskets.counts)))
     members, held = runner.fold(count_sizes, np.add, baskets.blocks, int(longest) + 1)
-    sizes = np.flatnonzero(members)
+    classes = np.flatnonzero(members)
+    members, sizes = members[classes], held[classes] / members[classes]
     # Items with one count have one popularity.
     counts, of_item, items = np.unique(baskets.counts, return_inverse=True, return_counts=True)
-    by_size, by_count = np.zeros(len(members)), np.zeros(len(counts))
+    by_size, by_count = np.zeros(len(classes)), np.zeros(len(counts))
     for _ in range(100):
-        by_count = _shifts(by_count[:, None] + by_size[sizes], members[sizes], counts) + by_count
-        moved = _shifts(by_size[sizes, None] + by_count, items, held[sizes] / members[sizes])
-        by_size[sizes] += moved
+        by_count += _shifts(by_count[:, None] + by_size, members, counts)
+        moved = _shifts(by_size[:, None] + by_count, items, sizes)
+        by_size += moved
         if np.abs(moved[sizes > 0]).max(initial=0) < 1e-3:
             break
-    return Chance(members, by_size, by_count[of_item], int(np.count_nonzero(baskets.counts >= min_count)))
+    frequent = int(np.count_nonzero(baskets.counts >= min_count))
+    return Chance(classes, members, sizes, by_size, by_count[of_item], frequent)
 
 
 @step
@@ -111,9 +121,15 @@ def count_sizes(space: Workspace, block: Block, classes: int) -> Array:
 
 
 def size_classes(sizes: Array) -> Array:
-    """Sizes within about a third of their square root of each other count as alike. Only empty baskets are in 0."""
-    classes: Array = (3 * np.sqrt(sizes)).astype(np.int64)
+    """Up to 23 items each size is a class. Above that, a class spans half the square root of its size."""
+    classes: Array = np.minimum(sizes, 4 * np.sqrt(sizes) + 4).astype(np.int64)
     return classes
+
+
+def _jointly(odds: Floats, offsets: Array) -> Floats:
+    """The log odds that independent items are all present, for each run of rows."""
+    log_chance: Floats = np.add.reduceat(-np.logaddexp(0, -odds), offsets[:-1]).clip(-600, -1e-15)
+    return log_chance - np.log(-np.expm1(log_chance))
 
 
 def _shifts(odds: Floats, weights: Array, totals: Array) -> Floats:
