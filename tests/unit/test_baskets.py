@@ -46,7 +46,7 @@ def test_lines_lose_repeats_and_padding_and_items_are_ranked(bench):
 def test_an_excluded_item_goes_but_its_basket_still_counts(bench):
     found = read(bench, bench.dataset(baskets([["bag", "tea"], ["bag"]])), exclude=["bag", "bga"])
     assert contents(bench, found) == {"0": ["tea"], "1": []}
-    assert (noted(found, "as asked").count, noted(found, "in no basket").examples) == (2, ("bga",))
+    assert (noted(found, "as asked").count, noted(found, "not in the data").examples) == (2, ("bga",))
 
 
 def test_a_view_keeps_its_row_numbers(bench):

@@ -21,6 +21,7 @@ _MODULES: dict[str, str] = {
     # Patterns
     "rules": "patterns.rules.algorithm",
     "itemsets": "patterns.itemsets.algorithm",
+    "sequences": "patterns.sequences.algorithm",
     # Classification
     "tree": "classification.tree",
     "naive_bayes": "classification.naive_bayes",

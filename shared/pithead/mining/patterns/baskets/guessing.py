@@ -42,9 +42,14 @@ def guess_long(data: Dataset) -> Long | None:
     if not repeats(data, basket):
         separator = _separator(item)
         return Long(basket.name, item.name, item_separator=separator) if separator else None
-    rest = [column for column in undated if column is not item]
+    return with_details(data, basket, item)
+
+
+def with_details(data: Dataset, basket: Column, item: Column) -> Long:
+    """Adds the columns of quantities and of names, if there seem to be any."""
+    rest = [column for column in data.columns if column is not item]
     quantity = named([column for column in rest if column.type == "number"], _QUANTITY)
-    name = named([column for column in rest if column.type != "number"], _NAME)
+    name = named([column for column in rest if column.type not in ("number", "date")], _NAME)
     return Long(basket.name, item.name, quantity.name if quantity else None, name.name if name else None)
 
 

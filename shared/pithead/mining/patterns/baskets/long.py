@@ -1,5 +1,7 @@
 """Baskets from a long table: one item a row, and a basket's rows anywhere in the file."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -41,12 +43,19 @@ def tally_long(runner: Runner, data: Dataset, columns: Long, date: str | None) -
 @step
 def scatter_rows(space: Workspace, partition: Partition, columns: Long, date: str | None, buckets: int) -> Scattered:
     rows = Rows.of(space, partition)
-    kept = {"basket": trimmed(rows.text(columns.basket)), "item": trimmed(rows.text(columns.item))}
-    if date:
-        kept["date"] = rows.date(date).cast(pa.int64())
+    dates = {"date": rows.date(date).cast(pa.int64())} if date else {}
+    return scatter_items(space, rows, columns, buckets, dates, {})
+
+
+def scatter_items(
+    space: Workspace, rows: Rows, columns: Long, buckets: int, more: dict[str, Any], more_faults: dict[str, Bools]
+) -> Scattered:
+    """Sends each sound row's `basket`, `item` and `more` columns to its basket's bucket."""
+    kept = {"basket": trimmed(rows.text(columns.basket)), "item": trimmed(rows.text(columns.item)), **more}
     faults = {
         f'No value in "{columns.basket}", so dropped': is_null(kept["basket"]),
         f'No value in "{columns.item}", so dropped': is_null(kept["item"]),
+        **more_faults,
     }
     if columns.quantity:
         faults[f'"{columns.quantity}" of 0 or less, such as a return, so dropped'] = rows.number(columns.quantity) <= 0

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pithead.data.dataset import Note
-from pithead.engine.arrays import Ints
+from pithead.engine.arrays import Array, Ints
 from pithead.errors import InputError
 from pithead.mining.contract import Task
 from pithead.mining.patterns.baskets.blocks import Baskets
@@ -38,24 +38,33 @@ def read_baskets(task: Task[Any], date: str | None = None, like: Shape | None = 
         tally = runner.fold(tally_rows, merge_tallies, data.partitions, shape, date)
     else:
         tally = runner.fold(tally_lists, merge_tallies, data.partitions)
-    if not tally.baskets:
-        causes = "".join(f" {note.reason}: {note.count:,} {note.unit}." for note in notes)
-        raise InputError(f"No baskets are left to mine.{causes} Check the chosen columns and filters.", "dataset")
-
-    plain_names = tally.keys if namings is None else commonest_names(tally.keys, namings)
-    names = tally.keys if namings is None else told_apart(tally.keys, plain_names)
-    order, excluded = _by_frequency(tally, params.exclude, [tally.keys, plain_names, names])
-    keys = tally.keys.take(order)
+    refuse_if_empty(tally, notes, "baskets")
+    names, keys, counts, excluded = rank_items(tally, namings, params.exclude)
     if tally.drafts:
         blocks = runner.map(store_draft, tally.drafts, runner.space.put(keys))
     else:
         blocks = runner.map(store_lists, data.partitions, runner.space.put(keys))
     receipt = merge_notes([*notes, *tally.notes, *excluded])
-    return Baskets(tally.baskets, names.take(order), keys, tally.counts[order], tuple(blocks), shape, receipt)
+    return Baskets(tally.baskets, names, keys, counts, tuple(blocks), shape, receipt)
+
+
+def refuse_if_empty(tally: Tally, notes: Sequence[Note], noun: str) -> None:
+    if not tally.baskets:
+        causes = "".join(f" {note.reason}: {note.count:,} {note.unit}." for note in notes if note.unit == "rows")
+        raise InputError(f"No {noun} are left to mine.{causes} Check the chosen columns and filters.", "dataset")
+
+
+def rank_items(
+    tally: Tally, namings: pa.Table | None, exclude: Sequence[str]
+) -> tuple[pa.Array, pa.Array, Array, list[Note]]:
+    """The names, keys and counts of the items to keep, the most frequent first, and notes on the rest."""
+    plain_names = tally.keys if namings is None else commonest_names(tally.keys, namings)
+    names = tally.keys if namings is None else told_apart(tally.keys, plain_names)
+    order, excluded = _by_frequency(tally, exclude, [tally.keys, plain_names, names])
+    return names.take(order), tally.keys.take(order), tally.counts[order], excluded
 
 
 def _by_frequency(tally: Tally, exclude: Sequence[str], spellings: list[pa.Array]) -> tuple[Ints, list[Note]]:
-    """The items to keep, the most frequent first, and notes on the rest."""
     ranking = pa.table({"count": tally.counts, "key": tally.keys})
     order = pc.sort_indices(ranking, [("count", "descending"), ("key", "ascending")]).to_numpy().astype(np.int64)
     if not exclude:
@@ -65,6 +74,6 @@ def _by_frequency(tally: Tally, exclude: Sequence[str], spellings: list[pa.Array
     unknown = unwanted.filter(pc.invert(pc.is_in(unwanted, pa.concat_arrays(spellings)))).to_pylist()
     examples = tuple(spellings[-1].filter(excluded)[:EXAMPLES].to_pylist())
     return order[~excluded[order]], [
-        Note("Left out of their baskets, as asked", int(tally.counts[excluded].sum()), "items", examples),
-        Note("Named to be left out, but in no basket", len(unknown), "items", tuple(unknown[:EXAMPLES])),
+        Note("Left out, as asked", int(tally.counts[excluded].sum()), "items", examples),
+        Note("Named to be left out, but not in the data", len(unknown), "items", tuple(unknown[:EXAMPLES])),
     ]

@@ -9,6 +9,7 @@ from pydantic import model_validator
 
 from pithead.engine.options import option
 from pithead.errors import InputError
+from pithead.mining.contract import Params
 from pithead.mining.patterns.baskets import BasketParams
 from pithead.mining.patterns.itemsets.query import Kind, Method, Query
 
@@ -21,7 +22,7 @@ METHODS = {
 }
 
 
-class ThresholdParams(BasketParams):
+class ThresholdParams(Params):
     min_support: float | None = option(
         None,
         "Minimum support",
@@ -55,7 +56,7 @@ class ThresholdParams(BasketParams):
         return self.min_count if self.min_support is None else least_count(as_typed(self.min_support), baskets)
 
 
-class ItemsetParams(ThresholdParams):
+class ItemsetParams(ThresholdParams, BasketParams):
     kind: Kind = option(
         "all",
         "Which itemsets",

@@ -1,10 +1,10 @@
 """Whether a rule holds in more baskets than chance would give.
 
-Large baskets hold everything more often, so a test of plain independence passes nearly every pair of a shuffled
-shop. Here an item's odds of being in a basket are its own popularity times a factor for the basket's size, fitted to
-give every item its count and every size its items (the Rasch model). A rule is significant if its right side turns
-up with its left side more often than those odds allow, at a level shared out among all the rules of its shape that
-could have been found (Webb, 2008).
+Large baskets hold everything more often, so a test of plain independence passes nearly every pair of a shuffled shop.
+Here an item's odds of being in a basket are its own popularity times a factor for the basket's size, fitted to give
+every item its count and every size its items (the Rasch model); the factor is steeper for items that favor large
+baskets. A rule is significant if its right side turns up with its left side more often than those odds allow, at a
+level shared out among all the rules of its shape that could have been found (Webb, 2008).
 """
 
 import numpy as np
@@ -15,13 +15,15 @@ from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.mining.patterns.baskets import Baskets, Block
-from pithead.mining.patterns.rules.sets import Sets, arrays_of, column, count_in_block, lengths_of
+from pithead.mining.patterns.rules.sets import arrays_of, column, count_in_block, lengths_of
 
 LEVEL = 0.05
 """The chance of calling any rule at all significant in baskets that were filled at random."""
 
 _MODEL_MARGIN = 0.05
 """Added to the log odds where sizes vary. In millions of baskets, the model's own small errors would be significant."""
+_STEEPNESS = (1.0, 1.05, 1.1, 1.2, 1.3, 1.4, 1.5)
+"""It is bounded because items that come together make their baskets larger, and must not be explained by that."""
 _CERTAIN = 40.0
 _SETS_AT_ONCE = 2**13
 
@@ -36,6 +38,8 @@ class Chance:
     by_size: Floats
     """The log odds that a class of size adds."""
     by_item: Floats
+    steepness: Floats
+    """For each item, how many times `by_size` counts."""
     frequent: int
 
     def significant(self, space: Workspace, blocks: tuple[Block, ...], rules: pa.Table) -> Bools:
@@ -80,19 +84,22 @@ class Chance:
         """Of the right side, in a basket that has the left: a row for each rule, a column for each class."""
         offsets, items = arrays_of(column(rules, "antecedent"))
         # The left side takes up room, so the rest of the basket is like that of a smaller one.
-        taken = np.add.reduceat(_chance(-self.by_item[items, None] - self.by_size), offsets[:-1])
+        taken = np.add.reduceat(_chance(-self._item_odds(items, self.by_size)), offsets[:-1])
         filled = self.sizes > 0
         per_item = np.interp(self.sizes - taken, self.sizes[filled], self.by_size[filled] - np.log(self.sizes[filled]))
         by_room = per_item + np.log((self.sizes - taken).clip(0.5))
 
         consequents = column(rules, "consequent")
         offsets, items = arrays_of(consequents)
-        odds = self.by_item[items, None] + by_room.repeat(lengths_of(consequents), axis=0)
+        odds = self._item_odds(items, by_room.repeat(lengths_of(consequents), axis=0))
         if len(items) > len(rules):
             # Several items may go together among themselves, so their joint odds are scaled to their own count.
-            alone = _jointly(self.by_item[items, None] + self.by_size, offsets)
+            alone = _jointly(self._item_odds(items, self.by_size), offsets)
             odds = _jointly(odds, offsets) + _shifts(alone, self.baskets, rules["consequent_count"].to_numpy())[:, None]
         return np.asarray(odds)
+
+    def _item_odds(self, items: Array, by_size: Floats) -> Floats:
+        return self.by_item[items, None] + self.steepness[items, None] * by_size
 
 
 def fit_chance(runner: Runner, baskets: Baskets, min_count: int) -> Chance:
@@ -109,8 +116,25 @@ def fit_chance(runner: Runner, baskets: Baskets, min_count: int) -> Chance:
         by_size += moved
         if np.abs(moved[sizes > 0]).max(initial=0) < 1e-3:
             break
-    frequent = int(np.count_nonzero(baskets.counts >= min_count))
-    return Chance(classes, members, sizes, by_size, by_count[of_item], frequent)
+
+    # An item that favors large baskets more than most takes the least steepness that accounts for it.
+    of_class = np.zeros(classes.max() + 1)
+    of_class[classes] = by_size
+    observed = runner.fold(sum_by_item, np.add, baskets.blocks, of_class, len(of_item))
+    by_item, steepness, unsettled = np.zeros(len(of_item)), np.ones(len(of_item)), np.ones(len(of_item), bool)
+    for steep in _STEEPNESS:
+        by_count += _shifts(by_count[:, None] + steep * by_size, members, counts)
+        by_item[unsettled], steepness[unsettled] = by_count[of_item[unsettled]], steep
+        unsettled &= observed > (_chance(by_count[:, None] + steep * by_size) * members * by_size).sum(axis=1)[of_item]
+    return Chance(classes, members, sizes, by_size, by_item, steepness, int((baskets.counts >= min_count).sum()))
+
+
+@step
+def sum_by_item(space: Workspace, block: Block, of_class: Floats, items: int) -> Array:
+    """For each item, the sum of a value for the class of each basket that holds it."""
+    offsets, codes = block.arrays(space)
+    sizes = np.diff(offsets)
+    return np.bincount(codes, of_class[size_classes(sizes)].repeat(sizes), items).astype(float)
 
 
 @step

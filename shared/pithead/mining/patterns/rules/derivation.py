@@ -6,7 +6,6 @@ a time, each from two confident rules that differ only in their last.
 
 from collections.abc import Iterator
 from fractions import Fraction
-from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +15,7 @@ from pithead.engine.codec import record
 from pithead.engine.workspace import Workspace
 from pithead.mining.patterns.baskets import Block
 from pithead.mining.patterns.itemsets import Batch
+from pithead.mining.patterns.itemsets.room import spans_of
 from pithead.mining.patterns.rules import kernels
 from pithead.mining.patterns.rules.sets import CountIndex, Sets, arrays_of, count_in_blocks, lengths_of, sets_of
 
@@ -70,8 +70,8 @@ class Derivation:
         owners = np.repeat(np.arange(len(self.counts)), self.lengths)
         # What may not stand on the left must all fit on the right.
         self.barred = np.bincount(owners[~left[items]], minlength=len(self.counts))
-        for start, end in _spans(self.lengths**2):
-            places = np.arange(offsets[start], offsets[end])
+        for span in spans_of(self.lengths**2, _ITEMS_AT_ONCE):
+            places = np.arange(offsets[span.start], offsets[span.stop])
             places = places[right[items[places]]]
             yield from self._grow(owners[places], items[places, None], owners[places])
 
@@ -94,8 +94,8 @@ class Derivation:
             growing = confident & (self.lengths[owners] > size + 1)
             owners, consequents, families = owners[growing], consequents[growing], families[growing]
             later = np.searchsorted(families, families, side="right") - np.arange(len(families)) - 1
-            for start, end in _spans(later * self.lengths[owners]):
-                elder = np.repeat(np.arange(start, end), later[start:end])
+            for span in spans_of(later * self.lengths[owners], _ITEMS_AT_ONCE):
+                elder = np.repeat(np.arange(span.start, span.stop), later[span])
                 younger = elder + 1 + np.arange(len(elder)) - np.searchsorted(elder, elder)
                 if len(elder):
                     longer = np.column_stack([consequents[elder], consequents[younger, -1]])
@@ -124,9 +124,3 @@ def meets(counts: Array, totals: Array, share: Fraction) -> Bools:
     """Whether each count is at least that share of its total, compared as whole numbers."""
     whole = np.int64 if share.denominator < 2**30 else object
     return np.asarray(counts.astype(whole) * share.denominator >= totals.astype(whole) * share.numerator, bool)
-
-
-def _spans(weights: Array) -> Iterator[tuple[int, int]]:
-    """Runs of about equal weight, so that memory stays bounded however many rules there are."""
-    starts = np.flatnonzero(np.diff((weights.cumsum() - weights) // _ITEMS_AT_ONCE, prepend=-1))
-    return pairwise([*starts.tolist(), len(weights)])

@@ -1,7 +1,6 @@
 """Measures rules, marks the redundant and the significant, and writes the table. A step has whole right sides."""
 
 from collections.abc import Mapping
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,12 @@ from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Part, Workspace
 from pithead.mining.patterns.baskets import Baskets, Block
+from pithead.mining.patterns.itemsets.room import spans_of
 from pithead.mining.patterns.rules import kernels
 from pithead.mining.patterns.rules.chance import Chance, fit_chance
 from pithead.mining.patterns.rules.derivation import RULES
 from pithead.mining.patterns.rules.periods import Later
-from pithead.mining.patterns.rules.search import BUCKETS, Found
+from pithead.mining.patterns.rules.search import Found
 from pithead.mining.patterns.rules.sets import (
     Sets,
     arrays_of,
@@ -59,12 +59,12 @@ def judge_rules(runner: Runner, baskets: Baskets, min_count: int, found: Found, 
     chance = fit_chance(runner, baskets, min_count)
     context = Context(baskets.count, baskets.blocks, runner.space.put(names), runner.space.put(chance), later)
     size = max(2**8, min(_RULES_A_STEP, _SCANNED_A_STEP // baskets.count))
-    starts = np.flatnonzero(np.diff((found.sizes.cumsum() - found.sizes) // size, prepend=-1)).tolist()
     shares = [
-        [(key, int(rows[first]), int(rows[end])) for key, rows in found.files if rows[end] > rows[first]]
-        for first, end in pairwise([*starts, BUCKETS])
+        [(key, int(starts[span.start]), int(starts[span.stop])) for key, starts in found.files]
+        for span in spans_of(found.sizes, size)
+        if found.sizes[span].any()
     ]
-    return runner.fold(judge_share, _merge, [share for share in shares if share] or [[]], context)
+    return runner.fold(judge_share, _merge, shares or [[]], context)
 
 
 @step

@@ -63,8 +63,7 @@ class RuleSearch:
         self.receipt = merge_notes([Note("Allowed on a side, but in no basket", len(unknown), "items", unknown)])
         # An item allowed on neither side is never frequent, so the search never meets it.
         self.baskets = replace(baskets, counts=baskets.counts * (self.left | self.right))
-        # Chance alone makes rules of a handful of baskets, so a chosen threshold goes no lower.
-        self.least_count = min(10, max(2, baskets.count // 200))
+        self.least_count = least_chosen_count(baskets.count)
 
     def query(self, min_count: int) -> Query:
         scarcer = min(self.right, self.left, key=np.count_nonzero)
@@ -154,6 +153,11 @@ class RuleSearch:
             of = 1 + sum(piece.items for piece in batch.pieces) * scanned // _SCANNED_A_STEP
             shares += [Share(batch, start, of) for start in range(of)]
         return shares, terms
+
+
+def least_chosen_count(baskets: int) -> int:
+    """Chance alone makes patterns of a handful of baskets, so a threshold chosen for the user goes no lower."""
+    return min(10, max(2, baskets // 200))
 
 
 @step

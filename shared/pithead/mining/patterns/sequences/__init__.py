@@ -1,0 +1,1 @@
+"""Sequential patterns: see `algorithm` for the method, top to bottom."""
