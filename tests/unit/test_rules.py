@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pithead.data.rows import Rows
 from pithead.errors import InputError
 from pithead.mining.patterns.rules import derivation, evidence, judging, search
 from pithead.mining.plain import plain
+from pithead.mining.scoring import score_dataset
 from tests.contract.cases.itemsets import shop
 from tests.contract.cases.rules import every_rule, listed
 from tests.support import Bench, baskets, reference_answers, reference_file
@@ -155,6 +155,15 @@ def test_a_chosen_threshold_is_the_lowest_that_stays_readable(bench):
     assert search.READABLE / 4 < chosen["rules"] <= search.READABLE
 
 
+@pytest.mark.parametrize("kind", ["all", "maximal"])
+def test_the_preview_counts_the_rules_at_each_support(bench, kind):
+    supports = mine(bench, shop(), kind=kind, preview=True).summary["supports"]
+    assert len(supports) > 5
+    assert [row["rules"] for row in supports] == [
+        len(every_rule(shop(), row["min_count"], kind=kind)) for row in supports
+    ]
+
+
 def test_the_online_retail_export_needs_no_parameters(bench):
     result = bench.run("rules", bench.dataset(reference_file("baskets/online_retail_2010-12_2011-03.csv.gz")))
     assert 200 <= result.summary["useful"] <= result.summary["rules"] <= search.READABLE
@@ -270,12 +279,29 @@ def test_items_are_known_by_code_or_name_and_unknown_ones_are_ignored(bench):
     assert "Of the 2 baskets with Gin, 2 (100%) also had Tonic" in result.model.exports()["rules.txt"]
 
 
-@pytest.mark.parametrize("text", ["tea,jam\n1,1\n1,1\n0,0\n1,0\n", "tea jam\ntea jam\nrye oats\ntea rye\n"])
-def test_a_file_like_the_training_file_can_be_scored(bench, text):
-    data = bench.dataset(text, layout="table", header="," in text)
-    model = bench.run("rules", data, min_count=2).model
-    predictions = plain(model.predict(Rows.of(bench.space, data.partitions[0])))
-    assert [[one["item"] for one in row["suggestions"]] for row in predictions] == [[], [], [], ["jam"]]
+TEA_AND_JAM = {
+    "one-hot": "order_id,tea,jam\nA,1,1\nB,1,1\nC,1,0\n",
+    "long": "order_id,sku\nA,tea\nB,tea\nA,jam\nC,tea\nB,jam\n",
+    "lines": "tea,jam\ntea,jam\ntea,rye\n",
+}
+
+
+@pytest.mark.parametrize("trained_on", TEA_AND_JAM)
+@pytest.mark.parametrize("scored", TEA_AND_JAM)
+def test_a_file_in_any_form_can_be_scored(bench, trained_on, scored):
+    training, data = (
+        bench.dataset(TEA_AND_JAM[form], layout="table", header=form != "lines") for form in (trained_on, scored)
+    )
+    bench.storage.save("model", bench.run("rules", training, min_count=2).model)
+    predictions = bench.table(score_dataset(bench.runner, data, "model", {}), "predictions")
+    assert [[one["item"] for one in row] for row in predictions["suggestions"]] == [[], [], ["jam"]]
+    assert scored == "lines" or list(predictions["order_id"]) == ["A", "B", "C"]
+
+
+def test_a_row_of_attributes_is_given_the_value_it_lacks(bench):
+    frame = pd.DataFrame({"age": range(20, 60), "plan": ["free"] * 20 + ["gold"] * 20, "town": ["x", "y"] * 20})
+    [row] = bench.predict(bench.run("rules", bench.dataset(frame), min_confidence=1), [{"age": 57, "town": "x"}])
+    assert [one["item"] for one in row["suggestions"]] == ["plan=gold"]
 
 
 def test_a_model_that_keeps_only_some_rules_says_so(bench, monkeypatch):

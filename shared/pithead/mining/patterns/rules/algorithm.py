@@ -13,13 +13,13 @@ from pithead.mining.contract import Algorithm, Result, Task
 from pithead.mining.patterns.baskets import check_baskets, read_baskets, suggest_baskets
 from pithead.mining.patterns.baskets.guessing import guess_date
 from pithead.mining.patterns.baskets.shapes import Shape
-from pithead.mining.patterns.itemsets import preview_supports
 from pithead.mining.patterns.rules.evidence import store_baskets
 from pithead.mining.patterns.rules.judging import judge_rules
 from pithead.mining.patterns.rules.lookups import LOOKUPS
 from pithead.mining.patterns.rules.model import RuleModel
 from pithead.mining.patterns.rules.params import RuleParams
 from pithead.mining.patterns.rules.periods import split_periods
+from pithead.mining.patterns.rules.preview import preview_rules
 from pithead.mining.patterns.rules.report import describe, rule_table
 from pithead.mining.patterns.rules.search import RuleSearch
 
@@ -87,6 +87,6 @@ ALGORITHM = Algorithm(
     layouts=("baskets", "table"),
     check=check,
     suggest=suggest,
-    preview=preview_supports,
+    preview=preview_rules,
     lookups=LOOKUPS,
 )

@@ -1,6 +1,5 @@
 """The rules that are not redundant, which are all that suggestions need."""
 
-import re
 from functools import cached_property
 from operator import itemgetter
 
@@ -15,6 +14,7 @@ from pithead.engine.codec import record
 from pithead.engine.runner import Runner
 from pithead.mining.contract import Comparison, Input, Model
 from pithead.mining.patterns.baskets import Baskets
+from pithead.mining.patterns.baskets.as_lines import as_lines
 from pithead.mining.patterns.baskets.drafts import encoded, positions_in, trimmed
 from pithead.mining.patterns.baskets.long import offsets_of
 from pithead.mining.patterns.baskets.shapes import Shape, Wide
@@ -81,6 +81,9 @@ class RuleModel(Model):
             }
         )
 
+    def rows_to_score(self, data: Dataset, runner: Runner) -> Dataset:
+        return as_lines(runner, data, self.shape)
+
     def choose(self, offsets: Array, items: Array, most: int) -> Array:
         """For each basket, the best rule for each item it lacks, best first. The number of rules pads each row."""
         chosen = np.full((len(offsets) - 1, most), len(self.rules), np.int32)
@@ -117,11 +120,9 @@ class RuleModel(Model):
         if ITEMS in rows.typed and pa.types.is_list((lists := rows.lists(ITEMS)).type):
             sizes = pc.list_value_length(lists).fill_null(0).to_numpy()
             return offsets_of(sizes), *encoded(lists.flatten())
-        unnamed = tuple(name for name in rows.as_typed if re.fullmatch(r"column\d+", name))
-        shape = Wide("lines", unnamed or (ITEMS,))
-        if isinstance(self.shape, Wide) and ITEMS not in rows and not (unnamed and self.shape.form == "lines"):
-            shape = self.shape
-        return items_of(rows, shape)[:3]
+        if isinstance(self.shape, Wide) and ITEMS not in rows:
+            return items_of(rows, self.shape)[:3]
+        return np.arange(len(rows) + 1), *encoded(rows.text(ITEMS))
 
 
 def known_only(offsets: Array, items: Array) -> tuple[Array, Array]:

@@ -26,8 +26,8 @@ def rule_table(judged: Judged, later: Later | None) -> Table:
         judged.parts,
         "Baskets with the antecedent tend to have the consequent. A rule is redundant if a shorter one with the same "
         "consequent is at least as confident, and significant if chance and basket size cannot explain it.",
-        order=("-lift", "-count"),
-        prefer={"redundant": False, "significant": True} if judged.useful else {"redundant": False},
+        order=("-significant", "-lift", "-count"),
+        prefer={"redundant": False, "significant": True} if _enough(judged) else {"redundant": False},
         percents=("support", "confidence", *periods),
         sentence="Of the {antecedent_count} baskets with {antecedent}, {count} ({confidence}) also had {consequent}.",
         links=_LINKS,
@@ -75,6 +75,11 @@ def rule_grid(title: str, rules: pa.Table, caption: str) -> Grid:
     return Grid(title, pa.Table.from_pylist(shown.to_pylist()), caption, percents=("confidence",), links=_LINKS)
 
 
+def _enough(judged: Judged) -> bool:
+    """Whether the significant rules fill a page. If not, the others follow them rather than being hidden."""
+    return judged.useful >= 20
+
+
 def _one_for_each_itemset(ranked: pa.Table) -> list[int]:
     firsts: dict[frozenset[str], int] = {}
     for place, rule in enumerate(ranked[: 20 * _STRONGEST].to_pylist()):
@@ -86,11 +91,13 @@ def _reading(model: RuleModel, judged: Judged, later: Later | None, rules: int) 
     yield str(model.shape)
     yield "Confidence is the share of the baskets with the antecedent that also have the consequent."
     yield "Lift is how many times the consequent's usual share that is."
-    if judged.useful and judged.useful < rules:
+    if _enough(judged) and judged.useful < rules:
         yield (
             f"The table first hides {counted(rules - judged.useful, 'rule')}: {judged.redundant:,} redundant, and "
             f"{rules - judged.useful - judged.redundant:,} more that could be chance. Downloads have them all."
         )
+    elif judged.redundant:
+        yield f"The table first hides {counted(judged.redundant, 'redundant rule')}. Downloads have them all."
     if later:
         role = "which had no part in finding the rules" if later.held_out else "which are among those mined"
         yield f"The later period is the {counted(later.baskets, 'basket')} from {later.first_day} on, {role}."

@@ -1,0 +1,68 @@
+"""Turns a table into a dataset with one basket a line, for a model to score."""
+
+from dataclasses import replace
+from itertools import accumulate
+
+import pyarrow as pa
+
+from pithead.data.dataset import ITEMS, Column, Dataset, Partition
+from pithead.data.rows import Rows, write_partition
+from pithead.engine.runner import Runner, step
+from pithead.engine.workspace import Workspace
+from pithead.errors import InputError
+from pithead.mining.contract import Task
+from pithead.mining.patterns.baskets.blocks import Block
+from pithead.mining.patterns.baskets.params import BasketParams
+from pithead.mining.patterns.baskets.read import read_baskets
+from pithead.mining.patterns.baskets.shapes import Long, Shape, Wide
+from pithead.mining.results import beside
+
+
+def as_lines(runner: Runner, data: Dataset, trained_on: Shape) -> Dataset:
+    """The table is read as the training data was if it has those columns, and otherwise as it seems to be."""
+    if data.layout != "table":
+        return data
+    try:
+        baskets = read_baskets(Task(data, _params_for(data, trained_on), runner), like=trained_on)
+    except InputError as error:
+        if error.field == "dataset":
+            raise
+        advice = "Give it the same columns, or one basket a line."
+        raise InputError(f"This file's baskets cannot be told. In the training data: {trained_on} {advice}") from None
+    if isinstance(baskets.shape, Long):
+        identifiers = [baskets.shape.basket]
+    else:
+        used = baskets.shape.columns if isinstance(baskets.shape, Wide) else ()
+        identifiers = [
+            column.name for column in data.columns if column.type == "identifier" and column.name not in used
+        ]
+    renamed = dict(zip(identifiers, beside([ITEMS], identifiers), strict=True))
+    files = runner.map(store_lines, baskets.blocks, runner.space.put(baskets.keys), renamed)
+    starts = [0, *accumulate(block.baskets for block in baskets.blocks)]
+    partitions = [Partition(at, starts[at], block.baskets, files[at]) for at, block in enumerate(baskets.blocks)]
+    columns = (*(Column(name, "identifier") for name in renamed.values()), Column(ITEMS, "category"))
+    return replace(data, layout="baskets", columns=columns, partitions=tuple(partitions))
+
+
+@step
+def store_lines(space: Workspace, block: Block, keys: str, identifiers: dict[str, str]) -> tuple[str, ...]:
+    offsets, items = block.arrays(space)
+    lines = pa.ListArray.from_arrays(offsets.astype("int32"), space.get(keys).take(items))
+    if isinstance(block.origin, str):
+        labels = dict.fromkeys(identifiers.values(), block.labels(space))
+    else:
+        labels = {shown: Rows.of(space, block.origin).text(name) for name, shown in identifiers.items()}
+    return write_partition(space, pa.table({ITEMS: lines}), pa.table(labels))
+
+
+def _params_for(data: Dataset, shape: Shape) -> BasketParams:
+    if isinstance(shape, Long) and {shape.basket, shape.item} <= set(data.names):
+        quantity = shape.quantity if shape.quantity in data.names else None
+        return BasketParams(
+            basket=shape.basket, item=shape.item, quantity=quantity, item_separator=shape.item_separator
+        )
+    # The column to be suggested may well be missing. Without a header, no column is like another file's.
+    shared = [name for name in shape.columns if name in data.names] if isinstance(shape, Wide) else []
+    if isinstance(shape, Wide) and shared and (data.header or shape.form != "lines"):
+        return BasketParams(baskets_from=shape.form, columns=shared)
+    return BasketParams()

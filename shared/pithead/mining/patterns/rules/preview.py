@@ -1,0 +1,37 @@
+"""The look ahead on the form: the itemsets at each support, and the rules too where they are quick to count."""
+
+from dataclasses import replace
+
+import pyarrow as pa
+
+from pithead.mining.contract import Result, Task
+from pithead.mining.patterns.baskets import read_baskets
+from pithead.mining.patterns.itemsets import preview_supports
+from pithead.mining.patterns.rules.params import RuleParams
+from pithead.mining.patterns.rules.search import SURVEYED_ITEMSETS, RuleSearch
+from pithead.mining.results import Grid
+
+
+def preview_rules(task: Task[RuleParams]) -> Result:
+    with task.runner.stage("Counting itemsets", 0, 0.7):
+        result = preview_supports(task)
+    supports = result.summary["supports"]
+    quick = [row["min_count"] for row in supports if row["itemsets"] <= SURVEYED_ITEMSETS]
+    if result.summary["sampled"] or not quick:
+        return result
+
+    with task.runner.stage("Counting rules", 0.7, 1):
+        search = RuleSearch(task.runner, read_baskets(task), task.params)
+        rules: dict[int, int] = {}
+        # One search tells all the higher thresholds' numbers, except for maximal itemsets.
+        for lowest in quick if task.params.kind == "maximal" else [min(quick)]:
+            floor, spectrum = search.spectrum(lowest, 10 * SURVEYED_ITEMSETS)
+            rules |= {count: spectrum.at_least(count) for count in quick if count >= floor and count not in rules}
+    column = [rules.get(row["min_count"]) for row in supports]
+    grid, *rest = result.sections
+    assert isinstance(grid, Grid)
+    table = grid.table.add_column(3, "Rules", pa.array(column, pa.int64()))
+    caption = f"{grid.caption} Each million rules adds a second or two."
+    counted = [row | {"rules": number} for row, number in zip(supports, column, strict=True)]
+    sections = (replace(grid, table=table, caption=caption), *rest)
+    return replace(result, summary=result.summary | {"supports": counted}, sections=sections)
