@@ -104,11 +104,11 @@ def test_large_data_in_rounds_gives_what_small_data_does_in_one_step(bench, monk
 def test_conjugate_gradients_reach_the_ridge_solution():
     random = np.random.default_rng(0)
     design, known, values, penalties = random.normal(size=(9, 4)), random.normal(size=9), random.random(9), np.ones(4)
-    solutions = random.normal(size=(2, 4))
+    design, penalties, solutions = (np.float32(array) for array in (design, penalties, random.normal(size=(2, 4))))
     matrix = (np.array([0, 9, 9]), np.arange(9, dtype=np.int32), values)
     kernels.solve_rows(matrix, 2.0, 0, design, known, penalties, 8, solutions)
     exact = np.linalg.solve(design.T @ design + np.eye(4), design.T @ (2 * values - known))
-    np.testing.assert_allclose(solutions, [exact, np.zeros(4)], atol=1e-9)
+    np.testing.assert_allclose(solutions, [exact, np.zeros(4)], atol=1e-5)
 
 
 @pytest.mark.parametrize("unit", [1, 1000])

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pithead.engine.arrays import Floats, Ints, random_for
+from pithead.engine.arrays import Array, Floats, Ints, random_for
 from pithead.engine.codec import record
 from pithead.engine.options import option
 from pithead.engine.runner import Runner, step, whole_fit
@@ -21,7 +21,7 @@ from pithead.mining.recommendation.parameters import SMALL, RatingParams
 from pithead.mining.recommendation.predictor import Predictor
 from pithead.mining.recommendation.ratings import Biases, Ratings, spans
 
-_GRADIENT_STEPS = 3
+_GRADIENT_STEPS = 2
 _BIAS_PENALTY = 5.0
 # A low guess, since a factor that the first pass shrinks to nothing is slow to grow back.
 _FIRST_ERROR = 0.7
@@ -49,9 +49,9 @@ class FactorParams(RatingParams):
 
 @record
 class Factors(Predictor):
-    users: Floats
-    """A row for each user: the bias, then the factors."""
-    items: Floats
+    users: Array
+    """A row for each user: the bias, then the factors. Single precision is ample, and twice as quick to train."""
+    items: Array
     unit: float
     """The ratings' standard deviation, in which the model works."""
 
@@ -59,16 +59,17 @@ class Factors(Predictor):
         return self.biases.mean + self.unit * _products(self.users, self.items, users, items)
 
     def estimate_all(self, users: Ints, items: Ints) -> Floats:
-        scores: Floats = self.users[users, 1:] @ (self.unit * self.items[items, 1:].T)
-        scores += self.biases.mean + self.unit * self.users[users, :1]
-        scores += self.unit * self.items[items, 0]
+        of_users, of_items = self.users[users].astype(float), self.unit * self.items[items].astype(float)
+        scores: Floats = of_users[:, 1:] @ of_items[:, 1:].T
+        scores += self.biases.mean + self.unit * of_users[:, :1]
+        scores += of_items[:, 0]
         return scores
 
     def similar(self, item: int) -> Floats:
         lengths = np.linalg.norm(self.items[:, 1:], axis=1).clip(1e-6)
         cosines: Floats = self.items[:, 1:] @ self.items[item, 1:] / lengths / lengths[item]
         cosines[item] = 0
-        return cosines
+        return cosines.astype(float).clip(max=1)
 
     def why(self, user: int, item: int, name: Callable[[int], str]) -> str | None:
         rated, values = self.ratings.row(user)
@@ -83,18 +84,18 @@ class Regression:
     ratings_key: str
     by_item: bool
     unit: float
-    design: Floats
+    design: Array
     known: Floats
-    penalties: Floats
+    penalties: Array
 
 
 @whole_fit
-def factorize(runner: Runner, key: str, params: FactorParams) -> tuple[Floats, Floats]:
+def factorize(runner: Runner, key: str, params: FactorParams) -> tuple[Array, Array]:
     """Unless a penalty is given, some ratings are watched instead of learned, to set it. The last passes learn all."""
     ratings: Ratings = runner.space.get(key)
     mean, unit = float(ratings.values.mean()), _unit(ratings)
-    users = np.zeros((ratings.height, params.factors + 1))
-    items = random_for(params.seed, _START).normal(0, 0.1, (ratings.width, params.factors + 1))
+    users = np.zeros((ratings.height, params.factors + 1), np.float32)
+    items = random_for(params.seed, _START).standard_normal((ratings.width, params.factors + 1), np.float32) / 10
     items[:, 0] = 0
     penalties = np.full(params.factors, params.regularization or _noise_strength(ratings, _FIRST_ERROR))
 
@@ -102,11 +103,13 @@ def factorize(runner: Runner, key: str, params: FactorParams) -> tuple[Floats, F
     tuning = 0 if params.regularization or watched.sum() < 30 else params.iterations - 2
     test, rest_key = ratings.where(watched), runner.space.put(ratings.where(~watched)) if tuning > 0 else key
 
-    def solve(own: Floats, fixed: Floats, by_item: bool, learned: str) -> Floats:
+    def solve(own: Array, fixed: Array, by_item: bool, learned: str) -> Array:
         # The other side's bias is known, so its column becomes the constant that this side's bias multiplies.
-        design, known = fixed.copy(), mean / unit + fixed[:, 0]
+        design, known = fixed.copy(), mean / unit + fixed[:, 0].astype(float)
         design[:, 0] = 1
-        regression = Regression(learned, by_item, unit, design, known, np.append(_BIAS_PENALTY, penalties))
+        regression = Regression(
+            learned, by_item, unit, design, known, np.array([_BIAS_PENALTY, *penalties], np.float32)
+        )
         work = ((ratings.column_counts if by_item else ratings.counts) + 4) * own.shape[1]
         blocks = [(start, own[start:end]) for start, end in spans(work, _BLOCK_CELLS)]
         return np.concatenate(runner.map(solve_block, blocks, regression))
@@ -125,7 +128,7 @@ def factorize(runner: Runner, key: str, params: FactorParams) -> tuple[Floats, F
 
 
 @step
-def solve_block(space: Workspace, block: tuple[int, Floats], regression: Regression) -> Floats:
+def solve_block(space: Workspace, block: tuple[int, Array], regression: Regression) -> Array:
     ratings: Ratings = space.get(regression.ratings_key)
     first, solutions = block[0], block[1].copy()
     matrix = ratings.transposed if regression.by_item else ratings
@@ -139,23 +142,25 @@ def _noise_strength(ratings: Ratings, error: float) -> float:
     return max(error, 0.02) * (math.sqrt(len(ratings) / ratings.height) + math.sqrt(len(ratings) / ratings.width))
 
 
-def _tuned(ratings: Ratings, users: Floats, items: Floats, error: float) -> tuple[Floats, Floats, Floats]:
+def _tuned(ratings: Ratings, users: Array, items: Array, error: float) -> tuple[Array, Array, Floats]:
     """Turns the factors to their principal axes, which changes no prediction, and gives each its own penalty.
 
     The penalty that holds noise back would also shrink real taste, so it is eased as a factor rises above the noise.
     """
     strengths, axes = np.linalg.eigh(users[:, 1:].T @ users[:, 1:] + items[:, 1:].T @ items[:, 1:])
-    turn = np.eye(users.shape[1])
+    turn = np.eye(users.shape[1], dtype=np.float32)
     turn[1:, 1:] = axes
     noise, density = _noise_strength(ratings, error), len(ratings) / ratings.height / ratings.width
     return users @ turn, items @ turn, noise / (1 + 2 * density * strengths.clip(0) / noise)
 
 
-def _products(user_factors: Floats, item_factors: Floats, users: Ints, items: Ints) -> Floats:
-    products: Floats = user_factors[users, 0] + item_factors[items, 0]
+def _products(user_factors: Array, item_factors: Array, users: Ints, items: Ints) -> Floats:
+    products: Floats = user_factors[users, 0].astype(float) + item_factors[items, 0]
     for start in range(0, len(users), 4096):
         some = slice(start, start + 4096)
-        products[some] += np.einsum("ij,ij->i", user_factors[users[some], 1:], item_factors[items[some], 1:])
+        products[some] += np.einsum(
+            "ij,ij->i", user_factors[users[some], 1:], item_factors[items[some], 1:], dtype=float
+        )
     return products
 
 

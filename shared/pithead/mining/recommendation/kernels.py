@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from pithead.engine.arrays import Floats, Ints
+from pithead.engine.arrays import Array, Floats, Ints
 from pithead.engine.kernels import kernel
 
 COSINE, PEARSON, MANHATTAN, EUCLIDEAN, DEVIATION = range(5)
@@ -192,28 +192,29 @@ def solve_rows(
     matrix: tuple[Ints, Ints, Floats],
     scale: float,
     first: int,
-    design: Floats,
+    design: Array,
     known: Floats,
-    penalties: Floats,
+    penalties: Array,
     steps: int,
-    solutions: Floats,
+    solutions: Array,
 ) -> None:
     """Conjugate-gradient steps on each row's ridge regression of `scale * value - known` on `design`."""
     starts, columns, values = matrix
     width = design.shape[1]
-    residual, direction, product = np.empty(width), np.empty(width), np.empty(width)
+    residual, direction, product = np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.float32)
+    zero = np.float32(0)
     for row in range(len(solutions)):
         begin, end = starts[first + row], starts[first + row + 1]
         for f in range(width):
             direction[f] = solutions[row, f]
-        size = 0.0
+        size = zero
         # The first pass finds the residual of the starting point, and each later one takes a step.
         for step in range(steps + 1):
             for f in range(width):
                 product[f] = penalties[f] * direction[f]
             for at in range(begin, end):
                 other = np.uint32(columns[at])
-                dot = known[other] - scale * values[at] if step == 0 else 0.0
+                dot = np.float32(known[other] - scale * values[at]) if step == 0 else zero
                 for f in range(width):
                     dot += design[other, f] * direction[f]
                 for f in range(width):
@@ -222,18 +223,18 @@ def solve_rows(
                 for f in range(width):
                     residual[f] = -product[f]
             else:
-                curvature = 0.0
+                curvature = zero
                 for f in range(width):
                     curvature += direction[f] * product[f]
                 length = size / curvature
                 for f in range(width):
                     solutions[row, f] += length * direction[f]
                     residual[f] -= length * product[f]
-            last_size, size = size, 0.0
+            last_size, size = size, zero
             for f in range(width):
-                size += residual[f] ** 2
-            if size < 1e-24:
+                size += residual[f] * residual[f]
+            if size < 1e-12:
                 break
-            turn = size / last_size if step else 0.0
+            turn = size / last_size if step else zero
             for f in range(width):
                 direction[f] = residual[f] + turn * direction[f]
