@@ -207,3 +207,19 @@ def test_a_wide_partition_becomes_several_blocks(bench, monkeypatch):
 def test_text_is_split_into_words(text, words):
     found, counts = count_words(pa.array([None, text]))
     assert dict(zip(found, counts.toarray()[1], strict=True)) == words
+
+
+def test_categories_are_known_however_a_program_spells_them(bench):
+    preparation, *_ = prepared(bench, "windy,zone\nTRUE,1.0\nFALSE,north\nTRUE,north\n", columns=["windy", "zone"])
+    scored = preparation.transform(Rows.from_records([{"windy": True, "zone": 1}]))
+    assert (scored.matrix.tolist(), scored.problems.to_pylist()) == ([[0, 1, 1, 0]], [None])
+
+
+def test_every_option_works_together_in_a_job(bench):
+    frame = customers().assign(zone=np.arange(200) % 4, floor=np.arange(200) % 3)
+    params = {"log": ["spend"], "binned": ["age"], "as_categories": ["zone", "floor"], "describe": ["region", "floor"]}
+    params |= {"outliers": 2.5, "scale": "modified_zscore", "column_weights": {"zone": 2}}
+    filters = [{"column": "region", "operator": "!=", "value": "south"}]
+    result = bench.run("kmeans", bench.dataset(frame, partition_rows=70), k=3, filters=filters, **params)
+    assert result.summary["columns"] == ["spend", "age", "zone"]
+    assert result.summary["rows"] == 200 - sum(note.count for note in result.receipt if note.unit == "rows") < 150

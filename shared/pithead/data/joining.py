@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -19,14 +18,19 @@ MOST_BYTES = 100 * 10**6
 
 
 def find_keys(text: pa.Array, keys: pa.Array) -> pa.Array:
-    """Each cell's place among the keys, or null. Failing an exact match, `17850.0` matches `17850`."""
+    """Each cell's place among the keys, or null. Failing an exact match, `12.0` is `12` and `TRUE` is `true`."""
     text = text.cast(pa.string())
     places = pc.index_in(text, keys, skip_nulls=True)
     if places.null_count == text.null_count:
         return places
     cells = text.dictionary_encode()
-    whole = partial(pc.replace_substring_regex, pattern=r"^(-?\d+)\.0+$", replacement=r"\1")
-    return pc.coalesce(places, pc.index_in(whole(cells.dictionary), whole(keys), skip_nulls=True).take(cells.indices))
+    return pc.coalesce(places, pc.index_in(_plain(cells.dictionary), _plain(keys), skip_nulls=True).take(cells.indices))
+
+
+def _plain(text: pa.Array) -> pa.Array:
+    """Without what programs add when they write whole numbers and truth values."""
+    text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
+    return pc.if_else(pc.match_substring_regex(text, "(?i)^(true|false)$"), pc.utf8_lower(text), text)
 
 
 @record

@@ -36,7 +36,8 @@ NUMBERS: tuple[ColumnType, ...] = ("number",)
 EVERY_TYPE: tuple[ColumnType, ...] = ("number", "category", "text", "date")
 
 # Naming a column in one of these parameters is asking for it to be used.
-_TREATMENTS = ("as_categories", "as_numbers", "as_text", "binned", "log", "column_weights")
+_CHANGES = ("binned", "log", "column_weights")
+_TREATMENTS = ("as_categories", "as_numbers", "as_text", *_CHANGES)
 
 
 def _some_columns(title: str, description: str, *types: ColumnType) -> list[str]:
@@ -225,7 +226,7 @@ def _choose(data: Dataset, params: ColumnParams, types: Sequence[ColumnType], ex
     aside = {*exclude, *(name for name in params.set_aside() if name not in named)}
     if named and named <= aside:
         raise InputError(f'"{exclude[0]}" cannot explain itself. Choose other columns.', "columns")
-    for parameter in _TREATMENTS:
+    for parameter in _CHANGES:
         for name in getattr(params, parameter, ()):
             if named and name not in named | aside:
                 raise InputError(f'"{name}" is in {parameter}, but not among the columns. Add it there.', parameter)

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pithead.data import cells
+from pithead.data.joining import find_keys
 from pithead.data.preparation.binning import Bins
 from pithead.data.preparation.measures import Measure
 from pithead.data.preparation.statistics import Moments
@@ -129,7 +130,7 @@ class CategoryEncoder:
             return self.bins.codes(self.source.read(rows))
         text = rows.text(self.name)
         named = self.levels[:-1] if self.pooled else self.levels
-        places = pc.index_in(text, pa.array(named + self.pooled, text.type)).fill_null(UNSEEN)
+        places = find_keys(text, pa.array(named + self.pooled, pa.string())).fill_null(UNSEEN)
         codes: Ints = pc.if_else(text.is_null(), GAP, places).to_numpy().clip(max=len(self.levels) - 1)
         return codes
 

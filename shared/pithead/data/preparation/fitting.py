@@ -21,7 +21,7 @@ from pithead.data.preparation.recipe import Recipe, Role
 from pithead.data.preparation.statistics import Moments, Sample, Tally, add_by_name
 from pithead.data.preparation.words import count_words
 from pithead.data.rows import Rows
-from pithead.engine.arrays import random_for
+from pithead.engine.arrays import Ints, random_for
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
@@ -80,10 +80,11 @@ def summarize(space: Workspace, partition: Partition, recipe: Recipe, sampled: f
 
 
 @step
-def count_non_numbers(space: Workspace, partition: Partition, names: list[str]) -> dict[str, int]:
+def count_numbers(space: Workspace, partition: Partition, names: list[str]) -> dict[str, Ints]:
+    """For each column, how many cells are numbers, and how many are not gaps."""
     rows = Rows.of(space, partition)
-    gaps = {name: cells.is_gap(rows.text(name)).to_numpy(zero_copy_only=False) for name in names}
-    return {name: int((np.isnan(rows.number(name)) & ~gaps[name]).sum()) for name in names}
+    filled = {name: cells.is_gap(rows.text(name)).false_count for name in names}
+    return {name: np.array([np.isfinite(rows.number(name)).sum(), filled[name]]) for name in names}
 
 
 @step
@@ -107,8 +108,10 @@ def _measures(recipe: Recipe) -> dict[str, Measure]:
 
 def _settle_roles(runner: Runner, partitions: Sequence[Partition], roles: dict[str, Role]) -> dict[str, Role]:
     doubtful = [name for name, role in roles.items() if role == "number_if_possible"]
-    misfits = runner.fold(count_non_numbers, add_by_name, partitions, doubtful) if doubtful else {}
-    settled: dict[str, Role] = {name: "category" if count else "number" for name, count in misfits.items()}
+    counts = runner.fold(count_numbers, add_by_name, partitions, doubtful) if doubtful else {}
+    settled: dict[str, Role] = {
+        name: "number" if numbers >= 0.95 * filled else "category" for name, (numbers, filled) in counts.items()
+    }
     return roles | settled
 
 
