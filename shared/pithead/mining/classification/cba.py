@@ -27,6 +27,7 @@ from pithead.mining.classification.rules.model import RuleList
 from pithead.mining.classification.rules.ranges import in_ranges
 from pithead.mining.classification.trees.structure import runs
 from pithead.mining.patterns.baskets import Baskets, Block
+from pithead.mining.patterns.baskets.shapes import Lists
 from pithead.mining.patterns.itemsets import Batch, Query, Survey, as_typed, find_itemsets
 
 MOST_ROWS = 2_000_000
@@ -124,7 +125,7 @@ def _mine(
 
     firsts = np.cumsum([0, *(attribute.width for attribute in attributes)])
     made, names = runner.map(make_baskets, blocks, firsts, renumbered), pa.array(order).cast(pa.string())
-    baskets = Baskets(int(totals.sum()), names, names, counts[order], tuple(made), "attributes", ())
+    baskets = Baskets(int(totals.sum()), names, names, counts[order], tuple(made), Lists(), ())
     most = min(params.max_candidates, _MOST_COUNTS // len(totals))
     query = Query(min_count, params.max_conditions + 1, max_results=most, required=terms[order] < 0)
     for length in range(params.max_conditions, 0, -1):

@@ -30,7 +30,7 @@ class EnsembleParams(GradientParams):
 
 @record
 class Vote(Predictor):
-    members: dict[str, Predictor]
+    members: dict[Member, Predictor]
 
     def votes(self, rows: Rows) -> Floats:
         total: Floats = np.add.reduce([member.probabilities(rows) for member in self.members.values()])

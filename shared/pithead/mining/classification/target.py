@@ -62,7 +62,15 @@ def suggest_target(data: Dataset) -> dict[str, Any]:
         named = bool(_LIKELY_NAME.search(column.name.lower().replace("_", " ")))
         place = data.names.index(column.name)
         at_an_end = place in (0, len(data.columns) - 1) and (column.type == "category" or column.distinct <= 10)
-        return named, at_an_end, column.type == "category", -column.distinct, place
+        # Files without a header start with their label about as often as they end with it.
+        return (
+            named,
+            at_an_end,
+            at_an_end and data.header and place > 0,
+            column.type == "category",
+            -column.distinct,
+            place,
+        )
 
     return {"target": max(fit, key=likelihood).name} if fit else {}
 

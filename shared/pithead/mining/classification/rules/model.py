@@ -28,7 +28,8 @@ class RuleList(Predictor):
 
     def votes(self, rows: Rows) -> Floats:
         matches = first_matches(codes_of(rows, self.preparation, self.attributes), *self._tests)
-        return self._votes.take(matches, axis=0)
+        votes: Floats = self._votes[matches]
+        return votes
 
     def explain(self, space: Workspace) -> Explanation:
         return explain_rules(space, self._table(), "The first rule that a row matches decides.")
@@ -39,7 +40,8 @@ class RuleList(Predictor):
     @cached_property
     def _votes(self) -> Floats:
         """With half a row more, in the classes' own proportions: a narrow rule is never certain."""
-        return self.counts + np.array(self.target.counts) / sum(self.target.counts) / 2
+        votes: Floats = self.counts + np.array(self.target.counts) / sum(self.target.counts) / 2
+        return votes
 
     @cached_property
     def _tests(self) -> tuple[Ints, Bools, Ints, Ints]:

@@ -1,0 +1,91 @@
+"""Trees, naive Bayes and logistic regression on a million rows, against scikit-learn.
+
+Both sides go from a stored file to a fitted model. With --folds they also cross-validate and write the predictions,
+which scikit-learn does on both cores. Accuracy is on fresh rows, outside the timing.
+"""
+
+import argparse
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchmarks import harness
+
+CASES: dict[str, tuple[str, dict[str, Any]]] = {
+    **{method: ("tree", {"method": method}) for method in ("c45", "id3", "rainforest", "sliq", "sprint", "mind")},
+    "naive_bayes": ("naive_bayes", {}),
+    "logistic": ("logistic", {}),
+}
+FRESH_ROWS = 5000
+
+
+def make_rows(rows: int, columns: int) -> pd.DataFrame:
+    from sklearn.datasets import make_classification
+
+    values, labels = make_classification(rows, columns, n_informative=columns // 2, flip_y=0.05, random_state=0)
+    return pd.DataFrame(values).add_prefix("x").assign(kind=np.array(["no", "yes"])[labels])
+
+
+def scikit_learn(case: str, path: Path, folds: int) -> Any:
+    from joblib import parallel_config
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import cross_val_predict
+    from sklearn.naive_bayes import GaussianNB
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+    from sklearn.tree import DecisionTreeClassifier
+
+    models = {"naive_bayes": GaussianNB(), "logistic": make_pipeline(StandardScaler(), LogisticRegression())}
+    criterion = "entropy" if case in ("c45", "id3") else "gini"
+    tree = DecisionTreeClassifier(criterion=criterion, min_samples_leaf=1 if case == "id3" else 2, random_state=0)
+    model, frame = models.get(case, tree), pd.read_parquet(path)
+    # As numbers, since scikit-learn is slow to sort a million strings.
+    labels = (frame.pop("kind") == "yes").to_numpy()
+    values = frame.to_numpy()
+    if folds:
+        with parallel_config("threading"):
+            shares = cross_val_predict(model, values, labels, cv=folds, n_jobs=2, method="predict_proba")
+        pd.DataFrame({"yes": shares[:, 1]}).to_parquet(path.with_name("predictions.parquet"))
+    return model.fit(values, labels)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--columns", type=int, default=20)
+    parser.add_argument("--folds", type=int, default=0)
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+
+    frame, lines = make_rows(options.rows + FRESH_ROWS, options.columns), []
+    fresh = frame.tail(FRESH_ROWS).copy()
+    truth, records = fresh.pop("kind").to_numpy(), fresh.to_dict("records")
+    with harness.scratch() as folder, harness.pithead() as server, harness.peer() as peer:
+        frame.head(options.rows).to_parquet(path := folder / "rows.parquet")
+        dataset = server.client.upload(path)
+        for case in options.cases:
+            algorithm, params = CASES[case]
+            params = params | {"target": "kind", "folds": options.folds}
+            contenders = {
+                "ours": partial(harness.timed_job, server, algorithm, dataset, **params),
+                "theirs": partial(peer, scikit_learn, case, path, options.folds),
+            }
+            ours, theirs = harness.alternate(contenders, options.repeats).values()
+            accuracy = (ours.answer.predict(records)["label"].to_numpy() == truth).mean()
+            their_accuracy = theirs.answer.score(fresh.to_numpy(), truth == "yes")
+            if accuracy < their_accuracy - 0.01:
+                raise SystemExit(f"{case}: accuracy is {accuracy:.1%}, against scikit-learn's {their_accuracy:.1%}.")
+            times = map(harness.seconds, (ours.first, ours.median, theirs.median))
+            memory = " / ".join(harness.megabytes(timing.peak_bytes) for timing in (ours, theirs))
+            ratio = f"{theirs.median / ours.median:.1f}x"
+            lines.append([case, *times, ratio, f"{accuracy:.1%} / {their_accuracy:.1%}", memory])
+    header = ["Method", "First run", "Pithead", "scikit-learn", "Ratio", "Accuracy, ours / theirs", "Peak memory"]
+    harness.print_table(header, lines)
+
+
+if __name__ == "__main__":
+    main()
