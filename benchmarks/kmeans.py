@@ -153,7 +153,9 @@ def scale(repeats: int) -> None:
             given, default = harness.alternate(contenders, min(repeats, 2)).values()
         times.append(given.median)
         memory = megabytes(max(given.peak_bytes, default.peak_bytes))
-        rows.append([describe(*case), seconds(given.median), f"{times[-1] / times[0]:.1f}x", seconds(default.median), memory])
+        rows.append(
+            [describe(*case), seconds(given.median), f"{times[-1] / times[0]:.1f}x", seconds(default.median), memory]
+        )
     print_table(["Data", f"{ITERATIONS} iterations", "Growth", "With defaults", "Peak private memory"], rows)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from pithead.engine.arrays import Array, Floats, Ints
 from pithead.engine.codec import record
+from pithead.mining.clustering.kmeans.lanes import SQUARE
 from pithead.mining.clustering.kmeans.nearest_kernels import add_drift, distances_to_own, reassign
 from pithead.mining.clustering.kmeans.sum_kernels import read_sums, survey, transfer
 
@@ -53,14 +54,14 @@ class Assignment:
         for kind, shape in _layout(rows, k):
             views.append(np.ndarray(shape, kind, buffer, start))
             start += views[-1].nbytes
-        self._survey, self._centers, self._drift, self._sizes, digits, self.labels, self._leads = views
+        digits, self._survey, self._centers, self._drift, self._sizes, self.labels, self._leads = views
         if not intact:
             self._survey[:] = survey(rows.reshape(-1))
 
         least, greatest, self._squares = self._survey.tolist()
         places = min(max(1, math.ceil((greatest - least + 53) / self._bits)), _MOST_DIGITS)
         self._scale = 2.0 ** (self._bits - max(greatest, -900))
-        self._digits = np.ndarray((k + 1, places, rows.shape[1]), np.int64, digits)
+        self._digits = np.ndarray((*digits.shape[:2], places, SQUARE), np.int64, digits)
         if not intact:
             # Every row starts in a spare cluster, with no lead.
             self.labels[:] = k
@@ -99,11 +100,11 @@ class Assignment:
 def _layout(rows: Floats, k: int) -> list[tuple[type, tuple[int, ...]]]:
     count, width = rows.shape
     return [
+        (np.int64, (k + 1, math.ceil(width / SQUARE), _MOST_DIGITS, SQUARE)),
         (np.float64, (3,)),
         (np.float64, (k, width)),
         (np.float64, (k + 1,)),
         (np.int64, (k + 1,)),
-        (np.int64, ((k + 1) * _MOST_DIGITS * width,)),
         (np.int32, (count,)),
         (np.float32, (count,)),
     ]

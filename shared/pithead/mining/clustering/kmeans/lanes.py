@@ -1,4 +1,4 @@
-"""A vector of float32 values for kernels, held in registers.
+"""Vectors for kernels, held in registers: `LANES` float32 values, or `SQUARE` float64 ones.
 
 Numba vectorizes a loop, but cannot keep several running sums in registers across one. These few operations
 are portable LLVM, and compile to whatever vectors the processor has. None checks its bounds.
@@ -15,18 +15,20 @@ from numba.extending import intrinsic, models, register_model
 # Two registers wide, so that four sums keep eight multiply-adds in flight.
 LANES = 32 if binding.get_host_cpu_features().get("avx512f") else 16
 SQUARE = 8
-"""The side of the squares that `transpose_square` moves."""
 
 _INT = ir.IntType(32)
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_CELLS = ir.VectorType(ir.DoubleType(), SQUARE)
 
 
-class _Lanes(types.Type):  # type: ignore[misc]
+class _Vector(types.Type):  # type: ignore[misc]
     pass
 
 
-_lanes = _Lanes("lanes")
-register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+_lanes, _cells = _Vector("lanes"), _Vector("cells")
+register_model(_Vector)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR if kind == _lanes else _CELLS)
+)
 
 
 def _operation(returns: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -57,6 +59,16 @@ def _shuffle(builder: Any, left: Any, right: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(_INT, len(order)), order))
 
 
+def _repeat(builder: Any, value: Any, count: int) -> Any:
+    first = builder.insert_element(ir.Constant(ir.VectorType(value.type, count), ir.Undefined), value, _INT(0))
+    return _shuffle(builder, first, first, [0] * count)
+
+
+def _call(builder: Any, name: str, returns: Any, arguments: list[Any]) -> Any:
+    kind = ir.FunctionType(returns, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
 @_operation(_lanes)
 def load(builder: Any, cells: Any, offset: Any) -> Any:
     return builder.load(_address(builder, cells, offset, _VECTOR), align=4)
@@ -70,8 +82,7 @@ def store(builder: Any, cells: Any, offset: Any, vector: Any) -> None:
 @_operation(_lanes)
 def spread(builder: Any, value: Any) -> Any:
     """One float32 in every lane."""
-    first = builder.insert_element(ir.Constant(_VECTOR, ir.Undefined), value, _INT(0))
-    return _shuffle(builder, first, first, [0] * LANES)
+    return _repeat(builder, value, LANES)
 
 
 @_operation(_lanes)
@@ -87,22 +98,28 @@ def if_less(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> A
 @_operation(types.none)
 def prefetch(builder: Any, cells: Any, offset: Any) -> None:
     address = _address(builder, cells, offset, ir.IntType(8))
-    kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
-    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(function, [address, _INT(0), _INT(2), _INT(1)])
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, _INT(0), _INT(2), _INT(1)])
+
+
+def _load_cells(builder: Any, cells: Any, offset: Any, count: Any) -> Any:
+    """`SQUARE` float64 values. Those past `count` are zero, and are not read."""
+    places = ir.Constant(ir.VectorType(count.type, SQUARE), list(range(SQUARE)))
+    mask = builder.icmp_signed("<", places, _repeat(builder, count, SQUARE))
+    arguments = [_address(builder, cells, offset, _CELLS), _INT(8), mask, ir.Constant(_CELLS, None)]
+    return _call(builder, f"llvm.masked.load.v{SQUARE}f64.p0", _CELLS, arguments)
 
 
 @_operation(types.none)
 def transpose_square(
     builder: Any, rows: Any, width: Any, picks: Any, at: Any, origin: Any, column: Any, tile: Any, lane: Any
 ) -> None:
-    """`tile[column + j, lane + i] = rows[picks[at + i], column + j] - origin[column + j]`, for a square."""
-    wide, narrow = ir.VectorType(ir.DoubleType(), SQUARE), ir.VectorType(ir.FloatType(), SQUARE)
-    shift = builder.load(_address(builder, origin, column, wide), align=8)
+    """`tile[column + j, lane + i] = rows[picks[at + i], column + j] - origin[column + j]`, or zero past the width."""
+    narrow, count = ir.VectorType(ir.FloatType(), SQUARE), builder.sub(width, column)
+    shift = _load_cells(builder, origin, column, count)
     lines = []
     for i in range(SQUARE):
         start = builder.mul(builder.load(builder.gep(picks, [builder.add(at, at.type(i))])), width)
-        line = builder.load(_address(builder, rows, builder.add(start, column), wide), align=8)
+        line = _load_cells(builder, rows, builder.add(start, column), count)
         lines.append(builder.fptrunc(builder.fsub(line, shift), narrow))
     # Interleaving the first half with the second, three times over, transposes eight lines.
     half = SQUARE // 2
@@ -116,3 +133,23 @@ def transpose_square(
     for j, line in enumerate(lines):
         offset = builder.add(builder.mul(builder.add(column, column.type(j)), column.type(LANES)), lane)
         builder.store(line, _address(builder, tile, offset, narrow), align=4)
+
+
+@_operation(_cells)
+def load_cells(builder: Any, cells: Any, offset: Any, count: Any, scale: Any) -> Any:
+    """Up to `SQUARE` float64 values, times `scale`."""
+    return builder.fmul(_load_cells(builder, cells, offset, count), _repeat(builder, scale, SQUARE))
+
+
+@_operation(_cells)
+def move_digit(builder: Any, values: Any, base: Any, weight: Any, digits: Any, source: Any, target: Any) -> Any:
+    """Moves `weight` times the values' whole parts from `digits[source:]` to `digits[target:]`.
+
+    Returns the fractions that remain, times `base`.
+    """
+    whole = builder.fptosi(values, ir.VectorType(weight.type, SQUARE))
+    amount = builder.mul(whole, _repeat(builder, weight, SQUARE))
+    for offset, change in ((source, builder.sub), (target, builder.add)):
+        address = _address(builder, digits, offset, whole.type)
+        builder.store(change(builder.load(address, align=8), amount), address, align=8)
+    return builder.fmul(builder.fsub(values, builder.sitofp(whole, _CELLS)), _repeat(builder, base, SQUARE))

@@ -53,7 +53,7 @@ def reassign(
     for cluster in range(len(drift)):
         limits[cluster] = drift[cluster] * (1 + _MARGIN)
 
-    tile, found = _aligned(width * LANES), _aligned(5 * LANES)
+    tile, found = _aligned((width + SQUARE) * LANES), _aligned(5 * LANES)
     doubtful = np.zeros(min(count, _BATCH) + LANES, np.uint64)
     changes = 0
     for batch in range(0, count, _BATCH):
@@ -63,7 +63,10 @@ def reassign(
             doubts += not leads[row] > limits[np.uint32(labels[row])]
 
         for first in range(0, doubts, LANES):
-            _fill_tile(rows, doubtful, first, origin, tile)
+            # One row to a lane. Lanes past the last get some earlier row, whose scores are ignored.
+            for column in range(0, width, SQUARE):
+                for lane in range(0, LANES, SQUARE):
+                    transpose_square(rows, width, doubtful, first + lane, origin, column, tile, lane)
             _score_tile(tile, terms, found, rows, doubtful, first + 2 * LANES, doubts)
             _bound_leads(found, width)
             for lane in range(min(LANES, doubts - first)):
@@ -144,20 +147,6 @@ def _score_terms(centers: Floats, origin: Floats) -> tuple[Array, bool]:
     for spare in range(k, 4 * len(terms)):
         terms[spare // 4, 0, spare % 4] = np.inf
     return terms, screenable
-
-
-@kernel(inline="always")
-def _fill_tile(rows: Floats, picks: Ints, first: int, origin: Floats, tile: Array) -> None:
-    """One row to a lane. Lanes past the last pick get some earlier row, whose scores are ignored."""
-    width = rows.shape[1]
-    if width >= SQUARE:
-        for lane in range(0, LANES, SQUARE):
-            for column in range(0, width, SQUARE):
-                transpose_square(rows, width, picks, first + lane, origin, min(column, width - SQUARE), tile, lane)
-    else:
-        for column in range(width):
-            for lane in range(LANES):
-                tile[np.uint64(column * LANES + lane)] = rows[picks[np.uint64(first + lane)], column] - origin[column]
 
 
 @kernel(inline="always")

@@ -8,6 +8,7 @@ import numpy as np
 
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.kernels import kernel
+from pithead.mining.clustering.kmeans.lanes import SQUARE, load_cells, move_digit
 from pithead.mining.clustering.kmeans.nearest_kernels import prefetch_row
 
 
@@ -38,10 +39,9 @@ def transfer(
 ) -> None:
     """Takes each moved row from the cluster it left to its new one. Without `weights`, each row counts once.
 
-    `digits[cluster, place, column]` sums the digits of `value * scale`, the whole part first.
+    `digits[cluster, group, place]` sums a digit of `value * scale`, the whole part first, for a group of columns.
     """
-    width = rows.shape[1]
-    rest = np.empty(width)
+    width, groups, places = rows.shape[1], digits.shape[1], digits.shape[2]
     for move in range(len(moved)):
         prefetch_row(rows, moved[min(move + 12, len(moved) - 1)])
         row = np.uint32(moved[move])
@@ -49,14 +49,11 @@ def transfer(
         weight = weights[row] if len(weights) else 1
         sizes[old] -= weight
         sizes[new] += weight
-        for column in range(width):
-            rest[column] = rows[row, column] * scale
-        for place in range(digits.shape[1]):
-            for column in range(width):
-                digit = np.int64(rest[column])
-                rest[column] = (rest[column] - digit) * base
-                digits[old, place, column] -= digit * weight
-                digits[new, place, column] += digit * weight
+        for group in range(groups):
+            rest = load_cells(rows, row * width + group * SQUARE, width - group * SQUARE, scale)
+            source, target = (old * groups + group) * places, (new * groups + group) * places
+            for place in range(places):
+                rest = move_digit(rest, base, weight, digits, (source + place) * SQUARE, (target + place) * SQUARE)
 
 
 @kernel
@@ -66,8 +63,8 @@ def read_sums(digits: Ints, scale: float, base: float, centers: Floats, sizes: I
     for cluster in range(len(centers)):
         for column in range(centers.shape[1]):
             total = 0.0
-            for place in range(digits.shape[1] - 1, -1, -1):
-                total = total / base + digits[cluster, place, column]
+            for place in range(digits.shape[2] - 1, -1, -1):
+                total = total / base + digits[cluster, column // SQUARE, place, column % SQUARE]
             sums[cluster, column] = total / scale
             center = centers[cluster, column]
             explained += center * (2 * sums[cluster, column] - sizes[cluster] * center)
