@@ -27,6 +27,7 @@ _CURRENCY = (
 _BEFORE = rf"^[-+(]? ?(?:{_CURRENCY} ?[-+(]? ?|%)?"
 _AFTER = rf"\)? ?(?:{_CURRENCY}|%)?[-)]?$"
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+DOUBTFUL_POINT = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 _DRESSED = rf"{_BEFORE}[.,]?\d([\d.,' ]*\d)?([eE][-+]?\d+)?{_AFTER}"
 _WITH_POINT = r"^(\d*|[1-9]\d{0,2}([, ']\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d+)?([eE][-+]?\d+)?$"
 _WITH_COMMA = r"^(\d*|[1-9]\d{0,2}([. ']\d{3})+)(,\d+)?([eE][-+]?\d+)?$"
@@ -89,7 +90,7 @@ def _plain_numbers(text: pa.Array, cast: pa.Array) -> Numbers:
     point = pc.find_substring(text, ".").fill_null(-1).to_numpy()
     styles = np.where(finite & (point >= 0), Style.POINT, Style.NEITHER).astype(np.int8)
     three_places = np.flatnonzero((point > 0) & (pc.binary_length(text).fill_null(0).to_numpy() - point == 4))
-    styles[three_places[matches(text.take(three_places), r"^[-+]?[1-9]\d{0,2}\.\d{3}$")]] = Style.DOUBTFUL_POINT
+    styles[three_places[matches(text.take(three_places), DOUBTFUL_POINT)]] = Style.DOUBTFUL_POINT
     return Numbers(np.where(finite, values, np.nan), styles, finite)
 
 

@@ -52,6 +52,8 @@ class Column:
     """For dates, both are seconds since 1970."""
     histogram: tuple[tuple[str, int], ...] = ()
     """Ranges of numbers or dates, or else the most frequent values, each with its count."""
+    lookalikes: tuple[tuple[str, str], ...] = ()
+    """Among the frequent values, each that differs from a more frequent one only in case or punctuation."""
 
 
 @record

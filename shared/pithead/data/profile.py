@@ -1,6 +1,7 @@
 """What each column holds: gaps, distinct values, range and histogram, in two rounds over the partitions."""
 
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -175,13 +176,22 @@ def _described(column: Column, summary: Summary, bars: Floats | list[str], count
     column = Column(column.name, column.type, summary.gaps, distinct, estimated)
     if isinstance(bars, list):
         frequent = sorted(zip(bars, counts.tolist(), strict=True), key=lambda bar: (-bar[1], bar[0]))
-        return replace(column, histogram=tuple(frequent[:BARS]))
+        return replace(column, histogram=tuple(frequent[:BARS]), lookalikes=_lookalikes(summary))
     if not len(bars):
         return column
     histogram = tuple(zip(_range_labels(column, bars, summary.whole), counts.tolist(), strict=True))
     if estimated:
         column = replace(column, distinct=min(distinct, int(counts.sum())))
     return replace(column, minimum=summary.low, maximum=summary.high, histogram=histogram)
+
+
+def _lookalikes(summary: Summary) -> tuple[tuple[str, str], ...]:
+    usual: dict[str, str] = {}
+    pairs = [
+        (value, usual.setdefault(unicodedata.normalize("NFKC", value).casefold().rstrip(".").replace("’", "'"), value))
+        for value, _ in summary.frequent
+    ]
+    return tuple(pair for pair in pairs if pair[0] != pair[1])
 
 
 def _range_labels(column: Column, edges: Floats, whole: bool) -> list[str]:

@@ -1,12 +1,16 @@
 """A dataset as plain values, and files to read."""
 
 import io
+import os
 import zipfile
 
 import openpyxl
 
 from pithead.data.reading import Limits, ReadOptions, Source, read_dataset
 from pithead.data.rows import Rows
+
+SEEDS = range(int(os.environ.get("PITHEAD_FUZZ_SEEDS", "3")))
+"""Set the variable for a longer search."""
 
 
 def columns_of(bench, data):

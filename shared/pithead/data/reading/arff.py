@@ -9,7 +9,7 @@ import pyarrow as pa
 from pithead.data.dataset import ColumnType
 from pithead.data.reading.lines import CELLS, Lines, Row
 from pithead.data.reading.options import ReadOptions
-from pithead.data.reading.pieces import Intake, check_width, column_names
+from pithead.data.reading.pieces import Intake, check_width, name_columns
 from pithead.data.reading.receipt import brief
 from pithead.data.reading.text import Text
 from pithead.errors import InputError
@@ -28,11 +28,11 @@ def is_arff(head: str) -> bool:
 def take_arff(text: Text, options: ReadOptions, intake: Intake) -> None:
     lines = _content(text)
     attributes = list(_attributes(lines, intake))
-    names = column_names([name for name, _ in attributes], intake)
+    names = name_columns([name for name, _ in attributes], intake)
     for name, (_, kind) in zip(names, attributes, strict=True):
         if kind.startswith("{") or kind.lower() in _TYPES:
             intake.declared[name] = _TYPES.get(kind.lower(), "category")
-    intake.native = True
+    intake.native = set(names)
     # A sparse row leaves out zeros, and first values of nominal attributes.
     zeros = [_values(kind[1:-1])[0] if kind.startswith("{") else "0" for _, kind in attributes]
     rows: list[Row] = []

@@ -60,12 +60,11 @@ def final_type(column: Column, seen: Evidence, declared: ColumnType | None, unna
 def file_conventions(columns: Sequence[Column], evidence: Sequence[Evidence]) -> Conventions:
     """What the file's unambiguous numbers and dates agree on."""
 
-    def shown(mark: str, kind: ColumnType) -> bool:
-        return any(seen[mark] for column, seen in zip(columns, evidence, strict=True) if column.type == kind)
-
+    numeric = [seen for column, seen in zip(columns, evidence, strict=True) if column.type == "number"]
+    dated = [seen for seen in evidence if 2 * seen["dates"] > seen["values"]]
     return Conventions(
-        _decimal(shown("point", "number"), shown("comma", "number")),
-        _order(shown("day_first", "date"), shown("month_first", "date")),
+        _decimal(*(sum(seen[mark] for seen in numeric) for mark in ("point", "comma"))),
+        _order(*(sum(seen[mark] for seen in dated) for mark in ("day_first", "month_first"))),
     )
 
 
@@ -106,7 +105,7 @@ def column_conventions(
 def _column_decimal(
     name: str, seen: Evidence, given: Conventions, of_file: Conventions, delimiter: str | None, receipt: Receipt
 ) -> DecimalMark | None:
-    if seen["native"] and not (seen["comma"] or seen["doubtful_comma"]):
+    if not (seen["spelled"] or seen["comma"] or seen["doubtful_comma"]):
         return "."
     decimal = given.decimal or _decimal(seen["point"], seen["comma"])
     mixed = seen["point"] and seen["comma"]

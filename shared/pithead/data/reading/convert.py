@@ -36,6 +36,7 @@ def convert(
         if column.type == "date":
             made[name] = replace(rows, conventions=own).date(name)
             lost = made[name].is_null().to_numpy(zero_copy_only=False)
+            note(f'Numbers in "{name}" were read as dates', ~lost & matches(text, r"^\d+(\.\d+)?$"), text)
         else:
             numbers = read_numbers(text)
             made[name] = pa.array(values := numbers.settled(own.decimal))

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from pithead.data.cells import is_gap, matches, read_numbers
-from pithead.data.reading.lines import Dialect, Lines, split_text
+from pithead.data.reading.lines import Dialect, Lines, split_text, unwrapped
 from pithead.data.reading.options import NONE, WHITESPACE, Limits, ReadOptions
 from pithead.data.reading.receipt import Receipt, brief
 from pithead.data.reading.text import Text
@@ -27,11 +27,12 @@ def find_dialect(text: Text, name: str, options: ReadOptions, receipt: Receipt) 
     sample = text.peek()[:_SAMPLE_CHARACTERS].rpartition("\n")[0] or text.peek()[:_SAMPLE_CHARACTERS]
     sample = "\n".join(sample.split("\n")[:_SAMPLE_LINES])
     declared = next((found[1] for line in comments if (found := re.match(r'"?sep=(.)', line))), None)
+    wrapped = options.delimiter != NONE and options.quote != NONE and _is_wrapped(sample, options)
+    sample = unwrapped(sample) if wrapped else sample
     quote = options.quote or _quote(sample)
     delimiter = options.delimiter or {"\t": "tab"}.get(declared or "", declared)
-    dialect = Dialect(delimiter or _delimiter(sample, quote, name, options), quote)
-    if options.quote is None:
-        dialect = _with_sound_quotes(text.peek(), dialect)
+    dialect = Dialect(delimiter or _delimiter(sample, quote, name, options), quote, wrapped=wrapped)
+    dialect = _with_sound_quotes(text.peek(), dialect, options)
     if comments and not declared and (header := _commented_header(comments[-1], sample, dialect)):
         comments.pop()
         text.unread(header + "\n")
@@ -72,13 +73,23 @@ def _is_number(cells: pa.Array) -> np.ndarray:
     return ~np.isnan(read_numbers(cells).values)
 
 
+def _is_wrapped(sample: str, options: ReadOptions) -> bool:
+    lines = pa.array(sample.split("\n"))
+    if not matches(lines, r'^("([^"]|"")*"|[^,;\t"]*)$').all():
+        return False
+    inner = pa.array(unwrapped(sample).split("\n"))
+    # In a column of names such as "Lee, Ann", the header has no separator.
+    several = matches(inner, r"[,;\t]") & ~_is_number(inner)
+    return bool(several.mean() > 0.5 and (several[0] or options.layout == "baskets") and not _is_prose(inner))
+
+
 def _quote(sample: str) -> str:
     single, double = (len(re.findall(rf"(?m)(?:^|[,;\t| ]){q}[^{q}\n]*{q}(?=[,;\t|]|$)", sample)) for q in "'\"")
     return "'" if single > max(double, sample.count("\n") / 2) else '"'
 
 
-def _with_sound_quotes(block: str, dialect: Dialect) -> Dialect:
-    if dialect.quote not in block:
+def _with_sound_quotes(block: str, dialect: Dialect, options: ReadOptions) -> Dialect:
+    if dialect.quote == NONE or dialect.quote not in block:
         return dialect
     sample = block[: 8 * _SAMPLE_CHARACTERS].rpartition("\n")[0]
     strays = _split(sample, dialect)[1]
@@ -86,55 +97,67 @@ def _with_sound_quotes(block: str, dialect: Dialect) -> Dialect:
     if strays and f"\\{dialect.quote}" in sample and _split(sample, escaped)[1] < strays:
         return escaped
     # Tab-separated text is often written with no quoting at all.
-    if dialect.delimiter in ("tab", NONE) and 20 * strays > len(re.findall(f"(?m)(?:^|\t){dialect.quote}", sample)):
+    opening = len(re.findall(f"(?m)(?:^|\t){dialect.quote}", sample))
+    if options.quote is None and dialect.delimiter in ("tab", NONE) and 20 * strays > opening:
         return replace(dialect, quote=NONE)
     return dialect
 
 
-def _delimiter(sample: str, quote: str, name: str, options: ReadOptions) -> str:
-    whole = _split(sample, Dialect(NONE, NONE))[0].cells
-    numbers = _is_number(whole) | is_gap(whole).to_numpy(zero_copy_only=False)
-    # A name above numbers such as 1,5 is one column.
-    if len(whole) > 1 and numbers[1:].all() and re.fullmatch(r"[^\d,;\t| ][^,;\t|]*", whole[0].as_py()):
+def _is_one_column(sample: str, quote: str, options: ReadOptions) -> bool:
+    """Whether the commas in it are those of sentences, or of numbers such as 1,5 below a single name."""
+    lines = _split(sample, Dialect(NONE, NONE))[0].cells
+    first, rest = lines[:1], lines[1:]
+    if not len(rest):
+        return False
+    if (_is_number(rest) | is_gap(rest).to_numpy(zero_copy_only=False)).all():
         words = _split(sample, Dialect(WHITESPACE, quote))[0].widths
-        if words[0] == 1 or (words != words[0]).any():
-            return NONE
+        return bool(matches(first, r"^[^\d,;\t| ][^,;\t|]*$")[0] and (words[0] == 1 or (words != words[0]).any()))
+    separated = matches(lines, r"[,;|]\S|\t").mean() > 0.2 or (matches(first, "[,;]")[0] and not _is_prose(first))
+    return options.layout != "baskets" and _is_prose(rest) and not separated
+
+
+def _delimiter(sample: str, quote: str, name: str, options: ReadOptions) -> str:
+    if _is_one_column(sample, quote, options):
+        return NONE
     tried = {delimiter: _split(sample, Dialect(delimiter, quote))[0] for delimiter in (*_DELIMITERS, WHITESPACE)}
     tried = {delimiter: lines for delimiter, lines in tried.items() if (lines.widths > 1).any()}
     words_tried = tried.pop(WHITESPACE, None)
     marked = any(np.mean(lines.widths > 1) > 0.2 for lines in tried.values())
-    if words_tried and _is_spaced(words_tried, marked, name, options):
-        tried[WHITESPACE] = words_tried
-    elif not marked and options.layout != "baskets" and (_is_prose(whole) or not tried):
-        return NONE if _is_prose(whole) else ","
-    return max(tried, key=lambda delimiter: _score(tried[delimiter]), default=",")
+    scores = {delimiter: _score(lines) for delimiter, lines in tried.items()}
+    if words_tried and _is_spaced(words_tried, marked, sample.startswith(quote), name, options):
+        # Whitespace splits titles too, and whatever tabs split, so against tabs it must win clearly.
+        scores[WHITESPACE] = _score(words_tried) - 0.5 * ("tab" in tried)
+    return max(scores, key=scores.__getitem__, default=",")
 
 
 def _score(lines: Lines) -> float:
     """High if most lines are split, into equally many cells, that hold no sign of another separator."""
     split = lines.widths[lines.widths > 1]
     cells = lines.cells.drop_null()
-    leftovers = matches(cells, r'[\t;|,]|^"|"$|^[-\d.]+( +[-\d.]+)+$') & ~_is_number(cells)
+    leftovers = matches(cells, r'[\t|]|[;,](\S|$)|^"|"$|^[-\d.]+( +[-\d.]+)+$') & ~_is_number(cells)
     leftovers |= matches(cells, r"^\d+( \d+)+$")
     return float((np.bincount(split).max() + len(split)) / len(lines) - 2 * leftovers.mean())
 
 
 def _is_prose(lines: pa.Array) -> bool:
-    return bool(len(lines) and matches(lines, r"\pL \pL.* .*[.!?]$|^(\S+ ){6}").mean() > 0.5)
+    return bool(len(lines) and matches(lines, r"\pL \pL.* .*[.!?]\"?$|(\pL\pL+,? ){5}.*[.!?']").mean() > 0.5)
 
 
-def _is_spaced(words: Lines, marked: bool, name: str, options: ReadOptions) -> bool:
-    """Whether spaces separate cells, rather than the words of one cell."""
+def _is_spaced(words: Lines, marked: bool, quoted: bool, name: str, options: ReadOptions) -> bool:
+    """Whether spaces separate cells, rather than the words of one cell. `marked`: if another separator occurs."""
     cells = words.cells.drop_null()
     if _is_number(cells).mean() > 0.6:
         return True
-    if marked or matches(cells, r"\pL[,!?]$").mean() > 0.02:
+    if marked or len(words) < 2 or matches(cells, r"\pL[,!?]$").mean() > 0.02:
         return False
     if options.layout in ("baskets", "sequences") and PurePath(name).suffix.lower() in (".dat", ".txt"):
         return True
     rows = words.rows()
-    if np.mean(words.widths == words.widths[0]) > 0.9 and (words.widths[0] > 2 or ".csv" not in name.lower()):
-        return bool(words.widths[0] > 1)
+    width = int(words.widths[-1])
+    if width > 1 and np.mean(words.widths[1:] == width) > 0.9 and words.widths[0] in (width, width - quoted):
+        measured = any(_is_number(words[1:].column(position)).mean() > 0.9 for position in range(min(width, 20)))
+        if measured or width > 2 or not name.lower().endswith(".csv"):
+            return True
     # Items meet in many combinations; the words of a name keep together, under a header that does not recur.
     company = Counter(word for row in set(map(tuple, rows)) for word in set(row))
     headed = options.layout != "baskets" and all(company[word] == 1 for word in rows[0])

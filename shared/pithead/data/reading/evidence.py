@@ -43,7 +43,10 @@ def merge_evidence(first: list[Evidence], second: list[Evidence]) -> list[Eviden
 @step
 def gather_evidence(space: Workspace, piece: Piece, names: list[str]) -> list[Evidence]:
     rows = piece.open(space)
-    return [_evidence(rows, name, piece.native, lambda row: piece.place(space, row)) for name in names]
+    return [
+        _evidence(rows, name, piece.names.get(name) in piece.native, lambda row: piece.place(space, row))
+        for name in names
+    ]
 
 
 def _evidence(rows: Rows, name: str, native: bool, place: Callable[[int], str]) -> Evidence:
@@ -56,7 +59,7 @@ def _evidence(rows: Rows, name: str, native: bool, place: Callable[[int], str]) 
     text = rows.text(name)
     numbers = read_numbers(text)
     is_number = ~np.isnan(numbers.values)
-    counts = _count_numbers(numbers.values, name) | {"filled": len(text) - text.null_count, "native": int(native)}
+    counts = _count_numbers(numbers.values, name) | {"filled": len(text) - text.null_count, "spelled": int(not native)}
     marks = {style.name.lower(): numbers.styles == style for style in Style if style}
     whole = np.flatnonzero(is_number & (numbers.styles == Style.NEITHER))
     counts["codes"] = int(matches(text.take(whole), _CODE).sum())

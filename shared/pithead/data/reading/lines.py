@@ -71,6 +71,13 @@ class Lines:
         counts: Ints = self.filled_before[ends] - self.filled_before[np.minimum(self.offsets[:-1] + start, ends)]
         return counts
 
+    def before_blank(self) -> list[bool]:
+        """Whether an empty line was left out between each line and the next. Double spacing does not count."""
+        breaks = [sum(cell.count("\n") for cell in row if cell) for row in self.rows()[:-1]]
+        blank = np.diff(self.numbers) > 1 + np.array(breaks)
+        marks: list[bool] = (blank & (blank.sum() <= max(len(self) / 2, 3))).tolist()
+        return marks
+
     def column(self, position: int) -> pa.Array:
         return self.cells.take(pa.array(self.offsets[:-1] + position, mask=self.widths <= position))
 
@@ -95,6 +102,8 @@ class Dialect:
     quote: str = '"'
     backslash: bool = False
     """Whether a quote inside quotes is written \\" rather than twice."""
+    wrapped: bool = False
+    """Whether each line is quoted whole, as a spreadsheet saves a file that it opened as one column."""
 
     @property
     def character(self) -> str:
@@ -105,7 +114,7 @@ class Dialect:
 def split_text(text: Text, dialect: Dialect, receipt: Receipt) -> Iterator[Lines]:
     while text.peek():
         first = text.line
-        block = text.block()
+        block = unwrapped(text.block()) if dialect.wrapped else text.block()
         if dialect.quote == NONE or dialect.quote not in block:
             lines = pc.split_pattern(pa.array([block[:-1]]), "\n").flatten()
             if dialect.delimiter == WHITESPACE:
@@ -115,6 +124,10 @@ def split_text(text: Text, dialect: Dialect, receipt: Receipt) -> Iterator[Lines
             yield Lines.of(lists, first + np.arange(len(lines)))
         else:
             yield _split_quoted(block, first, text, dialect, receipt)
+
+
+def unwrapped(block: str) -> str:
+    return re.sub(r'(?m)^"((?:[^"\n]|"")*+)"$', lambda found: found[1].replace('""', '"'), block)
 
 
 def _split_quoted(block: str, first: int, text: Text, dialect: Dialect, receipt: Receipt) -> Lines:
@@ -154,7 +167,8 @@ def _split_quoted(block: str, first: int, text: Text, dialect: Dialect, receipt:
                     break
         except csv.Error:
             row, stray = _split_loosely(lines[done], dialect)
-            receipt.add(STRAY_QUOTES, stray, examples=[f"line {first + done}: {brief(lines[done])}"])
+            shown = [f"line {first + done}: {brief(lines[done])}"]
+            receipt.add("Quotes that do not enclose a cell were kept as text", stray, examples=shown)
             rows.append(row)
             starts.append(done)
             done += 1
@@ -164,9 +178,6 @@ def _split_quoted(block: str, first: int, text: Text, dialect: Dialect, receipt:
         # How exports keep a spreadsheet from reading 007 as 7.
         lists = pa.ListArray.from_arrays(lists.offsets, pc.replace_substring_regex(lists.values, '^="([^"]*)"$', r"\1"))
     return Lines.of(lists, first + np.array(starts))
-
-
-STRAY_QUOTES = "Quotes that do not enclose a cell were kept as text"
 
 
 def _prepared(block: str, dialect: Dialect) -> list[str]:

@@ -109,7 +109,7 @@ class Limits:
     unpacked_bytes: int = 50 * 10**9
     packing_ratio: int = 500
     """Past its first 100 MB, an archive may unpack to this many times its size. Real data stays far below."""
-    workbook_bytes: int = 500 * 10**6
+    workbook_bytes: int = 400 * 10**6
     """Unpacked. A sheet is read whole."""
     files: int = 1_000
     columns: int = 5_000

@@ -14,7 +14,7 @@ from pithead.data.cells import spell_numbers, tidy, trimmed
 from pithead.data.dataset import EVENTS, ITEMS
 from pithead.data.dates import TIMESTAMP
 from pithead.data.reading.options import Limits, ReadOptions
-from pithead.data.reading.pieces import Intake, check_width, column_names
+from pithead.data.reading.pieces import Intake, name_columns
 from pithead.data.reading.receipt import brief
 from pithead.errors import InputError
 
@@ -58,15 +58,13 @@ def take_parquet(path: Path, stretch: tuple[int, int], options: ReadOptions, int
         groups = [file.metadata.row_group(index) for index in range(stretch[1])]
         intake.next_row += sum(group.num_rows for group in groups[: stretch[0]])
         empty = _flattened(file.schema_arrow.empty_table())
-        check_width(empty.num_columns, intake.limits)
-        names = column_names(empty.column_names, intake)
+        names = name_columns(empty.column_names, intake)
         listed = _choose_layout(empty.schema, options, intake)
         for name, kind in zip(names, empty.schema.types, strict=True):
             if pa.types.is_dictionary(kind) or pa.types.is_boolean(kind):
                 intake.declared[name] = "category"
             elif "string" in str(kind):
                 intake.declared[name] = "text"
-        intake.native = True
         for index in range(*stretch):
             group = groups[index]
             values = sum(group.column(at).num_values for at in range(group.num_columns))

@@ -1,7 +1,7 @@
 """Cuts the rows of one file into stored pieces, which become partitions once their columns have types."""
 
 from collections.abc import Sequence
-from dataclasses import field
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Any
 
@@ -32,8 +32,8 @@ class Piece:
     """The key of its rows' line numbers or, in a form without lines, the number of its first row."""
     origin: str = ""
     """Its file's name, if there are several."""
-    native: bool = False
-    """Whether its form has numbers of its own, which are written with a point."""
+    native: tuple[str, ...] = ()
+    """Stored columns in which `1.234` came as a number, and not as text that may mean thousands."""
     spare: bool = False
     """Whether its files hold columns that the dataset leaves out."""
 
@@ -75,7 +75,9 @@ class Intake:
     def __init__(self, space: Workspace, limits: Limits) -> None:
         self.space, self.limits = space, limits
         self.layout: Layout = "table"
-        self.header, self.native = True, False
+        self.header = True
+        self.names: list[str] = []
+        self.native: set[str] = set()
         self.reading: dict[str, Any] = {}
         self.receipt = Receipt()
         self.unnamed: list[str] = []
@@ -128,7 +130,7 @@ class Intake:
         typed, as_typed = (table.select([at for at, text in enumerate(worded) if text == want]) for want in (0, 1))
         files = write_partition(self.space, typed, as_typed)
         names = {name: name for name in table.column_names}
-        self._pieces.append(Piece(len(table), cells, files, names, lines, native=self.native))
+        self._pieces.append(Piece(len(table), cells, files, names, lines))
         self.next_row += len(table)
         self._waiting, self._rows, self._load = [], 0, 0.0
 
@@ -139,7 +141,7 @@ class Intake:
             name,
             self.layout,
             self.header and self.layout == "table",
-            tuple(self._pieces),
+            tuple(replace(piece, native=tuple(sorted(self.native))) for piece in self._pieces),
             self.reading,
             self.receipt.notes,
             tuple(self.unnamed),
@@ -170,14 +172,15 @@ def _encoded(lists: pa.ListArray) -> pa.ListArray:
     return pa.ListArray.from_arrays(pc.subtract(lists.offsets, lists.offsets[0]), values)
 
 
-def column_names(header: Sequence[str | None], intake: Intake, earlier: Sequence[str] = ()) -> list[str]:
-    """A name of its own for every column, even to a spreadsheet or SQL, which ignore case."""
+def name_columns(header: Sequence[str | None], intake: Intake) -> list[str]:
+    """Adds columns, each with a name of its own even to a spreadsheet or SQL, which ignore case."""
+    names = intake.names
+    check_width(len(names) + len(header), intake.limits)
     given = [" ".join((name or "").split())[:_NAME_LENGTH] for name in header]
     reserved = {name.lower() for name in given}
-    taken = {name.lower() for name in earlier}
+    taken = {name.lower() for name in names}
     copies: dict[str, int] = {}
-    names = []
-    for position, name in enumerate(given, len(earlier) + 1):
+    for position, name in enumerate(given, len(names) + 1):
         stem = own = name or f"column{position}"
         while own.lower() in taken or (own != name and own.lower() in reserved):
             copies[stem] = copies.get(stem, 1) + 1

@@ -6,7 +6,6 @@
 4. The columns are profiled, which tells categories from identifiers and free text.
 """
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
@@ -127,9 +126,6 @@ def _note_lookalikes(columns: Sequence[Column], receipt: Receipt) -> None:
     """`Paris` and `paris.` may be one value or two. They stay as typed, and the receipt says so."""
     for column in columns:
         if column.type == "category":
-            first: dict[str, str] = {}
-            for value, count in column.histogram:
-                folded = unicodedata.normalize("NFKC", value).casefold().rstrip(".").replace("’", "'")
-                if (usual := first.setdefault(folded, value)) != value:
-                    reason = f'Values in "{column.name}" that differ only in case or punctuation were kept apart'
-                    receipt.add(reason, count, "cells", [f"{value} beside {usual}"])
+            reason = f'Values in "{column.name}" that differ only in case or punctuation were kept apart'
+            shown = (f"{rare} beside {usual}" for rare, usual in column.lookalikes)
+            receipt.add(reason, len(column.lookalikes), "values", shown)

@@ -14,7 +14,7 @@ from pithead.data.dataset import EVENTS, ITEMS
 from pithead.data.reading.lines import CELLS, Lines
 from pithead.data.reading.options import ReadOptions
 from pithead.data.reading.parquet import clean_lists
-from pithead.data.reading.pieces import Intake, check_width, column_names
+from pithead.data.reading.pieces import Intake, name_columns
 from pithead.data.reading.receipt import brief
 from pithead.data.reading.tables import take_lines
 from pithead.data.reading.text import BLOCK_CHARACTERS, Text
@@ -26,7 +26,13 @@ Record = tuple[int, Any]
 _BETWEEN = re.compile(r"(?:[\s,]+|//[^\n]*\n|```[^\n]*\n)*+")
 _START = re.compile(_BETWEEN.pattern + r'(\{\s*["}]|\[\s*[\[{"\]]|\[[-\d., ]+\],?\n)')
 _WRAPPER = re.compile(r'\[\s*(?=[\[{])|\{\s*(?:"[^"]*"\s*:\s*(?:"[^"]*"|[-\w.]+)\s*,\s*)*"[^"]*"\s*:\s*\[\s*(?=\{)')
-_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
+
+
+class _Number(str):
+    """A JSON number, as it was spelled."""
+
+
+_DECODER = json.JSONDecoder(parse_float=_Number, parse_int=_Number, parse_constant=str, strict=False)
 
 
 def is_json(head: str) -> bool:
@@ -34,7 +40,6 @@ def is_json(head: str) -> bool:
 
 
 def take_json(text: Text, options: ReadOptions, intake: Intake) -> None:
-    intake.native = True
     batches = _batches(_records(text, options, intake))
     first = next(batches, None)
     if first is None:
@@ -46,6 +51,7 @@ def take_json(text: Text, options: ReadOptions, intake: Intake) -> None:
             options = options.model_copy(update={"layout": "baskets"})
         rows = (Lines.of(_lists([value for _, value in batch], 1), [line for line, _ in batch]) for batch in batches)
         take_lines(rows, options, intake)
+        intake.native = set(intake.names)
         return
     keys = list(dict.fromkeys(key for value in values if isinstance(value, dict) for key in value))
     listed = [key for key in keys if any(isinstance(row, dict) and isinstance(row.get(key), list) for row in values)]
@@ -80,28 +86,33 @@ def _lists(values: list[Any], depth: int) -> pa.ListArray:
 
 def _take_table(batches: Iterator[list[Record]], intake: Intake) -> None:
     keys: dict[str, None] = {}
-    names: list[str] = []
+    worded: set[str] = set()
     for batch in batches:
-        rows = [_flat(value, line) for line, value in batch]
+        rows = [_flat(value, line, worded) for line, value in batch]
         keys |= dict.fromkeys(chain.from_iterable(rows))
-        check_width(len(keys), intake.limits)
-        names += column_names([_spelled(key) for key in list(keys)[len(names) :]], intake, names)
+        names = name_columns([_spelled(key) for key in list(keys)[len(intake.names) :]], intake)
         size = max(1, intake.limits.partition_cells // max(len(keys), 1))
         for start in range(0, len(rows) if keys else 0, size):
             part = rows[start : start + size]
             columns = [trimmed(pa.array([row.get(key) for row in part], pa.string())) for key in keys]
             intake.add(pa.table(columns, names), np.array([line for line, _ in batch[start : start + size]]))
+        intake.native = {name for key, name in zip(keys, names, strict=True) if key not in worded}
 
 
-def _flat(value: Any, line: int, prefix: str = "") -> dict[str, str | None]:
+def _flat(value: Any, line: int, worded: set[str], prefix: str = "") -> dict[str, str | None]:
+    """Nested keys joined by dots. Those that hold text rather than a number are added to `worded`."""
     if not isinstance(value, dict):
         raise InputError(f"Line {line:,} holds {brief(json.dumps(value))}, not a record. Write each row as an object.")
     row: dict[str, str | None] = {}
     for key, inner in value.items():
-        if isinstance(inner, dict) and prefix.count(".") < 20:
-            row |= _flat(inner, line, f"{prefix}{key}.")
+        if isinstance(inner, _Number):
+            row[prefix + key] = inner
+        elif isinstance(inner, dict) and prefix.count(".") < 20:
+            row |= _flat(inner, line, worded, f"{prefix}{key}.")
         else:
             row[prefix + key] = _spelled(inner)
+            if inner is not None and "." in str(inner):
+                worded.add(prefix + key)
     return row
 
 

@@ -1,6 +1,7 @@
 """Opens originals: looks inside archives, and tells each file's form from its first bytes, not its name."""
 
 import bz2
+import errno
 import gzip
 import io
 import lzma
@@ -42,7 +43,6 @@ _OTHER_THINGS = {
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _NOT_DATA = re.compile(r"(^|/)(readme|licen[cs]e|changelog)[^/]*$|\.(md|pdf|names|docx?|html?|png|jpe?g|crc)$", re.I)
 _CLUTTER = re.compile(r"(^|/)(__MACOSX/|\.[^/.]|~\$|Thumbs\.db$|desktop\.ini$|_SUCCESS$)")
-_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile)
 _FREE_BYTES = 10**8
 
 FORMS_READ = "Pithead reads CSV and other delimited text, xlsx, Parquet, JSON Lines and ARFF."
@@ -70,13 +70,8 @@ class _Metered(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        try:
+        with _undamaged():
             content = self.stream.read(len(buffer))
-        except OSError as error:
-            # bzip2 reports damage as a bare OSError, with no error number.
-            if error.errno is None:
-                raise EOFError from error
-            raise
         self.count += len(content)
         _check_size(self.count, self.member.allowance)
         buffer[: len(content)] = content
@@ -95,7 +90,10 @@ def _check_size(size: int, allowance: int) -> None:
 def _undamaged() -> Iterator[None]:
     try:
         yield
-    except _DAMAGE:
+    except (EOFError, OSError, UnicodeDecodeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        # A full or failing disk is not the file's fault.
+        if getattr(error, "errno", None) not in (None, errno.EINVAL):
+            raise
         raise InputError("The archive is damaged or cut short. Pack or download it again.") from None
     except NotImplementedError:
         raise InputError("The zip is packed by a method that Pithead lacks. Upload its files unpacked.") from None
@@ -103,14 +101,15 @@ def _undamaged() -> Iterator[None]:
 
 @contextmanager
 def opened(space: Workspace, member: Member) -> Iterator[io.BufferedReader]:
-    with _undamaged(), ExitStack() as stack:
+    with ExitStack() as stack:
         stream: Any = stack.enter_context(space.storage.path(member.key).open("rb"))
         original = stream
-        if member.inside is not None:
-            stream = stack.enter_context(zipfile.ZipFile(stream).open(member.inside))
-        for magic, decompress in _DECOMPRESSORS.items():
-            if re.match(magic, stream.peek(8)):
-                stream = stack.enter_context(decompress(stream))
+        with _undamaged():
+            if member.inside is not None:
+                stream = stack.enter_context(zipfile.ZipFile(stream).open(member.inside))
+            for magic, decompress in _DECOMPRESSORS.items():
+                if re.match(magic, stream.peek(8)):
+                    stream = stack.enter_context(decompress(stream))
         yield stream if stream is original else io.BufferedReader(_Metered(stream, member), 2**16)
 
 

@@ -1,6 +1,5 @@
 """Turns lines of cells into a table of text, baskets or sequences, leaving out what is not data."""
 
-import re
 from collections.abc import Iterator
 from itertools import chain
 
@@ -10,24 +9,17 @@ import pyarrow.compute as pc
 
 from pithead.data.cells import matches
 from pithead.data.dataset import EVENTS, ITEMS
+from pithead.data.reading.footer import without_footer
 from pithead.data.reading.lines import Lines, Row
 from pithead.data.reading.options import ReadOptions
-from pithead.data.reading.pieces import Intake, check_width, column_names
+from pithead.data.reading.pieces import Intake, name_columns
 from pithead.data.reading.receipt import brief
-from pithead.data.reading.shape import WORD, Shape, find_shape, kinds_of
+from pithead.data.reading.shape import Shape, find_shape
 from pithead.errors import InputError
 
-_FOOTER_LINES = 100
 _SAMPLE_LINES = 200
-_TOTAL = re.compile(
-    r"(grand |overall )?(totals?|sum|average|mean|summe|gesamt(summe|ergebnis)?|totale|totaal|合计|总计|合計|итого)"
-    r"\s*(:|\(.*\)|général|general)?",
-    re.I,
-)
-_NOTE = re.compile(
-    r"```|\x1a|[#*©(]|[-=_]{3}|(source|note|notes|total|count|rows|records)\b.*[:\d]|\d[\d,]* (rows?|records?)\b"
-    r"|(generated|exported|printed|created|copyright|confidential|end of|page \d)",
-    re.I,
+_SUBTOTALS = pa.array(
+    ["Subtotal", "SUBTOTAL", "Subtotal:", "Sub Total", "Sub-total", "Zwischensumme", "Sous-total", "小计"]
 )
 
 
@@ -45,8 +37,8 @@ def take_lines(blocks: Iterator[Lines], options: ReadOptions, intake: Intake) ->
     intake.receipt.add("Titles and notes above the data were left out", len(titles), examples=head.examples(titles))
     intake.layout, intake.header = shape.layout, header is not None and shape.layout == "table"
     intake.reading |= {"header": header is not None}
-    names = _names(header, shape, intake) if shape.layout == "table" else []
-    for lines in _without_footer(chain([head[~above]], blocks), shape, options, intake):
+    names = name_columns(([None] * shape.width + (header or []))[-shape.width :] if shape.width else [], intake)
+    for lines in without_footer(chain([head[~above]], blocks), shape, options.footer_lines, intake.receipt):
         if shape.layout == "table":
             lines = _table_rows(lines, header, shape, options, intake)
             intake.add(pa.table([lines.column(position) for position in range(shape.width)], names), lines.numbers)
@@ -64,55 +56,6 @@ def _with_content(blocks: Iterator[Lines], options: ReadOptions, intake: Intake)
             yield lines
 
 
-def _names(header: Row | None, shape: Shape, intake: Intake) -> list[str]:
-    check_width(shape.width, intake.limits)
-    return column_names([None] * (shape.width - len(header or [])) + (header or []), intake)
-
-
-def _without_footer(blocks: Iterator[Lines], shape: Shape, options: ReadOptions, intake: Intake) -> Iterator[Lines]:
-    last = next(blocks)
-    for lines in blocks:
-        if len(lines) < 2 * _FOOTER_LINES and last.lists.nbytes < 2**24:
-            last += lines
-        else:
-            yield last
-            last = lines
-    count = _footer_length(last, shape) if options.footer_lines is None else options.footer_lines
-    below = np.arange(len(last)) >= len(last) - count
-    yield last.without(below, "Totals and notes below the data were left out", intake.receipt)
-
-
-def _footer_length(lines: Lines, shape: Shape) -> int:
-    tail = lines[-min(_FOOTER_LINES, max(50_000 // (shape.width + 1), 5)) :]
-    rows, fills, jumps = tail.rows(), tail.filled().tolist(), np.diff(tail.numbers).tolist()
-    kinds = kinds_of(rows)
-    length = 0
-    for at in range(len(rows) - 1, 0, -1):
-        row = rows[at]
-        position, label = next((position, cell) for position, cell in enumerate(row) if cell)
-        if shape.layout != "table":
-            footer = row in (["```"], ["\x1a"])
-        else:
-            unique = pc.sum(pc.equal(lines.column(position), label)).as_py() == 1
-            misfit = position in shape.typed and kinds[at][position] == WORD
-            lone = fills[at] == 1 < shape.width and kinds[at][position] == WORD
-            sparse = fills[at] == 1 < shape.width or 2 * fills[at] <= shape.width
-            # Without a header, a short line of words may be a basket.
-            short = (shape.header is not None or bool(shape.typed)) and len(row) == 1 and " " in label
-            # A total has no words but its label, or stands where a number belongs.
-            summing = bool(_TOTAL.fullmatch(label)) and bool(shape.typed) and (misfit or kinds[at].count(WORD) == 1)
-            noting = (sparse or misfit) and bool(_NOTE.match(label) or label.endswith(":"))
-            apart = jumps[at - 1] > 1 and jumps.count(1) > len(jumps) / 2 and (shape.header is not None or misfit)
-            footer = unique and (summing or noting or (lone and (misfit or short or apart)))
-            if not footer and lone and unique:
-                # It is a note too if one stands above it.
-                continue
-        if not footer:
-            break
-        length = len(rows) - at
-    return length
-
-
 def _table_rows(lines: Lines, header: Row | None, shape: Shape, options: ReadOptions, intake: Intake) -> Lines:
     receipt = intake.receipt
     if shape.width > 1 and (lone := lines.widths == 1).any():
@@ -123,6 +66,10 @@ def _table_rows(lines: Lines, header: Row | None, shape: Shape, options: ReadOpt
             if name and again.any():
                 again &= pc.equal(lines.column(position), name).fill_null(False).to_numpy(zero_copy_only=False)
         lines = lines.without(again, "Repeats of the header were left out", receipt)
+    if shape.typed and options.footer_lines is None:
+        for position in range(min(shape.width, 2)):
+            labelled = pc.is_in(lines.column(position), _SUBTOTALS).to_numpy(zero_copy_only=False)
+            lines = lines.without(labelled, "Subtotals were left out", receipt)
     long = lines.filled(shape.width) > 0
     if long.any() and options.bad_lines == "refuse":
         at = int(long.argmax())

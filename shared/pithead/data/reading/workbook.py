@@ -6,9 +6,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from pithead.data.cells import tidy
+from pithead.data.cells import DOUBTFUL_POINT, matches, tidy
 from pithead.data.reading.lines import CELLS, Lines
 from pithead.data.reading.options import ReadOptions
 from pithead.data.reading.pieces import Intake, check_width
@@ -32,16 +33,35 @@ def take_workbook(path: Path, options: ReadOptions, intake: Intake) -> None:
                 others = [name for name in intake.sheets if name != sheet.name]
                 intake.receipt.add(f'Only the sheet "{sheet.name}" was read', len(others), "other sheets", others)
             else:
-                sheet = book.get_sheet_by_name(_named(options.sheet, intake.sheets))
+                sheet = _load(book, _named(options.sheet, intake.sheets))
     except PasswordError:
         raise InputError("The workbook has a password. Save it without one.") from None
     except CalamineError as error:
-        raise InputError(f"The workbook is damaged ({brief(str(error))}). Save it again as xlsx or CSV.") from None
-    intake.native = True
+        raise InputError(f"The workbook cannot be read: {brief(str(error))}. Save the table as CSV.") from None
     intake.reading["sheet"] = sheet.name
     if sheet.height:
         check_width(sheet.width, intake.limits)
-        take_lines(_lines(sheet, intake), options, intake)
+        worded: set[int] = set()
+        take_lines(_lines(sheet, worded, intake), options, intake)
+        intake.native = {name for position, name in enumerate(intake.names) if position not in worded}
+
+
+def _load(book: Any, name: str) -> Any:
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:
+        return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
+def _merged_ranges(sheet: Any) -> list[tuple[tuple[int, int], tuple[int, int]]]:
+    from python_calamine import MergedCellsNotLoaded
+
+    try:
+        return list(sheet.merged_cell_ranges or ())
+    except MergedCellsNotLoaded:
+        return []
 
 
 def _named(wanted: str, names: list[str]) -> str:
@@ -58,19 +78,25 @@ def _first_table(book: Any, names: list[str]) -> Any:
         raise InputError("The workbook has no sheet of cells. Upload one that holds the data.")
     sizes = {}
     for name in names:
-        sheet = book.get_sheet_by_name(name)
+        sheet = _load(book, name)
         if sheet.height >= 20 and sheet.width >= 2:
             sizes[name] = sheet.height * sheet.width
             break
         sizes[name] = sheet.height * sheet.width * ((sheet.width > 1 and sheet.height > 1) or 0.01)
     chosen = next(name for name, size in sizes.items() if 4 * size >= max(sizes.values()))
-    return sheet if chosen == sheet.name else book.get_sheet_by_name(chosen)
+    return sheet if chosen == sheet.name else _load(book, chosen)
 
 
-def _lines(sheet: Any, intake: Intake) -> Iterator[Lines]:
+def _lines(sheet: Any, worded: set[int], intake: Intake) -> Iterator[Lines]:
+    """Adds to `worded` the columns that hold `1.234` as text."""
     rows = _merged_down(sheet, intake)
     while block := list(islice(rows, max(1, _BLOCK_CELLS // sheet.width))):
         cells = pa.array([[_spelled(value) for value in row] for _, row in block], CELLS)
+        for row, column in zip(
+            *np.divmod(np.flatnonzero(matches(cells.values, DOUBTFUL_POINT)), sheet.width), strict=True
+        ):
+            if isinstance(block[row][1][column], str):
+                worded.add(int(column))
         yield Lines.of(cells, [number for number, _ in block])
 
 
@@ -78,11 +104,11 @@ def _merged_down(sheet: Any, intake: Intake) -> Iterator[tuple[int, list[Any]]]:
     """Numbered rows. A cell merged over several rows, such as an order's number, counts for each of them."""
     left = sheet.start[1]
     merged: dict[int, list[tuple[int, int]]] = {}
-    for (top, column), (bottom, last_column) in sheet.merged_cell_ranges or ():
+    for (top, column), (bottom, last_column) in _merged_ranges(sheet):
         if column == last_column and 0 <= column - left < sheet.width:
             merged.setdefault(top, []).append((column - left, bottom))
     running: list[tuple[int, int, Any]] = []
-    for number, row in enumerate(sheet.iter_rows()):
+    for number, row in enumerate(sheet.iter_rows(preserve_errors=True)):
         row = row[-sheet.width :]
         running = [merge for merge in running if merge[1] >= number]
         for column, _, value in running:
@@ -101,4 +127,5 @@ def _spelled(value: Any) -> str:
         value = value.total_seconds()
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         return str(int(value))
-    return str(value)
+    # An error cell has its spelling, such as #N/A, as its value.
+    return str(getattr(value, "value", value))

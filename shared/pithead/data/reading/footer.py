@@ -1,0 +1,84 @@
+"""Finds the totals and notes below a table."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow.compute as pc
+
+from pithead.data.cells import parse_numbers
+from pithead.data.reading.lines import Lines, Row
+from pithead.data.reading.receipt import Receipt
+from pithead.data.reading.sample import Kind, kinds_of
+from pithead.data.reading.shape import Shape
+
+_DEPTH = 100
+"""How far up a footer is looked for."""
+_TOTAL = re.compile(
+    r"(grand |overall )?(totals?|sum|average|mean|summe|gesamt(summe|ergebnis)?|totale|totaal|合计|总计|合計|итого)"
+    r"\s*(:|\(.*\)|général|general)?",
+    re.I,
+)
+_NOTE = re.compile(
+    r"```|\x1a|[#*©] |[-=_]{3}|(source|notes?|total|count|rows|records)\b.*[:\d]|\(?\d[\d,]* (rows?|records?)\b"
+    r"|(generated|exported|printed|created|copyright|confidential|end of|page \d)\b|.*:$",
+    re.I,
+)
+
+
+def without_footer(blocks: Iterator[Lines], shape: Shape, count: int | None, receipt: Receipt) -> Iterator[Lines]:
+    last = next(blocks)
+    for lines in blocks:
+        if len(lines) < 2 * _DEPTH and last.lists.nbytes < 2**24:
+            last += lines
+        else:
+            yield last
+            last = lines
+    below = np.arange(len(last)) >= len(last) - (_footer_length(last, shape) if count is None else count)
+    yield last.without(below, "Totals and notes below the data were left out", receipt)
+
+
+def _footer_length(lines: Lines, shape: Shape) -> int:
+    if shape.layout != "table":
+        # Any line may be a basket, but for a code fence or the old end-of-file mark.
+        return int(lines[-1:].rows() in ([["```"]], [["\x1a"]]))
+    tail = lines[-min(_DEPTH, max(50_000 // shape.width, 5)) :]
+    rows, after_blank = tail.rows(), [False, *tail.before_blank()]
+    kinds = kinds_of(rows)
+    length = 0
+    for at in range(len(rows) - 1, 0, -1):
+        position, label = next((position, cell) for position, cell in enumerate(rows[at]) if cell)
+        worded = kinds[at][position] == Kind.WORD
+        once = pc.sum(pc.equal(lines.column(position), label)).as_py() == 1
+        if worded and once and _is_footer(rows[at], kinds[at], position, after_blank[at], shape):
+            length = len(rows) - at
+        elif at == len(rows) - 1 - length and _adds_up(lines[: len(lines) - length], shape):
+            length += 1
+        # A lone remark belongs to the footer if a sure line of it stands above.
+        elif not (worded and once and sum(map(bool, rows[at])) == 1 < shape.width):
+            break
+    return length
+
+
+def _is_footer(row: Row, kinds: list[Kind], position: int, after_blank: bool, shape: Shape) -> bool:
+    """Judges a line whose first filled cell, at `position`, holds words found nowhere else in that column."""
+    label, fill = row[position] or "", sum(map(bool, row))
+    misfit = position in shape.typed
+    if _TOTAL.fullmatch(label) and shape.typed and (misfit or kinds.count(Kind.WORD) == 1):
+        return True
+    lone = fill == 1 < shape.width
+    irregular = len(row) != shape.width and bool(shape.typed)
+    if _NOTE.match(label) and (lone or misfit or irregular or 2 * fill <= shape.width or label == "```"):
+        return True
+    # With neither header nor numbers, a short line may be a basket.
+    tabular = shape.header is not None or bool(shape.typed)
+    return lone and tabular and (misfit or after_blank or (len(row) == 1 and " " in label))
+
+
+def _adds_up(lines: Lines, shape: Shape) -> bool:
+    """Whether the last line has no label where all others do, and holds the sums of the columns above it."""
+    if len(lines) < 4 or shape.header is None or (labels := lines.column(0)).null_count != 1 or labels[-1].is_valid:
+        return False
+    columns = (parse_numbers(lines.column(position)) for position in sorted(shape.typed))
+    sums = [(values[-1], np.nansum(values[:-1])) for values in columns if not np.isnan(values[-1])]
+    return any(given for given, _ in sums) and all(np.isclose(given, real, rtol=1e-4) for given, real in sums)

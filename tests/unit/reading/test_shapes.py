@@ -1,0 +1,129 @@
+"""Which lines are data, and whether they make a table, baskets or sequences."""
+
+import pytest
+
+from pithead.errors import InputError
+from tests.unit.reading.files import read
+
+TABLES = {
+    "no header": ("1.5,a\n2.5,b\n", {"column1": [1.5, 2.5], "column2": ["a", "b"]}),
+    "no header, a gap first": ("?,a\n2.5,b\n", {"column1": [None, 2.5], "column2": ["a", "b"]}),
+    "no header, empty columns": (",1,,2\n,3,,4\n", {"column1": [1, 3], "column2": [2, 4]}),
+    "no header, decimal commas": ("1,5;2,5\n3,5;4,5\n", {"column1": [1.5, 3.5], "column2": [2.5, 4.5]}),
+    "no header, spaced decimal commas": ("1,5 2,5\n3,5 4,5\n", {"column1": [1.5, 3.5], "column2": [2.5, 4.5]}),
+    "no header, whole numbers": ("1,2\n3,4\n", {"column1": [1, 3], "column2": [2, 4]}),
+    "no header, a title": ("my points\n\n1 2 3\n4 5 6\n", {"column1": [1, 4], "column2": [2, 5], "column3": [3, 6]}),
+    "one row": ("a,b\n1,2\n", {"a": [1], "b": [2]}),
+    "one column": ("price\n1,5\n22,75\n3\n", {"price": [1.5, 22.75, 3]}),
+    "one column of names": ("name\nAnn Lee\nBo Li\n", {"name": ["Ann Lee", "Bo Li"]}),
+    "one column of times": ("the time\n1 h 20\n2 h 10\n", {"the time": ["1 h 20", "2 h 10"]}),
+    "one column of prose": (
+        "review\nGood tea, but the jam was sour.\nI would buy it again.\n",
+        {"review": ["Good tea, but the jam was sour.", "I would buy it again."]},
+    ),
+    "only words": ("sky,play\nsun,no\nsun,yes\n", {"sky": ["sun", "sun"], "play": ["no", "yes"]}),
+    "only words, a title": ("Games,\nsky,play\nsun,no\nsun,yes\n", {"sky": ["sun", "sun"], "play": ["no", "yes"]}),
+    "only words, a footer": ("sky,play\nsun,no\nsun,yes\nMade by us\n", {"sky": ["sun", "sun"], "play": ["no", "yes"]}),
+    "repeated names": ("x,X,x_2,\n1,2,3,4\n", {"x": [1], "X_3": [2], "x_2": [3], "column4": [4]}),
+    "years as names": ("land,2019,2020\nNO,1,2\nSE,3,4\n", {"land": ["NO", "SE"], "2019": [1, 3], "2020": [2, 4]}),
+    "numbers as names": ("shop,1,2,3\nA,0,1,0\nB,1,0,0\n", {"shop": ["A", "B"], "1": [0, 1], "2": [1, 0], "3": [0, 0]}),
+    "numpy": ("# x y\n1.5 2\n3.5 4\n", {"x": [1.5, 3.5], "y": [2, 4]}),
+    "a column named #": ("#,x\n7,1.5\n9,2.5\n", {"#": [7, 9], "x": [1.5, 2.5]}),
+    "row names from R": ('"x" "y"\n"a" 1 2\n"b" 3 4\n', {"column1": ["a", "b"], "x": [1, 3], "y": [2, 4]}),
+    "aligned": ("name   x\nann    1\nbo   22\n", {"name": ["ann", "bo"], "x": [1, 22]}),
+    "ruled": ("| a | b |\n|---|---|\n| 1 | x |\n| 2 | y |\n", {"a": [1, 2], "b": ["x", "y"]}),
+    "one-hot with gaps": (
+        "tea,jam,rye\n2,1,\n,3,1\n1,,\n",
+        {"tea": [2, None, 1], "jam": [1, 3, None], "rye": [None, 1, None]},
+    ),
+    "trailing gaps left off": (
+        "a,b,c\n1\n2,3\n4,5,6\n7\n",
+        {"a": [1, 2, 4, 7], "b": [None, 3, 5, None], "c": [None, None, 6, None]},
+    ),
+    "a last row of gaps": ("who,x\nAnn Lee,1\nBo Li,\n", {"who": ["Ann Lee", "Bo Li"], "x": [1, None]}),
+    "a total": ("firm,x\nShell,1\nBP,2\nTotal,3\n", {"firm": ["Shell", "BP"], "x": [1, 2]}),
+    "a total with no label": ("firm,x\nA,1.5\nB,2\nC,4\n,7.5\n", {"firm": ["A", "B", "C"], "x": [1.5, 2, 4]}),
+    "subtotals": (
+        "firm,x\nA,1\nB,2\nSubtotal,3\nC,4\nSubtotal,4\nTotal,7\n",
+        {"firm": ["A", "B", "C"], "x": [1, 2, 4]},
+    ),
+    "a remark first": ("who,x\nA,soon\nB,1.5\nC,2\nD,3\n", {"who": ["A", "B", "C", "D"], "x": [None, 1.5, 2, 3]}),
+}
+
+
+@pytest.mark.parametrize("case", TABLES)
+def test_tables(bench, case):
+    text, expected = TABLES[case]
+    assert read(bench, text) == expected
+
+
+BOUGHT = [["tea", "whole milk", "jam"], ["jam"], ["rye", "tea"], ["whole milk", "rye"], ["jam", "tea"], ["fig"]]
+RAGGED = "".join(",".join(basket) + "\n" for basket in BOUGHT)
+PADDED = "".join(",".join([*basket, "", ""][:3]) + "\n" for basket in BOUGHT)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        RAGGED,
+        PADDED,
+        RAGGED.replace(",", ";"),
+        RAGGED.replace(",", "\t"),
+        RAGGED.replace(",", " , ").replace("\n", "\n\n"),
+        "item 1,item 2,item 3\n" + PADDED,
+        "0,1,2\n" + PADDED,
+        "Till roll, May\n\n" + RAGGED,
+        "".join(f'"{line}"\n' for line in RAGGED.splitlines()),
+        "".join(f"{basket}\n".replace("'", '"') for basket in BOUGHT),
+        "".join(f'{{"id": {n}, "bought": {basket}}}\n'.replace("'", '"') for n, basket in enumerate(BOUGHT)),
+    ],
+)
+def test_baskets(bench, text):
+    assert read(bench, text) == {"items": BOUGHT}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "caviar,truffle,saffron\ntea,jam,\njam,,\nrye,tea,\n",
+        "caviar,truffle,saffron\n" + "tea,jam,\njam,,\nrye,tea,\n" * 30,
+        "caviar,truffle,saffron\n" + "tea,jam\njam\nrye,tea\n" * 30,
+        "caviar\n" + "tea,jam\njam,rye\nrye,tea\n" * 30,
+        "tea,jam\njam,rye\nrye,tea\n" * 30 + "total\n",
+        "007,7,1E3\nNA,7\n7\n",
+        "a b c\na d\nb\nb c d\n",
+        "1 2 3 \n2 4\n5\n",
+        "1 2\n1 3\n" * 3000 + "1 2 3\n",
+    ],
+)
+def test_no_basket_is_taken_for_a_header_title_or_footer(bench, text):
+    expected = [line.replace(",", " ").split() for line in text.splitlines()]
+    assert read(bench, text) == {"items": expected}
+
+
+def test_equal_baskets_are_a_table_with_no_header(bench):
+    data = bench.dataset("tea,jam\nrye,fig\njam,rye\n")
+    assert (data.layout, data.header, data.rows) == ("table", False, 3)
+
+
+def test_sequences(bench):
+    text = "@CONVERTED_FROM_TEXT\n@ITEM=1=tea\n1 2 -1 3 -1 -2\n<0> 4 -1 -2"
+    assert read(bench, text) == {"events": [[["1", "2"], ["3"]], [["4"]]]}
+
+
+def test_what_the_user_says_holds(bench):
+    assert read(bench, "1,2\n3,4\n", header=True) == {"1": [3], "2": [4]}
+    assert read(bench, "a,b\nc,d\n", header=False) == {"column1": ["a", "c"], "column2": ["b", "d"]}
+    assert read(bench, "a,b\nc,d\n", layout="baskets") == {"items": [["a", "b"], ["c", "d"]]}
+    assert read(bench, "whole milk\nrye\n", layout="baskets") == {"items": [["whole milk"], ["rye"]]}
+    assert read(bench, "a:b\n1,5:2\n", delimiter=":") == {"a": [1.5], "b": [2]}
+    assert read(bench, 'a,b\n"x",1\n', quote="") == {"a": ['"x"'], "b": [1]}
+    assert read(bench, "5,6\na,b\n1,2\n3,4\n", skip_lines=1, footer_lines=1) == {"a": [1], "b": [2]}
+    assert read(bench, "a,b\nx,1\nTotal,1\n", footer_lines=0)["a"] == ["x", "Total"]
+
+
+def test_a_line_with_too_many_cells_is_named(bench):
+    text = "name,x\n" + "Ann,1\n" * 20 + "Lee, Bo,2\nCy,3\n"
+    with pytest.raises(InputError, match="Line 22 has 3 cells") as refusal:
+        bench.dataset(text)
+    assert read(bench, text, **{refusal.value.field: "skip"})["x"] == [1] * 20 + [3]
