@@ -7,7 +7,7 @@ A partition's columns are spread over a few files. An `.arrow` file holds number
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -42,10 +42,8 @@ class Rows:
                 typed |= {name: partial(_take, partial(batch.column, name), kept) for name in batch.schema.names}
             else:
                 names = space.cached(key, partial(_column_names, str(path)))
-                opened = cache(partial(_open, space, key))
-                as_typed |= {
-                    name: partial(_take, partial(_read_text, opened, at), kept) for at, name in enumerate(names)
-                }
+                texts = _Texts(space, key, len(names))
+                as_typed |= {name: partial(_take, partial(texts.column, at), kept) for at, name in enumerate(names)}
         positions = partition.start + (np.arange(partition.rows) if kept is None else kept)
         return Rows(positions, typed, as_typed, partition.conventions)
 
@@ -121,13 +119,23 @@ def _column_names(path: str) -> list[str]:
     return list(pq.read_schema(path).names)
 
 
-def _open(space: Workspace, key: str) -> pq.ParquetFile:
-    return pq.ParquetFile(space.storage.path(key))
+class _Texts:
+    """Reads a file's columns. Opening costs time for every column in it, so a wide file is read in runs."""
 
+    def __init__(self, space: Workspace, key: str, width: int) -> None:
+        self.space, self.key, self.width = space, key, width
+        self.run = 1 + width // 20
+        self.last: tuple[int, pa.Table] | None = None
 
-def _read_text(opened: Callable[[], pq.ParquetFile], position: int) -> pa.Array:
-    # By position, since Parquet takes a dot in a name for a path.
-    return opened().reader.read_all([position], use_threads=False).column(0).combine_chunks()
+    def column(self, position: int) -> pa.Array:
+        start = position - position % self.run
+        last = self.last
+        if last is None or last[0] != start:
+            # By position, since Parquet takes a dot in a name for a path.
+            with pq.ParquetFile(self.space.storage.path(self.key)) as file:
+                wanted = list(range(start, min(start + self.run, self.width)))
+                last = self.last = start, file.reader.read_all(wanted, use_threads=False)
+        return last[1].column(position - start).combine_chunks()
 
 
 def _sent_numbers(values: Sequence[Any]) -> pa.Array:

@@ -135,6 +135,14 @@ def test_other_scripts_from_windows(bench, encoding, words):
     assert read(bench, text.encode(encoding))["sku"] == words * 8
 
 
+@pytest.mark.parametrize("cell", ["£5", "5 €", "20°C", "10 µm", "Tromsø", "niño", "O’Neil", "a – b"])
+def test_a_lone_western_sign_from_windows(bench, cell):
+    text = "n,note\n" + "1,plain\n" * 20 + f"2,{cell}\n"
+    data = bench.dataset(text.encode("cp1252"))
+    assert columns_of(bench, data)["note"][-1] == cell
+    assert data.receipt[0].reason.startswith("The text was read as cp125")
+
+
 def test_the_first_accent_may_come_late(bench):
     text = "n,city\n" + "1,Paris\n" * 20_000 + "2,Besançon\n3,São Paulo\n4,Zürich\n"
     assert read(bench, text.encode("cp1252"))["city"][-3:] == ["Besançon", "São Paulo", "Zürich"]

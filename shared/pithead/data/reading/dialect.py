@@ -146,7 +146,7 @@ def _is_prose(lines: pa.Array) -> bool:
 def _is_spaced(words: Lines, marked: bool, quoted: bool, name: str, options: ReadOptions) -> bool:
     """Whether spaces separate cells, rather than the words of one cell. `marked`: if another separator occurs."""
     cells = words.cells.drop_null()
-    if _is_number(cells).mean() > 0.6:
+    if (_is_number(cells) | matches(cells, r"^\d{3,}[A-Z]$")).mean() > 0.6:
         return True
     if marked or len(words) < 2 or matches(cells, r"\pL[,!?]$").mean() > 0.02:
         return False

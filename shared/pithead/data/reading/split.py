@@ -11,7 +11,7 @@ from pithead.data.reading.lines import split_text
 from pithead.data.reading.options import Limits, ReadOptions, Source
 from pithead.data.reading.parquet import stretches, take_parquet
 from pithead.data.reading.pieces import Intake, Split
-from pithead.data.reading.receipt import Receipt
+from pithead.data.reading.receipt import Receipt, brief
 from pithead.data.reading.records import is_json, take_json
 from pithead.data.reading.sources import Member, members_of
 from pithead.data.reading.tables import take_lines
@@ -20,6 +20,8 @@ from pithead.data.reading.workbook import take_workbook
 from pithead.engine.runner import step
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
+
+_HEAD = 2**16
 
 Stretch = tuple[Member, tuple[int, int]]
 """A file, and for Parquet a run of its row groups."""
@@ -66,6 +68,10 @@ def _take_text(space: Workspace, member: Member, options: ReadOptions, intake: I
     with decoded(space, member, options.encoding, intake.limits) as text:
         intake.reading["encoding"] = text.encoding
         head = text.peek(whole_lines=False)
+        if options.encoding is None and not text.encoding.startswith("utf"):
+            reason = f"The text was read as {text.encoding}; set encoding if its letters look wrong"
+            words = dict.fromkeys(brief(word) for word in head[:_HEAD].replace(",", " ").split() if not word.isascii())
+            intake.receipt.add(reason, 1, "files", words)
         if options.delimiter is None and is_json(head):
             take_json(text, options, intake)
         elif is_arff(head):
@@ -109,7 +115,7 @@ def _matched(split: Split, first: Split, known: dict[str, str]) -> dict[str, str
     if not split.header and len(names) == len(first.names):
         # A long file cut into parts has its header in one of them.
         return dict(zip(names, first.names, strict=True))
-    shared = sum(name.lower() in {own.lower() for own in first.names} for name in names)
+    shared = len(set(map(str.lower, names)) & set(map(str.lower, first.names)))
     if not split.header or 2 * shared <= max(len(names), len(first.names)):
         raise InputError(
             f"{first.name} and {split.name} have different columns ({', '.join(first.names[:6])} against "

@@ -14,6 +14,11 @@ from pithead.errors import InputError
 
 BLOCK_CHARACTERS = 2**21
 _SAMPLE_BYTES = 2**16
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "mac_roman"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1256", "gb18030", "big5hkscs", "cp932", "cp949"),
+)
+"""What spreadsheets save. Rarer ones, which can be named, would win by chance on a few accents."""
 
 
 class Text:
@@ -70,18 +75,29 @@ def decoded(space: Workspace, member: Member, encoding: str | None, limits: Limi
 def _encoding(stream: IO[bytes]) -> str:
     import chardet
 
-    # Only lines with bytes beyond ASCII tell encodings apart, and the first may come late.
-    sample = stream.read(_SAMPLE_BYTES)
-    if b"\0" not in sample:
-        sample += stream.readline(_SAMPLE_BYTES)
-        while sample.isascii() and (block := stream.read(BLOCK_CHARACTERS)):
-            sample = block + stream.readline(_SAMPLE_BYTES)
-            if b"\n" not in sample and b"\r" not in sample:
-                break
-        if sample.isascii():
-            return "utf-8"
-        sample = b"\n".join(line for line in re.split(rb"[\r\n]", sample) if not line.isascii())
-    found = chardet.detect(sample, prefer_superset=True, compat_names=False, no_match_encoding=None)["encoding"]
+    sample = _telling_bytes(stream)
+    if sample is None:
+        return "utf-8"
+    found = chardet.detect(sample, compat_names=False, include_encodings=_ENCODINGS, empty_input_encoding="cp1252")[
+        "encoding"
+    ]
     if found is None:
         raise InputError(f"This is not text, or any other form of data that can be read. {FORMS_READ}", "encoding")
-    return "utf-8" if found == "ascii" else found.lower()
+    return found.lower()
+
+
+def _telling_bytes(stream: IO[bytes]) -> bytes | None:
+    """What shows a file's language, which may come late; None if it is all ASCII.
+
+    Among digits and repeats, or from lone signs such as £ and €, chardet picks a code page at random.
+    """
+    block = stream.read(_SAMPLE_BYTES)
+    if b"\0" in block:
+        return block
+    while block.isascii():
+        if not (block := stream.read(_SAMPLE_BYTES)):
+            return None
+    cells = re.split(rb'[\r\n,;\t"]', block + stream.read(_SAMPLE_BYTES) + stream.readline(_SAMPLE_BYTES))
+    return b" ".join(
+        dict.fromkeys(cell for cell in cells if re.search(rb"[^\0-\x80\x99\xa0\xa3\xa5\xa9\xae\xb0\xb2\xbd]", cell))
+    )
