@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import PureWindowsPath
 from typing import IO, Any
 
-from sqlalchemy import Select, func, or_, select
+from sqlalchemy import Select, func, or_, select, tuple_
 from sqlalchemy.orm import Session
 
 from pithead.catalog import states
@@ -77,6 +77,16 @@ def find(session: Session, id_or_name: str) -> DatasetVersion:
 def listed(site: Site, name: str | None = None, page: int = 1, per_page: int = 50) -> Page[DatasetVersion]:
     """Every version, or every version of one name; the newest first."""
     query = _versions(name) if name else select(DatasetVersion)
+    with site.catalog.reading() as session:
+        return paged(session, query.order_by(DatasetVersion.created_at.desc()), page, per_page)
+
+
+def newest(site: Site, search: str | None = None, page: int = 1, per_page: int = 50) -> Page[DatasetVersion]:
+    """The last version of each name; the newest first."""
+    last = select(DatasetVersion.name, func.max(DatasetVersion.version)).group_by(DatasetVersion.name)
+    query = select(DatasetVersion).where(tuple_(DatasetVersion.name, DatasetVersion.version).in_(last))
+    if search:
+        query = query.where(DatasetVersion.name.icontains(search, autoescape=True))
     with site.catalog.reading() as session:
         return paged(session, query.order_by(DatasetVersion.created_at.desc()), page, per_page)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from pithead.catalog.tables import Job
-from pithead.data.dataset import Conventions
+from pithead.data.dataset import Column, Conventions
 from pithead.data.export import Format, export_chunks
 from pithead.data.rows import Rows
 from pithead.engine.options import validate
@@ -65,6 +65,11 @@ def look_up(site: Site, job: Job, name: str, query: Mapping[str, list[str]]) -> 
     params = validate(find_algorithm(job.algorithm or "").params, job.params)
     finished = Finished(data, params, result, site.workspace(job.root), jobs.second_datasets(site, job))
     return execution.look_up(lookups[name], finished, valid)
+
+
+def columns_of(site: Site, job: Job) -> tuple[Column, ...]:
+    """The columns of a job's dataset, unless that has been deleted."""
+    return site.dataset(datasets.get(site, job.dataset_id)).columns if job.dataset_id else ()
 
 
 def model_files(site: Site, job: Job) -> list[str]:

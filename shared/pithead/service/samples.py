@@ -1,0 +1,105 @@
+"""Made-up data for a first result. It is generated, the same each time, with patterns planted in it."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Any
+
+import numpy as np
+
+from pithead.catalog.tables import DatasetVersion
+from pithead.errors import NotFoundError
+from pithead.mining.registry import find_algorithm
+from pithead.service import datasets
+from pithead.service.site import Site
+
+Lines = Iterator[list[Any]]
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    title: str
+    description: str
+    algorithm: str
+    """The method that it was made to show."""
+    lines: Callable[[np.random.Generator], Lines]
+
+    @property
+    def family(self) -> str:
+        return find_algorithm(self.algorithm).family
+
+    def as_csv(self, seed: int = 0) -> bytes:
+        text = io.StringIO()
+        csv.writer(text).writerows(self.lines(np.random.default_rng(seed)))
+        return text.getvalue().encode()
+
+
+def add(site: Site, user: str, key: str) -> DatasetVersion:
+    """The sample's dataset, which is made unless it is there already."""
+    if key not in SAMPLES:
+        raise NotFoundError(f'There is no sample "{key}". The samples are: {", ".join(SAMPLES)}.')
+    sample = SAMPLES[key]
+    with suppress(NotFoundError):
+        if (existing := datasets.get(site, sample.name)).status != "failed":
+            return existing
+    return datasets.add(site, user, [(f"{key}.csv", io.BytesIO(sample.as_csv()))], sample.name, {})
+
+
+# Share of customers; then typical age, orders a year, order value and days since the last order; then chance to renew.
+_CUSTOMER_KINDS = [
+    (0.34, (27, 22, 24, 14), 0.75),
+    (0.28, (44, 38, 68, 9), 0.95),
+    (0.16, (56, 6, 175, 45), 0.7),
+    (0.22, (41, 4, 38, 210), 0.12),
+]
+
+
+def _customers(random: np.random.Generator) -> Lines:
+    yield ["customer_id", "age", "orders_a_year", "order_value", "days_since_order", "region", "renewed"]
+    for number, kind in enumerate(random.choice(4, 2000, p=[share for share, _, _ in _CUSTOMER_KINDS])):
+        _, typical, renews = _CUSTOMER_KINDS[kind]
+        age, orders, value, days = typical * random.lognormal(0, [0.11, 0.17, 0.17, 0.22])
+        region = random.choice(["North", "East", "South", "West"])
+        renewed = "yes" if random.random() < renews else "no"
+        known_age = round(age) if random.random() > 0.01 else ""
+        yield [f"C{number + 1:05}", known_age, round(orders), f"{value:.2f}", round(days), region, renewed]
+
+
+_ERRANDS = [
+    (0.16, "spaghetti, tomato sauce, parmesan, basil"),
+    (0.11, "tortillas, avocados, salsa, limes, black beans"),
+    (0.13, "flour, sugar, butter, eggs"),
+    (0.18, "cereal, milk, bananas"),
+    (0.08, "burgers, buns, ketchup, charcoal"),
+    (0.12, "coffee, croissants, orange juice"),
+    (0.07, "red wine, brie, crackers, grapes"),
+    (0.06, "diapers, baby wipes"),
+]
+_STAPLES = "milk, bread, eggs, apples, bananas, rice, onions, yogurt, chicken, tea, chocolate, soap, carrots, butter"
+
+
+def _baskets(random: np.random.Generator) -> Lines:
+    yield ["order_id", "date", "product", "quantity"]
+    for number in range(4000):
+        products = [product for product in _STAPLES.split(", ") if random.random() < 0.11]
+        for chance, errand in _ERRANDS:
+            if random.random() < chance:
+                needs = enumerate(errand.split(", "))
+                products += [product for place, product in needs if random.random() < 0.92 - 0.13 * place]
+        day = date(2025, 1, 1) + timedelta(days=number // 22)
+        for product in dict.fromkeys(products or ["bread"]):
+            yield [f"A{number + 1:05}", day, product, random.geometric(0.7)]
+
+
+SAMPLES = {
+    "customers": Sample(
+        "Sample customers", "Find customer segments", "2,000 made-up customers and their orders", "kmeans", _customers
+    ),
+    "baskets": Sample(
+        "Sample baskets", "Find what sells together", "4,000 made-up grocery orders, a product a row", "rules", _baskets
+    ),
+}
