@@ -7,7 +7,7 @@ from pithead.engine.codec import fingerprint
 from pithead.service import accounts
 from pithead.service.site import Site
 from pithead.version import __version__
-from pithead_web import api
+from pithead_web import api, pages
 from pithead_web.access import guard
 from pithead_web.errors import handle_errors
 
@@ -33,6 +33,7 @@ def create_app(site: Site) -> APIFlask:
         SESSION_COOKIE_NAME=f"pithead-{fingerprint(key.encode())[:8]}",
         SESSION_COOKIE_SAMESITE="Lax",
         SESSION_COOKIE_SECURE=(site.settings.url or "").startswith("https://"),
+        SESSION_REFRESH_EACH_REQUEST=False,
         MAX_CONTENT_LENGTH=int(site.settings.max_upload) + 2**20,
     )
     app.before_request(_limit_json)
@@ -40,6 +41,7 @@ def create_app(site: Site) -> APIFlask:
     handle_errors(app)
     app.after_request(_harden)
     api.register(app)
+    pages.register(app)
     return app
 
 

@@ -6,8 +6,9 @@ import logging
 from typing import Any
 
 from apiflask import APIFlask, HTTPError
-from flask import request
+from flask import render_template, request
 from flask.typing import ResponseReturnValue
+from flask_wtf.csrf import CSRFError
 from sqlalchemy.exc import OperationalError
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
@@ -16,6 +17,7 @@ from pithead.service import uploads
 from pithead.service.accounts import ThrottledError
 from pithead_web.access import is_for_programs
 from pithead_web.context import site
+from pithead_web.pages.navigation import is_from_script
 
 logger = logging.getLogger(__name__)
 
@@ -31,9 +33,9 @@ def handle_errors(app: APIFlask) -> None:
 def _answer(error: Exception) -> ResponseReturnValue:
     status, message, field = _explain(error)
     headers = dict(error.headers) if isinstance(error, HTTPError) else {}
-    if is_for_programs():
+    if is_for_programs() or is_from_script():
         return {"message": message, "field": field}, status, headers
-    return message, status, headers | {"Content-Type": "text/plain; charset=utf-8"}
+    return render_template("error.html", status=status, message=message), status, headers
 
 
 def _explain(error: Exception) -> tuple[int, str, str | None]:
@@ -45,6 +47,8 @@ def _explain(error: Exception) -> tuple[int, str, str | None]:
     if isinstance(error, RequestEntityTooLarge):
         is_upload = request.mimetype == "multipart/form-data"
         return 413, str(uploads.too_large(site())) if is_upload else "The request is too large.", None
+    if isinstance(error, CSRFError):
+        return 400, "This page is from an earlier session. Reload it, then try again.", None
     if isinstance(error, HTTPException):
         return error.code or 500, error.description or error.name, None
     logger.error("%s %s failed.", request.method, request.path, exc_info=error)

@@ -1,0 +1,39 @@
+"""The dashboard: a module for each area, and what all of its templates can use."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from flask import Blueprint, Flask, g
+from flask_bootstrap import Bootstrap5
+
+from pithead.catalog.tables import Role
+from pithead.mining.contract import QUESTIONS
+from pithead.service.accounts import may
+from pithead.service.monitoring import seconds_left
+from pithead.service.paging import is_number
+from pithead_web import forms, wording
+from pithead_web.pages import datasets, home, jobs, new_job, results, sign_in
+from pithead_web.pages.navigation import redirect_scripts, with_query
+
+# Scripts and styles that others wrote are served from their installed packages.
+PACKAGED = {"plotly": ("plotly", "package_data"), "swagger": ("flask_openapi3_swagger", "templates/swagger")}
+
+
+def register(app: Flask) -> None:
+    Bootstrap5(app)
+    for name, (package, folder) in PACKAGED.items():
+        spec = find_spec(package)
+        assert spec and spec.origin
+        files = Path(spec.origin).parent / folder
+        app.register_blueprint(Blueprint(name, __name__, static_folder=files, static_url_path=f"/{name}/static"))
+    for module in (sign_in, home, datasets, new_job, jobs, results):
+        app.register_blueprint(module.routes)
+    app.after_request(redirect_scripts)
+    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
+    app.jinja_env.filters.update(wording.FILTERS, as_text=forms.as_text)
+    app.jinja_env.tests["numeric"] = is_number
+    app.jinja_env.globals.update(seconds_left=seconds_left, can=_can, with_query=with_query, QUESTIONS=QUESTIONS)
+
+
+def _can(role: Role) -> bool:
+    return bool(g.get("user")) and may(g.user, role)

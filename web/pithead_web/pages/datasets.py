@@ -1,0 +1,139 @@
+"""Datasets: uploading, looking at what was read, and correcting it."""
+
+from dataclasses import replace
+from typing import Any
+
+from flask import Blueprint, render_template, request
+from flask.typing import ResponseReturnValue
+
+from pithead.catalog.tables import DatasetVersion
+from pithead.data.dataset import Dataset
+from pithead.data.reading import ReadOptions
+from pithead.errors import NotFoundError
+from pithead.service import connections, datasets, jobs, monitoring, paging, sources
+from pithead.service.jobs import JobFilter
+from pithead.service.listing import Page
+from pithead_web import forms
+from pithead_web.context import site, user
+from pithead_web.pages.navigation import go, page_number
+from pithead_web.pages.new_job import methods_for
+from pithead_web.presenter import Presenter
+
+routes = Blueprint("datasets", __name__, url_prefix="/datasets")
+
+_PREVIEW_ROWS = 25
+_COLUMNS_A_PAGE = 60
+
+
+@routes.get("")
+def index() -> str:
+    return render_template(
+        "datasets/index.html",
+        page=datasets.newest(site(), request.args.get("search"), page_number()),
+        connections=[connection for connection in connections.listed(site()) if connection.kind != "notify"],
+    )
+
+
+@routes.post("")
+def upload() -> ResponseReturnValue:
+    files = [(file.filename, file.stream) for file in request.files.getlist("file") if file.filename]
+    earlier = request.form.get("after")
+    # New data for a dataset is read as its last version was.
+    previous = datasets.get(site(), earlier) if earlier else None
+    name, options = (previous.name, previous.options) if previous else (request.form.get("name"), {})
+    version = datasets.add(site(), user().name, files, name, options)
+    known = f'"{version.name}" was here already, so this is its version {version.version}.'
+    return go("datasets.show", known if version.version > 1 and not previous else None, id=version.id)
+
+
+@routes.get("/<id>")
+def show(id: str) -> ResponseReturnValue:
+    try:
+        version = datasets.get(site(), id)
+    except NotFoundError:
+        if not (name := request.args.get("refreshing")):
+            raise
+        return go("datasets.show", "The source has not changed.", id=datasets.get(site(), name).id)
+    data = site().dataset(version) if version.status == "ready" else None
+    tab = request.args.get("tab", "preview")
+    return render_template(
+        "datasets/show.html",
+        version=version,
+        data=data,
+        tab=tab,
+        versions=datasets.listed(site(), version.name).items,
+        source=sources.of(site(), version.name),
+        fields=_reading_fields(data),
+        view=Presenter(),
+        **(_contents(version, data, tab) if data else _reading(version)),
+    )
+
+
+@routes.post("/<id>/read")
+def read_again(id: str) -> ResponseReturnValue:
+    fields = forms.fields_of(ReadOptions)
+    options = datasets.get(site(), id).options
+    sent = {name.partition(".")[0] for name in request.form}
+    kept = {name: value for name, value in options.items() if name not in sent}
+    version = datasets.read_again(site(), user().name, id, kept | forms.read_form(fields, request.form))
+    note = f"Jobs have used the earlier reading, so this is version {version.version}."
+    return go("datasets.show", note if version.id != id else None, id=version.id)
+
+
+@routes.post("/<id>/delete")
+def delete(id: str) -> ResponseReturnValue:
+    version = datasets.get(site(), id)
+    datasets.delete(site(), version.id)
+    return go("datasets.index", f'Deleted version {version.version} of "{version.name}".')
+
+
+@routes.post("/sources")
+def define_source() -> ResponseReturnValue:
+    name, connection, selector = (request.form.get(field, "") for field in ("name", "connection", "selector"))
+    version = sources.define(site(), user().name, name, connection, selector, {})
+    return go("datasets.show", id=version.id, refreshing=version.name)
+
+
+@routes.post("/<id>/source/refresh")
+def refresh_source(id: str) -> ResponseReturnValue:
+    version = sources.refresh(site(), user().name, datasets.get(site(), id).name)
+    return go("datasets.show", id=version.id, refreshing=version.name)
+
+
+@routes.post("/<id>/source/delete")
+def remove_source(id: str) -> ResponseReturnValue:
+    sources.remove(site(), datasets.get(site(), id).name)
+    return go("datasets.show", "The dataset no longer reads from its source.", id=id)
+
+
+def _contents(version: DatasetVersion, data: Dataset, tab: str) -> dict[str, Any]:
+    first = (page_number() - 1) * _COLUMNS_A_PAGE
+    columns = Page(list(data.columns[first:][:_COLUMNS_A_PAGE]), len(data.columns), page_number(), _COLUMNS_A_PAGE)
+    names = [column.name for column in columns.items]
+    used = jobs.listed(site(), JobFilter(dataset=version.name), per_page=10)
+    return {
+        "columns": columns,
+        "rows": paging.first_rows(site().workspace(version.root), data, names, _PREVIEW_ROWS)
+        if tab == "preview"
+        else [],
+        "methods": methods_for(data.layout),
+        "jobs": used,
+        "reasons": monitoring.waiting_reasons(site(), used.items),
+    }
+
+
+def _reading(version: DatasetVersion) -> dict[str, Any]:
+    if version.status != "reading":
+        return {}
+    job = jobs.get(site(), version.job_id)
+    return {"job": job, "reasons": monitoring.waiting_reasons(site(), [job])}
+
+
+def _reading_fields(data: Dataset | None) -> list[forms.Field]:
+    """A workbook's sheets become a choice. For any other file that was read, there is no sheet to ask about."""
+    sheets = tuple((sheet, sheet) for sheet in data.sheets) if data else ()
+    return [
+        replace(field, widget="choice", choices=sheets) if field.name == "sheet" and sheets else field
+        for field in forms.fields_of(ReadOptions)
+        if field.name != "sheet" or sheets or data is None
+    ]

@@ -1,0 +1,81 @@
+"""The list of jobs, and what can be done to one or to several."""
+
+from typing import Any, get_args
+
+from flask import Blueprint, flash, render_template, request
+from flask.typing import ResponseReturnValue
+
+from pithead.catalog.tables import Status
+from pithead.errors import InputError, PitheadError
+from pithead.service import jobs, monitoring
+from pithead.service.jobs import JobFilter
+from pithead_web.context import site, user
+from pithead_web.pages.navigation import back, go, page_number
+from pithead_web.pages.new_job import methods_for, priority_in
+from pithead_web.wording import counted
+
+routes = Blueprint("jobs", __name__, url_prefix="/jobs")
+
+_FILTERS = ("status", "algorithm", "dataset", "schedule", "user", "search")
+_DONE = {"cancel": "Cancelled", "retry": "Queued again", "delete": "Deleted", "prioritize": "Changed the priority of"}
+
+
+@routes.get("")
+def index() -> str:
+    wanted: dict[str, Any] = {name: request.args[name] for name in _FILTERS if request.args.get(name)}
+    page = jobs.listed(site(), JobFilter(**wanted), page_number(), per_page=25)
+    return render_template(
+        "jobs/index.html",
+        page=page,
+        wanted=wanted,
+        reasons=monitoring.waiting_reasons(site(), page.items),
+        statuses=get_args(Status),
+        methods=methods_for(None),
+    )
+
+
+@routes.post("/<any(cancel, retry, delete, prioritize):action>")
+def act_on_several(action: str) -> ResponseReturnValue:
+    """One job's refusal does not hold up the others."""
+    if not (ids := request.form.getlist("job")):
+        raise InputError("Select at least one job.")
+    refusals = []
+    for id in ids:
+        try:
+            if action == "prioritize":
+                jobs.update(site(), id, priority=priority_in("priority"))
+            elif action == "delete":
+                jobs.delete(site(), id)
+            else:
+                (jobs.cancel if action == "cancel" else jobs.retry)(site(), user().name, id)
+        except PitheadError as refusal:
+            refusals.append(str(refusal))
+    if refusals:
+        flash(f"{counted(len(refusals), 'jobs')} stayed as before. {refusals[0]}", "warning")
+    done = len(ids) - len(refusals)
+    return back(f"{_DONE[action]} {counted(done, 'jobs')}." if done else None)
+
+
+@routes.post("/<id>/cancel")
+def cancel(id: str) -> ResponseReturnValue:
+    jobs.cancel(site(), user().name, id)
+    return back()
+
+
+@routes.post("/<id>/retry")
+def retry(id: str) -> ResponseReturnValue:
+    return go("results.show", id=jobs.retry(site(), user().name, id).id)
+
+
+@routes.post("/<id>/delete")
+def delete(id: str) -> ResponseReturnValue:
+    name = jobs.get(site(), id).name
+    jobs.delete(site(), id)
+    return go("jobs.index", f'Deleted "{name}".')
+
+
+@routes.post("/<id>/edit")
+def edit(id: str) -> ResponseReturnValue:
+    priority = priority_in("priority") if "priority" in request.form else None
+    jobs.update(site(), id, request.form.get("name"), priority)
+    return back()

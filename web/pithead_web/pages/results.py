@@ -1,0 +1,150 @@
+"""One job: its progress, then its result's sections, tables and lookups."""
+
+from typing import Any
+
+from flask import Blueprint, Response, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from pithead.catalog.tables import Job
+from pithead.data.export import Format
+from pithead.errors import InputError
+from pithead.mining.contract import Algorithm, Result
+from pithead.mining.registry import algorithm_names, find_algorithm
+from pithead.mining.results import Chart
+from pithead.service import jobs, models, monitoring, paging, results
+from pithead_web import forms
+from pithead_web.context import site
+from pithead_web.downloads import model_download, table_download
+from pithead_web.pages.navigation import go, page_number
+from pithead_web.presenter import PALETTE, Presenter, by_tab
+
+routes = Blueprint("results", __name__, url_prefix="/jobs/<id>")
+
+_FILTER = "where."
+
+
+@routes.get("")
+def show(id: str) -> ResponseReturnValue:
+    job = jobs.get(site(), id)
+    if job.makes_dataset and job.status == "succeeded" and job.dataset_id:
+        return go("datasets.show", id=job.dataset_id)
+    if (result := _result(job)) is None or not (result.sections or result.tables):
+        return run(id)
+    if not (tabs := by_tab(result.sections)):
+        return go("results.table", id=id, name=next(iter(result.tables)))
+    tab = request.args["tab"] if request.args.get("tab") in tabs else next(iter(tabs))
+    return job_page("jobs/sections.html", job, f"section:{tab}", sections=tabs[tab])
+
+
+@routes.get("/run")
+def run(id: str) -> str:
+    job = jobs.get(site(), id)
+    method = method_of(job)
+    traces = [
+        Chart(name, [{"type": "scatter", "x": list(range(1, len(y) + 1)), "y": y}], _trace_layout(name))
+        for name, y in job.activity.get("traces", {}).items()
+    ]
+    slots = sorted(job.activity.get("slots", {}))
+    return job_page(
+        "jobs/run.html",
+        job,
+        "run",
+        log=jobs.log_of(site(), id),
+        reasons=monitoring.waiting_reasons(site(), [job]),
+        traces=traces,
+        slot_colors={slot: PALETTE[place % len(PALETTE)] for place, slot in enumerate(slots)},
+        settings=forms.settings_in_words(method.params, job.params) if method else [],
+    )
+
+
+@routes.get("/tables/<name>")
+def table(id: str, name: str) -> str:
+    job = jobs.get(site(), id)
+    stored = results.table_of(site(), job, name)
+    filters = {key.removeprefix(_FILTER): text for key, text in request.args.items() if key.startswith(_FILTER)}
+    wanted = paging.View(
+        order=request.args.getlist("sort"),
+        search=request.args.get("search", ""),
+        filters={column: text for column, text in filters.items() if text.strip()},
+        everything="all" in request.args,
+        page=page_number(),
+    )
+    try:
+        page, problem = paging.page_of_table(site().storage, stored, wanted), None
+    except InputError as refusal:
+        page, problem = paging.page_of_table(site().storage, stored, paging.View()), refusal
+    shown = {"name": name, "table": stored, "page": page, "wanted": wanted, "problem": problem}
+    return job_page("jobs/table.html", job, f"table:{name}", **shown)
+
+
+@routes.get("/tables/<name>.<any(parquet, csv, json, xlsx):format>")
+def download_table(id: str, name: str, format: Format) -> Response:
+    return table_download(jobs.get(site(), id), name, format)
+
+
+@routes.get("/exports/<filename>")
+def export(id: str, filename: str) -> Response:
+    return model_download(jobs.get(site(), id), filename)
+
+
+@routes.get("/lookups/<lookup>")
+def look_up(id: str, lookup: str) -> str:
+    job = jobs.get(site(), id)
+    asked = results.lookups_of(job).get(lookup)
+    fields = forms.fields_of(asked.params) if asked else ()
+    values = forms.read_form(fields, request.args)
+    answer = problem = None
+    if values or not any(field.required for field in fields):
+        query = {name: v if isinstance(v, list) else [forms.as_text(v)] for name, v in values.items()}
+        try:
+            answer = results.look_up(site(), job, lookup, query)
+        except InputError as refusal:
+            problem = refusal
+    columns = {None: results.columns_of(site(), job) if any(field.picks_columns for field in fields) else ()}
+    shown = {"lookup": lookup, "fields": fields, "values": values, "columns": columns}
+    return job_page("jobs/lookup.html", job, "lookups", answer=answer, problem=problem, **shown)
+
+
+def job_page(template: str, job: Job, current: str, **shown: Any) -> str:
+    """A page under the job's heading and tabs."""
+    result = _result(job)
+    return render_template(
+        template,
+        job=job,
+        result=result,
+        method=method_of(job),
+        tabs=_tabs(job, result, current) if result else [],
+        lookups=results.lookups_of(job) if result else {},
+        saved=models.version_made_by(site(), job) if job.has_model else None,
+        view=Presenter.of(job),
+        **shown,
+    )
+
+
+def method_of(job: Job) -> Algorithm[Any] | None:
+    """None for the reading of a file, and for the jobs of a plugin that has since been removed."""
+    return find_algorithm(job.algorithm) if job.algorithm and job.algorithm in algorithm_names() else None
+
+
+def _result(job: Job) -> Result | None:
+    return site().result(job) if job.status == "succeeded" and not job.makes_dataset else None
+
+
+def _tabs(job: Job, result: Result, current: str) -> list[tuple[str, str, bool]]:
+    """Each tab's title and address, and whether it is the one shown."""
+    tabs = [
+        (tab, url_for("results.show", id=job.id, tab=tab if place else None), current == f"section:{tab}")
+        for place, tab in enumerate(by_tab(result.sections))
+    ]
+    if names := list(result.tables):
+        title = result.tables[names[0]].title if len(names) == 1 else "Tables"
+        tabs.insert(1, (title, url_for("results.table", id=job.id, name=names[0]), current.startswith("table:")))
+    if lookups := results.lookups_of(job):
+        tabs.append(
+            ("Look up", url_for("results.look_up", id=job.id, lookup=next(iter(lookups))), current == "lookups")
+        )
+    return [*tabs, ("Run and receipt", url_for("results.run", id=job.id), current == "run")]
+
+
+def _trace_layout(name: str) -> dict[str, Any]:
+    return {"xaxis": {"title": {"text": "Iteration"}}, "yaxis": {"title": {"text": name}}, "height": 260}

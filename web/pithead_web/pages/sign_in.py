@@ -1,0 +1,48 @@
+"""Signing in, by link or by password, and out."""
+
+from flask import Blueprint, g, redirect, render_template, request, session
+from flask.typing import ResponseReturnValue
+from flask_login import login_user
+
+from pithead.catalog.tables import User
+from pithead.errors import InputError
+from pithead.service import accounts
+from pithead_web.access import SIGN_IN_PATH, SignedIn, allow
+from pithead_web.context import site
+from pithead_web.pages.navigation import go, within_site
+
+routes = Blueprint("sign_in", __name__)
+
+
+@routes.get(SIGN_IN_PATH)
+@allow("anyone")
+def form() -> ResponseReturnValue:
+    key = request.args.get("key")
+    if key and (user := accounts.user_with_link(site(), key)):
+        begin_session(user)
+    elif g.user is None:
+        return render_template("sign_in.html", stale_link=bool(key)), 401 if key else 200
+    return redirect(within_site(request.args.get("next")))
+
+
+@routes.post(SIGN_IN_PATH)
+@allow("anyone")
+def with_password() -> ResponseReturnValue:
+    name, password = request.form.get("name", ""), request.form.get("password", "")
+    user = accounts.user_with_password(site(), name, password, request.remote_addr or "")
+    if user is None:
+        raise InputError("The name or the password is wrong.", "password")
+    begin_session(user)
+    return redirect(within_site(request.form.get("next")), 303)
+
+
+@routes.post("/sign-out")
+@allow("viewer")
+def sign_out() -> ResponseReturnValue:
+    session.clear()
+    return go("sign_in.form")
+
+
+def begin_session(user: User) -> None:
+    session.permanent = True
+    login_user(SignedIn(user))

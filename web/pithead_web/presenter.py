@@ -1,0 +1,139 @@
+"""Turns a result's values into what a page shows. Whatever came from a user stays text."""
+
+import html
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+from urllib.parse import urlencode
+
+from flask import url_for
+from markupsafe import Markup, escape
+
+from pithead.catalog.tables import Job
+from pithead.mining.plain import plain
+from pithead.mining.results import Chart, Link, Section
+from pithead.service import datasets, models
+from pithead_web import wording
+from pithead_web.context import site
+
+PALETTE = (
+    "#2a7fc9", "#ee8a1d", "#1fa187", "#d9485f", "#8a63d2", "#b08968",
+    "#e377c2", "#8aa62f", "#22b8cf", "#e0b400", "#5c6bc0", "#a23e8c",
+)  # fmt: skip
+NOISE_COLOR = "#9aa3ad"
+
+_MARKUP_KEYS = ("hovertemplate", "texttemplate")
+_SEGMENT_COLUMN = re.compile(r"(\w+_)?cluster")
+_MOST_ITEMS = 40
+
+
+@dataclass(frozen=True)
+class Presenter:
+    job_id: str | None = None
+    """The job whose lookups the links lead to. Without one, there are no links."""
+    segment_names: Mapping[int, str] = field(default_factory=dict)
+    users_columns: Collection[str] = ()
+
+    @staticmethod
+    def of(job: Job) -> "Presenter":
+        columns = datasets.get(site(), job.dataset_id).columns if job.dataset_id else []
+        return Presenter(job.id, models.segment_names(site(), job), {column["name"] for column in columns})
+
+    def heading(self, column: str) -> str:
+        is_ours = column not in self.users_columns and re.fullmatch(r"[a-z_]{2,}", column)
+        return wording.label(column) if is_ours and not column.endswith(("_input", "_lookup")) else column
+
+    def holds_segments(self, column: str) -> bool:
+        return column == "cluster" or (column not in self.users_columns and bool(_SEGMENT_COLUMN.fullmatch(column)))
+
+    def segment_name(self, number: int) -> str:
+        return self.segment_names.get(number) or (f"Cluster {number}" if number >= 0 else "Noise")
+
+    def cell(self, column: str, value: Any, percents: Sequence[str] = ()) -> Markup:
+        if value is None:
+            return Markup('<span class="gap">{}</span>').format(wording.GAP)
+        if type(value) is int and self.holds_segments(column):
+            dot = Markup('<span class="segment" style="--color: {}">{}</span>')
+            return dot.format(segment_color(value), self.segment_name(value))
+        if isinstance(value, list) and value and isinstance(value[0], list):
+            return Markup('<span class="then">→</span>').join(self.cell(column, inner) for inner in value[:_MOST_ITEMS])
+        if isinstance(value, list | dict):
+            items = [self._words(column, {k: v}) for k, v in value.items()] if isinstance(value, dict) else value
+            chip = Markup('<span class="chip">{}</span> ')
+            more = f"and {len(items) - _MOST_ITEMS:,} more" if len(items) > _MOST_ITEMS else ""
+            return Markup().join(chip.format(self._words(column, item)) for item in items[:_MOST_ITEMS]) + more
+        return escape(self._words(column, value, percents))
+
+    def sentence(self, template: str, row: Mapping[str, Any], percents: Sequence[str]) -> Markup:
+        def filled(found: re.Match[str]) -> str:
+            value = row.get(found[1])
+            words = escape(self._words(found[1], value, percents))
+            return Markup("<b>{}</b>").format(words) if isinstance(value, list | str) else words
+
+        return Markup(re.sub(r"\{(\w+)\}", filled, escape(template)))
+
+    def address(self, link: Link, row: Mapping[str, Any]) -> str:
+        query = {name: row[column] for name, column in link.arguments.items()}
+        return f"{url_for('results.look_up', id=self.job_id, lookup=link.lookup)}?{urlencode(query, doseq=True)}"
+
+    def figure(self, chart: Chart) -> dict[str, Any]:
+        """The chart as Plotly takes it."""
+        traces = [self._colored(trace) for trace in plain(chart.traces)]
+        figure = {"data": traces, "layout": {"colorway": PALETTE} | plain(chart.layout)}
+        return dict(self._escaped(figure))
+
+    def _words(self, column: str, value: Any, percents: Sequence[str] = ()) -> str:
+        if isinstance(value, bool) or value is None:
+            return wording.setting(value)
+        if type(value) is int and self.holds_segments(column):
+            return self.segment_name(value)
+        if isinstance(value, int | float):
+            return wording.percent(value) if column in percents else wording.number(value)
+        if isinstance(value, dict):
+            return ", ".join(f"{name}: {self._words(name, inner)}" for name, inner in value.items())
+        if isinstance(value, list):
+            words = [self._words(column, inner) for inner in value]
+            if value and isinstance(value[0], list):
+                return ", then ".join(words)
+            return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+        return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else self._renamed(str(value))
+
+    def _renamed(self, text: str) -> str:
+        found = self.segment_names and re.fullmatch(r"Cluster (\d{1,9})", text)
+        return self.segment_name(int(found[1])) if found else text
+
+    def _colored(self, trace: dict[str, Any]) -> dict[str, Any]:
+        meta = trace["meta"] if isinstance(trace.get("meta"), dict) else {}
+        if "segment" in meta:
+            color = {"color": segment_color(meta["segment"])}
+            trace |= {"name": self.segment_name(meta["segment"]), "marker": trace.get("marker", {}) | color}
+            if trace.get("type", "scatter").startswith("scatter"):
+                trace["line"] = trace.get("line", {}) | color
+        if "segments" in meta and "node" in trace:
+            colors = [segment_color(number) for number in meta["segments"]]
+            trace["node"]["color"] = colors
+            trace["link"].setdefault("color", [f"{colors[source]}55" for source in trace["link"]["source"]])
+        return trace
+
+    def _escaped(self, value: Any) -> Any:
+        """Plotly reads tags in its labels, and would turn `<a href>` into a link."""
+        if isinstance(value, dict):
+            return {key: inner if key in _MARKUP_KEYS else self._escaped(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [self._escaped(inner) for inner in value]
+        if isinstance(value, str):
+            return html.escape(self._renamed(value), quote=False).replace("\n", "<br>")
+        return value
+
+
+def segment_color(number: int) -> str:
+    return PALETTE[number % len(PALETTE)] if number >= 0 else NOISE_COLOR
+
+
+def by_tab(sections: Sequence[Section]) -> dict[str, list[Section]]:
+    tabs: dict[str, list[Section]] = {}
+    for section in sections:
+        tabs.setdefault(section.tab, []).append(section)
+    return tabs

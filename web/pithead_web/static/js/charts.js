@@ -1,0 +1,72 @@
+// Draws each [data-chart] in the page's colors. It imports nothing, since the report holds a copy.
+const drawn = new WeakMap();
+let loading;
+
+const CONFIG = {
+  displaylogo: false,
+  showSendToCloud: false,
+  modeBarButtons: [["toImage", "zoom2d", "pan2d", "resetScale2d"]],
+};
+
+function plotly() {
+  loading ??= window.Plotly ?? new Promise((resolve) => {
+    const script = Object.assign(document.createElement("script"), { src: document.body.dataset.plotly });
+    script.onload = () => resolve(window.Plotly);
+    document.head.append(script);
+  });
+  return loading;
+}
+
+function template() {
+  const style = getComputedStyle(document.body);
+  const [ink, muted, line, edge, surface] = ["ink", "muted", "line", "edge", "surface"].map((name) =>
+    style.getPropertyValue(`--${name}`).trim(),
+  );
+  const axis = { automargin: true, gridcolor: line, linecolor: line, zerolinecolor: edge, title: { standoff: 10 } };
+  return {
+    layout: {
+      autotypenumbers: "strict",
+      font: { family: style.fontFamily, size: 12, color: muted },
+      paper_bgcolor: surface,
+      plot_bgcolor: surface,
+      margin: { l: 12, r: 12, t: 24, b: 12 },
+      hovermode: "closest",
+      hoverlabel: { bgcolor: surface, bordercolor: edge, font: { family: style.fontFamily, color: ink }, namelength: -1 },
+      legend: { itemsizing: "constant", ...(innerWidth < 600 && { orientation: "h", y: 1, yanchor: "bottom" }) },
+      modebar: { bgcolor: surface, color: edge, activecolor: ink },
+      barcornerradius: 3,
+      // On a phone, a drag should scroll the page.
+      dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
+      xaxis: axis,
+      yaxis: axis,
+    },
+    data: {
+      bar: [{ marker: { line: { width: 0 } } }],
+      heatmap: [{ colorbar: { outlinewidth: 0, thickness: 12 } }],
+      scatter: [{ marker: { colorbar: { outlinewidth: 0, thickness: 12 } } }],
+      sankey: [{ textfont: { color: ink, shadow: "none" }, node: { line: { width: 0 } } }],
+    },
+  };
+}
+
+const resizing = new ResizeObserver((entries) => {
+  for (const { target } of entries) if (target.offsetParent) window.Plotly.Plots.resize(target);
+});
+
+async function draw() {
+  for (const element of document.querySelectorAll("[data-chart]")) {
+    const state = document.documentElement.dataset.bsTheme + element.dataset.chart;
+    if (drawn.get(element) === state) continue;
+    drawn.set(element, state);
+    const library = await plotly();
+    const { data, layout } = JSON.parse(element.dataset.chart);
+    // The element has the height, and the chart follows its size.
+    delete layout.height;
+    await library.react(element, data, { uirevision: true, ...layout, template: template() }, CONFIG);
+    resizing.observe(element);
+  }
+}
+
+document.addEventListener("updated", draw);
+document.addEventListener("themed", draw);
+draw();
