@@ -2,9 +2,7 @@
 
 import logging
 import os
-import re
 import signal
-import socket
 import sys
 import threading
 import time
@@ -40,8 +38,7 @@ class Node(ABC):
     task: str
 
     def __init__(self, site: Site, processes: int, busy_at_once: int) -> None:
-        host = re.sub(r"[^A-Za-z0-9-]", "", socket.gethostname().partition(".")[0])[:24]
-        self.site, self.board = site, Board(f"{self.role}-{host}-{new_id()[:4]}", processes)
+        self.site, self.board = site, Board(nodes.name_prefix(self.role) + new_id()[:4], processes)
         share = psutil.virtual_memory().total * 0.8 / busy_at_once
         self.warden = Warden(self.board, int(site.settings.max_memory or max(share, 2**30)))
         self._stopping = threading.Event()

@@ -59,14 +59,17 @@ class Progress:
     def set_compiling(self, begins: bool) -> None:
         self.compiling = begins
         if begins:
-            with suppress(SupersededError, OperationalError):
-                self.change(lambda session, job: None, durable=False)
+            with suppress(SupersededError):
+                self.save()
 
     def save_if_due(self) -> None:
         if time.monotonic() - self._saved > SAVE_SECONDS:
-            # The job can go on while the catalog is away.
-            with suppress(OperationalError):
-                self.change(lambda session, job: None, durable=False)
+            self.save()
+
+    def save(self) -> None:
+        # The job can go on while the catalog is away.
+        with suppress(OperationalError):
+            self.change(lambda session, job: None, durable=False)
 
     def change(self, apply: Callable[[Session, Job], None], durable: bool = True) -> None:
         """Saves the progress along with a change to the job, if the job is still this coordinator's."""

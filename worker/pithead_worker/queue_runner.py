@@ -64,8 +64,8 @@ class QueueRunner(Runner):
             return codec.decode(replayed)
         try:
             result = super()._round(name, wrapped, (arguments,), {}, merge)
-        except Exception:
-            # A merge may raise to end a search early, and the fit go on.
+        except BaseException:
+            # Nobody waits for the other items now, even if it was a merge ending a search early and the fit goes on.
             with suppress(*UNREACHABLE):
                 self.site.rounds.close(self.job_id, self._open_round)
             raise
@@ -126,6 +126,8 @@ class QueueRunner(Runner):
         round.inspected = time.monotonic()
         found = self.site.rounds.inspect(self.job_id, round.id or "")
         if found is None:
+            # A cancel closes the round too, and then it must not be opened again.
+            self.progress.save()
             round.id = None
             return
         self.progress.compiling = found.compiling

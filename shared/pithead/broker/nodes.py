@@ -1,5 +1,7 @@
 """Heartbeats: which workers and coordinators are up, and which of their processes are alive."""
 
+import re
+import socket
 from typing import Any, Literal
 
 from pithead.broker.connection import Broker
@@ -42,6 +44,11 @@ class Obituary:
     traceback: str | None = None
     counts: bool = True
     """False for a shutdown or a cancel, which say nothing about the step."""
+
+
+def name_prefix(role: str) -> str:
+    """How the names of this machine's nodes begin."""
+    return f"{role}-{re.sub(r'[^A-Za-z0-9-]', '', socket.gethostname().partition('.')[0])[:24]}-"
 
 
 def beat(broker: Broker, node: NodeState) -> None:

@@ -25,6 +25,7 @@ _COMMANDS = {
     "web": "serving:web",
     "coordinator": "serving:coordinator",
     "worker": "serving:worker",
+    "alive": "serving:alive",
 }
 
 

@@ -89,6 +89,22 @@ def link(user: str) -> None:
     click.echo(accounts.sign_in_link(site, site.settings.address("url") or f"http://127.0.0.1:{DEFAULT_PORT}", user))
 
 
+@click.command()
+@home_option
+@click.argument("role", type=click.Choice(["worker", "coordinator"]))
+def alive(role: str) -> None:
+    """Exit with 0 if this machine's worker or coordinator is up: a health check."""
+    from pithead.broker.connection import UNREACHABLE, Broker
+    from pithead.broker.nodes import live_nodes, name_prefix
+
+    try:
+        nodes = live_nodes(Broker(Settings.load().address("redis_url")))
+    except UNREACHABLE:
+        raise PitheadError("Redis is not answering.") from None
+    if not any(node.name.startswith(name_prefix(role)) and node.slots for node, _ in nodes):
+        raise PitheadError(f"No {role} on this machine has a heartbeat.")
+
+
 def _become(*arguments: object) -> NoReturn:
     if Settings.load().address("redis_url") is None:
         raise PitheadError("Set PITHEAD_REDIS_URL, or use `pithead up`, which starts its own Redis.")

@@ -1,0 +1,15 @@
+import pytest
+
+from tests.server import Server
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("server"), plugins="tests.plugins") as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def tiny(server):
+    """A dataset for jobs that ignore their data."""
+    return server.upload("width,height\n1.5,2.5\n3.5,4.5\n")

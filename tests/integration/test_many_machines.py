@@ -1,0 +1,156 @@
+"""The commands of docker-compose.yml as processes, on Redis with a password, PostgreSQL and S3."""
+
+import json
+import os
+import subprocess
+from contextlib import ExitStack
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pithead
+from tests import services
+from tests.faults import busy
+from tests.plugins import read_ledger
+from tests.server import REPOSITORY, Server, kill, until
+
+SECRETS = {"REDIS_PASSWORD": "a", "POSTGRES_PASSWORD": "b", "PITHEAD_TOKEN": "c"}
+POINTS = pd.DataFrame(np.random.default_rng(0).normal(size=(300_000, 3)), columns=list("xyz"))
+
+
+def compose_config(variables):
+    command = [services.program("docker-compose"), "--env-file", os.devnull, "config", "--format", "json"]
+    return subprocess.run(command, cwd=REPOSITORY, env=variables, capture_output=True, text=True)
+
+
+class Cluster(Server):
+    """Each process has a home of its own, and only the settings that its Compose service has."""
+
+    def __init__(self, folder, variables, addresses):
+        super().__init__(folder, plugins="tests.plugins")
+        self.folder, self.addresses, self.members = folder, addresses | {"PITHEAD_TOKEN": self.token}, []
+        self.environment |= variables
+        self.compose = json.loads(compose_config(SECRETS).stdout)["services"]
+
+    def join(self, role):
+        service = self.compose[role]
+        command = [{"8700": self.port, "0.0.0.0": "127.0.0.1"}.get(word, word) for word in service["command"]]
+        names = [name for name in service["environment"] if name in self.addresses]
+        settings = {name.removeprefix("PITHEAD_"): self.addresses[name] for name in names}
+        self.members.append(self.launch(*command, home=self.folder / f"{role}-{len(self.members)}", **settings))
+        return self.members[-1]
+
+    def start(self):
+        self.wait_until_healthy(*map(self.join, ("web", "coordinator", "worker")))
+        return self
+
+    def stop(self):
+        for member in self.members:
+            member.terminate() if member.poll() is None else None
+        for member in self.members:
+            member.wait(30)
+
+
+@pytest.fixture(scope="module")
+def backing(tmp_path_factory):
+    with ExitStack() as stack:
+        bucket, variables = stack.enter_context(services.s3_server(tmp_path_factory.mktemp("s3")))
+        postgres = stack.enter_context(services.postgres_server())
+        services.execute(postgres, "CREATE DATABASE pithead")
+        addresses = {
+            "PITHEAD_REDIS_URL": stack.enter_context(services.redis_server()),
+            "PITHEAD_DATABASE_URL": f"{postgres}/pithead",
+            "PITHEAD_STORAGE_URL": "s3://pithead/live",
+        }
+        yield bucket, variables, postgres, addresses
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory, backing):
+    _, variables, _, addresses = backing
+    cluster = Cluster(tmp_path_factory.mktemp("cluster"), variables, addresses)
+    try:
+        yield cluster.start()
+    finally:
+        cluster.stop()
+
+
+def test_compose_has_no_default_secret_and_publishes_one_port():
+    for missing in SECRETS:
+        assert missing in compose_config({name: "x" for name in SECRETS if name != missing}).stderr
+    described = json.loads(compose_config(SECRETS).stdout)["services"]
+    assert [name for name, service in described.items() if service.get("ports")] == ["web"]
+    assert all("healthcheck" in service for service in described.values())
+
+
+def test_the_health_check_of_a_worker(server):
+    server.environment["PITHEAD_REDIS_URL"] = server.addresses["PITHEAD_REDIS_URL"]
+    assert server.command(*server.compose["worker"]["healthcheck"]["test"][2:]).returncode == 0
+
+
+def test_one_worker_joins_and_one_dies(server, tiny, tmp_path):
+    ledger, first = tmp_path / "ledger", server.members[2]
+    params = {"rounds": 120, "width": 150_000}
+    job = server.client.submit("chain", tiny, seconds=0.05, ledger=str(ledger), **params)
+    second = server.join("worker")
+    until(lambda: {pid for *_, pid, _ in read_ledger(ledger)} & {p.pid for p in second.children(recursive=True)})
+    assert job.refresh().status == "running"
+    kill([first, *first.children(recursive=True)])
+    assert job.wait(240).summary["value"] == pithead.run("chain", POINTS.head(), **params).summary["value"]
+
+
+def test_workers_that_share_no_folder_give_the_local_bits(server):
+    server.join("worker")
+    until(lambda: len(server.client.get("/workers")["items"]) == 2)
+    params = {"k": 5, "max_iterations": 10, "restarts": 1, "refine": False}
+    job = server.client.run("kmeans", server.upload(POINTS, name="points"), **params)
+    local = pithead.run("kmeans", POINTS, **params)
+    assert all(job.tables[name].equals(local.tables[name]) for name in ("centers", "assignments"))
+    assert job.predict(POINTS.head()) == local.predict(POINTS.head())
+
+
+def test_two_coordinators_share_the_jobs_and_stand_in_for_each_other(server, tiny, tmp_path):
+    first = server.members[1]
+    server.join("coordinator")
+    until(lambda: sum(bool(node["slots"]) for node in server.client.get("/workers")["coordinators"]) == 2)
+    jobs = [server.client.submit("chain", tiny, seconds=0.1, ledger=str(tmp_path / f"{n}")) for n in range(16)]
+    assert [len(read_ledger(tmp_path / f"{n}")) for n, job in enumerate(jobs) if job.wait(60)] == [4] * 16
+
+    jobs = [server.client.submit("chain", tiny, rounds=8, seconds=0.05) for _ in range(6)]
+    until(lambda: set(busy(server, "coordinators")) & set(first.children(recursive=True)))
+    kill([first, *first.children(recursive=True)])
+    assert len({job.wait(120).summary["value"] for job in jobs}) == 1
+
+
+def test_a_source_in_s3(server, backing):
+    bucket, variables, *_ = backing
+    bucket.pipe({f"pithead/exports/{month}.csv": f"width,height\n{month}.5,2.5\n".encode() for month in (1, 2)})
+    keys = ":".join(services.S3_KEYS.values())
+    server.client.post(
+        "/connections",
+        name="lake",
+        kind="s3",
+        location=f"s3://{keys}@pithead?endpoint_url={variables['AWS_ENDPOINT_URL']}",
+    )
+    made = server.client.post("/sources", name="months", connection="lake", selector="exports/*.csv")
+    assert server.client.dataset(made["id"]).wait(60).rows == 2
+    own = server.client.post("/sources", name="own", connection="lake", selector="live/uploads/*/*")
+    assert "No file" in server.refusal(server.client.dataset(own["id"]).wait, 60)
+
+
+def test_a_backup_restores(server, backing, tiny, tmp_path):
+    bucket, variables, postgres, addresses = backing
+    job = server.client.run("chain", tiny, width=3)
+    expected = job.arrow("values")
+    server.stop()
+    dump = tmp_path / "catalog.dump"
+    subprocess.run([services.program("pg_dump"), "--format=custom", "-f", dump, f"{postgres}/pithead"], check=True)
+    bucket.get("pithead/live", str(tmp_path / "storage"), recursive=True)
+
+    services.execute(postgres, "CREATE DATABASE restored")
+    subprocess.run([services.program("pg_restore"), "--dbname", f"{postgres}/restored", dump], check=True)
+    moved = {"PITHEAD_DATABASE_URL": f"{postgres}/restored", "PITHEAD_STORAGE_URL": str(tmp_path / "storage")}
+    with Cluster(tmp_path, variables, addresses | moved) as restored:
+        assert restored.client.job(job.id).arrow("values").equals(expected)
+        assert restored.client.run("chain", tiny.id, width=3).summary["value"] == job.summary["value"]

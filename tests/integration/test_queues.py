@@ -1,0 +1,106 @@
+"""Who runs when, and what an operator can do about it."""
+
+import time
+
+import pytest
+import requests
+from prometheus_client.parser import text_string_to_metric_families
+
+from pithead.errors import ConflictError
+from tests.faults import busy
+from tests.plugins import read_ledger
+from tests.server import is_alive, until
+
+ENDLESS = {"rounds": 100_000, "seconds": 0.02}
+
+
+@pytest.fixture(autouse=True)
+def idle_afterwards(server):
+    yield
+    for job in server.client.jobs(active=True):
+        job.cancel()
+    server.client.post("/queues/quick/resume")
+    until(lambda: not busy(server, "items") and not busy(server, "coordinators"))
+
+
+def test_a_paused_queue_says_so_and_resumes_by_priority(server, tiny):
+    server.client.post("/queues/quick/pause")
+    jobs = {name: server.client.submit("chain", tiny, priority=name) for name in ("low", "normal", "high")}
+    assert "paused" in jobs["low"].refresh().progress["waiting_because"]
+    quick = server.client.get("/queues")["items"][0]
+    assert (quick["name"], quick["waiting"], quick["running"], quick["paused"]) == ("quick", 3, 0, True)
+    server.client.post("/queues/quick/resume")
+    assert sorted(jobs, key=lambda name: jobs[name].wait(60).started_at) == ["high", "normal", "low"]
+
+
+def test_running_jobs_share_slots_by_priority(server, tiny, tmp_path):
+    for priority in ("high", "low"):
+        server.client.submit("chain", tiny, priority=priority, items=400, ledger=str(tmp_path / priority), **ENDLESS)
+    since = until(lambda: read_ledger(tmp_path / "high") and read_ledger(tmp_path / "low") and time.time())
+
+    def steps(priority):
+        return sum(at > since for *_, at in read_ledger(tmp_path / priority))
+
+    until(lambda: steps("low") >= 15, what="the low job advancing")
+    assert steps("high") > 3 * steps("low")
+
+
+def test_a_small_job_passes_more_long_jobs_than_coordinators(server, tiny):
+    endless = [server.client.submit("chain", tiny, seconds=600) for _ in range(6)]
+    until(lambda: len(busy(server, "items")) == 2)
+    assert server.client.submit("chain", tiny, rounds=3).wait(60).status == "succeeded"
+    states = [job.refresh() for job in endless]
+    assert {job.status for job in states} == {"queued", "running"}
+    assert any("in the queue" in (job.progress["waiting_because"] or "") for job in states)
+
+
+@pytest.mark.parametrize("where", ["items", "coordinators"])
+def test_cancel_stops_compiled_code(server, tiny, where):
+    job = server.client.submit("chain", tiny, items=1, trouble="spin", in_coordinator=where == "coordinators")
+    [spinning] = until(lambda: busy(server, where))
+    assert job.cancel().status == "cancelled"
+    until(lambda: not is_alive(spinning), 20, "the process ending")
+    assert server.client.run("chain", tiny).status == "succeeded"
+
+
+def test_retry_makes_a_new_job(server, tiny):
+    job = server.client.submit("chain", tiny, name="Slow one", **ENDLESS)
+    with pytest.raises(ConflictError, match="Cancel it first"):
+        job.retry()
+    again = job.cancel().retry()
+    assert (again.id != job.id, again.name, again.params) == (True, "Slow one", ENDLESS)
+    assert [found.id for found in server.client.jobs(search="slow", status="cancelled")] == [job.id]
+
+
+def test_a_running_job_has_an_estimate_and_names_its_slots(server, tiny):
+    job = server.client.submit("chain", tiny, rounds=200, seconds=0.02)
+    assert until(lambda: job.refresh().progress["seconds_left"]) > 0
+    assert job.progress["phase"] == "Chaining"
+    slots = {process["name"] for process in server.client.get("/workers")["items"][0]["processes"]}
+    assert set(server.client.get(f"{job.path}/log")["activity"]["slots"]) <= slots
+
+
+def test_deleting_frees_the_space(server):
+    def stored():
+        return {path for path in server.home.glob("storage/*/*") if path.is_dir()}
+
+    before = stored()
+    dataset = server.upload("width,height\n1.5,2.5\n3.5,4.5\n")
+    job = server.client.run("chain", dataset, width=300_000)
+    until(lambda: not (server.home / "storage/jobs" / job.id / "scratch").exists(), what="scratch files going")
+    running = server.client.submit("chain", dataset, width=300_000, **ENDLESS)
+    assert "using this dataset" in server.refusal(dataset.delete)
+    running.cancel()
+    dataset.delete()
+    assert len(job.tables["values"]) == 300_000
+    job.delete()
+    until(lambda: stored() <= before, what="the space being freed")
+
+
+def test_metrics(server, tiny):
+    server.client.post("/queues/quick/pause")
+    server.client.submit("chain", tiny)
+    text = requests.get(f"{server.url}/metrics", headers={"Authorization": f"Bearer {server.token}"}).text
+    samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+    values = {(sample.name, *sample.labels.values()): sample.value for sample in samples}
+    assert values["pithead_queue_waiting", "quick"] == values["pithead_redis_up",] == 1

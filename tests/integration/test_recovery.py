@@ -1,0 +1,104 @@
+"""Whatever is killed, an accepted job ends with the bits of an undisturbed run."""
+
+import time
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+
+import pithead
+from pithead.broker.nodes import LEASE_SECONDS
+from tests.faults import FAULTS, busy, cut_the_power
+from tests.plugins import read_ledger
+from tests.server import is_alive, kill, until
+
+
+def undisturbed(**params):
+    return pithead.run("chain", pd.DataFrame({"x": [0.5]}), **params).summary["value"]
+
+
+def log_of(job):
+    return "\n".join(line["message"] for line in job.client.get(f"{job.path}/log")["items"])
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_kill_changes_nothing(server, tiny, tmp_path, fault):
+    server.wait_until_healthy()
+    job = server.client.submit("chain", tiny, rounds=25, seconds=0.04, ledger=str(tmp_path / "ledger"))
+    until(lambda: len(read_ledger(tmp_path / "ledger")) > 8 and busy(server, "coordinators"))
+    assert job.refresh().status == "running"
+    FAULTS[fault](server)
+    assert job.wait(120).summary["value"] == undisturbed(rounds=25)
+
+
+def test_journaled_rounds_are_not_repeated(server, tiny, tmp_path):
+    server.wait_until_healthy()
+    job = server.client.submit("chain", tiny, rounds=80, seconds=0.04, ledger=str(tmp_path / "ledger"))
+    until(lambda: any((server.home / "storage/jobs" / job.id).glob("journal/1-*")))
+    kill(busy(server, "coordinators"))
+    assert job.wait(120).summary["value"] == undisturbed(rounds=80)
+    assert "Resumed" in log_of(job)
+    assert Counter(number for number, *_ in read_ledger(tmp_path / "ledger"))[0] == 4
+
+
+def test_kmeans_outlives_a_power_cut(server):
+    values = np.random.default_rng(1).random((300_000, 8))
+    dataset = server.upload(pd.DataFrame(values).add_prefix("x"))
+    params = {"k": 150, "centers": values[:150].tolist(), "scale": "none", "tolerance": 0, "max_iterations": 150}
+    expected = server.client.run("kmeans", dataset, **params)
+    job = server.client.submit("kmeans", dataset, **params)
+    until(lambda: job.refresh().progress["fraction"] > 0)
+    cut_the_power(server)
+    job.wait(300)
+    assert all(job.arrow(table).equals(expected.arrow(table)) for table in ("centers", "assignments"))
+
+
+def test_a_step_that_outlasts_its_lease_runs_once(server, tiny, tmp_path):
+    server.client.run("chain", tiny, items=2, seconds=LEASE_SECONDS + 2, ledger=str(tmp_path / "ledger"))
+    assert sorted(item for _, item, *_ in read_ledger(tmp_path / "ledger")) == [0, 1]
+
+
+def test_a_frozen_slots_late_result_changes_nothing(server, tiny, tmp_path):
+    ledger = tmp_path / "ledger"
+    job = server.client.submit("chain", tiny, rounds=3, items=2, seconds=1, ledger=str(ledger))
+    _, item, pid, _ = until(lambda: read_ledger(ledger))[0]
+    frozen = psutil.Process(pid)
+    frozen.suspend()
+    try:
+        until(lambda: any(number == 1 for number, *_ in read_ledger(ledger)), what="the next round")
+    finally:
+        frozen.resume()
+    assert job.wait(60).summary["value"] == undisturbed(rounds=3, items=2)
+    assert [step[:2] for step in read_ledger(ledger)].count((0, item)) == 2
+
+
+def test_a_frozen_coordinator_is_fenced_off(server, tiny):
+    job = server.client.submit("chain", tiny, rounds=30, seconds=0.04)
+    [frozen] = until(lambda: busy(server, "coordinators"))
+    frozen.suspend()
+    try:
+        until(lambda: "Resumed" in log_of(job), what="another coordinator")
+    finally:
+        frozen.resume()
+    assert job.wait(60).summary["value"] == undisturbed(rounds=30)
+    assert log_of(job).count("Succeeded") == 1
+
+
+def test_jobs_are_taken_and_read_while_redis_is_down(server, tiny):
+    server.process.suspend()  # Or it would restart Redis at once.
+    try:
+        kill(redis := server.role("redis"))
+        until(lambda: not is_alive(redis[0]))
+        job = server.client.submit("chain", tiny)
+        time.sleep(1)
+        assert job.refresh().progress["waiting_because"] == "Redis is not answering"
+    finally:
+        server.process.resume()
+    assert job.wait(60).summary["value"] == undisturbed()
+
+
+def test_large_values_travel_through_storage(server, tiny):
+    job = server.client.run("chain", tiny, rounds=2, width=300_000)
+    assert job.summary["value"] == undisturbed(rounds=2, width=300_000)
