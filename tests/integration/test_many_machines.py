@@ -91,7 +91,7 @@ def test_the_health_check_of_a_worker(server):
 
 def test_one_worker_joins_and_one_dies(server, tiny, tmp_path):
     ledger, first = tmp_path / "ledger", server.members[2]
-    params = {"rounds": 120, "width": 150_000}
+    params = {"rounds": 120}
     job = server.client.submit("chain", tiny, seconds=0.05, ledger=str(ledger), **params)
     second = server.join("worker")
     until(lambda: {pid for *_, pid, _ in read_ledger(ledger)} & {p.pid for p in second.children(recursive=True)})
@@ -108,6 +108,9 @@ def test_workers_that_share_no_folder_give_the_local_bits(server):
     local = pithead.run("kmeans", POINTS, **params)
     assert all(job.tables[name].equals(local.tables[name]) for name in ("centers", "assignments"))
     assert job.predict(POINTS.head()) == local.predict(POINTS.head())
+    large = {"rounds": 2, "width": 150_000}
+    value = server.client.run("chain", "points", **large).summary["value"]
+    assert value == pithead.run("chain", POINTS.head(), **large).summary["value"]
 
 
 def test_two_coordinators_share_the_jobs_and_stand_in_for_each_other(server, tiny, tmp_path):

@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from pithead.catalog import states
 from pithead.catalog.tables import DatasetVersion, Job, Kind
 from pithead.data.dataset import Dataset
+from pithead.data.derive import trailing_window, with_labels
 from pithead.data.reading import Limits, ReadOptions, Source, read_dataset
 from pithead.engine import codec
 from pithead.engine.options import validate
@@ -50,8 +51,6 @@ def read(site: Site, progress: Progress, runner: Runner) -> Change:
 
 
 def label(site: Site, progress: Progress, runner: Runner) -> Change:
-    from pithead.data.derive import with_labels
-
     job = progress.job
     origin = _input_job(site, job, "labels")
     table = site.result(origin).tables[job.inputs["table"]]
@@ -126,8 +125,6 @@ def _input_job(site: Site, job: Job, part: str) -> Job:
 def _training_data(site: Site, job: Job, runner: Runner) -> Dataset:
     data = site.dataset(_version(site, job))
     if window := job.inputs.get("window"):
-        from pithead.data.derive import trailing_window
-
         data = trailing_window(runner, data, window["column"], window["days"])
     return data
 

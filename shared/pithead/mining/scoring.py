@@ -2,15 +2,19 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import pyarrow as pa
 
 from pithead.data.dataset import Dataset, Partition
 from pithead.data.rows import Rows
+from pithead.data.selection import only
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Part, Workspace
 from pithead.errors import InputError
 from pithead.mining.contract import Model, Result
 from pithead.mining.results import Fact, Facts, Table, beside
+
+_SLICE_ROWS = 2**15
 
 
 def predict(model: Model, rows: Rows, segment_names: Mapping[int, str]) -> pa.Table:
@@ -51,7 +55,10 @@ def score_partition(
         model_key, lambda: space.storage.load(model_key), lambda _: space.storage.path(model_key).stat().st_size
     )
     rows = Rows.of(space, partition)
-    predictions = predict(model, rows, segment_names)
+    # In slices, since a row with text or many categories becomes hundreds of numbers.
+    slice_of = np.arange(len(rows)) // _SLICE_ROWS
+    slices = (only(rows, slice_of == number) for number in range(len(rows) // _SLICE_ROWS + 1))
+    predictions = pa.concat_tables(predict(model, some, segment_names) for some in slices)
     baskets = {field.name for field in model.inputs() if field.kind == "items"}
     table = {"row": pa.array(rows.positions, pa.int64())}
     for name, shown in zip(carried, beside(["row", *predictions.column_names], carried), strict=True):

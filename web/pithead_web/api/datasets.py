@@ -108,7 +108,7 @@ def list_datasets(query_data: DatasetQuery) -> Any:
     return page_of(datasets.listed(site(), query_data.name, query_data.page, query_data.per_page))
 
 
-@routes.get("/datasets/<id>")
+@routes.get("/datasets/<path:id>")
 @routes.output(Dataset)
 def get_dataset(id: str) -> Any:
     """Get a dataset by id, or by name for its newest version"""
