@@ -64,7 +64,9 @@ def named(columns: Iterable[Column], spellings: Iterable[str]) -> Column | None:
 
 def repeats(data: Dataset, column: Column) -> bool:
     """Whether more than a few rows share their value with another."""
-    return column.distinct < 0.9 * (data.rows - column.gaps)
+    # After a filter the rows are fewer, but the description is still the whole column's.
+    commonest = [count for _, count in column.histogram if column.type not in ("number", "date")]
+    return column.distinct < 0.9 * (data.rows - column.gaps) or sum(commonest) >= 2 * len(commonest) > 0
 
 
 def _separator(column: Column) -> str | None:

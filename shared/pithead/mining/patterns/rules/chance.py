@@ -15,7 +15,7 @@ from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.mining.patterns.baskets import Baskets, Block
-from pithead.mining.patterns.rules.sets import arrays_of, column, count_in_block, lengths_of
+from pithead.mining.patterns.rules.sets import arrays_of, column, SetCounter, lengths_of
 
 LEVEL = 0.05
 """The chance of calling any rule at all significant in baskets that were filled at random."""
@@ -70,13 +70,15 @@ class Chance:
         return unlikely
 
     def _expected_confidence(self, space: Workspace, blocks: tuple[Block, ...], rules: pa.Table) -> Floats:
-        antecedents, expected = column(rules, "antecedent"), np.zeros(len(rules))
+        counter, expected = SetCounter(column(rules, "antecedent"), len(self.by_item)), np.zeros(len(rules))
         chances = _chance(self._log_odds(rules) + _MODEL_MARGIN)
         for block in blocks:
-            classes = size_classes(np.diff(block.arrays(space)[0]))
-            for size_class, size, chance in zip(self.classes, self.sizes, chances.T, strict=True):
-                if size and len(members := np.flatnonzero(classes == size_class)):
-                    expected += chance * count_in_block(space, block, antecedents, len(self.by_item), members)
+            offsets, items = block.arrays(space)
+            classes = size_classes(np.diff(offsets))
+            members = np.split(np.argsort(classes, kind="stable"), np.bincount(classes).cumsum())
+            for size_class, chance in zip(self.classes, chances.T, strict=True):
+                if size_class < len(members) and len(members[size_class]):
+                    expected += chance * counter.among(offsets, items, members[size_class])
         confidence: Floats = expected / rules["antecedent_count"].to_numpy()
         return confidence
 
@@ -118,7 +120,7 @@ def fit_chance(runner: Runner, baskets: Baskets, min_count: int) -> Chance:
             break
 
     # An item that favors large baskets more than most takes the least steepness that accounts for it.
-    of_class = np.zeros(classes.max() + 1)
+    of_class = np.zeros(int(classes.max()) + 1)
     of_class[classes] = by_size
     observed = runner.fold(sum_by_item, np.add, baskets.blocks, of_class, len(of_item))
     by_item, steepness, unsettled = np.zeros(len(of_item)), np.ones(len(of_item)), np.ones(len(of_item), bool)
@@ -146,7 +148,7 @@ def count_sizes(space: Workspace, block: Block, classes: int) -> Array:
 
 def size_classes(sizes: Array) -> Array:
     """Up to 23 items each size is a class. Above that, a class spans half the square root of its size."""
-    classes: Array = np.minimum(sizes, 4 * np.sqrt(sizes) + 4).astype(np.int64)
+    classes: Array = np.minimum(sizes, 4 * np.sqrt(sizes) + 4).astype(np.uint16)
     return classes
 
 

@@ -15,7 +15,7 @@ from pithead.mining.patterns.baskets.drafts import positions_in
 from pithead.mining.patterns.itemsets import as_typed
 from pithead.mining.patterns.rules.derivation import meets
 from pithead.mining.patterns.rules.model import RuleModel, known_only
-from pithead.mining.patterns.rules.sets import Sets, arrays_of, column, count_in_block, joined, sets_of
+from pithead.mining.patterns.rules.sets import Sets, arrays_of, column, SetCounter, joined, sets_of
 from pithead.mining.patterns.rules.wording import counted, percent
 from pithead.mining.results import Fact, Facts, Grid, Section, stored_table
 
@@ -126,7 +126,7 @@ def _recoded(sets: Sets, recode: Array) -> Sets:
 
 @step
 def count_both(space: Workspace, block: Block, sets: str, items: int) -> Array:
-    return np.array([count_in_block(space, block, some, items) for some in space.get(sets)])
+    return np.array([SetCounter(some, items).in_blocks(space, [block]) for some in space.get(sets)])
 
 
 def _trials(runner: Runner, baskets: Baskets, seed: int) -> tuple[Array, Sets]:

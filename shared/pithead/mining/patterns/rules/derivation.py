@@ -17,7 +17,7 @@ from pithead.mining.patterns.baskets import Block
 from pithead.mining.patterns.itemsets import Batch
 from pithead.mining.patterns.itemsets.room import spans_of
 from pithead.mining.patterns.rules import kernels
-from pithead.mining.patterns.rules.sets import CountIndex, Sets, arrays_of, count_in_blocks, lengths_of, sets_of
+from pithead.mining.patterns.rules.sets import CountIndex, Sets, arrays_of, SetCounter, lengths_of, sets_of
 
 RULES = pa.schema(
     {
@@ -116,7 +116,8 @@ class Derivation:
         single = np.diff(offsets) == 1
         counts[single] = self.item_counts[items[offsets[:-1][single]]]
         if len(missing := np.flatnonzero(counts == 0)):
-            counts[missing] = count_in_blocks(self.space, self.terms.blocks, sets.take(missing), len(self.item_counts))
+            counter = SetCounter(sets.take(missing), len(self.item_counts))
+            counts[missing] = counter.in_blocks(self.space, self.terms.blocks)
         return counts
 
 

@@ -21,7 +21,7 @@ from pithead.mining.patterns.rules.sets import (
     Sets,
     arrays_of,
     column,
-    count_in_blocks,
+    SetCounter,
     joined,
     lengths_of,
     named,
@@ -31,7 +31,7 @@ from pithead.mining.patterns.rules.sets import (
 MOST_KEPT = 200_000
 
 _RULES_A_STEP = 2**17
-_SCANNED_A_STEP = 2**35
+_SCANNED_A_STEP = 2**37
 
 
 @record
@@ -142,7 +142,7 @@ def _numbered(sets: Sets) -> Array:
 def _in_periods(space: Workspace, rules: pa.Table, later: Later, items: int) -> dict[str, Any]:
     antecedents, consequents = column(rules, "antecedent"), column(rules, "consequent")
     whole = joined(antecedents, consequents)
-    both, left = (count_in_blocks(space, later.blocks, sets, items) for sets in (whole, antecedents))
+    both, left = (SetCounter(sets, items).in_blocks(space, later.blocks) for sets in (whole, antecedents))
     confidences = {"later_confidence": _ratio(both, left)}
     if not later.held_out:
         earlier = _ratio(rules["count"].to_numpy() - both, rules["antecedent_count"].to_numpy() - left)

@@ -50,22 +50,26 @@ def column(table: pa.Table, name: str) -> pa.Array:
     return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
 
 
-def count_in_block(space: Workspace, block: Block, sets: Sets, items: int, baskets: Ints | None = None) -> Array:
-    """How many of a block's baskets, or of those listed, hold each set. No item code reaches `items`."""
-    set_offsets, set_items = arrays_of(sets)
-    used = np.zeros(items, bool)
-    used[set_items] = True
-    row_of = np.where(used, used.cumsum(), 0).astype(np.int32)
-    bits = np.empty((np.count_nonzero(used) + 1, _BITMAP_WORDS), np.int64)
-    listed = np.arange(block.baskets) if baskets is None else baskets.astype(np.int64)
-    counts = np.zeros(len(sets), np.int64)
-    if len(sets):
-        kernels.count_in_baskets(*block.arrays(space), listed, row_of, set_offsets, set_items, bits, counts)
-    return counts
+class SetCounter:
+    """Counts the baskets that hold each of some sets. No item code, in a set or a basket, reaches `items`."""
 
+    def __init__(self, sets: Sets, items: int) -> None:
+        self._size, self._sets = len(sets), arrays_of(sets)
+        used = np.zeros(items, bool)
+        used[self._sets[1]] = True
+        self._row_of = np.where(used, used.cumsum(), 0).astype(np.int32)
+        self._bits = np.empty((np.count_nonzero(used) + 1, _BITMAP_WORDS), np.int64)
 
-def count_in_blocks(space: Workspace, blocks: Sequence[Block], sets: Sets, items: int) -> Array:
-    return sum((count_in_block(space, block, sets, items) for block in blocks), np.zeros(len(sets), np.int64))
+    def among(self, offsets: Array, items: Array, baskets: Array) -> Array:
+        """In the listed baskets of one block."""
+        counts = np.zeros(self._size, np.int64)
+        if self._size:
+            kernels.count_in_baskets(offsets, items, baskets, self._row_of, *self._sets, self._bits, counts)
+        return counts
+
+    def in_blocks(self, space: Workspace, blocks: Sequence[Block]) -> Array:
+        each = (self.among(*block.arrays(space), np.arange(block.baskets)) for block in blocks)
+        return sum(each, np.zeros(self._size, np.int64))
 
 
 @record
