@@ -108,12 +108,24 @@ def test_a_long_tables_columns_are_found_by_name_and_reported(bench):
     assert "basket: InvoiceNo" in noted(found, "Chosen").examples
 
 
+def test_a_filter_does_not_hide_that_a_table_is_long(bench):
+    rows = [(f"o{order}", sku, "FR" if order < 5 else "UK") for order in range(100) for sku in ("tea", "jam")]
+    data = bench.dataset(pd.DataFrame(rows, columns=["order", "sku", "land"]))
+    filters = [{"column": "land", "operator": "=", "value": "FR"}]
+    assert bench.run("itemsets", data, filters=filters).summary["baskets"] == 5
+
+
 def test_named_columns_are_used_alone(bench):
     assert counts(read(bench, bench.dataset(SALES), basket="InvoiceNo", item="StockCode")) == {"85A": 2, "71": 2}
 
 
 @pytest.mark.parametrize(
-    "text", ["bon,ware\nA,tea\nA,jam\nB,tea\nB,rye\n", "order,thing,price\n1,tea,2\n1,jam,3\n2,tea,2\n3,jam,3\n"]
+    "text",
+    [
+        "bon,ware\nA,tea\nA,jam\nB,tea\nB,rye\n",
+        "order,thing,price\n1,tea,2\n1,jam,3\n2,tea,2\n3,jam,3\n",
+        "bon,ware,preis\n1,tea,2\n1,jam,3\n2,tea,2\n3,jam,3\n",
+    ],
 )
 def test_what_may_be_a_long_table_is_not_mined_row_by_row(bench, text):
     with pytest.raises(InputError, match="Choose the basket and item columns"):
@@ -130,8 +142,9 @@ def test_what_may_be_a_long_table_is_not_mined_row_by_row(bench, text):
         "Transaction,tea,jam,rye\nT1,x,x,\nT2,x,,\nT3,,x,x\n",
         "order_id,Item 1,Item 2\n1,tea,jam\n2,tea,\n3,jam,rye\n",
         'order_id,items\n1,"tea, jam"\n2,tea\n3,"jam, rye"\n',
+        'items\n"tea,jam"\n"tea"\n"jam,rye"\n',
     ],
-    ids=["quantities", "ones", "booleans", "crosses", "slots", "listed in a cell"],
+    ids=["quantities", "ones", "booleans", "crosses", "slots", "listed in a cell", "quoted lines"],
 )
 def test_every_form_gives_the_same_baskets(bench, text):
     found = read(bench, bench.dataset(text, partition_rows=2))

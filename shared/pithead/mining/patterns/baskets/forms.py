@@ -3,14 +3,14 @@
 import re
 from dataclasses import replace
 
-from pithead.data.dataset import Column, Dataset, Note
+from pithead.data.dataset import Column, Dataset, Note, Partition
 from pithead.data.preparation.binning import Bins, fit_bins
 from pithead.engine.runner import Runner
 from pithead.errors import InputError
-from pithead.mining.patterns.baskets.guessing import BASKET, WHO, guess_long, named, repeats
+from pithead.mining.patterns.baskets.guessing import BASKET, WHO, guess_long, named, repeats, separator_in
 from pithead.mining.patterns.baskets.params import BasketParams
 from pithead.mining.patterns.baskets.shapes import Lists, Long, Shape, Wide
-from pithead.mining.patterns.baskets.wide import NO, YES, absent_share
+from pithead.mining.patterns.baskets.wide import NO, YES, absent_share, grouping_column
 
 _LONG_ONLY = ("basket", "item", "quantity", "item_name", "item_separator")
 _LEAST_ABSENT = 0.2
@@ -34,6 +34,10 @@ def find_shape(
 
     if shape.form == "one_hot" and params.baskets_from is None and not _has_absences(runner, data, shape):
         shape = replace(shape, form="attributes")
+    if shape.form == "attributes" and params.baskets_from is None and not params.columns:
+        leading = [column.name for column in data.columns[:3] if column.type != "date"]
+        if grouping := runner.map(grouping_column, [_largest(data)], leading)[0]:
+            raise _may_be_long(grouping)
     if shape.form == "attributes":
         columns = [data.column(name) for name in shape.columns]
         measured = [column.name for column in columns if column.type in ("number", "date")]
@@ -58,6 +62,11 @@ def _described_shape(data: Dataset, params: BasketParams) -> Shape:
         return _long(data, params)
     if given:
         raise InputError(f'{given[0]} belongs to a long table. Clear it, or set baskets_from to "long".', given[0])
+    if form in (None, "lines") and len(data.columns) == 1 and (separator := separator_in(data.columns[0])):
+        if separator in data.names[0]:
+            message = f'The first basket, "{data.names[0]}", was taken for a header. Read the file again without one.'
+            raise InputError(message, "dataset")
+        return Wide("lines", tuple(data.names), separator=separator)
     if form is None and not data.header:
         form = "lines"
     columns = _item_columns(data, params, form == "lines")
@@ -112,16 +121,19 @@ def _refuse_if_long(data: Dataset, columns: list[Column]) -> None:
         if repeats(data, column)
         and (column.type == "identifier" or (column.distinct > 2 and named([column], BASKET + WHO)))
     ]
-    one_hot = len(columns) > 2 and all(map(_is_flag, columns))
-    if groups and not one_hot:
-        reason = f'"{groups[0].name}" repeats, so several rows may make one basket'
-    elif len(data.columns) == 2 and not all(_is_flag(column) and column.distinct <= 2 for column in data.columns):
-        reason = "This table's two columns may be a basket and an item"
-    else:
-        return
-    raise InputError(
-        f'{reason}. Choose the basket and item columns; or, to take each row as a basket, set baskets_from to "one_hot"'
-        ' or "attributes".',
+    one_hot = all(map(_is_flag, columns))
+    if groups and not (one_hot and len(columns) > 2):
+        raise _may_be_long(groups[0].name)
+    amounts = all(column.type != "number" or (column.maximum or 0) <= 10 for column in columns)
+    absences = all(column.type != "number" or column.minimum == 0 or column.gaps for column in columns)
+    if len(data.columns) == 2 and not (columns and one_hot and amounts and absences):
+        raise _may_be_long(data.names[0])
+
+
+def _may_be_long(column: str) -> InputError:
+    return InputError(
+        f'Rows with the same "{column}" may be one basket. Choose the basket and item columns; or, to take each row '
+        'as a basket, set baskets_from to "one_hot" or "attributes".',
         "basket",
     )
 
@@ -151,5 +163,8 @@ def _has_absences(runner: Runner, data: Dataset, shape: Wide) -> bool:
         return True
     if sum((column.minimum or 0) < 0 for column in columns) > len(columns) / 2:
         return False
-    largest = max(data.partitions, key=lambda partition: partition.rows)
-    return largest.rows > 0 and runner.map(absent_share, [largest], shape.columns)[0] >= _LEAST_ABSENT
+    return data.rows > 0 and runner.map(absent_share, [_largest(data)], shape.columns)[0] >= _LEAST_ABSENT
+
+
+def _largest(data: Dataset) -> Partition:
+    return max(data.partitions, key=lambda partition: partition.rows)

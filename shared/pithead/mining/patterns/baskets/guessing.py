@@ -40,7 +40,7 @@ def guess_long(data: Dataset) -> Long | None:
     if item is None or basket is None:
         return None
     if not repeats(data, basket):
-        separator = _separator(item)
+        separator = separator_in(item)
         return Long(basket.name, item.name, item_separator=separator) if separator else None
     return with_details(data, basket, item)
 
@@ -69,6 +69,6 @@ def repeats(data: Dataset, column: Column) -> bool:
     return column.distinct < 0.9 * (data.rows - column.gaps) or sum(commonest) >= 2 * len(commonest) > 0
 
 
-def _separator(column: Column) -> str | None:
+def separator_in(column: Column) -> str | None:
     common = [value for value, _ in column.histogram]
     return next((mark for mark in "|;," if any(mark in value for value in common)), None)

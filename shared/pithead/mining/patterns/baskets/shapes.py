@@ -36,10 +36,12 @@ class Wide:
     bins: dict[str, Bins] = field(default_factory=dict)
     dates: tuple[str, ...] = ()
     """The binned columns that hold dates."""
+    separator: str | None = None
+    """What stands between the items, if the one column lists them."""
 
     def __str__(self) -> str:
         items = {
-            "lines": "its cells",
+            "lines": f'what lies between each "{self.separator}"' if self.separator else "its cells",
             "one_hot": "the columns in which it has a positive number or a yes",
             "attributes": "its column=value pairs" + (", with numbers cut into ranges" if self.bins else ""),
         }

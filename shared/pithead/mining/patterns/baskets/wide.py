@@ -34,8 +34,24 @@ def absent_share(space: Workspace, partition: Partition, columns: tuple[str, ...
     return 1 - float(np.mean([_present(rows, name)[0].mean() for name in columns]))
 
 
+@step
+def grouping_column(space: Workspace, partition: Partition, columns: list[str]) -> str | None:
+    """The first column that falls into many short runs of one number or code, as a long table's baskets do."""
+    rows = Rows.of(space, partition)
+    for name in columns:
+        codes, values = encoded(rows.text(name))
+        runs = np.count_nonzero(np.diff(codes, prepend=-1))
+        numbered = pc.all(pc.match_substring_regex(values, r"\d")).as_py()
+        if numbered and 3 <= runs <= 1.05 * len(values) and 1.3 * runs <= len(rows) <= min(60, max(4, runs)) * runs:
+            return name
+    return None
+
+
 def items_of(rows: Rows, shape: Wide) -> tuple[Array, Array, pa.Array, list[Note]]:
     """Each row's offset into the codes, the codes, the items they stand for, and what could not be read."""
+    if shape.separator:
+        lists = pc.split_pattern(rows.text(shape.columns[0]).fill_null(""), shape.separator)
+        return lists.offsets.to_numpy(), *encoded(lists.values), []
     codes = np.empty((len(rows), len(shape.columns)), np.int32)
     items, notes, start = [], [], 0
     for position, name in enumerate(shape.columns):

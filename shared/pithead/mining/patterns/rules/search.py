@@ -105,8 +105,9 @@ class RuleSearch:
             min_count, rules = self.lowest_within(min(most, self.params.max_results), self.least_count)
             # Very many rules may share one count, and leave next to none above it.
             if rules >= _FEW or min_count == self.least_count:
-                break
-        return min_count
+                return min_count
+        # An empty result would hide that there are too many rules, rather than too few.
+        return min_count if rules else min_count - 1
 
     def lowest_within(self, most: int, least_count: int) -> tuple[int, int]:
         """A low count that gives at most this many rules, and how many it gives."""
