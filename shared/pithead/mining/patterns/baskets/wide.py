@@ -40,7 +40,7 @@ def grouping_column(space: Workspace, partition: Partition, columns: list[str]) 
     rows = Rows.of(space, partition)
     for name in columns:
         codes, values = encoded(rows.text(name))
-        runs = np.count_nonzero(np.diff(codes, prepend=-1))
+        runs = int(np.count_nonzero(np.diff(codes, prepend=-1)))
         numbered = pc.all(pc.match_substring_regex(values, r"\d")).as_py()
         if numbered and 3 <= runs <= 1.05 * len(values) and 1.3 * runs <= len(rows) <= min(60, max(4, runs)) * runs:
             return name

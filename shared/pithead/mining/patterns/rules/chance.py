@@ -15,7 +15,7 @@ from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.mining.patterns.baskets import Baskets, Block
-from pithead.mining.patterns.rules.sets import arrays_of, column, SetCounter, lengths_of
+from pithead.mining.patterns.rules.sets import SetCounter, arrays_of, column, lengths_of
 
 LEVEL = 0.05
 """The chance of calling any rule at all significant in baskets that were filled at random."""

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from pithead.mining.patterns.rules.graph_layout import lay_out
 from pithead.mining.patterns.rules.model import RuleModel
+from pithead.mining.patterns.rules.sets import spelled_out
 from pithead.mining.patterns.rules.wording import shortened
 from pithead.mining.results import Chart
 
@@ -25,7 +26,7 @@ def scatter(ranked: pa.Table, baskets: int) -> Chart:
         rows = np.flatnonzero(marked)
         rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _POINTS)).astype(int)]
         # The strongest are drawn last, on top.
-        rules = ranked.take(rows[::-1]).to_pylist()
+        rules = spelled_out(ranked.take(rows[::-1])).to_pylist()
         lifts = [round(rule["lift"], 2) for rule in rules]
         marker = {"size": 8, "color": lifts, **_LIFT} if marked is significant else {"size": 6, "color": _GRAY}
         trace = {
@@ -150,7 +151,7 @@ def _weightiest(ranked: pa.Table, baskets: int) -> list[dict[str, Any]]:
     significant = ranked.filter(ranked["significant"])
     rules = significant if len(significant) else ranked
     excess = rules["count"].to_numpy() * (1 - 1 / rules["lift"].to_numpy())
-    return list(rules.take(np.argsort(-excess, kind="stable")[:2_000]).to_pylist())
+    return list(spelled_out(rules.take(np.argsort(-excess, kind="stable")[:1_000])).to_pylist())
 
 
 def _labelled(labels: list[str]) -> dict[str, Any]:

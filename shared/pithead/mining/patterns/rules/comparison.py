@@ -15,7 +15,7 @@ from pithead.mining.patterns.baskets.drafts import positions_in
 from pithead.mining.patterns.itemsets import as_typed
 from pithead.mining.patterns.rules.derivation import meets
 from pithead.mining.patterns.rules.model import RuleModel, known_only
-from pithead.mining.patterns.rules.sets import Sets, arrays_of, column, SetCounter, joined, sets_of
+from pithead.mining.patterns.rules.sets import SetCounter, Sets, arrays_of, column, joined, sets_of, spelled_out
 from pithead.mining.patterns.rules.wording import counted, percent
 from pithead.mining.results import Fact, Facts, Grid, Section, stored_table
 
@@ -98,7 +98,8 @@ def _changes(runner: Runner, earlier: RuleModel, later: RuleModel, baskets: Bask
 
 
 def _listed(change: str, rules: pa.Table, chosen: Bools, before: Any, now: Any, count: Any) -> pa.Table:
-    sides = {side: rules[side].cast(pa.list_(pa.string())) for side in ("antecedent", "consequent")}
+    rules = spelled_out(rules)
+    sides = {side: rules[side] for side in ("antecedent", "consequent")}
     figures = {"earlier_confidence": before, "confidence": now, "count": count}
     table = pa.table({"change": pa.repeat(change, len(rules)), **sides, **figures})
     order = np.lexsort([-rules["count"].to_numpy(), ~rules["significant"].to_numpy()])

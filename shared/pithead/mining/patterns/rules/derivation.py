@@ -17,7 +17,7 @@ from pithead.mining.patterns.baskets import Block
 from pithead.mining.patterns.itemsets import Batch
 from pithead.mining.patterns.itemsets.room import spans_of
 from pithead.mining.patterns.rules import kernels
-from pithead.mining.patterns.rules.sets import CountIndex, Sets, arrays_of, SetCounter, lengths_of, sets_of
+from pithead.mining.patterns.rules.sets import CountIndex, SetCounter, Sets, arrays_of, lengths_of, sets_of
 
 RULES = pa.schema(
     {

@@ -18,10 +18,10 @@ from pithead.mining.patterns.rules.derivation import RULES
 from pithead.mining.patterns.rules.periods import Later
 from pithead.mining.patterns.rules.search import Found
 from pithead.mining.patterns.rules.sets import (
+    SetCounter,
     Sets,
     arrays_of,
     column,
-    SetCounter,
     joined,
     lengths_of,
     named,

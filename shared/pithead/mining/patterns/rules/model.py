@@ -22,7 +22,7 @@ from pithead.mining.patterns.baskets.wide import items_of
 from pithead.mining.patterns.rules import kernels
 from pithead.mining.patterns.rules.judging import measures
 from pithead.mining.patterns.rules.params import RuleParams
-from pithead.mining.patterns.rules.sets import arrays_of, column, lengths_of, named
+from pithead.mining.patterns.rules.sets import arrays_of, column, lengths_of, named, spelled_out
 from pithead.mining.patterns.rules.wording import sentence
 
 _MOST_ITEMS = 100_000
@@ -64,12 +64,12 @@ class RuleModel(Model):
         offsets, items = known_only(offsets, self.codes_of(cells)[codes])
         chosen = self.choose(offsets, items, self.params.max_suggestions)
         fired = chosen < len(self.rules)
-        rules = self.rules.take(chosen[fired])
+        rules = spelled_out(self.rules.take(chosen[fired]))
         fields = {
-            "item": column(rules, "consequent").flatten().cast(pa.string()),
+            "item": column(rules, "consequent").flatten(),
             "confidence": column(rules, "confidence"),
             "lift": column(rules, "lift"),
-            "because": column(rules, "antecedent").cast(pa.list_(pa.string())),
+            "because": column(rules, "antecedent"),
         }
         suggestions = pa.StructArray.from_arrays(list(fields.values()), list(fields))
         problems = ["There are no items. Give each basket as a list, or as one line.", "None of the items is known."]
@@ -103,7 +103,7 @@ class RuleModel(Model):
         return compare_models(earlier, self, data, runner)
 
     def exports(self) -> dict[str, str]:
-        return {"rules.txt": "".join(f"{sentence(rule)}\n" for rule in self.rules.to_pylist())}
+        return {"rules.txt": "".join(f"{sentence(rule)}\n" for rule in spelled_out(self.rules).to_pylist())}
 
     @cached_property
     def _filing(self) -> tuple[Array, Array, Array]:

@@ -11,6 +11,7 @@ from pithead.mining.patterns.rules import charts
 from pithead.mining.patterns.rules.judging import Judged
 from pithead.mining.patterns.rules.model import RuleModel
 from pithead.mining.patterns.rules.periods import Later
+from pithead.mining.patterns.rules.sets import spelled_out
 from pithead.mining.patterns.rules.wording import counted, percent, sentence
 from pithead.mining.results import Fact, Facts, Grid, Link, Section, Table, Text
 
@@ -72,7 +73,7 @@ def best_first(rules: pa.Table) -> Array:
 
 def rule_grid(title: str, rules: pa.Table, caption: str) -> Grid:
     shown = rules.select(["antecedent", "consequent", "count", "confidence", "lift", "significant"])
-    return Grid(title, pa.Table.from_pylist(shown.to_pylist()), caption, percents=("confidence",), links=_LINKS)
+    return Grid(title, spelled_out(shown), caption, percents=("confidence",), links=_LINKS)
 
 
 def _enough(judged: Judged) -> bool:

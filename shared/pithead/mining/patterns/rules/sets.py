@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from pithead.engine.arrays import Array, Ints, random_for
+from pithead.engine.arrays import Array, random_for
 from pithead.engine.codec import record
 from pithead.engine.runner import step
 from pithead.engine.workspace import Workspace
@@ -43,6 +43,13 @@ def joined(first: Sets, second: Sets) -> Sets:
 def named(sets: Sets, names: pa.Array) -> pa.ListArray:
     """The same sets as text, which costs nothing until it is read."""
     return pa.ListArray.from_arrays(sets.offsets, pa.DictionaryArray.from_arrays(sets.values, names, safe=False))
+
+
+def spelled_out(rules: pa.Table) -> pa.Table:
+    """Named sides as plain text, which Python reads much faster."""
+    for side in ("antecedent", "consequent"):
+        rules = rules.set_column(rules.column_names.index(side), side, rules[side].cast(pa.list_(pa.string())))
+    return rules
 
 
 def column(table: pa.Table, name: str) -> pa.Array:
