@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraints constraints.txt
 
-.PHONY: run test lint benchmark pins
+.PHONY: run test lint docs benchmark pins
 
 run: .venv/installed
 	$(BIN)/pithead up $(ARGS)
@@ -15,6 +15,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed-dev
+	$(BIN)/python -m tools.reference
 
 benchmark: .venv/installed-dev
 	$(INSTALL) --requirements benchmarks/requirements.txt

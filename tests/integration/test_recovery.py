@@ -10,6 +10,7 @@ import pytest
 
 import pithead
 from pithead.broker.nodes import LEASE_SECONDS
+from pithead.catalog.database import Catalog
 from tests.faults import FAULTS, busy, cut_the_power
 from tests.plugins import read_ledger
 from tests.server import is_alive, kill, until
@@ -77,7 +78,10 @@ def test_a_frozen_slots_late_result_changes_nothing(server, tiny, tmp_path):
 def test_a_frozen_coordinator_is_fenced_off(server, tiny):
     job = server.client.submit("chain", tiny, rounds=30, seconds=0.04)
     [frozen] = until(lambda: busy(server, "coordinators"))
-    frozen.suspend()
+    # Not within a transaction: on SQLite, that would hold up every writer until it woke.
+    with Catalog(server.home / "catalog.db").writing() as session:
+        session.connection()
+        frozen.suspend()
     try:
         until(lambda: "Resumed" in log_of(job), what="another coordinator")
     finally:

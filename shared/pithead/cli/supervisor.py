@@ -46,6 +46,11 @@ class Child:
                 preexec_fn=_die_with_parent,
             )
 
+    def reap(self) -> None:
+        """For a child that is meant to end."""
+        if self.process and self.process.poll() is not None:
+            self.process = None
+
     def ask_to_stop(self) -> None:
         if self.process:
             self.process.terminate()

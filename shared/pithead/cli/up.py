@@ -47,6 +47,7 @@ def run_everything(settings: Settings, host: str, port: int, workers: int, open_
             Child("The coordinator", role_command("pithead_worker", "coordinator"), environment),
             Child("The worker", role_command("pithead_worker", "worker", workers), environment),
         ]
+        warm_up = Child("The warm-up", role_command("pithead.cli.warm_up"), environment)
         with os.fdopen(os.open(settings.running_file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
             json.dump({"url": url, "redis_url": redis_url, "folder": str(folder)}, file)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -61,11 +62,13 @@ def run_everything(settings: Settings, host: str, port: int, workers: int, open_
                 link = link or _prepare(settings, settings.url or url)
                 if not announced and (announced := _is_ready(local, port)):
                     print(f"\nPithead is ready, with its data in {settings.home}. Sign in at\n\n  {link}\n", flush=True)
+                    warm_up.keep_running()
                     if open_browser and (sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}):
                         webbrowser.open(link)
+                warm_up.reap()
                 time.sleep(0.1)
         finally:
-            stop(*roles)
+            stop(warm_up, *roles)
             stop(*redis)
             settings.running_file.unlink(missing_ok=True)
 

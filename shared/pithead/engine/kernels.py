@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast, overload
 
 import numba
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 from platformdirs import user_cache_path
@@ -36,7 +36,7 @@ def kernel(function: Function | None = None, /, **options: Any) -> Any:
 
         def compile_locked(signature: Any) -> Any:
             # Numba's cache files race, and a second process should wait for the first one's work.
-            with global_compiler_lock, FileLock(folder / "lock", is_singleton=True):
+            with global_compiler_lock, _locked(folder):
                 return compile_unlocked(signature)
 
         dispatcher.compile = compile_locked
@@ -64,6 +64,21 @@ def watching_compilation(on_change: Callable[[bool], None]) -> Iterator[None]:
 
     with event.install_listener("numba:compile", Watcher()):
         yield
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    lock = FileLock(folder / "lock", is_singleton=True)
+    try:
+        lock.acquire(timeout=0.5)
+    except Timeout:
+        # Another process is compiling, which to whoever waits is the same thing.
+        with event.trigger_event("numba:compile"):
+            lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 @cache
