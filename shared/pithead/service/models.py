@@ -26,6 +26,11 @@ def get(site: Site, name: str) -> tuple[NamedModel, list[tuple[ModelVersion, Job
         return model, [(version, job) for version, job in session.execute(query)]
 
 
+def named(site: Site, name: str) -> NamedModel | None:
+    with site.catalog.reading() as session:
+        return session.get(NamedModel, name)
+
+
 def job_of(site: Site, name: str, version: int | None = None) -> Job:
     """The job behind a version: by default the current one."""
     with site.catalog.reading() as session:

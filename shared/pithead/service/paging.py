@@ -48,7 +48,7 @@ class View:
 class TablePage(Page[dict[str, Any]]):
     schema: pa.Schema
     hidden: int
-    """Rows that pass the filters, but are not preferred."""
+    """Rows that pass the filters, but are not preferred. None is hidden if that would leave nothing."""
 
 
 def page_of_table(storage: Storage, table: Table, view: View) -> TablePage:
@@ -65,6 +65,8 @@ def page_of_table(storage: Storage, table: Table, view: View) -> TablePage:
 
     passing = _count(files(), len(schema), wanted) if wanted[0] else table.rows
     total = passing if shown == wanted else _count(files(), len(schema), shown)
+    if not total:
+        shown, total = wanted, passing
     page = max(1, min(view.page, -(-total // view.per_page)))
     first = (page - 1) * view.per_page
     if total and (shown[0] or order):

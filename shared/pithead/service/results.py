@@ -13,9 +13,9 @@ from pithead.engine.options import validate
 from pithead.engine.storage import FORMAT_VERSION
 from pithead.errors import ConflictError, InputError, NotFoundError
 from pithead.mining import execution, scoring
-from pithead.mining.contract import Finished, Lookup, Result
+from pithead.mining.contract import Algorithm, Finished, Lookup, Result
 from pithead.mining.plain import plain
-from pithead.mining.registry import find_algorithm
+from pithead.mining.registry import algorithm_names, find_algorithm
 from pithead.mining.results import Table
 from pithead.service import datasets, jobs, models
 from pithead.service.site import Site
@@ -46,8 +46,13 @@ def predict(site: Site, job: Job, rows: Sequence[Mapping[str, Any]]) -> list[dic
     return list(plain(predictions))
 
 
+def method_of(job: Job) -> Algorithm[Any] | None:
+    """None for the reading of a file, and for the jobs of a plugin that has since been removed."""
+    return find_algorithm(job.algorithm) if job.algorithm and job.algorithm in algorithm_names() else None
+
+
 def lookups_of(job: Job) -> Mapping[str, Lookup]:
-    return find_algorithm(job.algorithm or "").lookups if job.kind == "fit" else {}
+    return method.lookups if job.kind == "fit" and (method := method_of(job)) else {}
 
 
 def look_up(site: Site, job: Job, name: str, query: Mapping[str, list[str]]) -> Result:

@@ -6,12 +6,12 @@ from typing import Any
 from pydantic import Field
 from sqlalchemy import select
 
-from pithead.catalog.tables import NamedModel, Priority, Schedule, ScheduleRun, now
+from pithead.catalog.tables import Job, ModelVersion, NamedModel, Priority, Schedule, ScheduleRun, now
 from pithead.engine.codec import Schema
 from pithead.engine.options import validate
 from pithead.errors import InputError
 from pithead.mining.registry import find_algorithm
-from pithead.service import jobs, timetable
+from pithead.service import jobs, models, timetable
 from pithead.service.listing import Page, clean_name, found, paged
 from pithead.service.site import Site
 
@@ -35,13 +35,18 @@ def settings_of(schedule: Schedule) -> dict[str, Any]:
     return stored | {"dataset": schedule.dataset_name}
 
 
-def create(site: Site, user: str, values: Mapping[str, Any]) -> Schedule:
+def create(site: Site, user: str, values: Mapping[str, Any], first: Job | None = None) -> Schedule:
+    """The job that it was made from, if given, starts a new model, so that the first run keeps its segments."""
     fields = _checked(site, validate(ScheduleSettings, values))
     with site.catalog.writing() as session:
         if session.scalar(select(Schedule).where(Schedule.name == fields["name"])):
             raise InputError(f'name: a schedule "{fields["name"]}" exists. Choose another name.', "name")
         schedule = Schedule(created_by=user, **fields)
         session.add(schedule)
+        if first and first.has_model and not session.get(NamedModel, schedule.name):
+            saved = session.scalar(select(ModelVersion).where(ModelVersion.job_id == first.id).limit(1))
+            if not saved:
+                models.add_version(session, schedule.name, found(session, Job, first.id, "job"), ())
     return schedule
 
 
