@@ -10,6 +10,7 @@ from pithead.catalog.tables import Job
 from pithead.data.export import Format
 from pithead.service import results
 from pithead_web.context import site
+from pithead_web.report import REPORT, render_report
 
 _TYPES = {
     "parquet": "application/vnd.apache.parquet",
@@ -23,6 +24,8 @@ def table_download(job: Job, name: str, format: Format) -> Response:
 
 
 def model_download(job: Job, filename: str) -> Response:
+    if filename == REPORT:
+        return attachment(render_report(job), REPORT)
     return attachment(results.export_model(site(), job, filename), filename)
 
 

@@ -2,15 +2,17 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from werkzeug.datastructures import MultiDict
 
 from pithead.engine.codec import Schema
 from pithead.errors import InputError
 from pithead_web import wording
+
+T = TypeVar("T")
 
 Widget = Literal[
     "text", "number", "switch", "choice", "choices", "column", "columns", "dataset",
@@ -105,6 +107,13 @@ def read_form(fields: Sequence[Field], form: "MultiDict[str, str]") -> dict[str,
     """The values that differ from their defaults."""
     entered = [(field, field.read(form)) for field in fields]
     return {f.name: value for f, value in entered if value is not None and f.text(value) != f.text(f.default)}
+
+
+def one_of(choices: Iterable[T], form: Mapping[str, str], name: str, default: T | None = None) -> T:
+    for choice in choices:
+        if choice == form.get(name, default):
+            return choice
+    raise InputError(f"{name}: choose one of {', '.join(map(str, choices))}.", name)
 
 
 def settings_in_words(schema: type[Schema], values: Mapping[str, Any]) -> list[tuple[str, str]]:

@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode
 
+import pyarrow as pa
 from flask import url_for
 from markupsafe import Markup, escape
 
@@ -15,6 +16,7 @@ from pithead.catalog.tables import Job
 from pithead.mining.plain import plain
 from pithead.mining.results import Chart, Link, Section
 from pithead.service import datasets, models
+from pithead.service.paging import is_number
 from pithead_web import wording
 from pithead_web.context import site
 
@@ -48,6 +50,12 @@ class Presenter:
     def holds_segments(self, column: str) -> bool:
         return column == "cluster" or (column not in self.users_columns and bool(_SEGMENT_COLUMN.fullmatch(column)))
 
+    def alignment(self, column: pa.Field) -> str:
+        """A cell's class."""
+        if column.type.num_fields:
+            return "items"
+        return "num" if is_number(column.type) and not self.holds_segments(column.name) else "words"
+
     def segment_name(self, number: int) -> str:
         return self.segment_names.get(number) or (f"Cluster {number}" if number >= 0 else "Noise")
 
@@ -65,6 +73,22 @@ class Presenter:
             more = f"and {len(items) - _MOST_ITEMS:,} more" if len(items) > _MOST_ITEMS else ""
             return Markup().join(chip.format(self._words(column, item)) for item in items[:_MOST_ITEMS]) + more
         return escape(self._words(column, value, percents))
+
+    def cells(
+        self, schema: pa.Schema, rows: Sequence[Mapping[str, Any]], percents: Sequence[str]
+    ) -> list[list[Markup | str]]:
+        formats = {
+            column.name: wording.column_format([row[column.name] for row in rows], column.name in percents)
+            for column in schema
+            if pa.types.is_floating(column.type)
+        }
+        return [
+            [
+                formats[name](row[name]) if name in formats and row[name] is not None else self.cell(name, row[name])
+                for name in schema.names
+            ]
+            for row in rows
+        ]
 
     def sentence(self, template: str, row: Mapping[str, Any], percents: Sequence[str]) -> Markup:
         def filled(found: re.Match[str]) -> str:

@@ -1,6 +1,7 @@
 """Numbers, times and names as the pages show them."""
 
 import math
+from collections.abc import Callable, Sequence
 from datetime import date, datetime, timedelta
 from typing import Any
 
@@ -9,6 +10,7 @@ from markupsafe import Markup
 from pithead.catalog.tables import now
 
 GAP = "–"
+_INITIALS = {"aic", "auc", "bic", "id", "mae", "rmse", "sse"}
 
 
 def number(value: float | None) -> str:
@@ -26,6 +28,21 @@ def percent(share: float | None) -> str:
     if share is None or not math.isfinite(share):
         return GAP
     return f"{share * 100:.2g}%" if 0 < abs(share) < 0.01 else f"{share:,.1%}".replace(".0%", "%")
+
+
+def column_format(values: Sequence[float | None], are_shares: bool) -> Callable[[float], str]:
+    """The same decimals all down a column, so that its digits line up, unless its values are too far apart."""
+    scale, unit, digits = (100, "%", 3) if are_shares else (1, "", 4)
+    sizes = [abs(value) * scale for value in values if value and math.isfinite(value)]
+    if not sizes or not 1e-4 < max(sizes) < 1e15:
+        return percent if are_shares else number
+    largest, smallest = (math.floor(math.log10(end)) for end in (max(sizes), min(sizes)))
+    places = max(0, digits - 1 - max(largest, -1), 1 - smallest)
+    if places > (3 if are_shares else 5):
+        return percent if are_shares else number
+    while places and all(round(size, places - 1) == round(size, places) for size in sizes):
+        places -= 1
+    return lambda value: f"{value * scale:,.{places}f}{unit}" if math.isfinite(value) else number(value)
 
 
 def counted(count: int, noun: str) -> str:
@@ -58,7 +75,13 @@ def day(seconds: float) -> str:
 
 def label(name: str) -> str:
     """One of Pithead's own names, such as `min_count`, as a heading."""
-    return name[:1].upper() + name[1:].replace("_", " ")
+    words = " ".join(word.upper() if word in _INITIALS else word for word in name.split("_"))
+    return words if len(words) == 1 else words[:1].upper() + words[1:]
+
+
+def step(name: str) -> str:
+    """A step's registered name, without its module."""
+    return label(name.replace(":", ".").rpartition(".")[2].strip("_"))
 
 
 def setting(value: Any) -> str:
@@ -72,4 +95,4 @@ def setting(value: Any) -> str:
     return GAP if value is None else str(value)
 
 
-FILTERS = {shown.__name__: shown for shown in (number, percent, counted, duration, relative, day, label, setting)}
+FILTERS = {shown.__name__: shown for shown in (number, percent, counted, duration, relative, day, label, step, setting)}

@@ -8,12 +8,27 @@ from flask_bootstrap import Bootstrap5
 
 from pithead.catalog.tables import Role
 from pithead.mining.contract import QUESTIONS
-from pithead.service.accounts import may
+from pithead.service.accounts import MIN_PASSWORD, may
 from pithead.service.monitoring import seconds_left
 from pithead.service.paging import is_number
+from pithead.service.results import MAX_PREDICTED_ROWS
 from pithead_web import forms, wording
-from pithead_web.pages import datasets, home, jobs, new_job, results, sign_in
+from pithead_web.pages import (
+    accounts,
+    admin,
+    datasets,
+    home,
+    jobs,
+    models,
+    new_job,
+    queue,
+    results,
+    schedules,
+    scoring,
+    sign_in,
+)
 from pithead_web.pages.navigation import redirect_scripts, with_query
+from pithead_web.presenter import segment_color
 
 # Scripts and styles that others wrote are served from their installed packages.
 PACKAGED = {"plotly": ("plotly", "package_data"), "swagger": ("flask_openapi3_swagger", "templates/swagger")}
@@ -26,13 +41,16 @@ def register(app: Flask) -> None:
         assert spec and spec.origin
         files = Path(spec.origin).parent / folder
         app.register_blueprint(Blueprint(name, __name__, static_folder=files, static_url_path=f"/{name}/static"))
-    for module in (sign_in, home, datasets, new_job, jobs, results):
+    for module in (sign_in, home, datasets, new_job, jobs, results, scoring, queue, schedules, models, accounts, admin):
         app.register_blueprint(module.routes)
     app.after_request(redirect_scripts)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.filters.update(wording.FILTERS, as_text=forms.as_text)
     app.jinja_env.tests["numeric"] = is_number
-    app.jinja_env.globals.update(seconds_left=seconds_left, can=_can, with_query=with_query, QUESTIONS=QUESTIONS)
+    app.jinja_env.globals.update(
+        seconds_left=seconds_left, can=_can, with_query=with_query, segment_color=segment_color
+    )
+    app.jinja_env.globals.update(QUESTIONS=QUESTIONS, MIN_PASSWORD=MIN_PASSWORD, MAX_PREDICTED_ROWS=MAX_PREDICTED_ROWS)
 
 
 def _can(role: Role) -> bool:

@@ -15,7 +15,7 @@ from pithead.service.jobs import JobFilter
 from pithead.service.listing import Page
 from pithead_web import forms
 from pithead_web.context import site, user
-from pithead_web.pages.navigation import go, page_number
+from pithead_web.pages.navigation import back, go, page_number
 from pithead_web.pages.new_job import methods_for
 from pithead_web.presenter import Presenter
 
@@ -42,6 +42,8 @@ def upload() -> ResponseReturnValue:
     previous = datasets.get(site(), earlier) if earlier else None
     name, options = (previous.name, previous.options) if previous else (request.form.get("name"), {})
     version = datasets.add(site(), user().name, files, name, options)
+    if "stay" in request.form:
+        return back(f'Added version {version.version} of "{version.name}".')
     known = f'"{version.name}" was here already, so this is its version {version.version}.'
     return go("datasets.show", known if version.version > 1 and not previous else None, id=version.id)
 

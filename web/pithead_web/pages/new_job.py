@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, get_args
+from typing import Any
 
 from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
+from pithead.catalog.states import HEAD_START_SECONDS
 from pithead.catalog.tables import DatasetVersion, Job, Priority
 from pithead.data.dataset import Column, Dataset
 from pithead.engine.options import validate
@@ -96,10 +97,7 @@ def entered_params(algorithm: str) -> dict[str, Any]:
 
 
 def priority_in(field: str) -> Priority:
-    priority: Any = request.form.get(field, "normal")
-    if priority not in get_args(Priority):
-        raise InputError("The priority is high, normal or low.", field)
-    return priority  # type: ignore[no-any-return]
+    return forms.one_of(HEAD_START_SECONDS, request.form, field, "normal")
 
 
 def parameter_form(version: DatasetVersion, method: Algorithm[Any], values: Mapping[str, Any]) -> dict[str, Any]:

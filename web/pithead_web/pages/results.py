@@ -8,14 +8,14 @@ from flask.typing import ResponseReturnValue
 from pithead.catalog.tables import Job
 from pithead.data.export import Format
 from pithead.errors import InputError
-from pithead.mining.contract import Algorithm, Result
-from pithead.mining.registry import algorithm_names, find_algorithm
+from pithead.mining.contract import Result
 from pithead.mining.results import Chart
 from pithead.service import jobs, models, monitoring, paging, results
 from pithead_web import forms
 from pithead_web.context import site
 from pithead_web.downloads import model_download, table_download
 from pithead_web.pages.navigation import go, page_number
+from pithead_web.pages.scoring import segments_of, ways_to_use
 from pithead_web.presenter import PALETTE, Presenter, by_tab
 
 routes = Blueprint("results", __name__, url_prefix="/jobs/<id>")
@@ -39,7 +39,7 @@ def show(id: str) -> ResponseReturnValue:
 @routes.get("/run")
 def run(id: str) -> str:
     job = jobs.get(site(), id)
-    method = method_of(job)
+    method = results.method_of(job)
     traces = [
         Chart(name, [{"type": "scatter", "x": list(range(1, len(y) + 1)), "y": y}], _trace_layout(name))
         for name, y in job.activity.get("traces", {}).items()
@@ -105,25 +105,28 @@ def look_up(id: str, lookup: str) -> str:
     return job_page("jobs/lookup.html", job, "lookups", answer=answer, problem=problem, **shown)
 
 
+@routes.get("/use")
+def use(id: str) -> str:
+    job = jobs.get(site(), id)
+    return job_page("jobs/use.html", job, "use", **ways_to_use(job))
+
+
 def job_page(template: str, job: Job, current: str, **shown: Any) -> str:
     """A page under the job's heading and tabs."""
-    result = _result(job)
+    result, saved = _result(job), models.version_made_by(site(), job) if job.has_model else None
     return render_template(
         template,
         job=job,
         result=result,
-        method=method_of(job),
+        method=results.method_of(job),
         tabs=_tabs(job, result, current) if result else [],
         lookups=results.lookups_of(job) if result else {},
-        saved=models.version_made_by(site(), job) if job.has_model else None,
+        saved=saved,
+        is_held=saved and saved.held_because and models.job_of(site(), saved.model).id != job.id,
+        segments=segments_of(job),
         view=Presenter.of(job),
         **shown,
     )
-
-
-def method_of(job: Job) -> Algorithm[Any] | None:
-    """None for the reading of a file, and for the jobs of a plugin that has since been removed."""
-    return find_algorithm(job.algorithm) if job.algorithm and job.algorithm in algorithm_names() else None
 
 
 def _result(job: Job) -> Result | None:
@@ -143,6 +146,8 @@ def _tabs(job: Job, result: Result, current: str) -> list[tuple[str, str, bool]]
         tabs.append(
             ("Look up", url_for("results.look_up", id=job.id, lookup=next(iter(lookups))), current == "lookups")
         )
+    if job.has_model:
+        tabs.append(("Use the model", url_for("results.use", id=job.id), current == "use"))
     return [*tabs, ("Run and receipt", url_for("results.run", id=job.id), current == "run")]
 
 

@@ -74,7 +74,8 @@ function clearProblems(form) {
 }
 
 function showProblem(form, { message, field }) {
-  const place = all("[data-field]:not([hidden])", form).find((element) => element.dataset.field === field);
+  const places = all("[data-field]:not([hidden])", form);
+  const place = places.find(({ dataset }) => dataset.field === field || dataset.field.endsWith(`.${field}`));
   const problem = Object.assign(document.createElement("p"), { className: "problem", role: "alert" });
   // Beside its field, a message need not begin with the field's name.
   const text = place && message.startsWith(`${field}: `) ? message.slice(field.length + 2) : message;

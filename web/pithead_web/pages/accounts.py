@@ -1,0 +1,47 @@
+"""One's own password and tokens, and the API's reference."""
+
+from flask import Blueprint, render_template, request
+from flask.typing import ResponseReturnValue
+
+from pithead.errors import InputError
+from pithead.service import accounts
+from pithead_web.access import allow
+from pithead_web.context import site, user
+from pithead_web.pages.navigation import go
+from pithead_web.pages.sign_in import begin_session
+
+routes = Blueprint("accounts", __name__)
+
+
+@routes.get("/account")
+def show() -> str:
+    return render_template("accounts/account.html", tokens=accounts.tokens_of(site(), user()))
+
+
+@routes.post("/account/password")
+@allow("viewer")
+def change_password() -> ResponseReturnValue:
+    current, address = request.form.get("current", ""), request.remote_addr or ""
+    if user().password_hash and not accounts.user_with_password(site(), user().name, current, address):
+        raise InputError("That is not your current password.", "current")
+    begin_session(accounts.update(site(), user().name, password=request.form.get("password", "")))
+    return go("accounts.show", "The password is set. Other browsers have been signed out.")
+
+
+@routes.post("/account/tokens")
+@allow("viewer")
+def add_token() -> str:
+    _, text = accounts.add_token(site(), user().name, request.form.get("name", ""))
+    return render_template("accounts/tokens.html", tokens=accounts.tokens_of(site(), user()), issued=text)
+
+
+@routes.post("/account/tokens/<id>/delete")
+@allow("viewer")
+def revoke_token(id: str) -> ResponseReturnValue:
+    accounts.revoke_token(site(), user(), id)
+    return go("accounts.show", "The token no longer works.")
+
+
+@routes.get("/reference")
+def api_reference() -> str:
+    return render_template("accounts/reference.html")

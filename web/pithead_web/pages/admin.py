@@ -1,0 +1,72 @@
+"""Users and connections, for admins."""
+
+from flask import Blueprint, render_template, request
+from flask.typing import ResponseReturnValue
+
+from pithead.service import accounts, connections
+from pithead_web.access import allow
+from pithead_web.context import site, user
+from pithead_web.forms import one_of
+from pithead_web.pages.navigation import go
+from pithead_web.pages.sign_in import begin_session
+
+routes = Blueprint("admin", __name__)
+
+
+@routes.get("/users")
+@allow("admin")
+def users() -> str:
+    return render_template("accounts/users.html", users=accounts.listed(site()), owner=accounts.OWNER)
+
+
+@routes.post("/users")
+@allow("admin")
+def add_user() -> ResponseReturnValue:
+    role = one_of(accounts.ROLES, request.form, "role")
+    added = accounts.add(site(), request.form.get("name", ""), role, request.form.get("password", ""))
+    return go("admin.users", f"{added.name} can now sign in.")
+
+
+@routes.post("/users/<name>/edit")
+@allow("admin")
+def edit_user(name: str) -> ResponseReturnValue:
+    role = one_of(accounts.ROLES, request.form, "role")
+    changed = accounts.update(site(), name, role, request.form.get("password") or None)
+    if name == user().name:
+        begin_session(changed)
+    return go("home.index" if name == user().name and role != "admin" else "admin.users", f"Saved {name}.")
+
+
+@routes.post("/users/<name>/delete")
+@allow("admin")
+def remove_user(name: str) -> ResponseReturnValue:
+    accounts.remove(site(), name)
+    return go("admin.users", f"Removed {name}.")
+
+
+@routes.get("/connections")
+@allow("admin")
+def list_connections() -> str:
+    return render_template("accounts/connections.html", connections=connections.listed(site()), kinds=connections.KINDS)
+
+
+@routes.post("/connections")
+@allow("admin")
+def add_connection() -> ResponseReturnValue:
+    kind = one_of(connections.KINDS, request.form, "kind")
+    added = connections.add(site(), request.form.get("name", ""), kind, request.form.get("location", ""))
+    return go("admin.list_connections", f'Saved "{added.name}".')
+
+
+@routes.post("/connections/<name>/test")
+@allow("admin")
+def test_connection(name: str) -> ResponseReturnValue:
+    connections.send_test_notice(site(), name)
+    return go("admin.list_connections", "A test notice was sent.")
+
+
+@routes.post("/connections/<name>/delete")
+@allow("admin")
+def remove_connection(name: str) -> ResponseReturnValue:
+    connections.remove(site(), name)
+    return go("admin.list_connections", f'Removed "{name}".')

@@ -1,0 +1,114 @@
+"""Putting a job's model to use: trying a row, scoring a file, naming its segments, and saving it."""
+
+import json
+import shlex
+from pathlib import PureWindowsPath
+from typing import Any
+
+from flask import Blueprint, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from pithead.catalog.tables import Job, now
+from pithead.mining.contract import Input
+from pithead.mining.results import Grid
+from pithead.service import datasets, jobs, models, results
+from pithead.service.listing import clean_name
+from pithead_web.access import allow
+from pithead_web.context import site, user
+from pithead_web.pages.navigation import back, go
+from pithead_web.pages.new_job import usable_datasets
+from pithead_web.presenter import Presenter
+
+routes = Blueprint("scoring", __name__, url_prefix="/jobs/<id>")
+
+_MOST_NAMED = 200
+
+
+@routes.post("/predict")
+@allow("viewer")
+def try_row(id: str) -> str:
+    job = jobs.get(site(), id)
+    inputs = site().model(job).inputs()
+    entered = [request.form.getlist(f"input.{place}") for place in range(len(inputs))]
+    row = {f.name: texts if f.kind == "items" else "".join(texts) for f, texts in zip(inputs, entered, strict=True)}
+    [prediction] = results.predict(site(), job, [row])
+    return render_template("models/prediction.html", prediction=prediction, view=Presenter.of(job))
+
+
+@routes.post("/score")
+def score(id: str) -> ResponseReturnValue:
+    job = jobs.get(site(), id)
+    site().model(job)
+    dataset = request.form.get("dataset", "")
+    if files := [(file.filename, file.stream) for file in request.files.getlist("file") if file.filename]:
+        # Under the training data's name it would become the version that a schedule next trains on.
+        name = f"{PureWindowsPath(files[0][0]).stem[:80]} (to score, {now():%Y-%m-%d %H:%M:%S})"
+        dataset = datasets.add(site(), user().name, files, name, {}).id
+    return go("results.show", id=jobs.score(site(), user().name, job, dataset, models.segment_names(site(), job)).id)
+
+
+@routes.post("/model")
+def save_model(id: str) -> ResponseReturnValue:
+    return go("models.show", name=models.save(site(), id, request.form.get("name", "")).name)
+
+
+@routes.post("/segments")
+def name_segments(id: str) -> ResponseReturnValue:
+    """Names belong to a model, so a job that is not yet one is saved as well."""
+    job = jobs.get(site(), id)
+    names = {number: request.form.get(f"segment.{number}", "").strip() for number in segments_of(job)}
+    for number, name in names.items():
+        if name:
+            clean_name(name, f"segment.{number}")
+    saved = models.version_made_by(site(), job)
+    model = saved.model if saved else models.save(site(), id, request.form.get("name", "")).name
+    models.name_segments(site(), model, names)
+    return back("The names are saved, and later versions keep them.")
+
+
+@routes.post("/tables/<table>/labels")
+def save_labels(id: str, table: str) -> ResponseReturnValue:
+    version = jobs.save_labels(site(), user().name, id, table, request.form.get("name", ""))
+    return go("datasets.show", id=version.id)
+
+
+def segments_of(job: Job) -> dict[int, str]:
+    """The segments that can be named, each with what the result says about it."""
+    # The check on the summary spares other families' models, which may be large, from being loaded.
+    if not job.has_model or "k" not in job.summary:
+        return {}
+    about: dict[int, str] = {}
+    for section in site().result(job).sections:
+        if isinstance(section, Grid) and {"cluster", "description"} <= set(section.table.column_names):
+            about = dict(zip(*(section.table[name].to_pylist() for name in ("cluster", "description")), strict=True))
+    return {number: about.get(number, "") for number in site().model(job).segments()[:_MOST_NAMED]}
+
+
+def ways_to_use(job: Job, model_name: str | None = None) -> dict[str, Any]:
+    """What `models/use.html` draws: for a named model if one is given, whose address outlasts its versions."""
+    inputs = site().model(job).inputs()
+    examples = {field.name: _example(field) for field in inputs}
+    path = url_for("api_models.predict", name=model_name) if model_name else url_for("api_jobs.predict", id=job.id)
+    address = (site().settings.url or request.host_url).rstrip("/") + path
+    body = json.dumps({"rows": [examples]}, ensure_ascii=False)
+    command = [
+        f"curl {shlex.quote(address)}",
+        '-H "Authorization: Bearer $PITHEAD_TOKEN"',
+        '-H "Content-Type: application/json"',
+        f"-d {shlex.quote(body)}",
+    ]
+    return {
+        "inputs": inputs,
+        "examples": examples,
+        "command": " \\\n  ".join(command),
+        "files": results.model_files(site(), job),
+        "datasets": usable_datasets(),
+    }
+
+
+def _example(field: Input) -> str | list[str]:
+    if field.kind != "items":
+        return field.example
+    # A name may itself hold a comma, so the known ones are looked for whole.
+    known = [item for item in field.choices if f", {item}, " in f", {field.example}, "]
+    return known or field.example.split(", ")
