@@ -24,9 +24,13 @@ class ScheduleSettings(Schema):
     dataset: str = Field(description="A dataset's name. Each run trains on its newest version.")
     params: dict[str, Any] = Field(default_factory=dict)
     priority: Priority = "normal"
-    window_column: str | None = Field(None, description="A date column, to train on recent rows only.")
-    window_days: int | None = Field(None, ge=1, le=36500, description="How far back from the newest date to go.")
-    keep_versions: int = Field(20, ge=1, le=10000, description="The current and pinned versions are kept as well.")
+    window_column: str | None = Field(default=None, description="A date column, to train on recent rows only.")
+    window_days: int | None = Field(
+        default=None, ge=1, le=36500, description="How far back from the newest date to go."
+    )
+    keep_versions: int = Field(
+        default=20, ge=1, le=10000, description="The current and pinned versions are kept as well."
+    )
     paused: bool = False
 
 
