@@ -9,7 +9,6 @@ from pithead.data.rows import Rows
 from pithead.engine.arrays import Floats
 from pithead.engine.codec import record
 from pithead.mining.clustering.conclusion import conclude
-from pithead.mining.clustering.explain.tally import Tally
 from pithead.mining.clustering.matching import Moves, continue_numbers
 from pithead.mining.clustering.model import ClusterModel
 from pithead.mining.contract import Task
@@ -35,13 +34,12 @@ def blobs(rows=400, seed=0, centers=CENTERS, spread=1):
     return pd.DataFrame(values).add_prefix("x")
 
 
-def fit(bench, frame, centers=CENTERS, previous=None, shortcuts=lambda model, values: {}, **params):
+def fit(bench, frame, centers=CENTERS, previous=None, shortcuts=lambda model: {}, **params):
     data = bench.dataset(frame, partition_rows=len(frame) // 3 + 1)
     task = Task(data, DescribedParams(**params), bench.new_runner(), previous=previous)
     preparation, blocks = prepare(task.runner, data, task.params)
     model = Nearest(preparation, len(centers), preparation.from_original(centers))
-    values = np.concatenate([block.matrix(bench.space) for block in blocks])
-    found = conclude(task, blocks, model, **shortcuts(model, values))
+    found = conclude(task, blocks, model, **shortcuts(model))
     return through_codec(found.result({"sse": found.sse}))
 
 
@@ -74,11 +72,10 @@ def test_sampled_scores_say_so_and_are_close(bench):
     assert result.summary["calinski_harabasz"] == pytest.approx(metrics.calinski_harabasz_score(frame, labels))
 
 
-@pytest.mark.parametrize("given", ["nothing", "centers", "tally"])
+@pytest.mark.parametrize("given", ["nothing", "centers"])
 def test_profiles_are_in_original_units_whatever_the_method_gives(bench, given):
-    def shortcuts(model, values):
-        known = {"centers": model.centers, "tally": Tally.exactly(values, model.label(values), model.k)}
-        return {name: value for name, value in known.items() if name == given}
+    def shortcuts(model):
+        return {"centers": model.centers} if given == "centers" else {}
 
     frame = blobs() + np.array([1.7e9, 0])
     result = fit(bench, frame, CENTERS + np.array([1.7e9, 0]), shortcuts=shortcuts, scale="none")
@@ -90,7 +87,7 @@ def test_profiles_are_in_original_units_whatever_the_method_gives(bench, given):
 
 def test_sse_is_measured_from_the_given_centers(bench):
     frame = blobs()
-    result = fit(bench, frame, shortcuts=lambda model, values: {"centers": model.centers}, scale="none")
+    result = fit(bench, frame, shortcuts=lambda model: {"centers": model.centers}, scale="none")
     assert result.summary["sse"] == pytest.approx(((frame - np.tile(CENTERS, (100, 1))) ** 2).sum().sum())
 
 
@@ -108,7 +105,7 @@ def test_describing_columns_shape_nothing_and_keep_their_gaps_out(bench):
     profiles = bench.table(result, "profiles").set_index(["column", "cluster"])["mean"]
     assert result.summary["columns"] == ["x0", "x1"]
     assert profiles["age"].tolist() == pytest.approx([20, 30, 40, 50])
-    assert "plan more often gold (100% against 25%)" in bench.table(result, "clusters")["description"][0]
+    assert "more rows with plan gold (100% against 25%)" in bench.table(result, "clusters")["description"][0]
 
 
 def test_a_planted_outlier_is_the_only_one(bench):
@@ -117,6 +114,20 @@ def test_a_planted_outlier_is_the_only_one(bench):
     [outlier] = bench.table(fit(bench, frame), "outliers").to_dict("records")
     assert (outlier["row"], outlier["id"], outlier["column"]) == (15_001, "c15001", "x0")
     assert (outlier["value"], outlier["typical"]) == pytest.approx((40, 10), abs=0.1)
+
+
+def test_a_wild_row_with_a_cluster_of_its_own_is_still_an_outlier(bench):
+    frame = blobs()
+    frame.loc[300, "x1"] = 500
+    result = fit(bench, frame, np.array([*CENTERS, [0, 500]]), scale="none")
+    assert bench.table(result, "outliers")[["row", "cluster", "column"]].values.tolist() == [[300, 4, "x1"]]
+
+
+def test_dates_are_drawn_and_worded_as_dates(bench):
+    frame = blobs().assign(x0=lambda frame: pd.to_datetime(frame["x0"] * 30 + 20_000, unit="D").dt.round("D"))
+    result = fit(bench, frame, CENTERS * [30, 1] + [20_000, 0], columns=["x0", "x1"])
+    assert result.sections[2].layout["xaxis"]["type"] == "date"
+    assert "later x0 (2025-0" in bench.table(result, "clusters")["description"][1]
 
 
 def test_the_verdict_tells_groups_from_cuts(bench):

@@ -45,7 +45,6 @@ def conclude(
     *,
     labels: Sequence[str] | Labeller | None = None,
     centers: Floats | None = None,
-    tally: Tally | None = None,
     extras: Mapping[str, Sequence[str]] | None = None,
     refit: Refit | None = None,
     refits: int = 3,
@@ -54,7 +53,6 @@ def conclude(
 
     `labels`: for each block, the key of a stored array; or a quick `Labeller`. By default the model labels the rows.
     `centers`: a prepared point in the middle of each cluster. It saves a pass, and gives `Findings.sse`.
-    `tally`: saves the remaining pass, at the price of finding outliers only among the sampled rows.
     `extras`: more columns for the assignments, each as stored arrays. See also `ClusterModel.details`.
     `refit`: measures stability. Given sampled rows, it fits the method afresh to part of them, and labels them all.
     """
@@ -65,9 +63,7 @@ def conclude(
     labelled = list(zip(blocks, keys, strict=True))
     model = _numbered(task, labelled, model)
 
-    if tally is not None:
-        origins = tally.means
-    elif centers is not None:
+    if centers is not None:
         origins = np.vstack([centers, centers.mean(axis=0)])
     else:
         rough = runner.fold(tally_block, Tally.merge, labelled, model.k)
@@ -81,9 +77,12 @@ def conclude(
             zip(blocks, keys, sample_offsets(blocks, width, task.params.seed), strict=True)
         )
     ]
-    report = runner.fold(report_block, Report.merge, items, model, origins, tally is None, identifiers, described)
+    report = runner.fold(report_block, Report.merge, items, model, origins, identifiers, described)
 
-    whole, sample = tally or report.tally, report.sample
+    whole, sample, suspects = report.tally, report.sample, report.suspects
+    if whole.tiny().any():
+        # A wild row often gets a cluster of its own, at no distance from its center.
+        suspects = suspects.merge(runner.fold(suspect_tiny, Suspects.merge, labelled, whole, identifiers))
     quality = Quality.of(whole, sample, model.distance)
     traits = traits_of(model.preparation, whole)
     for preparation, column_tally in zip(described.preparations, report.described, strict=True):
@@ -100,8 +99,7 @@ def conclude(
         stability=_stability(refit, refits, sample, task.params.seed) if refit and model.k > 1 else None,
         traits=traits,
         assignments=report.parts,
-        suspects=report.suspects,
-        suspects_sampled=tally is not None and quality.sampled is not None,
+        suspects=suspects,
         identifiers=identifiers,
     )
 
@@ -184,12 +182,22 @@ def tally_block(space: Workspace, item: tuple[Block, str | Labeller], k: int) ->
 
 
 @step
+def suspect_tiny(
+    space: Workspace, item: tuple[Block, str | Labeller], tally: Tally, identifiers: list[str]
+) -> Suspects:
+    block, labels = item[0], _labels(space, *item)
+    offsets, rows = np.flatnonzero(tally.tiny()[labels]), Rows.of(space, block.partition)
+    strays = Sample(block.matrix(space), labels, rows.positions).take(offsets)
+    reach = ((strays.values - tally.overall()[0]) ** 2).sum(axis=1)
+    return Suspects(strays, reach, [rows.text(name).take(offsets) for name in identifiers])
+
+
+@step
 def report_block(
     space: Workspace,
     item: Labelled,
     model: ClusterModel,
     origins: Floats,
-    tally_all: bool,
     identifiers: list[str],
     described: Described,
 ) -> Report:
@@ -208,8 +216,6 @@ def report_block(
         write_statistics=["row"],
     )
 
-    tallied = everything if tally_all else sample
-    tally, far, reach = Tally.of(tallied.values, tallied.labels, origins)
-    far = far if tally_all else item.sampled[far]
+    tally, far, reach = Tally.of(values, labels, origins)
     suspects = Suspects(everything.take(far), reach, [column.take(far) for column in names])
     return Report((part,), tally, sample, suspects, described.tally(rows, labels, model.k))

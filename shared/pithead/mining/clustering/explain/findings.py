@@ -37,7 +37,6 @@ class Findings:
     traits: list[profiles.Trait]
     assignments: tuple[Part, ...]
     suspects: outliers.Suspects
-    suspects_sampled: bool
     identifiers: list[str]
 
     @property
@@ -55,8 +54,12 @@ class Findings:
         tables: Mapping[str, Table] | None = None,
         sections: Sequence[Section] = (),
         facts: Sequence[Fact] = (),
+        leading: Sequence[Section] = (),
     ) -> Result:
-        """The family's result, with the method's own summary, tables, sections and headline facts added."""
+        """The family's result, with the method's own summary, tables, sections and headline facts added.
+
+        `leading` sections come before the profiles, and the others after.
+        """
         model, quality, rows = self.model, self.quality, self.tally.rows
         judged = verdict(model, self.tally, self.sample, quality, self.stability)
         clusters, strays = self._clusters(), self._outliers()
@@ -66,6 +69,7 @@ class Findings:
             judged,
             plots.scatter(model.preparation, self.sample.values, model.number(self.sample.labels), rows),
             plots.size_chart(model.number(barred), self.tally.sizes[barred], model.k > 60),
+            *leading,
         ]
         if len(listed):
             shown = clusters.take(np.searchsorted(model.segments(), model.number(listed))).drop_columns("silhouette")
@@ -98,7 +102,7 @@ class Findings:
                     self.space,
                     "Profiles",
                     profiles.profile_table(self.traits, everyone, model.number(everyone)),
-                    description="Means in original units. The difference is in standard deviations of all rows.",
+                    description=f"Means in original units. Differences are in standard deviations.{self._on_dates()}",
                 ),
                 "outliers": stored_table(self.space, "Outliers", strays, description=self._about_outliers()),
             },
@@ -132,16 +136,21 @@ class Findings:
         return outliers.outlier_table(self.model.preparation, self.tally, self.suspects, numbers, names)
 
     def _about_outliers(self) -> str:
-        among = f"sampled rows ({self.quality.sampled:,})" if self.suspects_sampled else "rows"
         return (
-            f"Of the {FARTHEST} {among} farthest from their cluster's center, those further out in some column than "
-            "chance would put them. Noise is set against all rows."
+            f"Of the {FARTHEST} rows farthest from their centers, those further out in some column than chance "
+            f"would put them. Noise and tiny clusters are set against all rows.{self._on_dates()}"
         )
+
+    def _on_dates(self) -> str:
+        dated = any(trait.encoder and trait.encoder.measure.is_date for trait in self.traits)
+        return " Dates are days since 1970." if dated else ""
 
     def _worst(self, strays: pa.Table) -> Section:
         if not len(strays):
-            among = "sampled row" if self.suspects_sampled else "row"
-            return Text(f"No {among} lies unusually far from its cluster.", "Outliers", tab=QUALITY)
+            noise = f" The {self.noise:,} rows of noise lie apart from any, as cluster -1 in the assignments."
+            return Text(
+                "No row lies unusually far from its cluster." + noise * (self.noise > 0), "Outliers", tab=QUALITY
+            )
         return Grid("The worst outliers", strays.slice(0, 10), self._about_outliers(), tab=QUALITY)
 
     def _basis(self) -> str:

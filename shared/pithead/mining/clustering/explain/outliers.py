@@ -21,7 +21,9 @@ class Suspects:
 
     def merge(self, other: "Suspects") -> "Suspects":
         reach = np.concatenate([self.reach, other.reach])
-        kept = np.argsort(-reach, kind="stable")[:FARTHEST]
+        kept = np.argsort(-reach, kind="stable")
+        once = np.unique(np.concatenate([self.rows.positions, other.rows.positions])[kept], return_index=True)[1]
+        kept = kept[np.sort(once)[:FARTHEST]]
         identifiers = [pa.concat_arrays(p).take(kept) for p in zip(self.identifiers, other.identifiers, strict=True)]
         return Suspects(self.rows.merge(other.rows).take(kept), reach[kept], identifiers)
 
@@ -32,14 +34,15 @@ def outlier_table(
     """The suspects that are outliers, worst first, each with the column in which it stands out most."""
     rows, clustered = suspects.rows, tally.sizes[:-1]
     mean, between, within = tally.overall()
-    noise, sizes = (rows.labels < 0)[:, None], tally.sizes[rows.labels][:, None]
-    typical = np.where(noise, mean, tally.means[rows.labels])
+    adrift = ((rows.labels < 0) | tally.tiny()[rows.labels])[:, None]
+    sizes = np.where(adrift, tally.rows, tally.sizes[rows.labels][:, None])
+    typical = np.where(adrift, mean, tally.means[rows.labels])
     # A row is measured against the others, or a wild value would hide behind the spread that it causes itself.
-    gaps = (rows.values - typical) * np.where(noise, 1, sizes / np.maximum(sizes - 1, 1))
+    gaps = (rows.values - typical) * sizes / np.maximum(sizes - 1, 1)
     own_part = gaps * (rows.values - typical)
-    own = (tally.squares[rows.labels] - own_part) / np.maximum(sizes - 2, 1)
+    own = (np.where(adrift, between + within, tally.squares[rows.labels]) - own_part) / np.maximum(sizes - 2, 1)
     pooled = (tally.squares[:-1].sum(axis=0) - own_part) / max(clustered.sum() - len(clustered) - 1, 1)
-    variances = np.where(noise, (between + within) / tally.rows, np.maximum(own, pooled))
+    variances = np.where(adrift, own, np.maximum(own, pooled))
     floor = 1e-6 * (between + within) / tally.rows
     # A rare word or category is always many deviations out, which says nothing.
     judged = np.array([feature.kind == "number" for feature in preparation.features]) & (floor > 0)

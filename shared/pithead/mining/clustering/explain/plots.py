@@ -6,6 +6,7 @@ import numpy as np
 
 from pithead.data.preparation import Preparation
 from pithead.engine.arrays import Floats, Ints
+from pithead.mining.clustering.explain.profiles import is_date
 from pithead.mining.results import Chart
 
 NOISE_COLOR = "#adb5bd"
@@ -20,6 +21,12 @@ def segment_name(number: int) -> str:
 
 def axis(title: str, **settings: Any) -> dict[str, Any]:
     return {"title": {"text": title}, **settings}
+
+
+def column_axis(preparation: Preparation, feature: int) -> tuple[float, dict[str, Any]]:
+    """What to multiply a feature's original values by, and its axis. Plotly counts time in milliseconds."""
+    name, dated = preparation.features[feature].name, is_date(preparation, preparation.features[feature])
+    return (86_400_000, axis(name, type="date")) if dated else (1, axis(name))
 
 
 def scatter(
@@ -49,11 +56,13 @@ def scatter(
 
 def _flatten(preparation: Preparation, values: Floats, shown: list[int]) -> tuple[Floats, list[dict[str, Any]], str]:
     names = [feature.name for feature in preparation.features]
-    if len(shown) == 1:
-        points = np.c_[preparation.to_original(values)[:, shown], np.arange(len(values)) * 0.618034 % 1]
-        return _rounded(points), [axis(names[shown[0]]), {"visible": False}], "Rows are spread upward only to be seen."
-    if len(shown) == 2:
-        return _rounded(preparation.to_original(values)[:, shown]), [axis(names[n]) for n in shown], ""
+    if len(shown) <= 2:
+        units, axes = zip(*(column_axis(preparation, n) for n in shown), strict=True)
+        points = preparation.to_original(values)[:, shown] * units
+        if len(shown) == 2:
+            return _rounded(points), list(axes), ""
+        points = np.c_[points, np.arange(len(values)) * 0.618034 % 1]
+        return _rounded(points), [*axes, {"visible": False}], "Rows are spread upward only to be seen."
     centered = values - values.mean(axis=0)
     variances = np.einsum("ij,ij->j", centered, centered)
     used = np.argsort(-variances, kind="stable")[:_MOST_PROJECTED]
@@ -62,10 +71,10 @@ def _flatten(preparation: Preparation, values: Floats, shown: list[int]) -> tupl
     directions = directions[:, :-3:-1]
     leading = np.abs(directions).argmax(axis=0)
     directions = directions * np.sign(directions[leading, [0, 1]])
-    axes = [axis(f"Component {n + 1} (led by {names[used[leading[n]]]})") for n in range(2)]
+    titled = [axis(f"Component {n + 1} (led by {names[used[leading[n]]]})") for n in range(2)]
     kept = strengths[-2:].sum() / variances.sum() if variances.any() else 1
     caption = f"The {len(names):,} columns flattened to two, which show {kept:.0%} of the variation."
-    return _rounded(centered @ directions), axes, caption
+    return _rounded(centered @ directions), titled, caption
 
 
 def _rounded(points: Floats) -> Floats:

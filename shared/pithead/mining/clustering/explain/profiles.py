@@ -27,6 +27,8 @@ class Trait:
     means: Floats
     deviations: Floats
     overall: float
+    spreads: Floats
+    """Each cluster's standard deviation over that of all rows."""
     standings: Floats
     """Differences from the mean of all rows, in their standard deviations."""
     explained: float
@@ -43,9 +45,14 @@ class Trait:
         if feature.kind == "word":
             return f'{"more" if above else "less"} "{feature.levels[0]}" in {feature.column}'
         if feature.kind == "indicator":
-            return f"{feature.column} {'more' if above else 'less'} often {feature.levels[0]} {figures}"
+            return f"{'more' if above else 'fewer'} rows with {feature.column} {feature.levels[0]} {figures}"
         words = ("earlier", "later") if self.encoder and self.encoder.measure.is_date else ("lower", "higher")
         return f"{'much ' * int(abs(self.standings[label]) >= 1.5)}{words[int(above)]} {feature.name} {figures}"
+
+
+def is_date(preparation: Preparation, feature: Feature) -> bool:
+    encoder = preparation.encoder(feature.column)
+    return isinstance(encoder, NumberEncoder) and encoder.measure.is_date
 
 
 def show(encoder: NumberEncoder, value: float) -> str:
@@ -61,7 +68,8 @@ def traits_of(preparation: Preparation, tally: Tally) -> list[Trait]:
     sizes = np.where(tally.sizes > 0, tally.sizes, np.nan)[:, None]
     means, spreads = np.where(sizes > 0, tally.means, np.nan), np.sqrt(tally.squares / sizes)
     total = np.where(between + within > 0, between + within, np.inf)
-    standings = (means - mean) / np.sqrt(total / max(tally.rows, 1))
+    deviations = np.sqrt(total / max(tally.rows, 1))
+    standings = (means - mean) / deviations
     low, typical, high, overall = (
         preparation.to_original(points) for points in (means - spreads, means, means + spreads, mean)
     )
@@ -73,6 +81,7 @@ def traits_of(preparation: Preparation, tally: Tally) -> list[Trait]:
             typical[:, n],
             (high[:, n] - low[:, n]) / 2,
             float(overall[n]),
+            spreads[:, n] / deviations[n],
             standings[:, n],
             float(between[n] / total[n]),
         )
@@ -101,6 +110,10 @@ def sentences(traits: list[Trait], labels: Ints) -> list[str]:
     # That a category or word is there says more than that another is not.
     numbers = np.array([trait.feature.kind == "number" for trait in traits])
     strengths = np.where(numbers | (standings > 0), np.abs(standings), np.abs(standings) / 2)
+    for n, trait in enumerate(traits):
+        if trait.feature.kind == "indicator":
+            # For a rare category, a handful of rows is many deviations.
+            strengths[:, n] *= np.abs(trait.means[labels] - trait.overall) >= 0.1
     written = []
     for label, strength in zip(labels, strengths, strict=True):
         chosen: dict[str, Trait] = {}
@@ -110,8 +123,18 @@ def sentences(traits: list[Trait], labels: Ints) -> list[str]:
                 chosen.setdefault(feature.name if feature.kind == "word" else feature.column, traits[n])
         phrases = [trait.phrase(label) for trait in chosen.values()]
         listed = " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
-        written.append(f"Has {listed}." if phrases else "Is close to the average of all rows in every column.")
+        written.append(f"Has {listed}." if phrases else _average(traits, label))
     return written
+
+
+def _average(traits: list[Trait], label: int) -> str:
+    """Rings within rings have the same means, and differ only in spread."""
+    spreads = {t.feature.name: t.spreads[label] for t in traits if t.encoder and t.spreads[label] > 0}
+    name = max(spreads, key=lambda name: abs(math.log(spreads[name])), default=None)
+    if name is None or 0.8 < spreads[name] < 1.25:
+        return "Is close to the average of all rows in every column."
+    width = "narrowly" if spreads[name] < 1 else "widely"
+    return f"Is average in every column, but spread more {width} in {name} ({spreads[name]:.1f} times all rows)."
 
 
 def profile_table(traits: list[Trait], labels: Ints, numbers: Ints) -> pa.Table:

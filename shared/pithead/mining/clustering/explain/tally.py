@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pithead.data.preparation import Block
-from pithead.engine.arrays import Floats, Ints, random_for
+from pithead.engine.arrays import Bools, Floats, Ints, random_for
 from pithead.engine.codec import record
 from pithead.mining.clustering.explain import kernels
 
@@ -53,6 +53,11 @@ class Tally:
     @property
     def rows(self) -> int:
         return int(self.sizes.sum())
+
+    def tiny(self) -> Bools:
+        """Marks the clusters of under five rows, if others are far larger."""
+        sizes = self.sizes[:-1]
+        return np.append((sizes > 0) & (sizes < min(5, sizes.max(initial=0) / 10)), False)
 
     def overall(self, noise: bool = True) -> tuple[Floats, Floats, Floats]:
         """For each column: the mean of all rows, and their sums of squares between and within clusters."""

@@ -23,7 +23,7 @@ def verdict(model: ClusterModel, tally: Tally, sample: Sample, quality: Quality,
     cautions = [*_one_column(model, tally)]
     if sizes.max() > 0.95 * sizes.sum():
         cautions.append("One cluster holds nearly all the rows, so the others may only be outliers.")
-    elif (tiny := np.count_nonzero(sizes < min(5, sizes.mean() / 10))) > 0:
+    elif (tiny := np.count_nonzero(tally.tiny())) > 0:
         cautions.append(f"{tiny:,} of the clusters {'has' if tiny == 1 else 'have'} under 5 rows: outliers, perhaps.")
     if tally.sizes[-1] > 0.3 * tally.rows:
         cautions.append(f"{tally.sizes[-1] / tally.rows:.0%} of the rows are noise, and belong to no cluster.")
@@ -39,7 +39,7 @@ def _structure(
     model: ClusterModel, tally: Tally, sample: Sample, quality: Quality, stability: float | None
 ) -> tuple[str, str]:
     if model.any_shape:
-        aside = "They may have any shape, so a low silhouette does not count against them."
+        aside = "They may have any shape."
         if tally.sizes[-1] > tally.rows / 2 or (stability is not None and stability < 0.5):
             return "Weak structure", "The clusters are patches that these settings pick out, not firm groups."
         if stability is not None and stability >= STABLE:

@@ -20,7 +20,7 @@ from pithead.errors import InputError
 from pithead.mining.clustering.common import expected_width
 from pithead.mining.clustering.conclusion import conclude
 from pithead.mining.clustering.explain.findings import Findings
-from pithead.mining.clustering.explain.plots import scatter
+from pithead.mining.clustering.explain.plots import column_axis, scatter
 from pithead.mining.clustering.explain.profiles import show
 from pithead.mining.clustering.grids.subspaces import SubspaceCluster, clusters_of
 from pithead.mining.clustering.grids.units import Intervals, find_dense_units
@@ -112,8 +112,8 @@ def fit(task: Task[CliqueParams]) -> Result:
             "subspaces": stored_table(runner.space, "Subspace clusters", subspaces, description=overlap),
             "ranges": stored_table(runner.space, "Ranges", ranges, description=about),
         },
-        sections,
-        [Fact("Density", f"{least / rows:.2%}", f"of the rows in a unit; {intervals.count} intervals a column")],
+        facts=[Fact("Density", f"{least / rows:.2%}", f"with {intervals.count} intervals a column")],
+        leading=sections,
     )
 
 
@@ -176,7 +176,8 @@ def _range_in_words(preparation: Preparation, feature: int, low: float, high: fl
 
 def _picture(model: CliqueModel, found: Findings, label: int) -> Chart:
     """A cluster's boxes over the sampled rows, in the first two of its columns."""
-    cluster, edges, number = model.clusters[label], _edges(model), found.model.numbers[label]
+    cluster, number = model.clusters[label], found.model.numbers[label]
+    edges = _edges(model) * [column_axis(model.preparation, n)[0] for n in range(model.preparation.width)]
     values, shown = found.sample.values[:: len(found.sample.values) // 1500 + 1], list(cluster.columns[:2])
     members = np.where(cluster.holds(model.intervals.of(values)), number, NOISE)
     chart = scatter(model.preparation, values, members, model.preparation.rows, shown)
@@ -186,7 +187,7 @@ def _picture(model: CliqueModel, found: Findings, label: int) -> Chart:
         | {f"{axis}1": float(edges[last + 1, n]) for axis, n, last in zip("xy", shown, lasts, strict=False)}
         for firsts, lasts in cluster.boxes[:20]
     ]
-    caption = f"In {len(shown)} of its {len(cluster.columns)} columns. Gray rows are outside it."
+    caption = f"In 2 of its {len(cluster.columns)} columns. " * (len(cluster.columns) > 2) + "Gray rows are outside it."
     return Chart(
         f"Where cluster {number} lies", chart.traces, chart.layout | {"shapes": boxes, "showlegend": False}, caption
     )

@@ -11,7 +11,7 @@ from pithead.engine.codec import record
 from pithead.engine.options import option
 from pithead.errors import InputError
 from pithead.mining.clustering.common import by_size, components, expected_width
-from pithead.mining.clustering.explain.plots import axis
+from pithead.mining.clustering.explain.plots import axis, column_axis
 from pithead.mining.clustering.grids.lattice import Lattice, add_up, find
 from pithead.mining.clustering.model import NOISE, ClusterModel
 from pithead.mining.results import Chart, Fact
@@ -99,13 +99,13 @@ def connect(
     return CellModel(preparation, k, lattice, codes[kept], densities[kept], labels, any_shape=True)
 
 
-def grid_facts(across: int, threshold: float, model: CellModel) -> list[Fact]:
-    return [Fact("Dense cells", f"{len(model.codes):,}", f"of {threshold:,.4g} rows or more; {across:,} cells across")]
+def grid_facts(across: int, threshold: float) -> list[Fact]:
+    return [Fact("Cells across", f"{across:,}", f"dense from {threshold:,.4g} rows")]
 
 
 def density_chart(model: CellModel, codes: Ints, densities: Floats, title: str) -> Chart:
     """Rows in each cell, summed onto the two columns along which the dense cells spread most."""
-    lattice, names = model.lattice, [feature.name for feature in model.preparation.features]
+    lattice = model.lattice
     places = lattice.coordinates(codes)
     framed = lattice.coordinates(model.codes) if model.k else places
     low, high = framed.min(axis=0) - 2, framed.max(axis=0) + 2
@@ -119,10 +119,12 @@ def density_chart(model: CellModel, codes: Ints, densities: Floats, title: str) 
     picture = np.zeros(shape[shown])
     picture.flat[squares] = totals.clip(0).round(1)
     middles = lattice.origin + (low + (np.arange(shape.max())[:, None] + 0.5) * merged) * lattice.sides
-    ticks = [model.preparation.to_original(middles)[: shape[n], n].tolist() for n in shown]
+    units, axes = zip(*(column_axis(model.preparation, n) for n in shown), strict=True)
+    originals = model.preparation.to_original(middles)
+    ticks = [(originals[: shape[n], n] * unit).tolist() for n, unit in zip(shown, units, strict=True)]
     if len(shown) == 1:
         bars = {"type": "bar", "x": ticks[0], "y": picture.tolist()}
-        return Chart(title, [bars], {"xaxis": axis(names[0]), "yaxis": axis("Rows"), "bargap": 0})
+        return Chart(title, [bars], {"xaxis": axes[0], "yaxis": axis("Rows"), "bargap": 0})
     heat = {
         "type": "heatmap",
         "x": ticks[0],
@@ -131,5 +133,5 @@ def density_chart(model: CellModel, codes: Ints, densities: Floats, title: str) 
         "colorscale": [[0, "#f7f7f7"], [0.15, "#b7d4ec"], [1, "#0b3c73"]],
         "hovertemplate": "%{z:,} rows<extra></extra>",
     }
-    caption = "Darker squares hold more rows." + " The other columns are summed over." * (len(names) > 2)
-    return Chart(title, [heat], {"xaxis": axis(names[shown[0]]), "yaxis": axis(names[shown[1]])}, caption)
+    caption = "Darker squares hold more rows." + " The other columns are summed over." * (len(low) > 2)
+    return Chart(title, [heat], {"xaxis": axes[0], "yaxis": axes[1]}, caption)

@@ -133,7 +133,7 @@ def fit(task: Task[GridParams]) -> Result:
             dense_cells.density_chart(model, bottom.codes, bottom.counts.astype(np.float64), "Rows in each cell"),
             Grid("The search", pa.table(search), "Only the children of relevant cells are examined.", tab=QUALITY),
         ],
-        dense_cells.grid_facts(across, threshold, model),
+        dense_cells.grid_facts(across, threshold),
     )
 
 

@@ -96,7 +96,7 @@ def fit(task: Task[WaveParams]) -> Result:
     return found.result(
         {"noise": found.noise, "cells": across, "density": threshold},
         sections=[dense_cells.density_chart(model, *smoothed, "Density after the transform")],
-        facts=dense_cells.grid_facts(across, threshold, model),
+        facts=dense_cells.grid_facts(across, threshold),
     )
 
 

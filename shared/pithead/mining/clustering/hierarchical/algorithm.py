@@ -26,7 +26,7 @@ from pithead.mining.clustering.hierarchical.dendrogram import Dendrogram, Linkag
 from pithead.mining.clustering.kdtree import NearestRowModel, Tree, nearest_labels
 from pithead.mining.contract import Algorithm, Result, Task
 from pithead.mining.distances import Distance, DistanceName, distance_option
-from pithead.mining.results import Fact, Section, stored_table
+from pithead.mining.results import Fact, stored_table
 
 EXACT_ROWS = 10_000
 MICRO_CLUSTERS = 2000
@@ -101,18 +101,15 @@ def fit(task: Task[HierarchicalParams]) -> Result:
         found = conclude(task, blocks, model, refit=refit)
     unit = "rows" if exact else "micro-clusters"
     caption = f"The last merges of {dendrogram.leaves:,} {unit}. Under each branch is its number of rows."
-    sections: list[Section] = [
-        dendrogram.chart(found.model.number(labels), lambda node: f"{dendrogram.sizes[node]:,}", 50, "Height", caption)
-    ]
-    if scores:
-        sections.append(choice_chart(scores, k, min(preparation.rows, _SAMPLED_ROWS)))
+    chart = dendrogram.chart(found.model.number(labels), lambda n: f"{dendrogram.sizes[n]:,}", 40, "Height", caption)
     about = f"From the lowest up. Nodes below {dendrogram.leaves:,} are the {unit}, in order."
-    detail = "rows, merged exactly" if exact else f"micro-clusters, as there are over {EXACT_ROWS:,} rows"
+    detail = "exact" if exact else f"over {dendrogram.leaves:,} micro-clusters"
     return found.result(
         {"linkage": linkage, "micro_clusters": None if exact else dendrogram.leaves},
         {"merges": stored_table(runner.space, "Merges", dendrogram.table(), description=about, order=("-height",))},
-        sections,
-        [Fact("Leaves", f"{dendrogram.leaves:,}", detail)],
+        [choice_chart(scores, k, min(preparation.rows, _SAMPLED_ROWS))] if scores else [],
+        [Fact("Linkage", linkage.capitalize(), detail)],
+        leading=[chart],
     )
 
 

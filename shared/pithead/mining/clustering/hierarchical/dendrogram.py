@@ -94,17 +94,23 @@ class Dendrogram:
     def chart(self, numbers: Ints, name: Callable[[int], str], most: int, height: str, caption: str) -> Chart:
         """The top of the tree, colored by each leaf's cluster number. `name` words a node at the foot."""
         branches, k = self.branches(most), len(np.unique(numbers))
+
+        def number_of(node: int) -> int:
+            if node > len(self.sizes) - k:
+                return -1
+            while node >= self.leaves:
+                node = self.children[node - self.leaves, 0]
+            return int(numbers[node])
+
         places = {node: (float(place), 0.0) for place, node in enumerate(branches)}
         lines: dict[int, list[tuple[Any, Any]]] = {}
         for node in range(len(self.sizes) - len(branches) + 1, len(self.sizes)):
-            (left, low_left), (right, low_right) = (places[child] for child in self.children[node - self.leaves])
-            top, leaf = float(self.heights[node - self.leaves]), node
+            left, right = (places[child][0] for child in self.children[node - self.leaves])
+            top = float(self.heights[node - self.leaves])
             places[node] = ((left + right) / 2, top)
-            while leaf >= self.leaves:
-                leaf = self.children[leaf - self.leaves, 0]
-            number = int(numbers[leaf]) if node <= len(self.sizes) - k else -1
-            bracket = [(left, low_left), (left, top), (right, top), (right, low_right), (None, None)]
-            lines.setdefault(number, []).extend(bracket)
+            lines.setdefault(number_of(node), []).extend([(left, top), (right, top), (None, None)])
+            for child in self.children[node - self.leaves]:
+                lines.setdefault(number_of(child), []).extend([places[child], (places[child][0], top), (None, None)])
         traces: list[dict[str, Any]] = [
             {"type": "scatter", "mode": "lines", "x": [x for x, _ in line], "y": [y for _, y in line], "hoverinfo": "y"}
             | (

@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
+from pithead.data.dataset import Column
 from pithead.data.preparation import Block, sample_rows
 from pithead.data.rows import Rows
 from pithead.engine.arrays import Floats, Ints, random_for
@@ -112,7 +113,7 @@ def fit(task: Task[KMedoidsParams]) -> Result:
 
     with runner.stage("Explaining the clusters", 0.9, 1):
         found = conclude(task, blocks, KMedoidsModel(preparation, k, values, distance=distance), refit=refit)
-    table = _medoid_table(task, blocks, found, values, positions)
+    table = _medoid_table(task, blocks, found, positions)
     searched = "all rows" if size == preparation.rows else f"samples of {size:,} rows, scored on all"
     sections: list[Section] = [Grid("Medoids", found.space.read_part(table.parts[0]).slice(0, 30), table.description)]
     if scores:
@@ -188,26 +189,20 @@ def distinct_rows(space: Workspace, block: Block, k: int) -> tuple[Floats, Ints]
 
 
 @step
-def identify(space: Workspace, block: Block, positions: Ints, names: list[str]) -> pa.Table:
+def fetch_rows(space: Workspace, block: Block, positions: Ints, columns: list[Column]) -> pa.Table:
     rows = Rows.of(space, block.partition)
     wanted = np.flatnonzero(np.isin(rows.positions, positions))
-    return pa.table([rows.text(name).take(wanted) for name in names], names)
+    readers = {"number": rows.number, "date": rows.date}
+    values = [readers.get(column.type, rows.text)(column.name).take(wanted) for column in columns]
+    return pa.table([pa.array(cells, from_pandas=True) for cells in values], [column.name for column in columns])
 
 
-def _medoid_table(
-    task: Task[KMedoidsParams], blocks: Sequence[Block], found: Findings, values: Floats, positions: Ints
-) -> Table:
-    preparation = found.model.preparation
-    names = [name for name in found.identifiers if name not in preparation.columns]
+def _medoid_table(task: Task[KMedoidsParams], blocks: Sequence[Block], found: Findings, positions: Ints) -> Table:
+    shown = {*found.identifiers, *found.model.preparation.columns, *task.params.describe}
+    columns = [column for column in task.data.columns if column.name in shown]
+    rows = pa.concat_tables(task.runner.map(fetch_rows, blocks, positions, columns)).take(positions.argsort().argsort())
     own = {"cluster": np.array(found.model.numbers, np.int32), "size": found.sizes, "row": positions}
-    identifiers = []
-    if names:
-        in_row_order = pa.concat_tables(task.runner.map(identify, blocks, positions, names))
-        identifiers = in_row_order.take(positions.argsort().argsort()).columns
-    # Fourteen digits undo the rounding that scaling there and back leaves.
-    originals = [[float(f"{value:.14g}") for value in column] for column in preparation.to_original(values).T]
-    users = beside(own, [*names, *(feature.name for feature in preparation.features)])
-    table = pa.table([*own.values(), *identifiers, *originals], [*own, *users]).sort_by("cluster")
+    table = pa.table([*own.values(), *rows.columns], [*own, *beside(own, rows.column_names)]).sort_by("cluster")
     return stored_table(found.space, "Medoids", table, description="The real row at the heart of each cluster.")
 
 
