@@ -77,7 +77,7 @@ def _row_span(space: Workspace, part: Part, columns: list[str]) -> tuple[int, in
 @step
 def _label_partition(space: Workspace, work: tuple[Partition, list[Part]], names: dict[str, str]) -> tuple[str, ...]:
     partition, parts = work
-    rows = Rows.of(space, partition)
+    rows = Rows.of(space, partition, once=True)
     typed = {name: load() for name, load in rows.typed.items()}
     as_typed = {name: load() for name, load in rows.as_typed.items()}
     if parts and len(rows):
@@ -118,7 +118,7 @@ def trailing_window(runner: Runner, data: Dataset, date_column: str, days: float
 
 
 def _times(space: Workspace, partition: Partition, column: str) -> np.ndarray:
-    return np.asarray(Rows.of(space, partition).date(column).cast(pa.int64()).fill_null(_NEVER))
+    return np.asarray(Rows.of(space, partition, once=True).date(column).cast(pa.int64()).fill_null(_NEVER))
 
 
 @step

@@ -75,7 +75,7 @@ def _tally(labels: pa.Array) -> tuple[pa.Array, Ints]:
 
 @step
 def summarize(space: Workspace, partition: Partition, columns: list[Column], capacity: int) -> list[Summary]:
-    rows = Rows.of(space, partition)
+    rows = Rows.of(space, partition, once=True)
     return [
         _summarize_measures(_measures(rows, column), len(rows), capacity)
         if _is_measured(column)
@@ -151,7 +151,7 @@ def _bars(column: Column, summary: Summary) -> Floats | list[str]:
 def count_bars(
     space: Workspace, partition: Partition, columns: list[Column], bars: list[Floats | list[str]]
 ) -> list[Ints]:
-    rows = Rows.of(space, partition)
+    rows = Rows.of(space, partition, once=True)
     counted: list[Ints] = []
     for column, wanted in zip(columns, bars, strict=True):
         if isinstance(wanted, list):

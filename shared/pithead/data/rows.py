@@ -31,14 +31,15 @@ class Rows:
     conventions: Conventions = field(default_factory=Conventions)
 
     @staticmethod
-    def of(space: Workspace, partition: Partition) -> "Rows":
+    def of(space: Workspace, partition: Partition, once: bool = False) -> "Rows":
+        """With `once`, the files do not stay mapped for later steps, so one pass over a dataset holds little."""
         kept = None if partition.kept is None else space.array(partition.kept)
         typed: dict[str, Loader] = {}
         as_typed: dict[str, Loader] = {}
         for key in partition.files:
             path = space.storage.path(key)
             if key.endswith(".arrow"):
-                batch = space.cached(key, partial(_map_batch, str(path)))
+                batch = _map_batch(str(path)) if once else space.cached(key, partial(_map_batch, str(path)))
                 typed |= {name: partial(_take, partial(batch.column, name), kept) for name in batch.schema.names}
             else:
                 names = space.cached(key, partial(_column_names, str(path)))

@@ -14,6 +14,7 @@ from pithead.data.reading.lines import Dialect, Lines, split_text, unwrapped
 from pithead.data.reading.options import NONE, WHITESPACE, Limits, ReadOptions
 from pithead.data.reading.receipt import Receipt, brief
 from pithead.data.reading.text import Text
+from pithead.errors import InputError
 
 _DELIMITERS = ("tab", ";", ",", "|")
 _SAMPLE_LINES = 300
@@ -26,7 +27,7 @@ def find_dialect(text: Text, name: str, options: ReadOptions, receipt: Receipt) 
     comments = _take_comments(text) if options.skip_lines is None else []
     sample = text.peek()[:_SAMPLE_CHARACTERS].rpartition("\n")[0] or text.peek()[:_SAMPLE_CHARACTERS]
     sample = "\n".join(sample.split("\n")[:_SAMPLE_LINES])
-    declared = next((found[1] for line in comments if (found := re.match(r'"?sep=(.)', line))), None)
+    declared = next((found[1] for line in comments if (found := re.match(r'"?sep=([^"\' ])', line))), None)
     wrapped = options.delimiter != NONE and options.quote != NONE and _is_wrapped(sample, options)
     sample = unwrapped(sample) if wrapped else sample
     quote = options.quote or _quote(sample)
@@ -48,8 +49,12 @@ def _take_comments(text: Text) -> list[str]:
         count = next((at for at, line in enumerate(lines[:-1]) if not _COMMENT.match(line)), len(lines) - 1)
         comments += [line[:_SAMPLE_CHARACTERS] for line in lines[:count]]
         text.unread("\n".join(lines[count:]))
-        if count < len(lines) - 1 or len(comments) > 10**6:
+        if count < len(lines) - 1:
             break
+        if len(comments) > 10**6:
+            raise InputError(
+                "The file starts with over a million comments. Set skip_lines to their number.", "skip_lines"
+            )
     return comments
 
 

@@ -41,7 +41,7 @@ def without_footer(blocks: Iterator[Lines], shape: Shape, count: int | None, rec
 def _footer_length(lines: Lines, shape: Shape) -> int:
     if shape.layout != "table":
         # Any line may be a basket, but for a code fence or the old end-of-file mark.
-        return int(lines[-1:].rows() in ([["```"]], [["\x1a"]]))
+        return int(bool(len(lines)) and lines.widths[-1] == 1 and lines.cells[-1].as_py() in ("```", "\x1a"))
     tail = lines[-min(_DEPTH, max(50_000 // shape.width, 5)) :]
     rows, after_blank = tail.rows(), [False, *tail.before_blank()]
     kinds = kinds_of(rows)

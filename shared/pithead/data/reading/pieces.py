@@ -38,7 +38,7 @@ class Piece:
     """Whether its files hold columns that the dataset leaves out."""
 
     def open(self, space: Workspace) -> Rows:
-        stored = Rows.of(space, Partition(0, 0, self.rows, self.files))
+        stored = Rows.of(space, Partition(0, 0, self.rows, self.files), once=True)
         typed, as_typed = (
             {name: loaders[own] for name, own in self.names.items() if own in loaders}
             for loaders in (stored.typed, stored.as_typed)

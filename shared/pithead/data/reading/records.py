@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -44,8 +44,11 @@ def take_json(text: Text, options: ReadOptions, intake: Intake) -> None:
     first = next(batches, None)
     if first is None:
         return
+    second = list(islice(batches, 1))
+    if len(first) == 1 and not second:
+        first = [(first[0][0], row) for row in _as_rows(first[0][1])] or first
     values = [value for _, value in first]
-    batches = chain([first], batches)
+    batches = chain([first], second, batches)
     if all(isinstance(value, list) for value in values) and not _nests(values):
         if options.layout is None and len(set(map(len, values))) > 1:
             options = options.model_copy(update={"layout": "baskets"})
@@ -69,6 +72,21 @@ def take_json(text: Text, options: ReadOptions, intake: Intake) -> None:
                 intake.layout = "sequences" if _nests(lists) else "baskets"
             name, depth = (ITEMS, 1) if intake.layout == "baskets" else (EVENTS, 2)
             intake.add(pa.table({name: clean_lists(_lists(lists, depth))}))
+
+
+def _as_rows(document: Any) -> list[Any]:
+    """The records of a lone object that holds a table by columns, as pandas and R write by default."""
+    if not isinstance(document, dict):
+        return []
+    if isinstance(names := document.get("columns"), list) and isinstance(rows := document.get("data"), list):
+        fitting = all(isinstance(row, list) and len(row) == len(names) for row in rows)
+        return [dict(zip(map(str, names), row, strict=True)) for row in rows] if fitting else []
+    columns = [list(column.values()) if isinstance(column, dict) else column for column in document.values()]
+    if len(columns) < 2 or not all(isinstance(column, list) and len(column) == len(columns[0]) for column in columns):
+        return []
+    if all(key.isdigit() for key in document):
+        return list(document.values())
+    return [dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def _nests(lists: list[Any]) -> bool:

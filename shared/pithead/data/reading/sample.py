@@ -8,6 +8,7 @@ from statistics import median
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pithead.data.cells import is_gap, read_numbers
 from pithead.data.dates import read_dates
@@ -15,6 +16,8 @@ from pithead.data.reading.lines import Lines, Row
 
 _LINES = 2_000
 _CELLS = 50_000
+WIDEST = 20_000
+"""Lines are judged by this many cells at most."""
 
 
 class Kind(IntEnum):
@@ -45,6 +48,7 @@ class Sample:
     def __init__(self, lines: Lines) -> None:
         self.most_filled = int(lines.filled().max())
         lines = lines[: max(min(int(np.searchsorted(lines.offsets, _CELLS)), _LINES), 12)]
+        lines = Lines(pc.list_slice(lines.lists, 0, WIDEST), lines.numbers)
         self.rows = lines.rows()
         self.kinds = kinds_of(self.rows)
         self.fills: list[int] = lines.filled().tolist()

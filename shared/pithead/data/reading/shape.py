@@ -9,7 +9,7 @@ from pithead.data.dataset import Layout
 from pithead.data.reading.header import find_top, top_at
 from pithead.data.reading.lines import Lines
 from pithead.data.reading.options import ReadOptions
-from pithead.data.reading.sample import Kind, Sample
+from pithead.data.reading.sample import WIDEST, Kind, Sample
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def find_shape(lines: Lines, options: ReadOptions) -> Shape:
         # R writes no name above its row names.
         row_names = all(len(row) == names + 1 and row[-1] for row in body[:50])
         width = names + row_names
-    return Shape("table", start, header, width, sample.typed)
+    return Shape("table", start, header, width if width < WIDEST else int(lines.widths.max()), sample.typed)
 
 
 def _basket_titles(sample: Sample) -> int:

@@ -12,7 +12,7 @@ from pithead.data.dataset import EVENTS, ITEMS
 from pithead.data.reading.footer import without_footer
 from pithead.data.reading.lines import Lines, Row
 from pithead.data.reading.options import ReadOptions
-from pithead.data.reading.pieces import Intake, name_columns
+from pithead.data.reading.pieces import Intake, check_width, name_columns
 from pithead.data.reading.receipt import brief
 from pithead.data.reading.shape import Shape, find_shape
 from pithead.errors import InputError
@@ -31,6 +31,7 @@ def take_lines(blocks: Iterator[Lines], options: ReadOptions, intake: Intake) ->
     while len(head) < _SAMPLE_LINES and head.lists.nbytes < 2**24 and (more := next(blocks, None)):
         head += more
     shape = find_shape(head, options)
+    check_width(shape.width, intake.limits)
     above = np.arange(len(head)) < shape.start
     header = None if shape.header is None else head[shape.header : shape.header + 1].rows()[0]
     titles = [at for at in range(shape.start) if at != shape.header or shape.layout != "table"]
