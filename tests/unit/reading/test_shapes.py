@@ -101,6 +101,11 @@ def test_no_basket_is_taken_for_a_header_title_or_footer(bench, text):
     assert read(bench, text) == {"items": expected}
 
 
+def test_baskets_quoted_whole_may_start_with_one_item(bench):
+    assert read(bench, '"TEA"\n"MILK,BREAD"\n"JAM,TEA"\n') == {"items": [["TEA"], ["MILK", "BREAD"], ["JAM", "TEA"]]}
+    assert read(bench, 'name\n"Lee, Ann"\n"Li, Bo"\n') == {"name": ["Lee, Ann", "Li, Bo"]}
+
+
 def test_equal_baskets_are_a_table_with_no_header(bench):
     data = bench.dataset("tea,jam\nrye,fig\njam,rye\n")
     assert (data.layout, data.header, data.rows) == ("table", False, 3)

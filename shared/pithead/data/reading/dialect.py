@@ -83,9 +83,11 @@ def _is_wrapped(sample: str, options: ReadOptions) -> bool:
     if not matches(lines, r'^("([^"]|"")*"|[^,;\t"]*)$').all():
         return False
     inner = pa.array(unwrapped(sample).split("\n"))
-    # In a column of names such as "Lee, Ann", the header has no separator.
     several = matches(inner, r"[,;\t]") & ~_is_number(inner)
-    return bool(several.mean() > 0.5 and (several[0] or options.layout == "baskets") and not _is_prose(inner))
+    # In a column of names such as "Lee, Ann", the header has no separator and does not come again.
+    first, *rest = re.split(r"\s*[,;\t\n]\s*", unwrapped(sample))
+    headed = not (several[0] or first in rest or options.layout == "baskets")
+    return bool(several.mean() > 0.3 and not headed and not _is_prose(inner))
 
 
 def _quote(sample: str) -> str:
