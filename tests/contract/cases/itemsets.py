@@ -1,6 +1,6 @@
 from collections import Counter
 from functools import partial
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 
@@ -10,12 +10,10 @@ from tests.support import baskets
 
 def brute_force(lines, min_count, kind="all", max_length=None):
     """Each itemset's count, straight from the definitions."""
-    counts = Counter(
-        frozenset(items)
-        for line in lines
-        for size in range(len(set(line)))
-        for items in combinations(set(line), size + 1)
-    )
+    counts = Counter()
+    for line, repeats in Counter(map(frozenset, lines)).items():
+        for items in chain.from_iterable(combinations(line, size + 1) for size in range(len(line))):
+            counts[frozenset(items)] += repeats
     frequent = {items: count for items, count in counts.items() if count >= min_count}
     covered = {
         items - {item}

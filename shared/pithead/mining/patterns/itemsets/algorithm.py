@@ -11,10 +11,13 @@ import numpy as np
 from pithead.engine.runner import Runner
 from pithead.mining.contract import Algorithm, Result, Task
 from pithead.mining.patterns.baskets import Baskets, check_baskets, read_baskets, suggest_baskets
+from pithead.mining.patterns.itemsets.explosion import TooManyItemsetsError, support_that_fits
+from pithead.mining.patterns.itemsets.found import Itemsets
 from pithead.mining.patterns.itemsets.listing import merge_listings, write_batch
 from pithead.mining.patterns.itemsets.overview import describe, table_of
 from pithead.mining.patterns.itemsets.params import ItemsetParams
 from pithead.mining.patterns.itemsets.preview import preview_supports
+from pithead.mining.patterns.itemsets.query import Query
 from pithead.mining.patterns.itemsets.search import find_itemsets
 from pithead.mining.patterns.itemsets.survey import Survey
 
@@ -28,7 +31,7 @@ def fit(task: Task[ItemsetParams]) -> Result:
     with runner.stage("Choosing a support", 0.15, 0.2):
         min_count = params.threshold(baskets.count) or choose_count(runner, baskets, params)
     with runner.stage("Searching for itemsets", 0.2, 0.75):
-        itemsets = find_itemsets(runner, baskets, params.query(min_count))
+        itemsets = mine(runner, baskets, params.query(min_count))
     with runner.stage("Writing the table", 0.75, 1):
         names = runner.space.put(baskets.names[: np.count_nonzero(baskets.counts >= min_count)])
         listing = runner.fold(write_batch, merge_listings, itemsets.batches, names, baskets.count)
@@ -44,6 +47,15 @@ def fit(task: Task[ItemsetParams]) -> Result:
     }
     sections = describe(baskets, itemsets, listing, params)
     return Result(summary, {"itemsets": table_of(listing, params)}, sections, receipt=baskets.receipt)
+
+
+def mine(runner: Runner, baskets: Baskets, query: Query) -> Itemsets:
+    try:
+        return find_itemsets(runner, baskets, query)
+    except TooManyItemsetsError as error:
+        with runner.stage("Too many itemsets: finding a support that fits", 0.7, 1):
+            remedy = support_that_fits(runner, baskets, query)
+        raise TooManyItemsetsError(f"{error.problem} {remedy}", error.advice) from None
 
 
 def choose_count(runner: Runner, baskets: Baskets, params: ItemsetParams) -> int:

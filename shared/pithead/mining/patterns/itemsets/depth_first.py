@@ -14,10 +14,19 @@ from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.mining.patterns.itemsets.found import Spectrum, longest_in, store_nodes
 from pithead.mining.patterns.itemsets.kernels import descent
+from pithead.mining.patterns.itemsets.kernels.frames import (
+    FRAME,
+    NEEDS_BITS,
+    NEEDS_CELLS,
+    NEEDS_ENTRIES,
+    NEEDS_NODES,
+    OVER_LIMIT,
+    TOP,
+)
 from pithead.mining.patterns.itemsets.kernels.rows import gather_items
 from pithead.mining.patterns.itemsets.query import Outcome, OverLimitError, Query
 from pithead.mining.patterns.itemsets.ranking import Ranked, Shard
-from pithead.mining.patterns.itemsets.room import PRIVATE_BYTES, scratch, spans_of
+from pithead.mining.patterns.itemsets.room import PRIVATE_BYTES, reused_scratch, spans_of
 
 _KINDS = {"all": descent.ALL, "closed": descent.CLOSED, "maximal": descent.MAXIMAL}
 _GROUPS = 32
@@ -73,19 +82,19 @@ def search_group(space: Workspace, group: Group, search: Search) -> Outcome:
     max_length = min(query.max_length or search.longest, search.longest)
     trees = query.method == "fp_growth"
     room = {
-        descent.NEEDS_CELLS: int(starts[-1] + group.cells.max() * (12 if trees else 2)) + 2**18,
-        descent.NEEDS_BITS: int(group.cells.max()) // 4 + 2**16,
-        descent.NEEDS_ENTRIES: 4 * search.items + 2**14,
-        descent.NEEDS_NODES: min(2 * query.max_results + 2**10, PRIVATE_BYTES // 12),
+        NEEDS_CELLS: int(starts[-1] + group.cells.max() * (12 if trees else 2)) + 2**18,
+        NEEDS_BITS: int(group.cells.max()) // 4 + 2**16,
+        NEEDS_ENTRIES: 4 * search.items + 2**14,
+        NEEDS_NODES: min(2 * query.max_results + 2**10, PRIVATE_BYTES // 24),
     }
     while True:
-        cells = scratch(room[descent.NEEDS_CELLS], np.int32)
-        nodes = scratch(3 * room[descent.NEEDS_NODES], np.int32).reshape(-1, 3)
+        cells = reused_scratch(space, "cells", room[NEEDS_CELLS], np.int32)
+        nodes = reused_scratch(space, "nodes", 3 * room[NEEDS_NODES], np.int32).reshape(-1, 3)
         fill = starts[:-1].copy()
         for shard in search.shards:
-            gather_items(*shard.arrays(space), group.items, query.kind != "all", fill, cells)
-        frames = np.zeros((max_length + 2, descent.FRAME), np.int64)
-        frames[0, descent.TOP] = starts[-1]
+            gather_items(*shard.arrays(space), group.items, query.kind != "all", starts, fill, cells)
+        frames = np.zeros((max_length + 2, FRAME), np.int64)
+        frames[0, TOP] = starts[-1]
         ending, written, found, effort = descent.descend(
             group.items,
             group.counts,
@@ -94,22 +103,23 @@ def search_group(space: Workspace, group: Group, search: Search) -> Outcome:
             max_length,
             _KINDS[query.kind],
             trees,
+            not search.count_only,
             query.max_results,
             query.max_effort,
             frames,
-            scratch(3 * room[descent.NEEDS_ENTRIES], np.int32).reshape(-1, 3),
+            reused_scratch(space, "entries", 3 * room[NEEDS_ENTRIES], np.int32).reshape(-1, 3),
             np.zeros(search.items + 1, np.int32),
             np.full(search.items + 1, -1, np.int32),
             cells,
-            scratch(room[descent.NEEDS_BITS], np.int64),
+            reused_scratch(space, "bits", room[NEEDS_BITS], np.int64),
             nodes,
         )
         if ending not in room:
             break
-        room[ending] *= 4
+        room[ending] *= 2 if ending == NEEDS_CELLS else 4
     nodes = nodes[:written]
-    outcome = Outcome(found, effort, longest=longest_in(nodes))
-    if ending == descent.OVER_LIMIT:
+    outcome = Outcome(found, effort, longest=longest_in(nodes) if query.kind == "all" else ())
+    if ending == OVER_LIMIT:
         return outcome
     if search.count_only:
         return replace(outcome, spectrum=Spectrum.of(nodes))

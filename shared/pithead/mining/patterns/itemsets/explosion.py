@@ -16,18 +16,18 @@ from pithead.errors import InputError
 from pithead.mining.patterns.baskets import Baskets, Block
 from pithead.mining.patterns.itemsets.params import support_for
 from pithead.mining.patterns.itemsets.query import Query
-from pithead.mining.patterns.itemsets.survey import Probe, Survey
+from pithead.mining.patterns.itemsets.survey import Survey
 
 _NAMED = 10
 _MOST_COUNTED = 2_000_000
-_QUICK = 2 * 10**9
 
 
 class TooManyItemsetsError(InputError):
-    def __init__(self, message: str, fitting: Probe) -> None:
-        super().__init__(message, "min_support")
-        self.fitting = fitting
-        """A threshold that fits. It gives no itemsets if nothing else does."""
+    def __init__(self, problem: str, advice: str) -> None:
+        super().__init__(f"{problem} {advice}".strip(), "min_support")
+        self.problem = problem
+        self.advice = advice
+        """The baskets that cause it, and what would fit at the same threshold."""
 
 
 @record
@@ -42,25 +42,26 @@ class Holders:
 
 def too_many(runner: Runner, baskets: Baskets, query: Query, longest: Array) -> TooManyItemsetsError:
     """`longest` has the item codes of the longest itemset that the search met."""
-    limit = min(query.max_results, _MOST_COUNTED)
-    survey = Survey(runner, baskets, replace(query, max_results=limit))
-    fitting = survey.lowest_within(limit, above=query.min_count)
-    if fitting.min_count <= baskets.count:
-        support = support_for(fitting.min_count, baskets.count)
-        way_out = f"A min_support of {support} (min_count {fitting.min_count}) fits, and gives {fitting.itemsets:,}."
-    else:
-        way_out = "No support is high enough to avoid them."
     kind = "" if query.kind == "all" else f"{query.kind} "
-    sentences = [
-        f"This threshold gives more than {query.max_results:,} {kind}itemsets.",
-        way_out,
-        cause_of(runner, baskets, query, longest),
-        other_ways(survey, query.min_count),
-    ]
-    return TooManyItemsetsError(" ".join(filter(None, sentences)), fitting)
+    advice = f"{_cause(runner, baskets, query, longest)} {_other_ways(_quick_survey(runner, baskets, query))}"
+    return TooManyItemsetsError(f"This threshold gives more than {query.max_results:,} {kind}itemsets.", advice.strip())
 
 
-def cause_of(runner: Runner, baskets: Baskets, query: Query, longest: Array) -> str:
+def support_that_fits(runner: Runner, baskets: Baskets, query: Query) -> str:
+    survey = _quick_survey(runner, baskets, replace(query, min_count=query.min_count + 1))
+    fitting = survey.lowest_within(survey.query.max_results, 0.25 if query.max_results >= _MOST_COUNTED else 0.9)
+    if fitting.min_count > baskets.count:
+        return "No support is high enough to avoid them."
+    support = support_for(fitting.min_count, baskets.count)
+    return f"A min_support of {support} (min_count {fitting.min_count}) fits, and gives {fitting.itemsets:,}."
+
+
+def _quick_survey(runner: Runner, baskets: Baskets, query: Query) -> Survey:
+    effort = 10**9 + 100 * baskets.occurrences
+    return Survey(runner, baskets, replace(query, max_results=min(query.max_results, _MOST_COUNTED), max_effort=effort))
+
+
+def _cause(runner: Runner, baskets: Baskets, query: Query, longest: Array) -> str:
     """Names the baskets whose shared items alone make a good part of the excess, if any do."""
     if query.kind != "all" or len(longest) < 2:
         return ""
@@ -72,25 +73,25 @@ def cause_of(runner: Runner, baskets: Baskets, query: Query, longest: Array) -> 
     more = holders.count - len(holders.labels)
     named = ", ".join(holders.labels) + (f" and {more:,} more" if more else "")
     if holders.count == 1:
-        who = f"One basket ({baskets.label} {named}) holds"
+        who = f"{baskets.label.capitalize()} {named} holds"
     else:
-        who = f"{holders.count:,} baskets ({baskets.label}s {named}) share"
+        who = f"{baskets.label.capitalize()}s {named} share"
     many = f"{subsets:,}" if subsets < 10**15 else f"over 10^{math.floor(math.log10(subsets))}"
     return f"{who} {size:,} items, which alone make {many} itemsets."
 
 
-def other_ways(survey: Survey, min_count: int) -> str:
+def _other_ways(survey: Survey) -> str:
     """What fits at the same threshold."""
     query, ways = survey.query, []
     for kind in {"all": ("closed", "maximal"), "closed": ("maximal",), "maximal": ()}[query.kind]:
-        if probe := survey.count(min_count, kind=kind, max_effort=_QUICK):
+        if probe := survey.count(query.min_count, kind=kind):
             ways.append(f'kind "{kind}" gives {probe.itemsets:,}')
             break
     for length in range(min(4, (query.max_length or 5) - 1), 1, -1):
-        if probe := survey.count(min_count, max_length=length, max_effort=_QUICK):
+        if probe := survey.count(query.min_count, max_length=length):
             ways.append(f"a max_length of {length} gives {probe.itemsets:,}")
             break
-    return f"Or keep the threshold: {', and '.join(ways)}." if ways else ""
+    return f"At this threshold, {', and '.join(ways)}." if ways else ""
 
 
 @step

@@ -28,7 +28,9 @@ def write_batch(space: Workspace, batch: Batch, names: str, baskets: int) -> Lis
     text = pa.DictionaryArray.from_arrays(items, space.get(names), safe=False)
     lists = pa.ListArray.from_arrays(offsets.astype(np.int32), text)
     part = space.write_part(
-        pa.table({"items": lists, "count": counts, "support": counts / baskets}), store_schema=False
+        pa.table({"items": lists, "count": counts, "support": counts / baskets}),
+        store_schema=False,
+        write_statistics=False,
     )
 
     lengths = np.diff(offsets)

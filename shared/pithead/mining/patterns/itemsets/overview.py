@@ -34,7 +34,7 @@ def describe(baskets: Baskets, itemsets: Itemsets, listing: Listing, params: Ite
     elif len(baskets.counts):
         items = [(int(count), [code]) for code, count in enumerate(baskets.counts[:SHOWN])]
         sections.append(_commonest(baskets, "Commonest items", items))
-    return tuple(sections)
+    return (*sections, Text(str(baskets.shape), "How the baskets were read"))
 
 
 def _remarks(baskets: Baskets, itemsets: Itemsets, listing: Listing, params: ItemsetParams) -> list[Text]:

@@ -12,7 +12,7 @@ from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.mining.contract import Result, Task
 from pithead.mining.patterns.baskets import Baskets, Block, read_baskets
-from pithead.mining.patterns.itemsets.explosion import cause_of, other_ways
+from pithead.mining.patterns.itemsets.explosion import too_many
 from pithead.mining.patterns.itemsets.params import ItemsetParams, as_typed, least_count, percent
 from pithead.mining.patterns.itemsets.survey import Probe, Survey
 from pithead.mining.results import Grid, Section, Text
@@ -82,12 +82,10 @@ def _seconds(probe: Probe, occurrences: int, scale: float) -> float:
 def _warning(runner: Runner, baskets: Baskets, survey: Survey, count: int, support: Fraction, named: bool) -> Text:
     if not survey.overflowed:
         return Text(f"Supports of {percent(support)} or less would take too long to count here.")
-    sentences = [
-        f"At {percent(support)} there are more than {survey.query.max_results:,} itemsets, so a job would stop."
-    ]
-    if named:
-        sentences += [cause_of(runner, baskets, survey.query, survey.longest), other_ways(survey, count)]
-    return Text(" ".join(filter(None, sentences)), tone="warning")
+    query = replace(survey.query, min_count=count)
+    advice = too_many(runner, baskets, query, survey.longest).advice if named else ""
+    text = f"At {percent(support)} there are more than {query.max_results:,} itemsets, so a job would stop. {advice}"
+    return Text(text.strip(), tone="warning")
 
 
 def _grid(rows: list[dict[str, Any]], sample: int) -> Grid:

@@ -8,6 +8,9 @@ from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.mining.patterns.baskets import Baskets, Block
 from pithead.mining.patterns.itemsets.kernels.rows import index_rows, measure_rows, merge_rows, rank_rows
+from pithead.mining.patterns.itemsets.room import reused_scratch
+
+_TRIAL_CELLS = 2**15
 
 
 @record
@@ -19,8 +22,11 @@ class Shard:
 
     def arrays(self, space: Workspace) -> tuple[Array, Array, Array]:
         """The rows, and their index: the `ends` and `holders` of `index_rows`."""
-        stored = space.array(self.key)
-        return stored[: self.length], stored[self.length : -self.length or None], stored[len(stored) - self.length :]
+        return _parts(space.array(self.key), self.length)
+
+
+def _parts(stored: Array, length: int) -> tuple[Array, Array, Array]:
+    return stored[:length], stored[length : len(stored) - length], stored[len(stored) - length :]
 
 
 @record
@@ -56,15 +62,23 @@ _Ranking = tuple[tuple[Shard, ...], Array, int]
 @step
 def rank_block(space: Workspace, block: Block, ranks: str, size: int) -> _Ranking:
     offsets, items = block.arrays(space)
-    rows = np.empty(len(items) + block.baskets + 2, np.int32)
-    holders, fill = np.empty(len(rows), np.int32), np.empty(block.baskets, np.int32)
-    ends, cells = np.zeros(size + 1, np.int32), np.zeros((size, 2), np.int64)
+    most = len(items) + block.baskets + 2
+    stored, holders = (
+        reused_scratch(space, "cells", 2 * most + size, np.int32),
+        reused_scratch(space, "holders", most, np.int32),
+    )
+    rows, fill = stored[:most], np.empty(block.baskets, np.int32)
+    ends, cells = np.zeros(size + 1, np.int32), np.zeros((size + 1, 2), np.int64)
     rows = rows[: rank_rows(offsets, items, space.array(ranks), ends, holders, fill, rows)]
-    rows = rows[: merge_rows(rows, np.empty(2 * block.baskets + 1, np.int32))]
-    index_rows(rows, ends, holders)
+    # Sparse baskets seldom repeat, and then merging costs more than it saves.
+    trial = rows[:_TRIAL_CELLS].copy()
+    if merge_rows(trial, np.empty(len(trial), np.int32)) < 0.8 * len(trial):
+        rows = rows[: merge_rows(rows, np.empty(2 * block.baskets, np.int32))]
+    stored = stored[: 2 * len(rows) + size + 1]
+    index_rows(*_parts(stored, len(rows)))
     measure_rows(rows, cells)
-    shard = Shard(space.put_array(np.concatenate([rows, ends, holders[: len(rows)]])), len(rows))
-    return (shard,), cells, min(size, int(np.diff(offsets).max(initial=0)))
+    shard = Shard(space.put_array(stored), len(rows))
+    return (shard,), cells[1:].cumsum(axis=1), min(size, int(np.diff(offsets).max(initial=0)))
 
 
 def _merge(first: _Ranking, second: _Ranking) -> _Ranking:

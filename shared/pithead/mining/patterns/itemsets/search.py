@@ -21,7 +21,7 @@ def find_itemsets(runner: Runner, baskets: Baskets, query: Query) -> Itemsets:
         with runner.stage("Searching for itemsets", 0.2, 1):
             outcome, method = _search(runner, ranked, query)
     except OverLimitError as excess:
-        with runner.stage("Too many itemsets: finding what would fit", 0.5, 1):
+        with runner.stage("Too many itemsets: finding the cause", 0.5, 1):
             raise too_many(runner, baskets, query, ranked.codes[list(excess.so_far.longest)]) from None
     batches = in_batches(outcome.pieces, runner.space.put_array(ranked.codes))
     return Itemsets(outcome.itemsets, query.min_count, method, batches)

@@ -37,16 +37,18 @@ class Survey:
         outcome = self._search(replace(self.query, min_count=min_count, **changes))
         return None if outcome is None else Probe(min_count, outcome.itemsets, outcome.effort)
 
-    def lowest_within(self, itemsets: int, above: int = 0) -> Probe:
+    def lowest_within(self, itemsets: int, enough: float = 0.25) -> Probe:
         """A low threshold that gives at most this many itemsets: past `highest` if there is no other.
 
         It comes down from the top, each time as far as the growth so far says is safe, since a search that
-        fits is short and one that does not runs to the limit.
+        fits is short and one that does not runs to the limit. It settles for the share `enough` of the itemsets.
         """
-        too_low = floor = max(above, self.query.min_count - 1)
+        too_low = floor = self.query.min_count - 1
         fits = Probe(max(self.highest, too_low) + 1, 0, 0)
         guess = self.highest // 2
-        while fits.min_count - too_low > 1 + (too_low // 100 if fits.itemsets else 0) and 4 * fits.itemsets <= itemsets:
+        while fits.itemsets <= enough * itemsets:
+            if fits.min_count - too_low <= 1 + (too_low // 100 if fits.itemsets else 0):
+                break
             guess = min(max(guess, too_low + 1), fits.min_count - 1)
             outcome = self._search(replace(self.query, min_count=guess))
             if outcome and outcome.itemsets <= itemsets:

@@ -16,30 +16,34 @@ from pithead.mining.patterns.itemsets.kernels.rows import at, row_end
 DIGITS = 32
 
 
-def _define_ones(_: Any, word: Any) -> Any:
+def _ones(_: Any, word: Any) -> Any:
+    """The number of bits set in a word."""
     return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
-ones = intrinsic(_define_ones)
+ones = intrinsic(_ones)
 
 
 @kernel(_nrt=False)
 def plan_columns(rows: Array, columns: Array) -> tuple[int, int, int]:
-    """Counts each digit's columns. Returns the words that a bitmap needs, the rows, and their lengths squared."""
+    """Counts each digit's columns. Returns the words that a bitmap needs, the rows, and their pairs of items."""
     for digit in range(DIGITS):
         columns[digit] = 0
-    head = count = baskets = squares = 0
-    while head < len(rows):
-        end = row_end(rows, head)
-        weight, digit = -rows[head], 0
-        baskets += weight
-        while weight:
-            columns[digit] += weight & 1
-            weight >>= 1
-            digit += 1
-        count += 1
-        squares += (end - head) * (end - head)
-        head = end
+    size = count = singles = baskets = pairs = 0
+    for cell in rows:
+        size = 0 if cell < 0 else size + 1
+        pairs += size
+        count += cell < 0
+        singles += cell == -1
+        if cell < -1:
+            weight, digit = -cell, 0
+            baskets += weight
+            while weight:
+                columns[digit] += weight & 1
+                weight >>= 1
+                digit += 1
+    columns[0] += singles
+    baskets += singles
     words = 0
     for digit in range(DIGITS):
         words += (columns[digit] + 63) // 64
@@ -48,7 +52,7 @@ def plan_columns(rows: Array, columns: Array) -> tuple[int, int, int]:
         words = (baskets + 63) // 64
         for digit in range(DIGITS):
             columns[digit] = 0
-    return words, count, squares
+    return words, count, pairs
 
 
 @kernel(_nrt=False)
@@ -65,21 +69,32 @@ def fill_bitmaps(rows: Array, columns: Array, items: int, words: int, bits: Arra
             bits[word] = digit
         columns[digit] = 64 * start
         start += size
-    by_digit = start > 0
-    head = 0
-    while head < len(rows):
-        end = row_end(rows, head)
-        weight, digit = -rows[head], 0
-        while weight:
-            if not by_digit or weight & 1:
-                column = columns[digit]
-                columns[digit] += 1
-                first, bit = words + (column >> 6), np.int64(1) << (column & 63)
-                for item in rows[head + 1 : end]:
-                    bits[at(first + item * words)] |= bit
-            weight = weight >> 1 if by_digit else weight - 1
-            digit += by_digit
-        head = end
+    position, column = 0, columns[0] - 1
+    while position < len(rows):
+        cell = rows[at(position)]
+        if cell < -1:
+            end = row_end(rows, position)
+            columns[0] = column + 1
+            _fill_merged(rows[position + 1 : end], -cell, start > 0, columns, words, bits)
+            position, column = end, columns[0] - 1
+        else:
+            # A row's weight moves on to the next column, and sets no bit.
+            column += cell < 0
+            bits[at((cell + 1) * words + (column >> 6))] |= np.int64(cell >= 0) << (column & 63)
+            position += 1
+
+
+@kernel(_nrt=False, forceinline=True)
+def _fill_merged(row: Array, weight: int, by_digit: bool, columns: Array, words: int, bits: Array) -> None:
+    digit = 0
+    while weight:
+        if not by_digit or weight & 1:
+            first, bit = words + (columns[digit] >> 6), np.int64(1) << (columns[digit] & 63)
+            columns[digit] += 1
+            for item in row:
+                bits[at(first + item * words)] |= bit
+        weight = weight >> 1 if by_digit else weight - 1
+        digit += by_digit
 
 
 @kernel(_nrt=False, forceinline=True)

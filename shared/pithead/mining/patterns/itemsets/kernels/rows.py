@@ -11,6 +11,7 @@ import numpy as np
 
 from pithead.engine.arrays import Array
 from pithead.engine.kernels import kernel
+from pithead.mining.patterns.itemsets.kernels.lanes import LANES, copy_while_below
 
 WHOLE_ROW = 2**31 - 1
 HASH_FACTOR = 0x2545F4914F6CDD1D
@@ -78,14 +79,14 @@ def index_rows(rows: Array, ends: Array, holders: Array) -> None:
 
 @kernel(_nrt=False)
 def measure_rows(rows: Array, cells: Array) -> None:
-    """Adds up the cells that gathering each item's rows would write: up to that item, and whole."""
-    head = 0
-    while head < len(rows):
-        end = row_end(rows, head)
-        for position in range(head + 1, end):
-            cells[at(rows[at(position)]), 0] += position - head
-            cells[at(rows[at(position)]), 1] += end - head
-        head = end
+    """Adds up the cells that gathering each item's rows would write: up to that item, and from it on."""
+    head, end = 0, len(rows)
+    for position in range(len(rows)):
+        head = position if rows[position] < 0 else head
+        cells[at(max(rows[position], -1) + 1), 0] += position - head
+        back = len(rows) - 1 - position
+        cells[at(max(rows[at(back)], -1) + 1), 1] += end - back
+        end = back if rows[at(back)] < 0 else end
 
 
 @kernel(_nrt=False, forceinline=True)
@@ -103,23 +104,27 @@ def gather_rows(rows: Array, heads: Array, below: int, target: Array) -> int:
     for head in heads:
         target[at(length)] = rows[at(head)]
         length += 1
-        position = head + 1
-        # Read as unsigned, the next row's weight is above every item.
-        while position < len(rows) and np.uint32(rows[at(position)]) < below:
-            target[at(length)] = rows[at(position)]
-            length += 1
+        position, copied = head + 1, LANES
+        # Most rows take one go, with no branch to guess wrong, so the next rows' cache misses overlap.
+        while copied == LANES and position + LANES <= len(rows) and length + LANES <= len(target):
+            copied = copy_while_below(rows, position, target, length, below)
+            position += copied
+            length += copied
+        while copied == LANES and position < len(rows) and 0 <= rows[position] < below:
+            target[length] = rows[position]
             position += 1
+            length += 1
     return length
 
 
 @kernel(_nrt=False)
 def gather_items(
-    rows: Array, ends: Array, holders: Array, items: Array, whole: bool, fill: Array, target: Array
+    rows: Array, ends: Array, holders: Array, items: Array, whole: bool, starts: Array, fill: Array, target: Array
 ) -> None:
-    """Appends the rows that hold each of `items` to that item's own stretch of `target`."""
+    """Appends the rows that hold each of `items` to that item's own stretch of `target`, from `fill` on."""
     for index, item in enumerate(items):
-        heads = holders[ends[item] : ends[item + 1]]
-        fill[index] += gather_rows(rows, heads, WHOLE_ROW if whole else item, target[fill[index] :])
+        heads, room = holders[ends[item] : ends[item + 1]], target[fill[index] : starts[index + 1]]
+        fill[index] += gather_rows(rows, heads, WHOLE_ROW if whole else item, room)
 
 
 @kernel(_nrt=False)

@@ -1,0 +1,257 @@
+"""Itemsets against pyfim and rusket, method against method, on twenty million baskets, and on one slot and two.
+
+Each peer's methods are tried once, and its quickest is timed. Peers read the Parquet file that Pithead was given,
+mine item numbers rather than text, and write their table with the same Parquet options as Pithead.
+
+    python -m benchmarks.itemsets [peers] [shapes] [methods] [scale] [slots]
+"""
+
+import multiprocessing
+import resource
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from itertools import chain
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from benchmarks import harness
+from benchmarks.harness import megabytes, seconds
+
+TRIAL_SECONDS = 15
+
+
+def public(name: str) -> pa.ListArray:
+    with pa.input_stream(harness.reference_file(f"baskets/{name}")) as file:
+        return pc.ascii_split_whitespace(pc.ascii_trim_whitespace(pa.array(file.read().decode().splitlines())))
+
+
+def thinned(baskets: pa.ListArray, times: int, random: np.random.Generator | None = None) -> pa.ListArray:
+    """The baskets repeated, with a random tenth of the items dropped."""
+    repeated = pa.concat_arrays([baskets] * times)
+    kept = (random or np.random.default_rng(0)).random(len(repeated.values)) >= 0.1
+    offsets = np.concatenate([[0], kept.cumsum()])[repeated.offsets.to_numpy()]
+    return pa.ListArray.from_arrays(offsets.astype(np.int32), repeated.values.filter(kept))
+
+
+def independent(baskets: int, chances: np.ndarray) -> pa.ListArray:
+    """Each item is in a basket by its own chance."""
+    holds = np.random.default_rng(0).random((baskets, len(chances)), np.float32) < chances
+    offsets = np.concatenate([[0], holds.sum(axis=1).cumsum()]).astype(np.int32)
+    return pa.ListArray.from_arrays(offsets, pa.array(holds.nonzero()[1]).cast(pa.string()))
+
+
+Cases = dict[str, tuple[Callable[[], pa.ListArray], int]]
+
+CASES: Cases = {
+    "chess": (lambda: public("chess.dat"), 1_600),
+    "mushroom": (lambda: public("mushroom.dat"), 407),
+    "retail x 10": (lambda: thinned(public("retail.dat.gz"), 10), 100),
+    "T10I4D100K x 10": (lambda: thinned(public("T10I4D100K.dat.gz"), 10), 200),
+}
+OTHER_SHAPES: Cases = {
+    "connect": (lambda: public("connect.dat.gz"), 50_000),
+    "retail": (lambda: public("retail.dat.gz"), 5),
+    "uniform": (lambda: independent(200_000, np.full(200, 0.08)), 110),
+    "tall and dense": (lambda: independent(300_000, np.linspace(1, 0.05, 80) ** 2.5), 40_000),
+    "wide": (lambda: independent(3_000, np.linspace(0.3, 0.01, 4_000) ** 2), 12),
+}
+
+
+def read_numbered(source: Path) -> tuple[np.ndarray, np.ndarray, pa.Array]:
+    lists = pq.read_table(source).column("items").combine_chunks()
+    encoded = lists.values.dictionary_encode()
+    return lists.offsets.to_numpy(), encoded.indices.to_numpy(), encoded.dictionary
+
+
+def write_result(source: Path, offsets: object, codes: object, names: pa.Array, counts: np.ndarray, rows: int) -> Path:
+    lists = pa.ListArray.from_arrays(offsets, pa.DictionaryArray.from_arrays(codes, names, safe=False))
+    table = pa.table({"items": lists, "count": counts, "support": counts / rows})
+    target = source.with_name(f"{multiprocessing.current_process().pid}.parquet")
+    pq.write_table(table, target, store_schema=False, write_statistics=False)
+    return target
+
+
+def with_pyfim(source: Path, min_count: int, method: str, kind: str = "all") -> Path:
+    import fim
+
+    offsets, codes, names = read_numbered(source)
+    items, ends = codes.tolist(), offsets.tolist()
+    # Without an empty basket, pyfim leaves out the itemsets that are in every basket.
+    baskets = [*map(items.__getitem__, map(slice, ends, ends[1:])), []]
+    found = getattr(fim, method)(baskets, target={"all": "s"}.get(kind, kind[0]), supp=-min_count, zmin=1)
+    itemsets, counts = [itemset for itemset, _ in found], np.array([count for _, count in found])
+    ends = np.cumsum([0, *map(len, itemsets)], dtype=np.int32)
+    codes = np.fromiter(chain.from_iterable(itemsets), np.int32, ends[-1])
+    return write_result(source, ends, codes, names, counts, len(offsets) - 1)
+
+
+def with_rusket(source: Path, min_count: int, method: str) -> Path:
+    import rusket
+    from scipy.sparse import csr_matrix
+
+    offsets, codes, names = read_numbered(source)
+    rows = len(offsets) - 1
+    matrix = csr_matrix((np.ones(len(codes), np.uint8), codes, offsets), (rows, len(names)), copy=True)
+    found = rusket.mine(matrix, min_support=(min_count - 0.5) / rows, use_colnames=False, method=method)
+    lists, counts = pa.array(found["itemsets"]), np.rint(found["support"].to_numpy() * rows).astype(np.int64)
+    return write_result(source, lists.offsets, lists.values, names, counts, rows)
+
+
+PEERS = {
+    "pyfim": (with_pyfim, ["eclat", "fpgrowth", "apriori", "relim", "sam"]),
+    "rusket": (with_rusket, ["fpgrowth", "eclat", "lcm", "fin", "negfin"]),
+}
+
+
+def quickest(function: Callable[..., Path], methods: list[str], source: Path, min_count: int) -> str | None:
+    """Tries each in a process that can be ended, since some take minutes, or all the memory, on some data."""
+    best, limit = None, float(TRIAL_SECONDS)
+    context = multiprocessing.get_context("spawn")
+    for method in methods:
+        ours, theirs = context.Pipe()
+        process = context.Process(target=_try, args=(theirs, function, source, min_count, method))
+        process.start()
+        ours.recv()
+        if ours.poll(limit):
+            best, limit = method, ours.recv()
+        process.kill()
+        process.join()
+    return best
+
+
+def _try(pipe: Connection, function: Callable[..., Path], *args: object) -> None:
+    import fim  # noqa: F401
+    import rusket  # noqa: F401
+    import scipy.sparse  # noqa: F401
+
+    resource.setrlimit(resource.RLIMIT_DATA, (6 * 2**30, 6 * 2**30))
+    pipe.send("ready")
+    started = time.perf_counter()
+    function(*args)
+    pipe.send(time.perf_counter() - started)
+
+
+def checksum(table: pa.Table) -> int:
+    """The same for the same itemsets and counts, in any order."""
+    lists = table.column("items").combine_chunks()
+    encoded = lists.values.dictionary_encode()
+    hashes = pd.util.hash_array(encoded.dictionary.to_numpy(zero_copy_only=False))[encoded.indices.to_numpy()]
+    rows = np.add.reduceat(hashes, lists.offsets.to_numpy()[:-1]) + table.column("count").to_numpy().astype(np.uint64)
+    return int(pd.util.hash_array(rows).sum())
+
+
+def stored(folder: Path, baskets: pa.ListArray) -> Path:
+    pq.write_table(pa.table({"items": baskets}), folder / "baskets.parquet")
+    return folder / "baskets.parquet"
+
+
+def against_peers(cases: Cases) -> None:
+    rows, ratios = [], []
+    with harness.pithead() as server, harness.scratch() as folder:
+        for name, (make, min_count) in cases.items():
+            source = stored(folder, make())
+            dataset = server.upload(source)
+            contenders = {"Pithead": partial(harness.timed_job, server, "itemsets", dataset, min_count=min_count)}
+            with harness.peer() as first, harness.peer() as second:
+                for timed, (peer, (function, methods)) in zip((first, second), PEERS.items(), strict=True):
+                    if method := quickest(function, methods, source, min_count):
+                        contenders[f"{peer} {method}"] = partial(timed, function, source, min_count, method)
+                timings = harness.alternate(contenders)
+            ours = timings.pop("Pithead")
+            expected = checksum(ours.answer.arrow("itemsets"))
+            for peer, timing in timings.items():
+                assert checksum(pq.read_table(timing.answer)) == expected, f"{peer} disagrees on {name}"
+            best = min(timings.values(), key=lambda timing: timing.median)
+            ratios.append(best.median / ours.median)
+            theirs = "; ".join(f"{peer} {seconds(timing.median)}" for peer, timing in timings.items())
+            work = [f"{name} at {min_count:,}", f"{ours.answer.summary['itemsets']:,}"]
+            times = [seconds(ours.first), seconds(ours.median), theirs, f"{ratios[-1]:.1f}x"]
+            rows.append([*work, *times, megabytes(ours.peak_bytes), megabytes(best.peak_bytes)])
+    header = ["Work", "Itemsets", "First run", "Pithead", "Peers", "Speed-up", "Largest process", "Quickest peer's"]
+    harness.print_table(header, rows)
+    print(f"Geometric mean: {statistics.geometric_mean(ratios):.1f}x\n")
+
+
+def methods() -> None:
+    cases = [
+        ("mushroom.dat", 1_625, "all"),
+        ("retail.dat.gz", 89, "all"),
+        ("T10I4D100K.dat.gz", 100, "all"),
+        ("connect.dat.gz", 60_802, "all"),
+        ("mushroom.dat", 1_625, "closed"),
+        ("retail.dat.gz", 89, "maximal"),
+    ]
+    ours, theirs, rows = ["eclat", "fp_growth", "apriori", "apriori_tid"], ["eclat", "fpgrowth", "apriori"], []
+    with harness.pithead() as server, harness.scratch() as folder, harness.peer() as timed:
+        for name, min_count, kind in cases:
+            source = stored(folder, public(name))
+            job = partial(harness.timed_job, server, "itemsets", server.upload(source), min_count=min_count, kind=kind)
+            contenders = {method: partial(job, method=method) for method in ours}
+            for method in theirs:
+                contenders[f"pyfim {method}"] = partial(timed, with_pyfim, source, min_count, method, kind)
+            timings = harness.alternate(contenders, repeats=3)
+            tables = [timings[method].answer.arrow("itemsets") for method in ours]
+            assert all(table.equals(tables[0]) for table in tables)
+            assert checksum(pq.read_table(timings["pyfim apriori"].answer)) == checksum(tables[0])
+            work = f"{name.partition('.')[0]} at {min_count:,}, {kind}"
+            rows.append([work, f"{len(tables[0]):,}", *(seconds(timing.median) for timing in timings.values())])
+    harness.print_table(["Work", "Itemsets", *contenders], rows)
+
+
+def many_baskets(folder: Path, millions: int) -> Path:
+    """T10I4D100K, thinned afresh for each copy."""
+    baskets, random, path = public("T10I4D100K.dat.gz"), np.random.default_rng(0), folder / "many.parquet"
+    with pq.ParquetWriter(path, pa.schema({"items": baskets.type})) as writer:
+        for _ in range(10 * millions):
+            writer.write_table(pa.table({"items": thinned(baskets, 1, random)}))
+    return path
+
+
+def scale() -> None:
+    rows, times = [], []
+    with harness.pithead() as server, harness.scratch() as folder:
+        for millions in (2, 20):
+            dataset = server.upload(many_baskets(folder, millions))
+            job = partial(harness.timed_job, server, "itemsets", dataset, min_support=0.0002)
+            [timing] = harness.alternate({"Pithead": job}, repeats=3).values()
+            times.append(timing.median)
+            counts = [f"{timing.answer.summary[name]:,}" for name in ("baskets", "itemsets")]
+            rows.append([*counts, seconds(timing.median), f"{times[-1] / times[0]:.1f}x", megabytes(timing.peak_bytes)])
+    harness.print_table(["Baskets", "Itemsets at 0.02%", "Time", "Growth", "Largest process"], rows)
+
+
+def slots() -> None:
+    with harness.pithead(1) as one, harness.pithead(2) as two, harness.scratch() as folder:
+        source = many_baskets(folder, 8)
+        contenders = {
+            name: partial(harness.timed_job, server, "itemsets", server.upload(source), min_support=0.0002)
+            for name, server in {"One slot": one, "Two slots": two}.items()
+        }
+        slow, quick = (timing.median for timing in harness.alternate(contenders, repeats=3).values())
+    row = ["8M baskets at 0.02%", seconds(slow), seconds(quick), f"{slow / quick:.2f}x"]
+    harness.print_table(["Work", *contenders, "Speed-up"], [row])
+
+
+def main() -> None:
+    parts = {
+        "peers": partial(against_peers, CASES),
+        "shapes": partial(against_peers, OTHER_SHAPES),
+        "methods": methods,
+        "scale": scale,
+        "slots": slots,
+    }
+    for name in sys.argv[1:] or parts:
+        parts[name]()
+
+
+if __name__ == "__main__":
+    main()

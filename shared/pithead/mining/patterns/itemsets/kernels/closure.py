@@ -1,0 +1,112 @@
+"""What lets the search go straight to closed and maximal itemsets, with no list of those found so far.
+
+A frame's entries then also hold the items *passed over*, which rank after its itemset's last. If one of those is
+perfect, another branch has the closed set, and this one ends (Uno, Kiyomi and Arimura, 2004).
+"""
+
+from pithead.engine.arrays import Array
+from pithead.engine.kernels import kernel
+from pithead.mining.patterns.itemsets.kernels.bitmaps import (
+    count_shared,
+    intersect,
+)
+from pithead.mining.patterns.itemsets.kernels.frames import (
+    BITMAPS,
+    CODE,
+    CODES,
+    COUNT,
+    END,
+    FIRST,
+    LAST,
+    LAYOUT,
+    LENGTH,
+    MASK,
+    NEXT,
+    RANK,
+    ROWS,
+    SUPPORT,
+    WORDS,
+)
+from pithead.mining.patterns.itemsets.kernels.rows import (
+    tally_rows_with_all,
+)
+
+
+@kernel(_nrt=False)
+def meets_passed_over(parent: Array, own: int, mask: int, entries: Array, bits: Array) -> bool:
+    """Whether a later entry's bitmap covers `mask`. Most are ruled out by their first word, with no count."""
+    words = parent[WORDS]
+    for entry in range(own + 1, parent[LAST]):
+        if entries[own, SUPPORT] <= entries[entry, SUPPORT] < parent[COUNT]:
+            bitmap, word = (entries[entry, CODE] + 1) * words, 0
+            while word < words and not bits[mask + word] & ~bits[bitmap + word]:
+                word += 1
+            if word == words:
+                # Rows with a lone item were dropped, so the mask may lack some of the baskets.
+                return bool(count_shared(bits, words, mask, bitmap) == entries[own, SUPPORT])
+    return False
+
+
+@kernel(_nrt=False)
+def keep_closed(frame: Array, item: int, room: int, entries: Array) -> bool:
+    """Narrows the entries to try to those that skip no perfect one. False if no closed set lies this way."""
+    frame[END] = frame[FIRST]
+    for entry in range(frame[FIRST], frame[LAST]):
+        passed_over = entries[entry, RANK] > item
+        frame[END] += not passed_over
+        if entries[entry, SUPPORT] == frame[COUNT]:
+            room -= 1
+            if passed_over or room < 0:
+                return False
+            frame[NEXT] = entry
+    return True
+
+
+@kernel(_nrt=False)
+def take_perfect(frame: Array, own: int, entries: Array) -> None:
+    """The same baskets have the same entries. Those to try are the earlier ones, from the next perfect one on."""
+    frame[NEXT] = frame[END] = own
+    while frame[NEXT] > frame[FIRST]:
+        frame[NEXT] -= 1
+        if entries[frame[NEXT], SUPPORT] == frame[COUNT]:
+            break
+
+
+@kernel(_nrt=False)
+def is_result(frame: Array, maximal: bool, entries: Array) -> bool:
+    if frame[NEXT] < frame[END] and entries[frame[NEXT], SUPPORT] == frame[COUNT]:
+        return False
+    entry: int = frame[FIRST] if maximal else frame[LAST]
+    while entry < frame[LAST] and entries[entry, SUPPORT] == frame[COUNT]:
+        entry += 1
+    return bool(entry == frame[LAST])
+
+
+@kernel(_nrt=False)
+def look_ahead(frame: Array, min_count: int, entries: Array, tally: Array, cells: Array, bits: Array) -> None:
+    """If the itemset is frequent with all its extensions at once, only that can be maximal (Bayardo, 1998)."""
+    words, extensions = frame[WORDS], 0
+    together = frame[MASK]
+    for entry in range(frame[FIRST], frame[END]):
+        if entries[entry, SUPPORT] < frame[COUNT]:
+            extensions += 1
+            if frame[LAYOUT] == BITMAPS:
+                bitmap = (entries[entry, CODE] + 1) * words
+                if count_shared(bits, words, together, bitmap) < min_count:
+                    return
+                intersect(bits, words, together, bitmap, frame[MASK] + words)
+                together = frame[MASK] + words
+    if extensions < 2:
+        return
+    if frame[LAYOUT] != BITMAPS:
+        tally_rows_with_all(cells[frame[ROWS] :][: frame[LENGTH]], extensions, tally)
+    if frame[LAYOUT] == BITMAPS or tally[1] >= min_count:
+        frame[NEXT] = frame[END] - 1
+        for entry in range(frame[END], frame[LAST]):
+            slot = entries[entry, CODE] + 1
+            count = count_shared(bits, words, together, slot * words) if frame[LAYOUT] == BITMAPS else tally[slot]
+            if count >= min_count:
+                frame[NEXT] = frame[END]
+                break
+    for slot in range(frame[CODES] + 1):
+        tally[slot] = 0
