@@ -95,3 +95,9 @@ def test_heavy_tails_in_s1_get_few_components_of_their_own(bench):
     frame = pd.DataFrame(np.loadtxt(reference_file("points/s1.txt")), columns=["x", "y"])
     labels = bench.table(bench.run("gaussian_mixture", bench.dataset(frame)), "assignments")["cluster"]
     assert adjusted_rand_score(np.loadtxt(reference_file("points/s1.labels.txt")), labels) > 0.9
+
+
+def test_penguins_part_by_species_and_not_by_year(bench):
+    path = reference_file("points/penguins.csv")
+    labels = bench.table(bench.run("gaussian_mixture", bench.dataset(path), k=3), "assignments")["cluster"]
+    assert adjusted_rand_score(pd.read_csv(path)["species"], labels) > 0.9

@@ -27,15 +27,10 @@ class Shape:
 
     @staticmethod
     def of(covariance: Covariance, rows: Floats) -> "Shape":
-        """A deviation of half the usual step between a column's values leaves nothing to gain by a spike on each.
-
-        Two or three values are more likely kinds than amounts, so they may part more sharply.
-        """
-        floor = []
-        for column in rows.T:
-            steps = np.diff(np.unique(column))
-            floor.append((np.median(steps) if len(steps) else 1.0) ** 2 / (4 if len(steps) > 2 else 25))
-        return Shape(covariance, np.maximum(floor, 1e-200))
+        """A deviation of half the usual step between a column's values leaves nothing to gain by a spike on each."""
+        steps = (np.diff(np.unique(column)) for column in rows.T)
+        usual = np.array([np.median(step) if len(step) else 1.0 for step in steps])
+        return Shape(covariance, np.maximum(usual**2 / 4, 1e-200))
 
     def parameters(self, k: int) -> int:
         width = len(self.floor)
