@@ -97,7 +97,7 @@ def choice_sections(choice: Choice | None) -> list[Section]:
 def chart_by_k(score: str, ks: list[int], values: list[float], chosen: int, caption: str) -> Chart:
     """A score against the number of clusters, with a ring round the chosen one."""
     hover = {"hovertemplate": "k = %{x}: %{y:.4~g}<extra></extra>"}
-    line = {"type": "scatter", "mode": "lines+markers", "name": score, "x": ks, "y": values, **hover}
+    curve = {"type": "scatter", "mode": "lines+markers", "name": score, "x": ks, "y": values, **hover}
     ring = {
         "type": "scatter",
         "mode": "markers",
@@ -107,8 +107,11 @@ def chart_by_k(score: str, ks: list[int], values: list[float], chosen: int, capt
         "marker": {"size": 16, "symbol": "circle-open", "line": {"width": 2}},
         **hover,
     }
-    across = axis("k", **({"type": "log"} if ks[-1] > 50 else {"dtick": 1 if ks[-1] <= 12 else 5}))
-    return Chart(f"{score} by k", [line, ring], {"xaxis": across, "yaxis": axis(score), "showlegend": False}, caption)
+    ticks = {"type": "log", "tickvals": [1, 2, 5, 10, 20, 50, 100, 200]}
+    across = axis("k", **(ticks if ks[-1] > 40 else {"dtick": 1 if ks[-1] <= 12 else 5}))
+    # On a plain scale, the first steep falls would flatten all the rest.
+    up = axis(score, **({"type": "log", "dtick": 1} if max(values) > 100 * min(values) > 0 else {}))
+    return Chart(f"{score} by k", [curve, ring], {"xaxis": across, "yaxis": up, "showlegend": False}, caption)
 
 
 def line(name: str, first: int, values: list[float]) -> dict[str, Any]:
