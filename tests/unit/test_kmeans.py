@@ -42,7 +42,7 @@ def test_steps_from_given_centers_match_scikit_learn(bench, width, max_iteration
     values = np.random.default_rng(0).normal(size=(9000, width))
     expected = KMeans(12, init=values[:12], n_init=1, max_iter=max_iterations, tol=0).fit(values)
     params = {"centers": values[:12].tolist(), "scale": "none", "max_iterations": max_iterations, "tolerance": 0}
-    result = bench.run("kmeans", bench.dataset(points(values), partition_rows=2500), **params)
+    result = bench.run("kmeans", bench.dataset(points(values), partition_rows=650), **params)
     np.testing.assert_allclose(centers(bench, result), expected.cluster_centers_, atol=1e-12)
     np.testing.assert_array_equal(labels(bench, result), expected.labels_)
     assert result.summary["sse"] == pytest.approx(expected.inertia_)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from operator import add
 from typing import Protocol
 
@@ -20,6 +20,11 @@ from pithead.mining.clustering.kmeans.assignment import Assignment, Totals, near
 
 Ranked = tuple[Floats, Floats]
 """Rows and their scores, the highest first."""
+
+
+_FEWEST_STEPS = 12
+_WORK_A_STEP = 5 * 10**8
+"""In rough multiplications: a few milliseconds."""
 
 
 class Points(Protocol):
@@ -72,7 +77,12 @@ class Partitioned:
     blocks: Sequence[Block]
 
     def totals(self, centers: Floats) -> Totals:
-        return self.runner.fold(assign_block, add, self.blocks, centers)
+        # A step that mostly skips rows can cost less than its messages, so it takes a few blocks at once.
+        k, width = centers.shape
+        work = sum(block.rows for block in self.blocks) * (width + 8) * (k + 24)
+        steps = min(len(self.blocks), max(_FEWEST_STEPS, work // _WORK_A_STEP))
+        runs = [[self.blocks[n].key for n in run] for run in np.array_split(range(len(self.blocks)), steps)]
+        return self.runner.fold(assign_blocks, add, runs, centers)
 
     def farthest(self, centers: Floats, count: int) -> Floats:
         return self.runner.fold(farthest_in_block, partial(merge_ranked, count), self.blocks, centers, count)[0]
@@ -85,17 +95,20 @@ class Partitioned:
 
 
 @contextmanager
-def remembered(space: Workspace, block: Block, k: int) -> Iterator[Assignment]:
+def remembered(space: Workspace, key: str, k: int) -> Iterator[Assignment]:
     """A block's assignment, as the last step on this machine left it."""
-    rows = block.matrix(space)
-    with space.memo(f"k-means {k} {block.index} {block.key}", Assignment.size(rows, k)) as memo:
+    rows = space.array(key)
+    with space.memo(f"k-means {k} {key}", Assignment.size(rows, k)) as memo:
         yield Assignment(rows, k, memo.buffer, memo.intact)
 
 
 @step
-def assign_block(space: Workspace, block: Block, centers: Floats) -> Totals:
-    with remembered(space, block, len(centers)) as assignment:
-        return assignment.totals(centers)
+def assign_blocks(space: Workspace, keys: list[str], centers: Floats) -> Totals:
+    totals = []
+    for key in keys:
+        with remembered(space, key, len(centers)) as assignment:
+            totals.append(assignment.totals(centers))
+    return reduce(add, totals)
 
 
 @record
@@ -105,7 +118,7 @@ class NearestOf:
     centers: Floats
 
     def __call__(self, space: Workspace, block: Block) -> Ints:
-        with remembered(space, block, len(self.centers)) as assignment:
+        with remembered(space, block.key, len(self.centers)) as assignment:
             return assignment.update(self.centers).copy()
 
 
