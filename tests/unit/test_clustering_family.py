@@ -179,14 +179,32 @@ def test_the_number_of_a_vanished_segment_is_not_given_out_again(bench):
 
 def test_a_comparison_shows_who_and_what_moved(bench):
     first, shifted = fit(bench, blobs()), CENTERS + np.array([[0, 0], [0, 0], [0, 0], [2, 0]])
-    frame = blobs(seed=1, centers=shifted, spread=1.5)
+    frame = blobs(seed=1, centers=shifted, spread=2)
     second = fit(bench, frame, shifted[::-1], previous=first.model)
     comparison = compared(bench, frame, second, first)
     labels = [[row["cluster"] for row in bench.predict(r, frame.to_dict("records"))] for r in (first, second)]
-    moves = bench.table(comparison, "moves").set_index(["from", "to"])["rows"]
+    moves = bench.table(comparison, "moves").set_index(["from_cluster", "to_cluster"])["rows"]
     assert moves.to_dict() == pd.Series(zip(*labels, strict=True)).value_counts().to_dict()
     assert bench.table(comparison, "centers_moved").iloc[0][["cluster", "column"]].tolist() == [3, "x0"]
+    assert bench.table(comparison, "movers")["row"].tolist() == np.flatnonzero(np.subtract(*labels)).tolist() != []
     assert comparison.objections == ()
+
+
+def test_a_change_of_scaling_alone_is_no_fall_in_quality(bench):
+    centers = np.array([[0.0, 0, 0], [30, 0, 0]])
+    frame = blobs(centers=centers)
+    first = fit(bench, frame, centers, scale="none")
+    second = fit(bench, frame, centers, previous=first.model)
+    assert second.summary["silhouette"] < first.summary["silhouette"] / 2
+    assert compared(bench, frame, second, first).objections == ()
+
+
+def test_versions_with_other_columns_can_be_compared(bench):
+    frame = blobs().rename(columns={"x0": "a", "x1": "b"})
+    first = fit(bench, blobs())
+    second = fit(bench, frame, previous=first.model)
+    assert second.model.segments() == [4, 5, 6, 7]
+    assert "x0" in compared(bench, frame, second, first).objections[0]
 
 
 @pytest.mark.parametrize(

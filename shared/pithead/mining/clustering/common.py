@@ -1,4 +1,4 @@
-"""First steps that several clustering methods take."""
+"""Steps that several clustering methods take."""
 
 from collections.abc import Sequence
 
@@ -17,6 +17,10 @@ from pithead.mining.tabular import DescribedParams, TableParams, choose_columns,
 
 class MeasuredParams(DistanceParams, DescribedParams):
     """For methods that take any of the shared distances."""
+
+
+def identifiers_of(data: Dataset) -> list[str]:
+    return [column.name for column in data.columns if column.type == "identifier"]
 
 
 def expected_width(data: Dataset, params: TableParams) -> int:

@@ -12,14 +12,16 @@ from pithead.data.rows import Rows
 from pithead.engine.arrays import Ints
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
-from pithead.engine.workspace import Workspace
+from pithead.engine.workspace import Part, Workspace
+from pithead.mining.clustering.common import identifiers_of
 from pithead.mining.clustering.explain.plots import segment_name
 from pithead.mining.clustering.explain.quality import Quality
 from pithead.mining.clustering.explain.tally import Sample, Tally, sample_offsets
 from pithead.mining.clustering.matching import Moves
 from pithead.mining.clustering.model import NOISE, ClusterModel
 from pithead.mining.contract import Comparison
-from pithead.mining.results import Chart, Fact, Facts, Grid, Section, Text, stored_table
+from pithead.mining.distances import Distance
+from pithead.mining.results import Chart, Fact, Facts, Grid, Section, Table, Text, beside, stored_table
 
 _MOST_FLOWS = 60
 _MOST_LISTED = 20
@@ -30,47 +32,62 @@ _NOISE_RISE = 0.25
 class Relabelled:
     moves: Moves
     """Between numbers."""
+    movers: tuple[Part, ...]
     before: Sample
+    """Prepared and labelled by the earlier model."""
     after: Sample
 
     def merge(self, other: "Relabelled") -> "Relabelled":
-        return Relabelled(self.moves.merge(other.moves), self.before.merge(other.before), self.after.merge(other.after))
+        samples = self.before.merge(other.before), self.after.merge(other.after)
+        return Relabelled(self.moves.merge(other.moves), self.movers + other.movers, *samples)
 
 
 @step
-def relabel_block(space: Workspace, item: tuple[Block, Ints], earlier: ClusterModel, later: ClusterModel) -> Relabelled:
+def relabel_block(
+    space: Workspace, item: tuple[Block, Ints], earlier: ClusterModel, later: ClusterModel, identifiers: list[str]
+) -> Relabelled:
     block, sampled = item
-    values = block.matrix(space)
-    before, after = earlier.label_rows(Rows.of(space, block.partition)), later.label(values)
-    sample = Sample(values, after, block.positions(space)).take(sampled)
-    moves = Moves.of(earlier.number(before), later.number(after))
-    return Relabelled(moves, replace(sample, labels=before[sampled]), sample)
+    rows, values = Rows.of(space, block.partition), block.matrix(space)
+    before, after = (
+        Sample(*earlier.label_rows(rows), rows.positions),
+        Sample(values, later.label(values), rows.positions),
+    )
+    old, new = earlier.number(before.labels), later.number(after.labels)
+    own = {"row": rows.positions, "from_cluster": old, "to_cluster": new}
+    table = pa.table([*own.values(), *map(rows.text, identifiers)], [*own, *beside(own, identifiers)])
+    movers = space.write_part(table.filter(old != new))
+    return Relabelled(Moves.of(old, new), (movers,), before.take(sampled), after.take(sampled))
 
 
 def compare(earlier: ClusterModel, later: ClusterModel, data: Dataset, runner: Runner) -> Comparison:
     blocks = make_blocks(runner, data, later.preparation)
-    items = list(zip(blocks, sample_offsets(blocks, later.preparation.width, seed=0), strict=True))
-    found = runner.fold(relabel_block, Relabelled.merge, items, earlier, later)
+    width = max(earlier.preparation.width, later.preparation.width)
+    items = list(zip(blocks, sample_offsets(blocks, width, seed=0), strict=True))
+    found = runner.fold(relabel_block, Relabelled.merge, items, earlier, later, identifiers_of(data))
     moves, rows = found.moves, int(found.moves.rows.sum())
-    before, after = (
-        Quality.of(Tally.exactly(sample.values, sample.labels, model.k), sample, later.distance)
-        for model, sample in ((earlier, found.before), (later, found.after))
-    )
+    before = _quality(replace(found.after, labels=found.before.labels), earlier.k, later.distance)
+    after = _quality(found.after, later.k, later.distance)
+    aged = _quality(found.before, earlier.k, earlier.distance)
     noise = [int(moves.rows[side == NOISE].sum()) / rows for side in (moves.earlier, moves.later)]
     moved = int(moves.rows[moves.earlier != moves.later].sum())
     new, gone = sorted({*later.numbers} - {*earlier.numbers}), sorted({*earlier.numbers} - {*later.numbers})
     flows, shifts = _flows(moves), _shifts(earlier, later)
-    movers = flows.filter(flows["from"].to_numpy() != flows["to"].to_numpy())
+    movers = flows.filter(flows["from_cluster"].to_numpy() != flows["to_cluster"].to_numpy())
     facts = (
         Fact("Rows that moved", f"{moved / rows:.1%}", f"{moved:,} of {rows:,}"),
-        Fact("Agreement", f"{moves.agreement():.2f}", "1 for the same grouping, 0 for chance"),
+        Fact("Agreement", f"{moves.agreement():.2f}", "1 is the same, 0 is chance"),
         Fact("New segments", f"{len(new):,}", _some(new)),
         Fact("Segments gone", f"{len(gone):,}", _some(gone)),
     )
     sections: list[Section] = [
         Facts(facts),
         _flow_chart(flows.slice(0, _MOST_FLOWS)),
-        Grid("Who moved", movers.slice(0, _MOST_LISTED), "The largest moves; -1 is no cluster.", percents=("share",))
+        Grid(
+            "Who moved",
+            movers.slice(0, _MOST_LISTED),
+            "The largest moves. The share is of the earlier segment's rows.",
+            percents=("share",),
+        )
         if moved
         else Text("Every row is in the same segment under both versions.", "Who moved"),
         Grid(
@@ -81,14 +98,24 @@ def compare(earlier: ClusterModel, later: ClusterModel, data: Dataset, runner: R
         _metrics(before, after, noise, len(found.after.labels), rows),
     ]
     tables = {
-        "moves": stored_table(runner.space, "Who moved", flows, percents=("share",)),
+        "moves": stored_table(runner.space, "Moves", flows, percents=("share",)),
+        "movers": Table("Rows that moved", found.movers),
         "centers_moved": stored_table(runner.space, "Centers moved", shifts),
     }
-    objections = [*later.preparation.drift(earlier.preparation), *_decline(earlier, later, before, after, noise[1])]
+    objections = [
+        *later.preparation.drift(earlier.preparation),
+        *_decline(earlier, later, before, after, aged, noise[1]),
+    ]
     return Comparison(tuple(sections), tables, tuple(objections))
 
 
-def _decline(earlier: ClusterModel, later: ClusterModel, before: Quality, after: Quality, noise: float) -> list[str]:
+def _quality(sample: Sample, k: int, distance: Distance) -> Quality:
+    return Quality.of(Tally.exactly(sample.values, sample.labels, k), sample, distance)
+
+
+def _decline(
+    earlier: ClusterModel, later: ClusterModel, before: Quality, after: Quality, aged: Quality, noise: float
+) -> list[str]:
     """Quality fell if the earlier model groups these rows much better, or if the rows have lost their structure."""
     assert earlier.baseline and later.baseline
     if later.k < min(earlier.k, 2):
@@ -103,9 +130,8 @@ def _decline(earlier: ClusterModel, later: ClusterModel, before: Quality, after:
             f"Quality fell: on the same rows the silhouette is {after.silhouette:.2f}, "
             f"against {before.silhouette:.2f} for the earlier version."
         ]
-    # Silhouettes in different spaces cannot be compared, so the earlier model must look worse on these rows too.
-    alike = earlier.preparation.columns == later.preparation.columns and earlier.distance.name == later.distance.name
-    if alike and _fell(earlier.baseline.silhouette, max(after.silhouette or 0, before.silhouette or 0)):
+    # The earlier model must look worse in its own space too, or a mere change of scaling would count as a fall.
+    if _fell(earlier.baseline.silhouette, max(after.silhouette or 0, aged.silhouette or 0)):
         return [
             f"Quality fell: the silhouette was {earlier.baseline.silhouette:.2f} on the earlier data and is "
             f"{later.baseline.silhouette or 0:.2f} now, so the segments are far less distinct."
@@ -118,21 +144,21 @@ def _fell(before: float | None, after: float | None) -> bool:
 
 
 def _some(numbers: list[int]) -> str:
-    return ", ".join(map(str, numbers[:8])) + ", …" * (len(numbers) > 8)
+    return ", ".join(map(segment_name, numbers[:3])) + ", …" * (len(numbers) > 3)
 
 
 def _flows(moves: Moves) -> pa.Table:
     """Largest first. The share is of the earlier segment's rows."""
     shares = moves.rows / np.bincount(moves.earlier + 1, moves.rows)[moves.earlier + 1]
-    table = pa.table({"from": moves.earlier, "to": moves.later, "rows": moves.rows, "share": shares})
+    table = pa.table({"from_cluster": moves.earlier, "to_cluster": moves.later, "rows": moves.rows, "share": shares})
     return table.take(np.argsort(-moves.rows, kind="stable"))
 
 
 def _flow_chart(flows: pa.Table) -> Chart:
-    earlier, sources = np.unique(flows["from"].to_numpy(), return_inverse=True)
-    later, targets = np.unique(flows["to"].to_numpy(), return_inverse=True)
+    earlier, sources = np.unique(flows["from_cluster"].to_numpy(), return_inverse=True)
+    later, targets = np.unique(flows["to_cluster"].to_numpy(), return_inverse=True)
     segments = [*earlier.tolist(), *later.tolist()]
-    stayed = flows["from"].to_numpy() == flows["to"].to_numpy()
+    stayed = flows["from_cluster"].to_numpy() == flows["to_cluster"].to_numpy()
     sankey: dict[str, Any] = {
         "type": "sankey",
         "meta": {"segments": segments},

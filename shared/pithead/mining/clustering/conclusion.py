@@ -19,6 +19,7 @@ from pithead.engine.arrays import Floats, Ints, random_for
 from pithead.engine.codec import record
 from pithead.engine.runner import step
 from pithead.engine.workspace import Part, Workspace
+from pithead.mining.clustering.common import identifiers_of
 from pithead.mining.clustering.explain.findings import Findings
 from pithead.mining.clustering.explain.outliers import Suspects
 from pithead.mining.clustering.explain.profiles import Described, traits_of
@@ -69,7 +70,7 @@ def conclude(
         rough = runner.fold(tally_block, Tally.merge, labelled, model.k)
         origins = np.vstack([rough.means[:-1], rough.overall()[0]])
 
-    identifiers = [column.name for column in task.data.columns if column.type == "identifier"]
+    identifiers = identifiers_of(task.data)
     described = _described(task, model)
     items = [
         Labelled(block, key, offsets, {name: stored[n] for name, stored in (extras or {}).items()})
@@ -171,7 +172,7 @@ def label_block(space: Workspace, block: Block, model: ClusterModel) -> str:
 
 @step
 def count_moves(space: Workspace, item: tuple[Block, str | Labeller], earlier: ClusterModel) -> Moves:
-    before = earlier.label_rows(Rows.of(space, item[0].partition))
+    _, before = earlier.label_rows(Rows.of(space, item[0].partition))
     return Moves.of(earlier.number(before), _labels(space, *item))
 
 

@@ -75,10 +75,10 @@ class ClusterModel(Model):
         places = pa.array(np.cumsum(prepared.usable) - 1, mask=~prepared.usable)
         return answers.take(places).append_column("problem", prepared.problems)
 
-    def label_rows(self, rows: Rows) -> Ints:
-        """Labels for rows that are not yet prepared. One that cannot be scored is noise."""
+    def label_rows(self, rows: Rows) -> tuple[Floats, Ints]:
+        """Prepares rows and labels them. One that cannot be scored is noise."""
         prepared = self.preparation.transform(rows)
-        return np.where(prepared.usable, self.label(prepared.matrix), NOISE)
+        return prepared.matrix, np.where(prepared.usable, self.label(prepared.matrix), NOISE)
 
     def compare(self, earlier: Model, data: Dataset, runner: Runner) -> Comparison:
         from pithead.mining.clustering.comparison import compare
