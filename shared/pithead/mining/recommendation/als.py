@@ -23,6 +23,7 @@ from pithead.mining.recommendation.ratings import Biases, Ratings, spans
 
 _GRADIENT_STEPS = 2
 _BIAS_PENALTY = 5.0
+_TRUSTED_RATINGS = 25
 # A low guess, since a factor that the first pass shrinks to nothing is slow to grow back.
 _FIRST_ERROR = 0.7
 _BLOCK_CELLS = 2**25
@@ -69,7 +70,10 @@ class Factors(Predictor):
         lengths = np.linalg.norm(self.items[:, 1:], axis=1).clip(1e-6)
         cosines: Floats = self.items[:, 1:] @ self.items[item, 1:] / lengths / lengths[item]
         cosines[item] = 0
-        return cosines.astype(float).clip(max=1)
+        # Factors that rest on few ratings point almost anywhere.
+        counts = self.ratings.column_counts
+        shrunk: Floats = cosines.clip(max=1) * (counts / (counts + _TRUSTED_RATINGS))
+        return shrunk
 
     def why(self, user: int, item: int, name: Callable[[int], str]) -> str | None:
         rated, values = self.ratings.row(user)

@@ -59,8 +59,10 @@ def fit(task: Task[RatingParams]) -> Result:
     tables["items"] = stored_table(runner.space, "Items", pa.table(items), **presentation)
 
     summary = report.summarize(model, folds, recommended)
-    sections = tuple(report.describe(model, folds, recommended, summary))
-    return Result(summary, tables, sections, model, tuple(note for note in receipt if note.count))
+    sections = report.describe(model, folds, recommended, summary)
+    if recommended.any():
+        sections.append(report.first_choices(runner.space.read_part(tables["recommendations"].parts[0])))
+    return Result(summary, tables, tuple(sections), model, tuple(note for note in receipt if note.count))
 
 
 def _list_for_everyone(runner: Runner, model: Recommender, candidates: Ints, recommended: Ints) -> Table:

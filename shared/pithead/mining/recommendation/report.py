@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pithead.engine.arrays import Ints
 from pithead.mining.recommendation.evaluation import HISTORIES, Fold, liked_from
-from pithead.mining.recommendation.lookups import TO_ITEM
+from pithead.mining.recommendation.lookups import TO_ITEM, TO_USER
 from pithead.mining.recommendation.model import Recommender
 from pithead.mining.results import Chart, Fact, Facts, Grid, Section, Text
 
@@ -56,6 +57,12 @@ def describe(model: Recommender, folds: list[Fold], recommended: Ints, summary: 
         caption = "The share of users whose list has the item."
         sections.append(Grid("Most recommended", table, caption, percents=("lists",), links=(TO_ITEM,)))
     return sections
+
+
+def first_choices(recommendations: pa.Table) -> Grid:
+    firsts = recommendations.filter(pc.field("rank") == 1).drop_columns(["rank", "fallback"]).slice(0, 8)
+    caption = "The top item for the first few users. Any user can be looked up, and the tables have every list."
+    return Grid("First choices", firsts, caption, links=(TO_USER,))
 
 
 def _facts(summary: dict[str, Any]) -> Facts:
@@ -113,7 +120,11 @@ def _errors_by_history(total: Fold) -> Chart:
         some = errors.counts > 0
         heights = np.sqrt(errors.squared[some] / errors.counts[some]).tolist()
         traces.append({"type": "bar", "name": _NAMES[name], "x": labels[some].tolist(), "y": heights})
-    layout = {"xaxis": {"title": {"text": "The user's other ratings"}}, "yaxis": {"title": {"text": "RMSE"}}}
+    layout: dict[str, Any] = {
+        "xaxis": {"title": {"text": "The user's other ratings"}},
+        "yaxis": {"title": {"text": "RMSE"}},
+    }
+    layout["legend"] = {"orientation": "h", "y": 1.12}
     return Chart("Error by how much is known of the user", traces, layout, "Lower is better.")
 
 
