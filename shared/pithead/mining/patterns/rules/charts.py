@@ -14,7 +14,7 @@ from pithead.mining.results import Chart
 
 _POINTS = 1_500
 _NODES, _ARROWS = 36, 90
-_ROWS, _COLUMNS = 24, 14
+_ROWS, _COLUMNS = 22, 8
 _LIFT = {"colorscale": [[0, "#a6cee3"], [0.5, "#2f7fb8"], [1, "#0b2a5b"]], "colorbar": {"title": {"text": "Lift"}}}
 _GRAY = "rgba(140, 148, 158, 0.45)"
 
@@ -54,10 +54,10 @@ def scatter(ranked: pa.Table, baskets: int) -> Chart:
     return Chart("Support and confidence", traces, layout, caption, wide=True)
 
 
-def network(model: RuleModel, ranked: pa.Table) -> Chart:
+def network(model: RuleModel, rules: list[dict[str, Any]]) -> Chart:
     nodes: dict[str, int] = {}
     arrows: dict[tuple[int, int], None] = {}
-    for rule in _weightiest(ranked, model.baskets):
+    for rule in rules:
         items = rule["antecedent"] + rule["consequent"]
         if not nodes or (len({*nodes, *items}) <= _NODES and len(arrows) < _ARROWS):
             for item in items:
@@ -71,7 +71,7 @@ def network(model: RuleModel, ranked: pa.Table) -> Chart:
         "mode": "lines+markers",
         "x": x,
         "y": y,
-        "line": {"color": _GRAY, "width": 1.2},
+        "line": {"color": "rgba(140, 148, 158, 0.25)", "width": 1},
         "marker": {
             "symbol": "arrow",
             "angleref": "previous",
@@ -87,7 +87,7 @@ def network(model: RuleModel, ranked: pa.Table) -> Chart:
         "mode": "markers+text",
         "x": places[:, 0].tolist(),
         "y": places[:, 1].tolist(),
-        "text": [_wrapped(name) for name in nodes],
+        "text": [_wrapped(name, 18) for name in nodes],
         "hovertext": list(nodes),
         "customdata": counts.tolist(),
         "textposition": "bottom center",
@@ -100,16 +100,15 @@ def network(model: RuleModel, ranked: pa.Table) -> Chart:
         },
         "hovertemplate": "%{hovertext}<br>%{customdata:,} baskets<extra></extra>",
     }
-    layout = {"xaxis": {"visible": False}, "yaxis": {"visible": False}, "showlegend": False, "height": 720}
+    layout = {"xaxis": {"visible": False}, "yaxis": {"visible": False}, "showlegend": False, "height": min(820, 240 + 18 * len(nodes))}
     caption = (
-        "The rules that cover most baskets beyond chance. An arrow runs from each item on a rule's left to its right. "
+        "The leading rules. An arrow runs from each item on a rule's left to its right. "
         "Larger dots are in more baskets."
     )
     return Chart("How items lead to each other", [lines, dots], layout, caption, wide=True, tab="Network")
 
 
-def matrix(model: RuleModel, ranked: pa.Table) -> Chart:
-    rules = _weightiest(ranked, model.baskets)
+def matrix(rules: list[dict[str, Any]]) -> Chart:
     lefts: dict[tuple[str, ...], int] = {}
     rights: dict[tuple[str, ...], int] = {}
     for rule in rules:
@@ -138,25 +137,17 @@ def matrix(model: RuleModel, ranked: pa.Table) -> Chart:
         **_LIFT,
     }
     layout = {
-        "xaxis": _labelled([_side(list(side), 30) for side in rights]) | {"side": "top", "tickangle": -35},
+        "xaxis": _labelled([_wrapped(" + ".join(side), 13) for side in rights]) | {"side": "top", "tickangle": 0},
         "yaxis": _labelled([_side(list(side), 56) for side in rows]) | {"autorange": "reversed"},
-        "height": 220 + 24 * len(rows),
+        "height": 130 + 24 * len(rows),
     }
     caption = "Each cell is a rule from its row to its column, with its confidence. Darker cells have more lift."
     return Chart("Left sides by right sides", [cells], layout, caption, wide=True, tab="Matrix")
 
 
-def _weightiest(ranked: pa.Table, baskets: int) -> list[dict[str, Any]]:
-    """By leverage, and only the significant if there are any."""
-    significant = ranked.filter(ranked["significant"])
-    rules = significant if len(significant) else ranked
-    excess = rules["count"].to_numpy() * (1 - 1 / rules["lift"].to_numpy())
-    return list(spelled_out(rules.take(np.argsort(-excess, kind="stable")[:1_000])).to_pylist())
-
-
 def _labelled(labels: list[str]) -> dict[str, Any]:
-    ticks = {"tickmode": "array", "tickvals": list(range(len(labels))), "ticktext": labels}
-    return ticks | {"automargin": True, "showgrid": False, "zeroline": False, "tickfont": {"size": 11}}
+    ticks = {"tickmode": "array", "tickvals": list(range(len(labels))), "ticktext": labels, "ticks": ""}
+    return ticks | {"automargin": True, "showgrid": False, "zeroline": False, "tickfont": {"size": 10}}
 
 
 def _side(items: list[str], room: int) -> str:
@@ -164,5 +155,5 @@ def _side(items: list[str], room: int) -> str:
     return shortened(" + ".join(shortened(item, each) for item in items), room + 3 * len(items[:4]))
 
 
-def _wrapped(name: str) -> str:
-    return fill(name, 18, max_lines=3, placeholder="…")
+def _wrapped(name: str, width: int) -> str:
+    return fill(name, width, max_lines=4, placeholder="…")

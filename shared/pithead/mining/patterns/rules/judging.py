@@ -74,7 +74,7 @@ def judge_share(space: Workspace, share: list[tuple[str, int, int]], context: Co
         with pa.memory_map(str(space.storage.path(key))) as mapped:
             slices.append(pa.ipc.open_file(mapped).read_all()[start:end])
     rules = pa.concat_tables([RULES.empty_table(), *slices]).combine_chunks()
-    rules = rules.take(np.argsort(-measures(rules, context.baskets)["lift"], kind="stable"))
+    rules = rules.take(np.argsort(-measures(rules, context.baskets)["leverage"], kind="stable"))
 
     chance: Chance = space.get(context.chance)
     antecedents, consequents = column(rules, "antecedent"), column(rules, "consequent")
@@ -85,10 +85,11 @@ def judge_share(space: Workspace, share: list[tuple[str, int, int]], context: Co
         "antecedent": named(antecedents, space.get(context.names)),
         "consequent": named(consequents, space.get(context.names)),
         "count": rules["count"],
+        **{name: measured.pop(name) for name in ("support", "confidence", "lift")},
+        **(_in_periods(space, rules, context.later, len(chance.by_item)) if context.later else {}),
         **_with_nulls(measured),
         "antecedent_count": rules["antecedent_count"],
         "consequent_count": rules["consequent_count"],
-        **(_in_periods(space, rules, context.later, len(chance.by_item)) if context.later else {}),
         "redundant": redundant,
         "significant": significant,
     }

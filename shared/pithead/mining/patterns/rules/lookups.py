@@ -13,7 +13,7 @@ from pithead.mining.contract import Finished, Lookup, Result
 from pithead.mining.patterns.rules.cohorts import Cohorts, OddsRatio, match_cohorts
 from pithead.mining.patterns.rules.evidence import Evidence
 from pithead.mining.patterns.rules.model import RuleModel
-from pithead.mining.patterns.rules.report import best_first, rule_grid
+from pithead.mining.patterns.rules.report import ORDER, best_first, rule_grid
 from pithead.mining.patterns.rules.sets import arrays_of, column
 from pithead.mining.patterns.rules.wording import counted, listed, percent
 from pithead.mining.results import Fact, Facts, Grid, Section, Text
@@ -46,7 +46,7 @@ def rules_with_item(job: Finished, question: ItemQuestion) -> Result:
         sets = column(model.rules, side)
         rules = model.rules.take(np.unique(sets.value_parent_indices().to_numpy()[matches[arrays_of(sets)[1]]]))
         summary[f"as_{side}"] = len(rules)
-        caption = f"{counted(len(rules), 'rule')}, redundant ones aside. The significant come first, by lift."
+        caption = f"{counted(len(rules), 'rule')}, redundant ones aside. {ORDER}"
         found = rule_grid(title, rules.take(best_first(rules)[:_SHOWN]), caption)
         sections.append(found if len(rules) else Text("No rule meets the thresholds.", title))
     return Result(summary, {}, tuple(sections))
@@ -60,7 +60,7 @@ def baskets_behind(job: Finished, question: RuleQuestion) -> Result:
     facts = (
         Fact("With the left side", f"{trials:,}", listed(antecedent)),
         Fact("Also with the right", f"{both:,}", listed(consequent)),
-        Fact("Confidence", percent(both / trials) if trials else "none", f"{percent(right.mean())} of all baskets"),
+        Fact("Confidence", percent(both / trials) if trials else "none", f"against {percent(right.mean())} overall"),
     )
     sections: list[Section] = [Facts(facts), *_sample_notice(job, evidence)]
     sizes = np.bincount(evidence.owners, minlength=len(left))
@@ -106,7 +106,7 @@ def _verdict(cohorts: Cohorts, left: str, right: str) -> tuple[str, str]:
     if odds.low > 1:
         return "holds", (
             f"Among baskets that are otherwise alike, those with {left} have {odds.ratio:,.1f} times the odds of "
-            f"having {right}. The other items do not explain this rule away, as would be so if it were causal."
+            f"having {right}. The other items do not explain the rule away, which is evidence of a direct link."
         )
     if odds.high < 1:
         return "reversed", f"Among baskets that are otherwise alike, those with {left} have {right} less often."

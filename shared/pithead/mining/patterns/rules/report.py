@@ -17,7 +17,10 @@ from pithead.mining.results import Fact, Facts, Grid, Link, Section, Table, Text
 
 _SIDES = {"antecedent": "antecedent", "consequent": "consequent"}
 _LINKS = (Link("Baskets", "baskets", _SIDES), Link("Cause?", "cause", _SIDES))
-_STRONGEST = 10
+_HIGHLIGHTS = 10
+_DRAWN = 500
+
+ORDER = "Significant rules come first, and then those in most baskets beyond chance (leverage)."
 
 
 def rule_table(judged: Judged, later: Later | None) -> Table:
@@ -25,9 +28,9 @@ def rule_table(judged: Judged, later: Later | None) -> Table:
     return Table(
         "Rules",
         judged.parts,
-        "Baskets with the antecedent tend to have the consequent. A rule is redundant if a shorter one with the same "
-        "consequent is at least as confident, and significant if chance and basket size cannot explain it.",
-        order=("-significant", "-lift", "-count"),
+        "A rule is redundant if a shorter one with the same consequent is at least as confident, and significant if "
+        f"chance and basket size cannot explain it. {ORDER}",
+        order=("-significant", "-leverage", "-confidence"),
         prefer={"redundant": False, "significant": True} if _enough(judged) else {"redundant": False},
         percents=("support", "confidence", *periods),
         sentence="Of the {antecedent_count} baskets with {antecedent}, {count} ({confidence}) also had {consequent}.",
@@ -58,17 +61,20 @@ def describe(model: RuleModel, judged: Judged, later: Later | None, items: int) 
             tone="warning",
         )
     ranked = model.rules.take(best_first(model.rules))
-    strongest = ranked.take(_one_for_each_itemset(ranked))
-    yield Text(sentence(strongest[:1].to_pylist()[0]), "The strongest rule")
+    highlights = ranked.take(_varied(ranked))
+    yield Text(sentence(highlights[:1].to_pylist()[0]), "The leading rule")
     yield charts.scatter(ranked, model.baskets)
-    yield rule_grid("Strongest rules", strongest, "By lift, the significant first, and one for each set of items.")
+    yield rule_grid("Highlights", highlights, f"{ORDER} Rules about the same items as one above are passed over.")
     yield Text(" ".join(_reading(model, judged, later, rules)), "How to read this")
-    yield charts.network(model, ranked)
-    yield charts.matrix(model, ranked)
+    drawn = spelled_out(ranked[: min(_DRAWN, judged.useful) if _enough(judged) else _DRAWN]).to_pylist()
+    yield charts.network(model, drawn)
+    yield charts.matrix(drawn)
 
 
 def best_first(rules: pa.Table) -> Array:
-    return np.lexsort([-rules["count"].to_numpy(), -rules["lift"].to_numpy(), ~rules["significant"].to_numpy()])
+    """By leverage rather than lift, which would lead with dozens of variants of the rarest rule."""
+    beyond_chance = rules["count"].to_numpy() * (1 - 1 / rules["lift"].to_numpy())
+    return np.lexsort([-rules["confidence"].to_numpy(), -beyond_chance, ~rules["significant"].to_numpy()])
 
 
 def rule_grid(title: str, rules: pa.Table, caption: str) -> Grid:
@@ -81,11 +87,18 @@ def _enough(judged: Judged) -> bool:
     return judged.useful >= 20
 
 
-def _one_for_each_itemset(ranked: pa.Table) -> list[int]:
-    firsts: dict[frozenset[str], int] = {}
-    for place, rule in enumerate(ranked[: 20 * _STRONGEST].to_pylist()):
-        firsts.setdefault(frozenset(rule["antecedent"] + rule["consequent"]), place)
-    return list(firsts.values())[:_STRONGEST]
+def _varied(ranked: pa.Table) -> list[int]:
+    """Rules that each bring at least two items that none before has, then any that bring one."""
+    rules = spelled_out(ranked[:_DRAWN]).to_pylist()
+    chosen: list[int] = []
+    seen: set[str] = set()
+    for fresh in (2, 1):
+        for place, rule in enumerate(rules):
+            items = {*rule["antecedent"], *rule["consequent"]}
+            if len(chosen) < _HIGHLIGHTS and len(items - seen) >= fresh:
+                chosen.append(place)
+                seen |= items
+    return sorted(chosen)
 
 
 def _reading(model: RuleModel, judged: Judged, later: Later | None, rules: int) -> Iterator[str]:

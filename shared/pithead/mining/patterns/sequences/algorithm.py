@@ -89,7 +89,7 @@ def _describe(listing: Listing, sequences: Sequences, min_count: int, params: Se
         "hovertext": [_in_words(row["pattern"]) for row in commonest],
         "hovertemplate": "%{hovertext}<br>%{x:,} sequences<extra></extra>",
     }
-    labels = [_in_words(row["pattern"], 64) for row in commonest]
+    labels = [_in_words(row["pattern"], 64) + " " for row in commonest]
     layout = {
         "xaxis": {"title": {"text": "Sequences"}},
         "yaxis": {"tickvals": bars["y"], "ticktext": labels, "autorange": "reversed", "automargin": True},
