@@ -14,21 +14,21 @@ from pithead.mining.results import Chart
 
 _POINTS = 1_500
 _NODES, _ARROWS = 36, 90
-_ROWS, _COLUMNS = 22, 8
+_ROWS, _COLUMNS = 22, 7
 _LIFT = {"colorscale": [[0, "#a6cee3"], [0.5, "#2f7fb8"], [1, "#0b2a5b"]], "colorbar": {"title": {"text": "Lift"}}}
-_GRAY = "rgba(140, 148, 158, 0.45)"
 
 
 def scatter(ranked: pa.Table, baskets: int) -> Chart:
     significant = ranked["significant"].to_numpy()
     traces, drawn = [], 0
-    for name, marked in [("Could be chance", ~significant), ("Significant", significant)]:
+    for name, marked in [("Could be chance or basket size", ~significant), ("Significant", significant)]:
         rows = np.flatnonzero(marked)
         rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _POINTS)).astype(int)]
         # The strongest are drawn last, on top.
         rules = spelled_out(ranked.take(rows[::-1])).to_pylist()
         lifts = [round(rule["lift"], 2) for rule in rules]
-        marker = {"size": 8, "color": lifts, **_LIFT} if marked is significant else {"size": 6, "color": _GRAY}
+        look = {"size": 9, "line": {"width": 1, "color": "#0b2a5b"}} if marked is significant else {"size": 5}
+        marker = {"color": lifts, "coloraxis": "coloraxis", **look}
         trace = {
             "type": "scatter",
             "mode": "markers",
@@ -43,8 +43,12 @@ def scatter(ranked: pa.Table, baskets: int) -> Chart:
         }
         traces += [trace] if rules else []
         drawn += len(rules)
+    counts = ranked["count"].to_numpy()
+    # At 1, 2 and 5: over a wide range, the default's labels run together.
+    ticks = {"dtick": "D2"} if counts.max() > 6 * counts.min() else {}
     layout = {
-        "xaxis": {"title": {"text": "Support: share of all baskets"}, "type": "log", "tickformat": ".2~p"},
+        "xaxis": {"title": {"text": "Support: share of all baskets"}, "type": "log", "tickformat": ".2~p", **ticks},
+        "coloraxis": _LIFT,
         "yaxis": {"title": {"text": "Confidence"}, "tickformat": ".0%"},
         "legend": {"orientation": "h", "y": 1.1},
         "showlegend": True,
@@ -77,7 +81,7 @@ def network(model: RuleModel, rules: list[dict[str, Any]]) -> Chart:
             "angleref": "previous",
             "standoff": 11,
             "size": [0, 10, 0] * len(arrows),
-            "color": "#8c949e",
+            "color": "rgba(140, 148, 158, 0.5)",
             "line": {"width": 0},
         },
         "hoverinfo": "skip",
@@ -100,7 +104,12 @@ def network(model: RuleModel, rules: list[dict[str, Any]]) -> Chart:
         },
         "hovertemplate": "%{hovertext}<br>%{customdata:,} baskets<extra></extra>",
     }
-    layout = {"xaxis": {"visible": False}, "yaxis": {"visible": False}, "showlegend": False, "height": min(820, 240 + 18 * len(nodes))}
+    layout = {
+        "xaxis": {"visible": False},
+        "yaxis": {"visible": False},
+        "showlegend": False,
+        "height": min(820, 240 + 18 * len(nodes)),
+    }
     caption = (
         "The leading rules. An arrow runs from each item on a rule's left to its right. "
         "Larger dots are in more baskets."
@@ -137,7 +146,7 @@ def matrix(rules: list[dict[str, Any]]) -> Chart:
         **_LIFT,
     }
     layout = {
-        "xaxis": _labelled([_wrapped(" + ".join(side), 13) for side in rights]) | {"side": "top", "tickangle": 0},
+        "xaxis": _labelled([_wrapped(" + ".join(side), 12) for side in rights]) | {"side": "top", "tickangle": 0},
         "yaxis": _labelled([_side(list(side), 56) for side in rows]) | {"autorange": "reversed"},
         "height": 130 + 24 * len(rows),
     }

@@ -108,9 +108,12 @@ def _reading(model: RuleModel, judged: Judged, later: Later | None, rules: int) 
     if _enough(judged) and judged.useful < rules:
         yield (
             f"The table first hides {counted(rules - judged.useful, 'rule')}: {judged.redundant:,} redundant, and "
-            f"{rules - judged.useful - judged.redundant:,} more that could be chance. Downloads have them all."
+            f"{rules - judged.useful - judged.redundant:,} more that could be chance or basket size. "
+            "Downloads have them all."
         )
-    elif judged.redundant:
+    if judged.useful and not _enough(judged):
+        yield "Few rules are significant: the rest are too rare to prove, or may only mark large baskets."
+    if judged.redundant and not _enough(judged):
         yield f"The table first hides {counted(judged.redundant, 'redundant rule')}. Downloads have them all."
     if later:
         role = "which had no part in finding the rules" if later.held_out else "which are among those mined"
