@@ -118,6 +118,11 @@ def test_rules_from_closed_sets_work_where_all_could_never_be_listed(bench):
     assert mine(bench, WIDE, min_count=5, kind="closed").summary["rules"] == 62
 
 
+def test_too_many_itemsets_names_the_baskets_and_a_support_that_fits_the_rules(bench):
+    with pytest.raises(InputError, match=r"itemsets\..* fits, and gives 2 rules\..*rows 0, 1, 2, 3, 4"):
+        mine(bench, WIDE, min_count=5)
+
+
 def test_endless_right_sides_stop_at_the_limit(bench):
     with pytest.raises(InputError, match=r"min_count \d+\) fits, and gives 2 rules"):
         mine(bench, WIDE, min_count=5, kind="closed", max_consequent=60, max_results=10_000)

@@ -88,17 +88,15 @@ class RuleSearch:
                 return itemsets, found
             raise TooManyRulesError
         except TooManyItemsetsError as error:
-            cause, advice = f"more than {self._query_for_rules(1).max_results:,} itemsets", getattr(error, "advice", "")
+            problem, advice = error.problem, error.advice
         except TooManyRulesError:
-            cause, advice = (
-                f"more than {limit:,} rules",
-                "A higher min_confidence or a lower max_length also gives fewer.",
-            )
+            problem = f"This threshold gives more than {limit:,} rules."
+            advice = "A higher min_confidence or a lower max_length also gives fewer."
         with self.runner.stage("Too many rules: finding a support that fits", 0.5, 1):
             fitting, rules = self.lowest_within(min(limit, SURVEYED_ITEMSETS), min_count + 1)
         fit = f"A min_support of {support_for(fitting, self.baskets.count)} (min_count {fitting:,}) fits"
         remedy = f"{fit}, and gives {rules:,} rules." if rules else "No higher support gives any rules that fit."
-        raise InputError(f"This threshold gives {cause}. {remedy} {advice}".strip(), "min_support")
+        raise InputError(f"{problem} {remedy} {advice}".strip(), "min_support")
 
     def readable_count(self) -> int:
         for most in (READABLE, _BROWSABLE):
