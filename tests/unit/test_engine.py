@@ -1,3 +1,4 @@
+import json
 import operator
 from fractions import Fraction
 
@@ -15,6 +16,7 @@ from pithead.engine.duck import duck
 from pithead.engine.kernels import kernel
 from pithead.engine.runner import LocalRunner, step, whole_fit
 from pithead.errors import PitheadError
+from pithead.mining.plain import json_chunks, plain
 from pithead.mining.results import beside
 from tests.support import Bench, through_codec
 
@@ -138,3 +140,8 @@ def test_a_clashing_column_gets_a_free_name():
         "row_input_input",
         "row_input",
     ]
+
+
+def test_json_in_chunks_is_the_whole_json():
+    value = {"é": Point(np.nan, (np.arange(9000).reshape(-1, 2), csr_array(np.eye(2)))), 1: np.arange(9000.0), 2: {}}
+    assert json.loads("".join(json_chunks(value))) == plain(value)

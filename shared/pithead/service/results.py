@@ -1,7 +1,7 @@
 """What can be asked of a finished job: its tables, its predictions, its lookups and its model."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from pithead.engine.storage import FORMAT_VERSION
 from pithead.errors import ConflictError, InputError, NotFoundError
 from pithead.mining import execution, scoring
 from pithead.mining.contract import Algorithm, Finished, Lookup, Result
-from pithead.mining.plain import plain
+from pithead.mining.plain import json_chunks, plain
 from pithead.mining.registry import algorithm_names, find_algorithm
 from pithead.mining.results import Table
 from pithead.service import datasets, jobs, models
@@ -81,11 +81,11 @@ def model_files(site: Site, job: Job) -> list[str]:
     return [MODEL_JSON, *site.model(job).exports()]
 
 
-def export_model(site: Site, job: Job, filename: str) -> str:
+def export_model(site: Site, job: Job, filename: str) -> Iterable[bytes]:
     model = site.model(job)
     if filename == MODEL_JSON:
         about = {"format": FORMAT_VERSION, "algorithm": job.algorithm, "params": job.params, "summary": job.summary}
-        return json.dumps(about | {"inputs": plain(model.inputs()), "model": plain(model)}, ensure_ascii=False)
+        return map(str.encode, json_chunks(about | {"inputs": model.inputs(), "model": model}))
     if filename not in (exports := model.exports()):
         raise NotFoundError(f'The model has no "{filename}". It has: {", ".join([MODEL_JSON, *exports])}.')
-    return exports[filename]
+    return [exports[filename].encode()]
