@@ -44,7 +44,7 @@ def json_chunks(value: Any) -> Iterator[str]:
             yield f"{', ' * bool(position)}{json.dumps(str(name), ensure_ascii=False)}: "
             yield from json_chunks(inner)
         yield "}"
-    elif (isinstance(value, pa.Array | pa.Table) or getattr(value, "ndim", 0)) and len(value) > _SLICE:
+    elif (isinstance(value, pa.Array | pa.Table) or getattr(value, "ndim", False)) and len(value) > _SLICE:
         for start in range(0, len(value), _SLICE):
             yield (", " if start else "[") + json.dumps(plain(value[start : start + _SLICE]), ensure_ascii=False)[1:-1]
         yield "]"
