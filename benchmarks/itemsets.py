@@ -1,7 +1,7 @@
 """Itemsets against pyfim and rusket, method against method, on twenty million baskets, and on one slot and two.
 
 Each peer's methods are tried once, and its quickest is timed. Peers read the Parquet file that Pithead was given,
-mine item numbers rather than text, and write their table with the same Parquet options as Pithead.
+mine item numbers rather than text, and write their table with PyArrow's quickest options.
 
     python -m benchmarks.itemsets [peers] [shapes] [methods] [scale] [slots]
 """
@@ -76,7 +76,7 @@ def write_result(source: Path, offsets: object, codes: object, names: pa.Array, 
     lists = pa.ListArray.from_arrays(offsets, pa.DictionaryArray.from_arrays(codes, names, safe=False))
     table = pa.table({"items": lists, "count": counts, "support": counts / rows})
     target = source.with_name(f"{multiprocessing.current_process().pid}.parquet")
-    pq.write_table(table, target, store_schema=False, write_statistics=False)
+    pq.write_table(table, target, store_schema=False, write_statistics=False, compression="none")
     return target
 
 

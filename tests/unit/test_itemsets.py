@@ -251,3 +251,10 @@ def test_the_preview_of_large_data_says_that_it_is_a_sample(bench, monkeypatch):
     [row] = [row for row in result.summary["supports"] if row["support"] == 0.1]
     assert (row["min_count"], row["itemsets"]) == (240, len(brute_force(shop(), 30)))
     assert "estimates" in result.sections[0].caption
+
+
+def test_items_come_back_as_lists_of_text_however_many_names_there_are(bench):
+    lines = [[f"{n:04} {'long name ' * 10}", "007"] for n in range(2000)] + [["007", "é"]] * 2
+    result = bench.run("itemsets", bench.dataset(baskets(lines)), min_count=1, kind="maximal")
+    assert bench.arrow(result, "itemsets").schema.field("items").type.value_type == "string"
+    assert listed(bench, result) == brute_force([[item.strip() for item in line] for line in lines], 1, "maximal")

@@ -85,7 +85,7 @@ def search_group(space: Workspace, group: Group, search: Search) -> Outcome:
         NEEDS_CELLS: int(starts[-1] + group.cells.max() * (12 if trees else 2)) + 2**18,
         NEEDS_BITS: int(group.cells.max()) // 4 + 2**16,
         NEEDS_ENTRIES: 4 * search.items + 2**14,
-        NEEDS_NODES: min(2 * query.max_results + 2**10, PRIVATE_BYTES // 24),
+        NEEDS_NODES: min(2 * query.max_results + 2**10, PRIVATE_BYTES // 12),
     }
     while True:
         cells = reused_scratch(space, "cells", room[NEEDS_CELLS], np.int32)

@@ -8,7 +8,8 @@ import numpy as np
 from pithead.engine.arrays import Array
 from pithead.engine.codec import record
 from pithead.engine.workspace import Workspace
-from pithead.mining.patterns.itemsets.kernels.nodes import spell_out, trace_path
+from pithead.mining.patterns.itemsets.kernels.lanes import LANES
+from pithead.mining.patterns.itemsets.kernels.nodes import measure_piece, spell_out, trace_path
 
 _BATCH_ITEMS = 2**20
 
@@ -18,6 +19,7 @@ class Piece:
     key: str
     itemsets: int
     items: int
+    longest: int
 
 
 @record
@@ -33,16 +35,14 @@ class Batch:
 
     def arrays(self, space: Workspace) -> tuple[Array, Array, Array]:
         """Int64 offsets, int32 item codes, ascending within each itemset, and int64 counts."""
-        nodes = np.concatenate([np.empty((0, 3), np.int32), *(space.array(piece.key) for piece in self.pieces)])
-        depths, counts = nodes[:, 0], nodes[:, 2]
-        path, places = np.empty((2, depths.max(initial=0)), np.int32)
-        if len(nodes) > self.itemsets:
-            depths, counts = depths[counts > 0], counts[counts > 0]
-        offsets = np.zeros(len(depths) + 1, np.int64)
-        np.cumsum(depths, out=offsets[1:])
-        items = np.empty(offsets[-1], np.int32)
-        spell_out(nodes, space.array(self.codes), path, places, items)
-        return offsets, items, counts.astype(np.int64)
+        offsets, counts = np.zeros(self.itemsets + 1, np.int64), np.empty(self.itemsets, np.int64)
+        items = np.empty(sum(piece.items for piece in self.pieces) + LANES, np.int32)
+        row = 0
+        for piece in self.pieces:
+            path, places = np.empty((2, piece.longest + LANES), np.int32)
+            spell_out(space.array(piece.key), space.array(self.codes), path, places, offsets[row:], items, counts[row:])
+            row += piece.itemsets
+        return offsets, items[:-LANES], counts
 
 
 @record
@@ -84,12 +84,9 @@ def store_nodes(space: Workspace, nodes: Array) -> tuple[Piece, ...]:
     pieces = []
     start = 0
     while start < len(nodes):
-        window = nodes[start : start + _BATCH_ITEMS // 4]
-        items = np.cumsum(window[:, 0] * (window[:, 2] > 0))
-        own = window[: np.searchsorted(items, _BATCH_ITEMS) + 1]
-        key = space.put_array(np.concatenate([_above(nodes, start), own]))
-        pieces.append(Piece(key, int(np.count_nonzero(own[:, 2])), int(items[len(own) - 1])))
-        start += len(own)
+        size, *measures = measure_piece(nodes[start:], _BATCH_ITEMS)
+        pieces.append(Piece(space.put_array(np.concatenate([_above(nodes, start), nodes[start:][:size]])), *measures))
+        start += size
     return tuple(pieces)
 
 

@@ -5,10 +5,12 @@ from itertools import zip_longest
 import numpy as np
 import pyarrow as pa
 
+from pithead.engine.arrays import Array
 from pithead.engine.codec import record
 from pithead.engine.runner import step
 from pithead.engine.workspace import Part, Workspace
 from pithead.mining.patterns.itemsets.found import Batch
+from pithead.mining.patterns.itemsets.parquet import Coded, parquet_file
 
 SHOWN = 12
 
@@ -24,22 +26,31 @@ class Listing:
 @step
 def write_batch(space: Workspace, batch: Batch, names: str, baskets: int) -> Listing:
     offsets, items, counts = batch.arrays(space)
-    # Parquet takes the codes as they are. Without Arrow's own schema in the file, readers get plain text.
-    text = pa.DictionaryArray.from_arrays(items, space.get(names), safe=False)
-    lists = pa.ListArray.from_arrays(offsets.astype(np.int32), text)
-    part = space.write_part(
-        pa.table({"items": lists, "count": counts, "support": counts / baskets}),
-        store_schema=False,
-        write_statistics=False,
-    )
+    coded = pa.array(counts).dictionary_encode()
+    distinct, codes = coded.dictionary, coded.indices.to_numpy()
+    columns = {
+        "items": Coded(*_names_used(space.get(names), items), offsets),
+        "count": Coded(distinct, codes),
+        "support": Coded(pa.array(distinct.to_numpy() / baskets), codes),
+    }
+    part = Part(space.keep_bytes(".parquet", *parquet_file(columns, len(counts))), len(counts))
 
     lengths = np.diff(offsets)
-    rows = np.flatnonzero(lengths > 1)
-    if len(rows) > SHOWN:
-        rows = rows[counts[rows] >= np.partition(counts[rows], -SHOWN)[-SHOWN]]
+    ranking = counts.astype(np.int32) * (lengths > 1)
+    least = np.partition(ranking, -SHOWN)[-SHOWN] if len(ranking) > SHOWN else 0
+    rows = np.flatnonzero(ranking >= max(least, 1))
     rows = rows[np.argsort(-counts[rows], kind="stable")[:SHOWN]]
     commonest = [(int(counts[row]), items[offsets[row] : offsets[row + 1]].tolist()) for row in rows]
     return Listing((part,), np.bincount(lengths).tolist(), commonest)
+
+
+def _names_used(names: pa.Array, items: Array) -> tuple[pa.Array, Array]:
+    """Every part stores the names that it is given, so a long list is cut down to those that it needs."""
+    if len(names) < 256:
+        return names, items
+    used = np.zeros(len(names), bool)
+    used[items] = True
+    return names.filter(used), (used.cumsum(dtype=np.int32) - 1).take(items)
 
 
 def merge_listings(first: Listing, second: Listing) -> Listing:

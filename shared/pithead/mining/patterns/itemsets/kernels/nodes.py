@@ -2,29 +2,35 @@
 
 from pithead.engine.arrays import Array
 from pithead.engine.kernels import kernel
+from pithead.mining.patterns.itemsets.kernels.lanes import LANES, copy_while_below
 from pithead.mining.patterns.itemsets.kernels.rows import at
 
 
 @kernel(_nrt=False)
-def spell_out(nodes: Array, code_of: Array, path: Array, places: Array, items: Array) -> None:
-    """Writes each result's item codes, in ascending order, end to end."""
-    size = length = 0
+def spell_out(
+    nodes: Array, code_of: Array, path: Array, places: Array, offsets: Array, items: Array, counts: Array
+) -> None:
+    """Writes each result's item codes in ascending order, and its count. `path` and `items` have LANES to spare."""
+    # The path's codes are kept in order at `path[start:end]`. A new one nearly always comes first.
+    start = end = len(path) - LANES
+    row, length = 0, offsets[0]
     for node in range(len(nodes)):
-        while size >= nodes[node, 0]:
-            size -= 1
-            for place in range(places[size], size):
-                path[at(place)] = path[at(place + 1)]
-        # The path is kept in descending order, in which a new item nearly always comes last.
-        code, place = code_of[nodes[node, 1]], size
-        while place and path[place - 1] < code:
-            path[place] = path[place - 1]
-            place -= 1
-        path[place], places[size] = code, place
-        size += 1
+        while end - start >= nodes[node, 0]:
+            for place in range(places[at(start)], start, -1):
+                path[place] = path[place - 1]
+            start += 1
+        start -= 1
+        code, place = code_of[at(nodes[node, 1])], start
+        while place + 1 < end and path[at(place + 1)] < code:
+            path[place] = path[place + 1]
+            place += 1
+        path[at(place)], places[at(start)] = code, place
         if nodes[node, 2]:
-            for place in range(size):
-                items[at(length + place)] = path[at(size - 1 - place)]
-            length += size
+            for place in range(start, end, LANES):
+                copy_while_below(path, place, items, length + place - start, 0)
+            length += end - start
+            offsets[at(row + 1)], counts[at(row)] = length, nodes[node, 2]
+            row += 1
 
 
 @kernel(_nrt=False)
@@ -36,3 +42,16 @@ def trace_path(nodes: Array, node: int, path: Array) -> None:
         if nodes[node, 0] == depth:
             path[depth - 1, 0], path[depth - 1, 1], path[depth - 1, 2] = depth, nodes[node, 1], 0
             depth -= 1
+
+
+@kernel(_nrt=False)
+def measure_piece(nodes: Array, max_items: int) -> tuple[int, int, int, int]:
+    """How many of the first nodes make a piece; and that piece's itemsets, items and greatest depth."""
+    size = itemsets = items = longest = 0
+    while size < len(nodes) and items < max_items and 4 * size < max_items:
+        depth, is_result = nodes[at(size), 0], nodes[at(size), 2] > 0
+        itemsets += is_result
+        items += depth * is_result
+        longest = max(longest, depth)
+        size += 1
+    return size, itemsets, items, longest
