@@ -75,7 +75,7 @@ def main() -> None:
                 "theirs": partial(peer, scikit_learn, case, path, options.folds),
             }
             ours, theirs = harness.alternate(contenders, options.repeats).values()
-            accuracy = (ours.answer.predict(records)["label"].to_numpy() == truth).mean()
+            accuracy = np.mean([row["label"] for row in ours.answer.predict(records)] == truth)
             their_accuracy = theirs.answer.score(fresh.to_numpy(), truth == "yes")
             if accuracy < their_accuracy - 0.01:
                 raise SystemExit(f"{case}: accuracy is {accuracy:.1%}, against scikit-learn's {their_accuracy:.1%}.")

@@ -4,6 +4,7 @@ Code 0 is a gap or an unseen category. A number's code is the range it falls in,
 """
 
 import math
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -71,8 +72,7 @@ class Attribute:
         return f"{text} (or missing)" if allowed & 1 else text
 
     def _edge(self, place: int) -> str:
-        edge = self.edges[place]
-        return Measure(self.column, self.kind == "date").show(edge, 4 if edge.is_integer() else 17)
+        return _shown(self.edges[place], self.kind == "date")
 
 
 @record
@@ -152,6 +152,12 @@ def code_partition(
     labels = target.labels(rows)
     codes_key = space.put_array(codes_of(rows, preparation, attributes))
     return Coded(codes_key, space.put_array(labels), np.bincount(labels, minlength=len(target.classes)))
+
+
+@lru_cache(2**16)
+def _shown(edge: float, is_date: bool) -> str:
+    """In full, so that a rule can be applied just as it reads."""
+    return Measure("", is_date).show(edge, 4 if edge.is_integer() and abs(edge) < 1e15 else 17)
 
 
 def _edges(sketch: Sketch, midpoints: bool) -> tuple[float, ...]:
