@@ -133,6 +133,14 @@ def test_rows_without_a_class_are_left_out_and_counted(bench):
     assert bench.table(result, "predictions")["row"].tolist() == list(range(10, 300))
 
 
+@pytest.mark.parametrize(
+    ("labels", "classes"), [(["female", "male"], ["female", "male"]), (["APAC", "EU"], ["APAC", "EU", "NA"])]
+)
+def test_na_is_a_class_only_among_codes(bench, labels, classes):
+    frame = patients().assign(outcome=labels * 145 + ["NA"] * 10)
+    assert run(bench, frame.to_csv(index=False), folds=0).summary["classes"] == classes
+
+
 def test_outliers_are_kept_from_training_but_still_tested(bench):
     result = run(bench, patients(), "tree", outliers=2, folds=3)
     assert result.summary["rows"] < 280

@@ -94,7 +94,9 @@ def learn(runner: Runner, training: Training, params: CbaParams) -> RuleList:
 
     confidence = right / counts.sum(axis=1)
     ranked = np.lexsort([lengths, -right, -confidence])
-    ranked = ranked[((confidence >= params.min_confidence) & (right == counts.max(axis=1)) & (lengths > 0))[ranked]]
+    # Of the rules with the same conditions, only the one for their most frequent class could ever apply.
+    foremost = labels == (counts + totals / totals.sum() / 2).argmax(axis=1)
+    ranked = ranked[((confidence >= params.min_confidence) & foremost & (lengths > 0))[ranked]]
     in_order = np.append(0, lengths[ranked].cumsum()), terms[runs(starts[ranked], lengths[ranked])[0]]
     [(kept, taken)] = runner.map(cover, [bitmaps], *in_order, labels[ranked])
 

@@ -83,13 +83,15 @@ def _ranking(space: Workspace, trials: dict[str, Trial]) -> Explanation:
     table, percents = pa.Table.from_pylist(rows), ("accuracy", "accuracy_spread")
     text = "It is this job's model, and the rest of this page describes it."
     if close := [row["title"] for row in rows[1:] if row["close_to_best"]]:
-        text += f" The gap to these could be chance, so its figure may flatter it a little: {', '.join(close)}."
+        text += f" These were within chance of it, so choose among them freely: {', '.join(close)}."
     sections = (
         Text(text, f"{TITLES[name]} did best", "good"),
         _chart(rows, float(best.actual.max() / best.actual.sum())),
         Grid(
             "Ranking",
-            table.select(["title", "accuracy", "macro_f1", "auc"]).rename_columns({"title": "method"}),
+            table.select(["title", "accuracy", "macro_f1", "auc"]).rename_columns(
+                {"title": "method", "macro_f1": "F1", "auc": "ROC area"}
+            ),
             percents=percents[:1],
         ),
     )

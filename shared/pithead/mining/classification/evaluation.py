@@ -81,6 +81,11 @@ def columns_of(data: Dataset, params: ClassifierParams) -> list[str]:
     return choose_columns(data, params, types=EVERY_TYPE, exclude=[params.target])
 
 
+def _contents(data: Dataset) -> list[str]:
+    """Files are named by their content."""
+    return [key.rpartition("/")[2] for partition in data.partitions for key in partition.files]
+
+
 @record
 class Plan:
     """What every fold's fit is given."""
@@ -195,7 +200,7 @@ class Study:
         name = self.target.name
         if missing := [column for column in [name, *self.columns] if column not in data.names]:
             raise InputError(f'The test dataset has no column "{missing[0]}". It needs the same columns.', "test")
-        if [part.files for part in data.partitions] == [part.files for part in self.task.data.partitions]:
+        if _contents(data) == _contents(self.task.data):
             raise InputError(
                 "The test dataset is the one being learned from. Choose rows the model has not seen.", "test"
             )

@@ -1,7 +1,7 @@
 """A few thousand rows held in memory, for the questions that need no more."""
 
 from collections.abc import Mapping
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -26,7 +26,7 @@ class Excerpt:
     """Numbers and dates."""
     texts: dict[str, pa.Array]
 
-    @property
+    @cached_property
     def rows(self) -> Rows:
         return Rows(self.positions, _loaders(self.measured), _loaders(self.texts))
 

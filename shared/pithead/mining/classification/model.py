@@ -46,7 +46,7 @@ class Classifier(Model):
             {
                 "label": classes.take(shares.argmax(axis=1)),
                 "probabilities": pa.MapArray.from_arrays(starts, keys, shares.ravel()),
-                "problem": self.predictor.preparation.transform(rows).problems,
+                "problem": self.predictor.problems(rows),
             }
         )
 

@@ -88,7 +88,8 @@ class NaiveBayes(Predictor):
             )
             # Ratios of tiny likelihoods are noise, so rank by the information that a value carries.
             information = table["likelihood"].to_numpy() * np.log(table["ratio"].fill_null(1e6).to_numpy().clip(1))
-            strongest = table.take(np.argsort(-information, kind="stable")[:15])
+            ranked = np.argsort(-information, kind="stable")[:15]
+            strongest = table.take(ranked[information[ranked] >= information.max() / 20])
             sections.append(Grid("The strongest evidence", strongest, description, ("likelihood",), tab=MODEL_TAB))
         if gaussians := list(self._gaussians()):
             table = pa.Table.from_pylist(gaussians)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from pithead.data.dataset import Dataset, Partition
 from pithead.data.preparation import Block, Encoding, Preparation
@@ -53,13 +54,18 @@ class Predictor(ABC):
 
     def probabilities(self, rows: Rows) -> Floats:
         """Rows of shares that sum to 1. Where a method has nothing to say, they are the classes' own shares."""
-        size = max(256, _BATCH_CELLS // (self.preparation.width + len(self.target.classes)))
         with np.errstate(all="ignore"):
-            votes = np.concatenate([self.votes(batch) for batch in batches(rows, size)])
+            votes = np.concatenate([self.votes(batch) for batch in self._batches(rows)])
             sums = votes.sum(axis=1)
         votes[~(np.isfinite(sums) & (sums > 0))] = self.target.counts
         shares: Floats = votes / votes.sum(axis=1, keepdims=True)
         return shares
+
+    def problems(self, rows: Rows) -> pa.Array:
+        return pa.concat_arrays([self.preparation.transform(batch).problems for batch in self._batches(rows)])
+
+    def _batches(self, rows: Rows) -> list[Rows]:
+        return batches(rows, max(256, _BATCH_CELLS // (self.preparation.width + len(self.target.classes))))
 
 
 @record

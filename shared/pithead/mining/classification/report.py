@@ -181,7 +181,10 @@ class Findings:
             rows = "rows the model had not seen" if self.shuffled_unseen else "the rows it was fitted to"
             caption = f"Measured on a sample of {rows}. Columns that say the same thing cover for each other."
         bars = {"type": "bar", "orientation": "h", "x": values, "y": [column.column for column in shown]}
-        layout = {"xaxis": {"title": {"text": axis}, "tickformat": ".1~%"}, "yaxis": {"type": "category"}}
+        layout = {
+            "xaxis": {"title": {"text": axis}, "tickformat": ".1~%"},
+            "yaxis": {"type": "category", "ticksuffix": " "},
+        }
         return Chart(
             "Which columns matter", [bars | {"hovertemplate": "%{y}: %{x:.1%}<extra></extra>"}], layout, caption
         )
@@ -218,6 +221,7 @@ def _confusion_chart(trial: Trial, tab: str) -> Chart:
         "showscale": False,
         "zmin": 0,
         "zmax": 1,
+        "textfont": {"size": 14 if len(shown) <= 6 else 10},
         "xgap": 2,
         "ygap": 2,
     }
@@ -269,7 +273,7 @@ def _class_table(trial: Trial) -> pa.Table:
 
 def _class_grid(trial: Trial, tab: str) -> Grid:
     caption = "Precision: how many of the rows given a class belong to it. Recall: how many of its rows were found."
-    table = _class_table(trial).take(trial.largest(_CLASSES_SHOWN))
+    table = _class_table(trial).take(trial.largest(_CLASSES_SHOWN)).rename_columns({"f1": "F1", "auc": "ROC area"})
     return Grid("Each class", table, caption, ("precision", "recall"), tab=tab)
 
 

@@ -26,6 +26,8 @@ from pithead.errors import InputError
 MOST_CLASSES = 250
 MOST_NUMBERED_CLASSES = 50
 
+_BLANKS = ("?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
+_CODE = re.compile(r"(?!(YES|NO|TRUE|FALSE|MALE)$)[A-Z0-9]{2,5}")
 _LIKELY_NAME = re.compile(r"^(y|is .*|has .*)$|\b(class|label|target|outcome|churn|diagnosis|species|survived|fraud)")
 
 
@@ -77,7 +79,9 @@ def suggest_target(data: Dataset) -> dict[str, Any]:
 
 def find_classes(runner: Runner, data: Dataset, name: str, screen: Screen) -> tuple[Target, Dataset, list[Note]]:
     """The target, and a view of the rows that have a class and pass the screen."""
-    found, view, notes = _census(runner, data, name, screen)
+    found, view, notes = _census(runner, data, name, screen, ["?"])
+    if blanks := _blanks_among(found):
+        found, view, notes = _census(runner, data, name, screen, ["?", *blanks])
     # In a column of numbers, 1 and 1.0 are one class, named by its more frequent spelling.
     numbers = data.column(name).type == "number"
     meanings: dict[Any, list[str]] = {}
@@ -99,7 +103,7 @@ def match_classes(runner: Runner, data: Dataset, target: Target, screen: Screen)
 
     Labels that match none become further classes, which no model predicts.
     """
-    found, view, notes = _census(runner, data, target.name, screen)
+    found, view, notes = _census(runner, data, target.name, screen, [b for b in _BLANKS if b not in target.spellings])
     known = _meanings(list(target.classes))
     shared = Counter(known.values())
     by_meaning = {meaning: label for label, meaning in enumerate(known.values()) if shared[meaning] == 1}
@@ -119,12 +123,12 @@ def match_classes(runner: Runner, data: Dataset, target: Target, screen: Screen)
 
 @step
 def count_labels(
-    space: Workspace, partition: Partition, name: str, numbers: bool, screen: Screen
+    space: Workspace, partition: Partition, name: str, numbers: bool, screen: Screen, blanks: list[str]
 ) -> tuple[Tally, Partition, int]:
     """The labels of the rows that take part, a view of those rows, and how many others had no label."""
     rows = Rows.of(space, partition)
     text = rows.text(name).dictionary_encode()
-    blank = cells.is_gap(text.dictionary) if numbers else pc.equal(text.dictionary, "?")
+    blank = cells.is_gap(text.dictionary) if numbers else pc.is_in(text.dictionary, pa.array(blanks, pa.string()))
     labelled = pc.invert(blank).take(text.indices).fill_null(False).to_numpy(zero_copy_only=False)
     kept = labelled & screen.keeps(rows)
     counts = np.bincount(text.indices.filter(kept).to_numpy(), minlength=len(text.dictionary)).tolist()
@@ -132,8 +136,10 @@ def count_labels(
     return Tally(found, sum(counts), 0), partition.where(space, kept), int((~labelled).sum())
 
 
-def _census(runner: Runner, data: Dataset, name: str, screen: Screen) -> tuple[Tally, Dataset, list[Note]]:
-    found = runner.map(count_labels, data.partitions, name, data.column(name).type == "number", screen)
+def _census(
+    runner: Runner, data: Dataset, name: str, screen: Screen, blanks: list[str]
+) -> tuple[Tally, Dataset, list[Note]]:
+    found = runner.map(count_labels, data.partitions, name, data.column(name).type == "number", screen, blanks)
     tallies, partitions, unlabelled = zip(*found, strict=True)
     view = replace(data, partitions=partitions)
     notes = [
@@ -141,6 +147,14 @@ def _census(runner: Runner, data: Dataset, name: str, screen: Screen) -> tuple[T
         Note("Rows with a gap were dropped", data.rows - view.rows - sum(unlabelled)),
     ]
     return reduce(operator.add, tallies), view, [note for note in notes if note.count]
+
+
+def _blanks_among(found: Tally) -> list[str]:
+    """NA beside EU is a region. Beside more frequent words, such as male and female, it is a gap."""
+    others = {text: count for text, count in found.counts.items() if text not in _BLANKS}
+    if any(_CODE.fullmatch(text) for text in others):
+        return []
+    return [text for text in _BLANKS if 0 < found.counts.get(text, 0) < min(others.values(), default=0)]
 
 
 def _meanings(texts: list[str]) -> dict[str, float | str]:

@@ -6,6 +6,7 @@ RainForest and MIND grow one and the same binary tree by the Gini index, pruned 
 in how they count: see `trees.counting`. What runs where is in `trees.growing`.
 """
 
+import math
 from functools import cached_property
 from itertools import islice
 from typing import Literal
@@ -56,7 +57,8 @@ class TreeParams(ClassifierParams):
     min_leaf: int | None = option(
         None,
         "Rows a leaf",
-        "A test needs two branches with at least this many rows. By default 2, and 1 for ID3.",
+        "A test needs two branches with at least this many rows. By default 2 (1 for ID3), "
+        "or one for each million rows if that is more.",
         advanced=True,
         ge=1,
         le=10**12,
@@ -139,7 +141,7 @@ def learn(runner: Runner, training: Training, params: TreeParams) -> DecisionTre
     preparation = training.prepare(runner, params, "codes")
     # C4.5's thresholds are values that occur in the data.
     attributes = find_attributes(runner, training, preparation, midpoints=params.method != "c45")
-    min_leaf = params.min_leaf or (1 if params.method == "id3" else 2)
+    min_leaf = params.min_leaf or max(1 if params.method == "id3" else 2, math.ceil(preparation.rows / 10**6))
     growth = Growth(params.method, attributes, min_leaf, params.max_depth, params.prune, params.confidence)
     tree = grow(runner, store_codes(runner, training, preparation, attributes), growth)
     return DecisionTree(preparation, training.target, attributes, tree)

@@ -10,8 +10,8 @@ from pithead.mining.results import Chart
 _MOST_LINES = 28
 _MOST_LEVELS = 5
 _MOST_CLASSES = 10
-_LINE_PIXELS = 40
-_LINE_CHARACTERS = 140
+_LINE_PIXELS = 44
+_LINE_CHARACTERS = 128
 
 
 def draw(tree: Wording) -> Chart:
@@ -36,24 +36,32 @@ def draw(tree: Wording) -> Chart:
         for child in children:
             conditions[child], height = tree.attribute(node).condition(branches[child]), places[child][1]
             lines += [(x, y), (x, height), (x + 1, height), (None, None)]
-            notes.append(_note(x, height, _shortened(conditions[child], room), yanchor="bottom", xshift=10))
+            if len(conditions[child]) <= room:
+                notes.append(_note(x, height, conditions[child], yanchor="bottom", xshift=8))
+            else:
+                name = tree.attribute(node).column
+                for part, anchor in ((name, "bottom"), (conditions[child][len(name) + 1 :], "top")):
+                    notes.append(_note(x, height, _shortened(part, room), yanchor=anchor, xshift=8))
     for node in ends:
         more = " …" if tree.branches(node) else ""
         text = f"{_shortened(tree.labels[node], 20)}  {_purity(tree, node):.0%} of {tree.sizes[node]:,.0f}{more}"
         notes.append(_note(*places[node], text, xshift=12))
 
     skeleton = {"x": [x for x, _ in lines], "y": [y for _, y in lines], "line": {"color": "#94a3b8", "width": 1}}
-    traces = [{"type": "scatter", "mode": "lines", "hoverinfo": "skip", "showlegend": False, **skeleton}]
+    traces = []
     for label in tree.classes:
         if nodes := [node for node in places if tree.labels[node] == label]:
             traces.append(_markers(tree, label, nodes, places, conditions))
+    traces.append(
+        {"type": "scatter", "mode": "lines", "hoverinfo": "skip", "showlegend": False, "zorder": -1, **skeleton}
+    )
     layout = {
         "annotations": notes,
         "height": 110 + _LINE_PIXELS * max(3, len(ends)),
         "xaxis": {"visible": False, "range": [-0.03 * (levels + 1), levels * 1.16 + 0.2], "fixedrange": True},
         "yaxis": {"visible": False, "range": [len(ends) - 0.4, -0.9], "fixedrange": True},
         "showlegend": len(traces) <= _MOST_CLASSES + 1,
-        "hovermode": "closest",
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
     }
     caption = "Read from the left. A dot's color is its rows' most frequent class, and its size their number."
     if len(places) < len(tree.tree):
@@ -69,7 +77,8 @@ def _largest_branches(tree: Wording) -> dict[int, list[int]]:
         children = list(tree.branches(node))
         if node == 0:
             children = sorted(sorted(children, key=lambda child: -tree.sizes[child])[:_MOST_LINES])
-        if children and depth < _MOST_LEVELS and lines + len(children) - 1 <= _MOST_LINES:
+        worth_it = len(tree.tree) < 2 * _MOST_LINES or tree.sizes[node] >= tree.sizes[0] / 100
+        if children and worth_it and depth < _MOST_LEVELS and lines + len(children) - 1 <= _MOST_LINES:
             shown[node], lines = children, lines + len(children) - 1
             for child in children:
                 heapq.heappush(waiting, (-tree.sizes[child], child, depth + 1))

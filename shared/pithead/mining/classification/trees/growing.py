@@ -87,12 +87,17 @@ def grow_subtrees(space: Workspace, item: tuple[int, Tree], gathered: list[Gathe
     parts = [part.between(space, first, first + roots) for part in gathered]
     codes, labels, slots, weights = (np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True))
     codes = np.ascontiguousarray(codes)
-    leaves: Ints = np.arange(roots)
-    reach = Reach(np.arange(len(labels), dtype=np.int32), slots - np.int32(first), weights)
+    at_roots = Reach(np.arange(len(labels), dtype=np.int32), slots - np.int32(first), weights)
+    waiting: list[tuple[Ints, Reach]] = [(np.arange(roots), at_roots)]
     with COUNTERS[growth.method](codes, labels) as count:
-        while len(leaves):
-            counts = count(reach.rows, forest.slots(leaves)[reach.at], reach.weights)
-            first_new, forest = len(forest), split(forest, leaves, counts, growth)
-            leaves = growth.open(forest, first_new)
-            reach = forest.route(codes, reach, leaves)
+        while waiting:
+            leaves, reach = waiting.pop()
+            if len(leaves) > 1 and len(reach.rows) > max(len(labels), GROUP_CELLS // len(codes)):
+                # Fractional gaps have multiplied the rows, so the level is taken in halves.
+                parts_of_level = np.array_split(leaves, 2)
+            else:
+                counts = count(reach.rows, forest.slots(leaves)[reach.at], reach.weights)
+                first_new, forest = len(forest), split(forest, leaves, counts, growth)
+                parts_of_level = [growth.open(forest, first_new)]
+            waiting += [(part, forest.route(codes, reach, part)) for part in parts_of_level if len(part)]
     return pruned(forest, growth, roots)
