@@ -70,3 +70,8 @@ def test_reference_sets_come_near_their_best_sse(bench, name):
     assert adjusted_rand_score(truth, bench.table(result, "assignments")["cluster"]) > 0.9
     assert result.summary["sse"] < 1.03 * case["best_known_sse"]
     assert bench.table(result, "subclusters")["size"].sum() == case["rows"]
+
+
+def test_k_is_chosen(bench):
+    values = np.random.default_rng(0).normal(np.repeat([0, 20, 40], 50))
+    assert bench.run("birch", bench.dataset(pd.DataFrame({"x": values}))).summary["k"] == 3

@@ -30,7 +30,6 @@ CASES = [
     Case("kmeans", blobs, {"k": 4, "init": "random"}, finds_the_blobs, PROBES, "random"),
     Case("kmeans", blobs, {"centers": MIDDLES}, finds_the_blobs, PROBES, "given"),
     Case("birch", blobs, {"k": 4, "subclusters": 60, "branching": 5}, finds_the_blobs, PROBES),
-    Case("birch", blobs, {}, finds_the_blobs, PROBES, "chosen"),
     Case("gaussian_mixture", blobs, {}, finds_the_blobs, PROBES),
     Case("gaussian_mixture", blobs, {"k": 4, "covariance": "diagonal"}, finds_the_blobs, PROBES, "diagonal"),
     Case("gaussian_mixture", blobs, {"k": 4, "covariance": "spherical"}, finds_the_blobs, PROBES, "spherical"),
