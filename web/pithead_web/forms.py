@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar
 
 from werkzeug.datastructures import MultiDict
 
+from pithead.data.dataset import Column
 from pithead.engine.codec import Schema
 from pithead.errors import InputError
 from pithead_web import wording
@@ -56,6 +57,12 @@ class Field:
         if self.widget == "rows":
             return "; ".join(" ".join(p.in_words(row[p.name]) for p in self.parts if p.name in row) for row in value)
         return next((words for choice, words in self.choices if choice == value), wording.setting(value))
+
+    def ordered(self, columns: Sequence[Column], picked: Sequence[str]) -> list[Column]:
+        """Those picked, in the order given, which may matter; then those of a suitable type."""
+        places = {name: place for place, name in enumerate(picked)}
+        suited = self.hints.get("types", ())
+        return sorted(columns, key=lambda column: (places.get(column.name, len(places)), column.type not in suited))
 
     def rows(self, value: Any) -> list[dict[str, Any]]:
         if self.widget == "mapping":
@@ -124,7 +131,9 @@ def settings_in_words(schema: type[Schema], values: Mapping[str, Any]) -> list[t
 def as_text(value: Any) -> str:
     if isinstance(value, list | tuple):
         return ", ".join(map(as_text, value))
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    if isinstance(value, bool | float):
+        return str(value).lower().removesuffix(".0")
+    return "" if value is None else str(value)
 
 
 def _fields(described: Mapping[str, Any], definitions: Mapping[str, Any]) -> tuple[Field, ...]:

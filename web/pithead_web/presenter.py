@@ -14,7 +14,7 @@ from markupsafe import Markup, escape
 
 from pithead.catalog.tables import Job
 from pithead.mining.plain import plain
-from pithead.mining.results import Chart, Link, Section
+from pithead.mining.results import Chart, Grid, Link, Section, Table
 from pithead.service import datasets, models
 from pithead.service.paging import is_number
 from pithead_web import wording
@@ -29,6 +29,7 @@ NOISE_COLOR = "#9aa3ad"
 _MARKUP_KEYS = ("hovertemplate", "texttemplate")
 _SEGMENT_COLUMN = re.compile(r"(\w+_)?cluster")
 _MOST_ITEMS = 40
+_LEADING_COLUMNS = 6
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Presenter:
         return Presenter(job.id, models.segment_names(site(), job), {column["name"] for column in columns})
 
     def heading(self, column: str) -> str:
-        is_ours = column not in self.users_columns and re.fullmatch(r"[a-z_]{2,}", column)
+        is_ours = column not in self.users_columns and re.fullmatch(r"[a-z][a-z0-9_]+", column)
         return wording.label(column) if is_ours and not column.endswith(("_input", "_lookup")) else column
 
     def holds_segments(self, column: str) -> bool:
@@ -55,6 +56,12 @@ class Presenter:
         if column.type.num_fields:
             return "items"
         return "num" if is_number(column.type) and not self.holds_segments(column.name) else "words"
+
+    def is_slim(self, grid: Grid) -> bool:
+        """Whether it fits half of the page."""
+        widths = [max(map(len, map(str, [name, *grid.table[name].to_pylist()]))) for name in grid.table.column_names]
+        is_numeric = [is_number(kind) for kind in grid.table.schema.types]
+        return sum(12 if numeric else width for width, numeric in zip(widths, is_numeric, strict=True)) <= 56
 
     def segment_name(self, number: int) -> str:
         return self.segment_names.get(number) or (f"Cluster {number}" if number >= 0 else "Noise")
@@ -154,6 +161,13 @@ class Presenter:
 
 def segment_color(number: int) -> str:
     return PALETTE[number % len(PALETTE)] if number >= 0 else NOISE_COLOR
+
+
+def leading_columns(table: Table, schema: pa.Schema, also: Collection[str] = ()) -> pa.Schema:
+    """Rows that come with a sentence are for reading, so their later columns wait until they are asked for."""
+    if not table.sentence or len(schema) <= _LEADING_COLUMNS + 2:
+        return schema
+    return pa.schema(column for place, column in enumerate(schema) if place < _LEADING_COLUMNS or column.name in also)
 
 
 def by_tab(sections: Sequence[Section]) -> dict[str, list[Section]]:

@@ -11,7 +11,7 @@ from pithead.mining.results import Chart
 from pithead.service import paging, results
 from pithead_web import forms
 from pithead_web.context import site
-from pithead_web.presenter import Presenter, by_tab
+from pithead_web.presenter import Presenter, by_tab, leading_columns
 
 REPORT = "report.html"
 _ROWS = 25
@@ -36,6 +36,7 @@ def render_report(job: Job) -> str:
         result=result,
         tabs=by_tab(result.sections),
         pages=pages,
+        leading_columns=leading_columns,
         settings=forms.settings_in_words(method.params, job.params) if method else [],
         view=Presenter(None, view.segment_names, view.users_columns),
         styles=[_inline("css/bootstrap.min.css", "bootstrap")]

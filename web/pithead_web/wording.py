@@ -10,7 +10,7 @@ from markupsafe import Markup
 from pithead.catalog.tables import now
 
 GAP = "–"
-_INITIALS = {"aic", "auc", "bic", "id", "mae", "rmse", "sse"}
+_INITIALS = {"aic", "auc", "bic", "f1", "id", "mae", "rmse", "sse"}
 
 
 def number(value: float | None) -> str:
@@ -37,7 +37,7 @@ def column_format(values: Sequence[float | None], are_shares: bool) -> Callable[
     if not sizes or not 1e-4 < max(sizes) < 1e15:
         return percent if are_shares else number
     largest, smallest = (math.floor(math.log10(end)) for end in (max(sizes), min(sizes)))
-    places = max(0, digits - 1 - max(largest, -1), 1 - smallest)
+    places = max(0, digits - 1 - (1 if are_shares else max(largest, -1)), 1 - smallest)
     if places > (3 if are_shares else 5):
         return percent if are_shares else number
     while places and all(round(size, places - 1) == round(size, places) for size in sizes):

@@ -16,7 +16,7 @@ from pithead_web.context import site
 from pithead_web.downloads import model_download, table_download
 from pithead_web.pages.navigation import go, page_number
 from pithead_web.pages.scoring import segments_of, ways_to_use
-from pithead_web.presenter import PALETTE, Presenter, by_tab
+from pithead_web.presenter import PALETTE, Presenter, by_tab, leading_columns
 
 routes = Blueprint("results", __name__, url_prefix="/jobs/<id>")
 
@@ -73,7 +73,9 @@ def table(id: str, name: str) -> str:
         page, problem = paging.page_of_table(site().storage, stored, wanted), None
     except InputError as refusal:
         page, problem = paging.page_of_table(site().storage, stored, paging.View()), refusal
-    shown = {"name": name, "table": stored, "page": page, "wanted": wanted, "problem": problem}
+    in_use = {*wanted.filters, *(signed.lstrip("+-") for signed in wanted.order or stored.order)}
+    schema = page.schema if "wide" in request.args else leading_columns(stored, page.schema, in_use)
+    shown = {"name": name, "table": stored, "schema": schema, "page": page, "wanted": wanted, "problem": problem}
     return job_page("jobs/table.html", job, f"table:{name}", **shown)
 
 

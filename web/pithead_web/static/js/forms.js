@@ -16,11 +16,16 @@ on("submit", "form[method=post]", async (form, event) => {
   if (answer.location) return goTo(answer.location, () => release(form, button));
   release(form, button);
   if (answer.message) return showProblem(form, answer);
-  const focused = document.activeElement.id;
-  document.getElementById(button?.dataset.into ?? form.dataset.into).innerHTML = answer.html;
+  fill(document.getElementById(button?.dataset.into ?? form.dataset.into), answer.html);
+});
+
+function fill(element, html) {
+  const [focused, ...unfolded] = [document.activeElement, ...all("details[id][open]", element)].map(({ id }) => id);
+  element.innerHTML = html;
+  for (const id of unfolded) document.getElementById(id).open = true;
   document.getElementById(focused)?.focus();
   document.dispatchEvent(new Event("updated"));
-});
+}
 
 function release(form, button) {
   busy.delete(form);

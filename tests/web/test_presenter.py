@@ -1,0 +1,82 @@
+import re
+from pathlib import Path
+
+import pytest
+from flask import render_template_string
+
+import pithead_web
+from pithead.mining.registry import algorithm_names
+from pithead.mining.results import Chart
+from pithead.service.paging import View, page_of_table
+from pithead_web import wording
+from pithead_web.presenter import Presenter, segment_color
+from tests.contract.case import all_cases
+
+LINK = '<a href="//example.com">x</a>'
+ESCAPED = '&lt;a href="//example.com"&gt;x&lt;/a&gt;'
+RESULT = """{% import "parts/sections.html" as draw %}{{ draw.sections(view, result.sections) }}
+{% for table, page in pages %}
+{{ draw.whole_table(view, table.title, page.schema, page.items, table.percents, table.links, table.sentence) }}
+{% endfor %}"""
+
+
+def test_every_string_in_a_chart_is_escaped_but_its_templates():
+    trace = {"x": [LINK, "two\nlines"], "customdata": [[LINK]], "hovertemplate": "<b>%{x}</b>"}
+    figure = Presenter().figure(Chart("", [trace], {"xaxis": {"title": {"text": LINK}}}))
+    assert figure["data"] == [trace | {"x": [ESCAPED, "two<br>lines"], "customdata": [[ESCAPED]]}]
+    assert figure["layout"]["xaxis"]["title"]["text"] == ESCAPED
+
+
+def test_a_segment_has_one_name_and_color_everywhere():
+    view = Presenter(segment_names={13: LINK})
+    traces = [{"meta": {"segment": 13}}, {"type": "heatmap", "y": ["Cluster 1", "Cluster 13"]}]
+    points, heat = view.figure(Chart("", traces))["data"]
+    assert (points["name"], points["marker"]["color"]) == (ESCAPED, segment_color(13))
+    assert heat["y"] == ["Cluster 1", ESCAPED]
+    assert segment_color(13) in view.cell("cluster", 13)
+    assert "<a" not in view.cell("cluster", 13)
+    assert "Noise" in view.cell("cluster", -1)
+
+
+def test_a_sentence_keeps_items_as_text():
+    row = {"left": ["<i>", "{count}", "jam"], "count": 1200, "share": 0.5}
+    words = Presenter().sentence("{count} with {left} ({share})", row, ["share"])
+    assert words == "1,200 with <b>&lt;i&gt;, {count} and jam</b> (50%)"
+
+
+def test_a_users_column_keeps_its_name():
+    view = Presenter(users_columns={"order_value"})
+    assert [view.heading(name) for name in ("order_value", "min_count", "sse")] == ["order_value", "Min count", "SSE"]
+
+
+@pytest.mark.parametrize(
+    ("values", "are_shares", "shown"),
+    [
+        ([19.0, 15.046], False, ["19.00", "15.05"]),
+        ([3750.0, 2.0], False, ["3,750", "2"]),
+        ([0.5, 0.6333], True, ["50.0%", "63.3%"]),
+        ([0.00102, 0.0223], True, ["0.10%", "2.23%"]),
+        ([1e-30, 0.5], False, ["1e-30", "0.5"]),
+        ([2.5, float("inf"), float("nan")], False, ["2.5", "∞", "–"]),
+    ],
+)
+def test_a_columns_digits_line_up(values, are_shares, shown):
+    assert list(map(wording.column_format(values, are_shares), values)) == shown
+
+
+@pytest.mark.parametrize("case", {case.algorithm: case for case in reversed(all_cases())}.values(), ids=str)
+def test_every_methods_result_can_be_drawn(app, bench, case):
+    result = bench.run(case.algorithm, bench.dataset(case.frame()), **case.params)
+    pages = [(table, page_of_table(bench.storage, table, View())) for table in result.tables.values()]
+    with app.test_request_context():
+        drawn = render_template_string(RESULT, view=Presenter("job"), result=result, pages=pages)
+    assert drawn.count("data-chart=") == sum(isinstance(section, Chart) for section in result.sections)
+    assert all(page.items for table, page in pages if table.rows)
+
+
+def test_the_dashboard_names_no_method():
+    # These two are also ordinary words.
+    names = set(algorithm_names()) - {"compare", "sequences"}
+    sources = [path for path in Path(pithead_web.__file__).parent.rglob("*") if path.suffix in (".py", ".html", ".js")]
+    quoted = {word for path in sources for word in re.findall(r"""["'](\w+)["']""", path.read_text())}
+    assert quoted & names == set()
