@@ -4,6 +4,7 @@ DuckDB reads only the columns that are tested or sorted by, and names the page's
 """
 
 import re
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -18,7 +19,7 @@ from pithead.data.dataset import Dataset
 from pithead.data.rows import Rows
 from pithead.engine.duck import duck
 from pithead.engine.storage import Storage
-from pithead.engine.workspace import Workspace
+from pithead.engine.workspace import Part, Workspace
 from pithead.errors import InputError
 from pithead.mining.results import Table
 from pithead.service.listing import Page
@@ -26,6 +27,9 @@ from pithead.service.listing import Page
 _NUMBER = r"\s*([-+]?(?:\d{1,3}(?:,\d{3})+|\d+)?\.?\d*(?:e[-+]?\d+)?)\s*(%?)\s*"
 _COMPARISON = re.compile(rf"\s*(<=|>=|!=|<|>|=|){_NUMBER}", re.I)
 _RANGE = re.compile(r"(.+?)(?:\.\.| to )(.+)")
+_MOST_ITEMS_KEPT = 50_000
+_QUERIES = threading.BoundedSemaphore(3)
+"""Each may take hundreds of megabytes, so the others wait."""
 
 Test = tuple[str, tuple[Any, ...]]
 """A condition in SQL, and the values that it binds."""
@@ -51,35 +55,55 @@ class TablePage(Page[dict[str, Any]]):
     """Rows that pass the filters, but are not preferred. None is hidden if that would leave nothing."""
 
 
+@dataclass(frozen=True)
+class _Stored:
+    """A table's files. They never change, so what is learned about them can be kept."""
+
+    storage: Storage
+    parts: tuple[Part, ...]
+    schema: pa.Schema = field(compare=False)
+
+    def column(self, name: str) -> str:
+        """Columns go by position, so that no user's text is part of a query."""
+        if name not in self.schema.names:
+            raise InputError(f'The table has no column "{name}".', name)
+        return f"c{self.schema.names.index(name)}"
+
+    def select(self, what: str, test: Test = ("", ()), tail: str = "") -> list[Any]:
+        files = [self.storage.path(part.key) for part in self.parts]
+        columns = ", ".join(f"c{place}" for place in range(len(self.schema)))
+        source = f"read_parquet(?, hive_partitioning = false) AS stored({columns})"
+        with _QUERIES, duck(files, threads=2) as database:
+            query = f"SELECT {what} FROM {source} WHERE {test[0] or 'true'} {tail}"
+            return database.execute(query, [[str(file) for file in files], *test[1]]).fetchall()
+
+
 def page_of_table(storage: Storage, table: Table, view: View) -> TablePage:
-    parts = [part for part in table.parts if part.rows] or table.parts[:1]
-    schema = pq.read_schema(storage.path(parts[0].key))
-    wanted = _all([_filter(schema, name, text, name in table.percents) for name, text in view.filters.items()])
-    wanted = _all([wanted, _search(schema, view.search)])
-    preferred = _all([(f"{_column(schema, name)} = ?", (value,)) for name, value in table.prefer.items()])
-    shown = wanted if view.everything else _all([wanted, preferred])
-    order = _order(schema, view.order or table.order)
+    parts = tuple(part for part in table.parts if part.rows) or table.parts[:1]
+    stored = _Stored(storage, parts, pq.read_schema(storage.path(parts[0].key)))
+    filters = [_filter(stored, name, text, name in table.percents) for name, text in view.filters.items()]
+    wanted = _all([*filters, _search(stored, view.search)])
+    preferred = [(f"{stored.column(name)} = ?", (value,)) for name, value in table.prefer.items()]
+    shown = wanted if view.everything else _all([wanted, *preferred])
+    order = _order(stored, view.order or table.order)
 
-    def files() -> tuple[Path, ...]:
-        return tuple(storage.path(part.key) for part in parts)
-
-    passing = _count(files(), len(schema), wanted) if wanted[0] else table.rows
-    total = passing if shown == wanted else _count(files(), len(schema), shown)
+    passing, total = (_count(stored, test) if test[0] else table.rows for test in (wanted, shown))
     if not total:
         shown, total = wanted, passing
     page = max(1, min(view.page, -(-total // view.per_page)))
     first = (page - 1) * view.per_page
     if total and (shown[0] or order):
         ordered = ", ".join([*order, "file_index", "file_row_number"])
-        tail = f"ORDER BY {ordered} LIMIT {view.per_page} OFFSET {first}"
-        places = _select(files(), len(schema), "file_index, file_row_number", shown, tail)
+        places = stored.select(
+            "file_index, file_row_number", shown, f"ORDER BY {ordered} LIMIT {view.per_page} OFFSET {first}"
+        )
     else:
         places = _locate([part.rows for part in parts], range(first, min(first + view.per_page, total)))
     rows: dict[tuple[int, int], dict[str, Any]] = {}
     for part in {part for part, _ in places}:
         offsets = [offset for other, offset in places if other == part]
         rows |= {(part, offset): row for offset, row in _fetch(storage.path(parts[part].key), offsets).items()}
-    return TablePage([rows[place] for place in places], total, page, view.per_page, schema, passing - total)
+    return TablePage([rows[place] for place in places], total, page, view.per_page, stored.schema, passing - total)
 
 
 def first_rows(space: Workspace, data: Dataset, names: Sequence[str], count: int) -> list[list[Any]]:
@@ -94,18 +118,15 @@ def is_number(kind: pa.DataType) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _count(files: tuple[Path, ...], width: int, test: Test) -> int:
-    """Stored files never change, so turning a page need not count again."""
-    return int(_select(files, width, "count(*)", test)[0][0])
+def _count(stored: _Stored, test: Test) -> int:
+    return int(stored.select("count(*)", test)[0][0])
 
 
-def _select(files: Sequence[Path], width: int, what: str, test: Test, tail: str = "") -> list[Any]:
-    # Columns go by position, so that no user's text is part of a query.
-    columns = ", ".join(f"c{place}" for place in range(width))
-    source = f"read_parquet(?, hive_partitioning = false) AS stored({columns})"
-    with duck(files, threads=2) as database:
-        query = f"SELECT {what} FROM {source} WHERE {test[0] or 'true'} {tail}"
-        return database.execute(query, [[str(file) for file in files], *test[1]]).fetchall()
+@lru_cache(maxsize=8)
+def _vocabulary(stored: _Stored, items: str) -> list[str] | None:
+    """The different items in a column of lists, unless they are too many to keep."""
+    found = stored.select(f"DISTINCT unnest({items})", tail=f"LIMIT {_MOST_ITEMS_KEPT}")
+    return [item for (item,) in found if item is not None] if len(found) < _MOST_ITEMS_KEPT else None
 
 
 def _locate(sizes: Sequence[int], numbers: Sequence[int]) -> list[tuple[int, int]]:
@@ -127,28 +148,22 @@ def _fetch(path: Path, offsets: Sequence[int]) -> dict[int, dict[str, Any]]:
     return rows
 
 
-def _column(schema: pa.Schema, name: str) -> str:
-    if name not in schema.names:
-        raise InputError(f'The table has no column "{name}".', name)
-    return f"c{schema.names.index(name)}"
-
-
-def _order(schema: pa.Schema, order: Sequence[str]) -> list[str]:
+def _order(stored: _Stored, order: Sequence[str]) -> list[str]:
     terms = []
     for signed in order:
         name = signed[1:] if signed.startswith(("-", "+")) else signed
-        column, direction = _column(schema, name), "DESC" if signed.startswith("-") else "ASC"
-        keys = [f"len({column})", column] if _is_list(schema.field(name).type) else [column]
+        column, direction = stored.column(name), "DESC" if signed.startswith("-") else "ASC"
+        keys = [f"len({column})", column] if _is_list(stored.schema.field(name).type) else [column]
         terms += [f"{key} {direction} NULLS LAST" for key in keys]
     return terms
 
 
-def _filter(schema: pa.Schema, name: str, text: str, is_share: bool) -> Test:
-    column, kind = _column(schema, name), schema.field(name).type
+def _filter(stored: _Stored, name: str, text: str, is_share: bool) -> Test:
+    column, kind = stored.column(name), stored.schema.field(name).type
     if pa.types.is_boolean(kind):
         return f"{column} = ?", (text == "yes",)
     if not is_number(kind):
-        return _all([_holds(column, kind, piece) for piece in _pieces(text)])
+        return _all([_holds(stored, name, piece) for piece in _pieces(text)])
     ends = _RANGE.fullmatch(text)
     tests = []
     for written in (f">={ends[1]}", f"<={ends[2]}") if ends else (text,):
@@ -164,18 +179,24 @@ def _filter(schema: pa.Schema, name: str, text: str, is_share: bool) -> Test:
     return _all(tests)
 
 
-def _search(schema: pa.Schema, text: str) -> Test:
+def _search(stored: _Stored, text: str) -> Test:
     """Each piece between commas must be found, in any column of text or lists."""
-    searched = [(f"c{place}", kind) for place, kind in enumerate(schema.types)]
-    searched = [(c, kind) for c, kind in searched if not (is_number(kind) or pa.types.is_boolean(kind))] or searched
-    return _all([_join("OR", [_holds(column, kind, piece) for column, kind in searched]) for piece in _pieces(text)])
+    words = [column.name for column in stored.schema if not (is_number(column.type) or column.type == pa.bool_())]
+    searched = words or stored.schema.names
+    return _all([_join("OR", [_holds(stored, name, piece) for name in searched]) for piece in _pieces(text)])
 
 
-def _holds(column: str, kind: pa.DataType, piece: str) -> Test:
+def _holds(stored: _Stored, name: str, piece: str) -> Test:
+    column, kind = stored.column(name), stored.schema.field(name).type
     if not _is_list(kind):
         return f"contains(lower({column}::VARCHAR), lower(?))", (piece,)
-    items = f"flatten({column})" if _is_list(kind.value_type) else column
-    return f"list_bool_or(list_transform({items}, lambda item: contains(lower(item::VARCHAR), lower(?))))", (piece,)
+    items = f"{f'flatten({column})' if _is_list(kind.value_type) else column}::VARCHAR[]"
+    # Looking for a few whole items is several times quicker than looking inside every one.
+    if (known := _vocabulary(stored, items)) is not None:
+        matches = [item for item in known if piece.lower() in item.lower()]
+        if len(matches) <= 5:
+            return _join("OR", [("false", ()), *((f"list_contains({items}, ?)", (item,)) for item in matches)])
+    return f"contains(lower(array_to_string({items}, chr(31))), lower(?))", (piece,)
 
 
 def _pieces(text: str) -> list[str]:
