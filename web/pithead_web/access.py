@@ -42,7 +42,7 @@ def allow(audience: Audience) -> Callable[[View], View]:
 
 
 def audience_of(app: APIFlask, endpoint: str | None, method: str) -> Audience:
-    if endpoint and endpoint.rpartition(".")[2] == "static":
+    if _is_static(endpoint):
         return "anyone"
     default: Audience = "viewer" if method in ("GET", "HEAD", "OPTIONS") or endpoint is None else "analyst"
     audience: Audience = getattr(app.view_functions.get(endpoint or ""), "audience", default)
@@ -57,11 +57,19 @@ def is_for_programs() -> bool:
 def guard(app: APIFlask) -> None:
     app.config.update(WTF_CSRF_CHECK_DEFAULT=False, WTF_CSRF_TIME_LIMIT=None)
     _csrf.init_app(app)
-    LoginManager(app).user_loader(lambda key: (user := accounts.user_with_session(site(), key)) and SignedIn(user))
+    LoginManager(app, add_context_processor=False).user_loader(
+        lambda key: (user := accounts.user_with_session(site(), key)) and SignedIn(user)
+    )
     app.before_request(_admit)
 
 
+def _is_static(endpoint: str | None) -> bool:
+    return (endpoint or "").rpartition(".")[2] == "static"
+
+
 def _admit() -> ResponseReturnValue | None:
+    if _is_static(request.endpoint):
+        return None
     audience = audience_of(current_app, request.endpoint, request.method)  # type: ignore[arg-type]
     credentials = request.authorization
     token = credentials.token if credentials and credentials.type == "bearer" else None

@@ -34,6 +34,7 @@ def create_app(site: Site) -> APIFlask:
         SESSION_COOKIE_SAMESITE="Lax",
         SESSION_COOKIE_SECURE=(site.settings.url or "").startswith("https://"),
         SESSION_REFRESH_EACH_REQUEST=False,
+        SEND_FILE_MAX_AGE_DEFAULT=600,
         MAX_CONTENT_LENGTH=int(site.settings.max_upload) + 2**20,
     )
     app.before_request(_limit_json)

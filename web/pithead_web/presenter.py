@@ -72,6 +72,8 @@ class Presenter:
         if type(value) is int and self.holds_segments(column):
             dot = Markup('<span class="segment" style="--color: {}">{}</span>')
             return dot.format(segment_color(value), self.segment_name(value))
+        if isinstance(value, datetime):
+            return Markup('<span class="text-nowrap">{}</span>').format(self._words(column, value))
         if isinstance(value, list) and value and isinstance(value[0], list):
             return Markup('<span class="then">→</span>').join(self.cell(column, inner) for inner in value[:_MOST_ITEMS])
         if isinstance(value, list | dict):

@@ -103,7 +103,10 @@ def look_up(id: str, lookup: str) -> str:
         except InputError as refusal:
             problem = refusal
     columns = {None: results.columns_of(site(), job) if any(field.picks_columns for field in fields) else ()}
-    shown = {"lookup": lookup, "fields": fields, "values": values, "columns": columns}
+    # A question about a user or an item is offered those that the model knows.
+    inputs = site().model(job).inputs() if job.has_model else []
+    known = {field.name.removesuffix("s"): field.choices or (field.example,) for field in inputs}
+    shown = {"lookup": lookup, "known": known, "fields": fields, "values": values, "columns": columns}
     return job_page("jobs/lookup.html", job, "lookups", answer=answer, problem=problem, **shown)
 
 

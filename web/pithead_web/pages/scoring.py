@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from contextlib import suppress
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -15,6 +16,7 @@ from pithead.service import datasets, jobs, models, results
 from pithead.service.listing import clean_name
 from pithead_web.access import allow
 from pithead_web.context import site, user
+from pithead_web.forms import as_text
 from pithead_web.pages.navigation import back, go
 from pithead_web.pages.new_job import usable_datasets
 from pithead_web.presenter import Presenter
@@ -88,6 +90,9 @@ def ways_to_use(job: Job, model_name: str | None = None) -> dict[str, Any]:
     """What `models/use.html` draws: for a named model if one is given, whose address outlasts its versions."""
     inputs = site().model(job).inputs()
     examples = {field.name: _example(field) for field in inputs}
+    # What is typed into the form is read as the training file was.
+    decimal = job.inputs.get("conventions", {}).get("decimal") or "."
+    typed = {name: as_text(v).replace(".", decimal) if isinstance(v, float) else v for name, v in examples.items()}
     path = url_for("api_models.predict", name=model_name) if model_name else url_for("api_jobs.predict", id=job.id)
     address = (site().settings.url or request.host_url).rstrip("/") + path
     body = json.dumps({"rows": [examples]}, ensure_ascii=False)
@@ -99,14 +104,17 @@ def ways_to_use(job: Job, model_name: str | None = None) -> dict[str, Any]:
     ]
     return {
         "inputs": inputs,
-        "examples": examples,
+        "examples": typed,
         "command": " \\\n  ".join(command),
         "files": results.model_files(site(), job),
         "datasets": usable_datasets(),
     }
 
 
-def _example(field: Input) -> str | list[str]:
+def _example(field: Input) -> str | float | list[str]:
+    if field.kind == "number":
+        with suppress(ValueError):
+            return float(field.example)
     if field.kind != "items":
         return field.example
     # A name may itself hold a comma, so the known ones are looked for whole.

@@ -1,0 +1,47 @@
+"""Makes the pictures in docs/images from the generated samples: `python -m tests.browser.screenshots`."""
+
+from tempfile import TemporaryDirectory
+
+from pithead.service.samples import SAMPLES
+from tests.browser.chromium import button, chromium, wait_for_charts
+from tests.server import REPOSITORY, Server, until
+
+# What sets each segment apart, and its name.
+SEGMENTS = {"days_since_order": "Lapsed", "order_value": "Big spenders", "orders_a_year": "Regulars"}
+
+
+def take_all(server, page):
+    def take(name, address=None):
+        if address:
+            page.goto(address)
+        wait_for_charts(page)
+        page.screenshot(path=REPOSITORY / "docs" / "images" / f"{name}.png")
+
+    client = server.client
+    customers, baskets = (server.upload(sample.as_csv(), sample.name) for sample in SAMPLES.values())
+    segments = client.run("kmeans", customers, name="Customer segments")
+    centers = segments.tables["centers"].set_index("cluster")
+    names = dict.fromkeys(centers.index.tolist(), "Young savers")
+    names |= {int(centers[column].idxmax()): name for column, name in SEGMENTS.items()}
+    client.call("PATCH", segments.save_as("Segments").path, json={"segment_names": names})
+    take("result", f"/jobs/{segments.id}")
+
+    page.goto(f"/datasets/{baskets.id}/new/rules")
+    button(page, "Preview").click()
+    page.locator("#preview table").wait_for()
+    take("form")
+    take("rules", f"/jobs/{client.run('rules', baskets).id}/tables/rules?search=tomato")
+
+    client.post("/queues/quick/pause")
+    for algorithm in ("dbscan", "hierarchical"):
+        client.submit(algorithm, customers)
+    until(lambda: client.get("/queues")["items"][0]["oldest_wait_seconds"] > 2)
+    take("queue", "/queue")
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as folder, Server(folder) as server, chromium() as browser:
+        page = browser.new_page(base_url=server.url, viewport={"width": 1240, "height": 880})
+        page.set_default_timeout(240_000)
+        page.goto(server.sign_in_link())
+        take_all(server, page)
