@@ -21,6 +21,13 @@ TABLES = {
         "review\nGood tea, but the jam was sour.\nI would buy it again.\n",
         {"review": ["Good tea, but the jam was sour.", "I would buy it again."]},
     ),
+    "no header, a rare label first": (
+        "spam\tWin a prize now if you call us back today!\n" + "ham\tSee you at the station at six.\n" * 3,
+        {
+            "column1": ["spam", "ham", "ham", "ham"],
+            "column2": ["Win a prize now if you call us back today!", *["See you at the station at six."] * 3],
+        },
+    ),
     "only words": ("sky,play\nsun,no\nsun,yes\n", {"sky": ["sun", "sun"], "play": ["no", "yes"]}),
     "only words, a title": ("Games,\nsky,play\nsun,no\nsun,yes\n", {"sky": ["sun", "sun"], "play": ["no", "yes"]}),
     "only words, a footer": ("sky,play\nsun,no\nsun,yes\nMade by us\n", {"sky": ["sun", "sun"], "play": ["no", "yes"]}),

@@ -101,6 +101,8 @@ def _is_header(sample: Sample, at: int) -> bool:
     if sample.typed:
         # Above numbers, NA is a gap, and an empty cell may be an unnamed column.
         return not sample.recurs(at) and not any(cell and position in sample.typed for position, cell in enumerate(row))
+    if any(_is_prose(sample, at, position) for position in range(len(row))):
+        return False
     if sample.shares_values:
         return not sample.recurs(at)
     # A name does not come again in a column whose values do.
@@ -108,6 +110,15 @@ def _is_header(sample: Sample, at: int) -> bool:
     telling = [(cell, position) for position, cell in enumerate(row) if cell and 2 * distinct[position] < len(sample)]
     again = sum(sample.places[place] > 1 for place in telling)
     return 2 * again < len(telling) if telling else not sample.recurs(at)
+
+
+def _is_prose(sample: Sample, at: int, position: int) -> bool:
+    """Whether a cell is one sentence above others. A question may well name a column."""
+    cell = sample.rows[at][position] or ""
+    if cell.count(" ") < 8 or cell.endswith(("?", ":")):
+        return False
+    below = [row[position] or "" for row in sample.rows[at + 1 : at + _DEPTH] if position < len(row)]
+    return 2 * sum(other.count(" ") >= 5 for other in below) > len(below)
 
 
 def _is_numbered_header(sample: Sample, at: int) -> bool:
