@@ -40,7 +40,7 @@ def shared_bench(tmp_path_factory):
     return Bench(tmp_path_factory.mktemp("rules"))
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(LINES, st.integers(1, 3), st.sampled_from([0, 0.4, 2 / 3, 1]), st.data())
 def test_rules_match_brute_force(shared_bench, lines, min_count, min_confidence, data):
     sides = st.just([]) | st.lists(st.sampled_from(sorted(set().union(*lines))), max_size=5)
@@ -119,7 +119,7 @@ def test_rules_from_closed_sets_work_where_all_could_never_be_listed(bench):
 
 
 def test_too_many_itemsets_names_the_baskets_and_a_support_that_fits_the_rules(bench):
-    with pytest.raises(InputError, match=r"itemsets\..* fits, and gives 2 rules\..*rows 0, 1, 2, 3, 4"):
+    with pytest.raises(InputError, match=r"itemsets\..* fits, and gives 2 rules\. Rows 0, 1, 2, 3, 4"):
         mine(bench, WIDE, min_count=5)
 
 

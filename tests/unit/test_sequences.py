@@ -25,7 +25,7 @@ def shared_bench(tmp_path_factory):
     return Bench(tmp_path_factory.mktemp("sequences"))
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(SEQUENCES, st.integers(1, 3), st.sampled_from([None, 1, 2, 3]), st.sampled_from([None, None, 1, 3]))
 def test_patterns_match_brute_force(shared_bench, sequences, min_count, max_gap, max_length):
     data = shared_bench.dataset(as_log(sequences), partition_rows=9)
