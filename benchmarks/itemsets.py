@@ -12,6 +12,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from multiprocessing.connection import Connection
@@ -108,7 +109,8 @@ def with_rusket(source: Path, min_count: int, method: str) -> Path:
 
 PEERS = {
     "pyfim": (with_pyfim, ["eclat", "fpgrowth", "apriori", "relim", "sam"]),
-    "rusket": (with_rusket, ["fpgrowth", "eclat", "lcm", "fin", "negfin"]),
+    # Its "lcm" lists only the closed sets.
+    "rusket": (with_rusket, ["fpgrowth", "eclat", "fin", "negfin"]),
 }
 
 
@@ -120,9 +122,11 @@ def quickest(function: Callable[..., Path], methods: list[str], source: Path, mi
         ours, theirs = context.Pipe()
         process = context.Process(target=_try, args=(theirs, function, source, min_count, method))
         process.start()
+        theirs.close()
         ours.recv()
-        if ours.poll(limit):
-            best, limit = method, ours.recv()
+        with suppress(EOFError):
+            if ours.poll(limit):
+                best, limit = method, ours.recv()
         process.kill()
         process.join()
     return best

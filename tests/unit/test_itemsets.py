@@ -258,3 +258,11 @@ def test_items_come_back_as_lists_of_text_however_many_names_there_are(bench):
     result = bench.run("itemsets", bench.dataset(baskets(lines)), min_count=1, kind="maximal")
     assert bench.arrow(result, "itemsets").schema.field("items").type.value_type == "string"
     assert listed(bench, result) == brute_force([[item.strip() for item in line] for line in lines], 1, "maximal")
+
+
+def test_the_overview_charts_the_commonest_combinations(bench, monkeypatch):
+    monkeypatch.setattr(found, "_BATCH_ITEMS", 200)
+    sections = bench.run("itemsets", bench.dataset(baskets(shop())), min_count=2).sections
+    [bars] = next(section.traces for section in sections if getattr(section, "title", "") == "Most often together")
+    counts = sorted((count for items, count in brute_force(shop(), 2).items() if len(items) > 1), reverse=True)
+    assert [count for _, count in bars["customdata"]] == counts[:12]

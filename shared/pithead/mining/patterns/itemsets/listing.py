@@ -36,12 +36,12 @@ def write_batch(space: Workspace, batch: Batch, names: str, baskets: int) -> Lis
     part = Part(space.keep_bytes(".parquet", *parquet_file(columns, len(counts))), len(counts))
 
     lengths = np.diff(offsets)
-    ranking = counts.astype(np.int32) * (lengths > 1)
-    least = np.partition(ranking, -SHOWN)[-SHOWN] if len(ranking) > SHOWN else 0
-    rows = np.flatnonzero(ranking >= max(least, 1))
+    by_length = np.bincount(lengths, minlength=2).tolist()
+    highest = np.sort(distinct.to_numpy())[-SHOWN - by_length[1] :]
+    rows = np.flatnonzero((counts >= highest.min(initial=baskets)) & (lengths > 1))
     rows = rows[np.argsort(-counts[rows], kind="stable")[:SHOWN]]
     commonest = [(int(counts[row]), items[offsets[row] : offsets[row + 1]].tolist()) for row in rows]
-    return Listing((part,), np.bincount(lengths).tolist(), commonest)
+    return Listing((part,), by_length, commonest)
 
 
 def _names_used(names: pa.Array, items: Array) -> tuple[pa.Array, Array]:

@@ -71,10 +71,11 @@ def _commonest(baskets: Baskets, title: str, itemsets: list[tuple[int, list[int]
         "hovertemplate": "%{customdata[0]}<br>%{customdata[1]:,} baskets (%{x:.3~%})<extra></extra>",
     }
     # By place, since two shortened names may be alike.
-    labels = {"tickvals": places, "ticktext": [name if len(name) <= 48 else name[:47] + "…" for name in names]}
+    labels = [name if len(name) <= 48 else name[:47] + "…" for name in names]
+    ticks = {"tickvals": places, "ticktext": labels, "ticklabelstandoff": 6}
     layout = {
         "xaxis": {"title": {"text": "Share of baskets"}, "tickformat": ".2~%"},
-        "yaxis": {**labels, "autorange": "reversed", "automargin": True, "showgrid": False, "zeroline": False},
+        "yaxis": {**ticks, "autorange": "reversed", "automargin": True, "showgrid": False, "zeroline": False},
     }
     return Chart(title, [bars], layout)
 

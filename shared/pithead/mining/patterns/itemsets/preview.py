@@ -24,7 +24,7 @@ _SAMPLE_ITEMS = 4_000_000
 # In rough nanoseconds of one core, like a probe's effort.
 _BUDGET = 3 * 10**9
 _TO_READ_AN_ITEM = 30
-_TO_WRITE_AN_ITEMSET = 250
+_TO_WRITE_AN_ITEMSET = 80
 
 
 def preview_supports(task: Task[Any]) -> Result:
