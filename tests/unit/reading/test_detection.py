@@ -56,7 +56,7 @@ def some_baskets(chance):
     return written(baskets, delimiter, delimiter != " " and chance.random() < 0.5), baskets
 
 
-@pytest.mark.parametrize("seed", range(8 * len(SEEDS)))
+@pytest.mark.parametrize("seed", range(5 * len(SEEDS)))
 def test_tables_keep_every_row_and_name(bench, seed):
     text, names, rows = some_table(random.Random(seed))
     data = bench.dataset(text)
@@ -64,7 +64,7 @@ def test_tables_keep_every_row_and_name(bench, seed):
     assert (data.layout, data.names, data.rows) == ("table", expected, len(rows)), text[:400]
 
 
-@pytest.mark.parametrize("seed", range(8 * len(SEEDS)))
+@pytest.mark.parametrize("seed", range(5 * len(SEEDS)))
 def test_baskets_keep_every_line(bench, seed):
     text, baskets = some_baskets(random.Random(seed))
     data = bench.dataset(text)

@@ -113,6 +113,17 @@ def test_baskets_quoted_whole_may_start_with_one_item(bench):
     assert read(bench, 'name\n"Lee, Ann"\n"Li, Bo"\n') == {"name": ["Lee, Ann", "Li, Bo"]}
 
 
+@pytest.mark.parametrize("options", [{}, {"layout": "baskets"}])
+@pytest.mark.parametrize(("stem", "copies"), [("i", 1), ("i", 5), ("item", 5)])
+def test_a_first_basket_of_numbered_items_is_kept(bench, options, stem, copies):
+    text = (",".join(f"{stem}{n}" for n in range(60)) + "\n") * copies + "x,y\ny\ny,x\n" * 30
+    assert bench.dataset(text, **options).rows == copies + 90
+
+
+def test_lines_said_to_be_baskets_hold_no_title(bench):
+    assert read(bench, "caviar\n\n" + RAGGED, layout="baskets") == {"items": [["caviar"], *BOUGHT]}
+
+
 def test_equal_baskets_are_a_table_with_no_header(bench):
     data = bench.dataset("tea,jam\nrye,fig\njam,rye\n")
     assert (data.layout, data.header, data.rows) == ("table", False, 3)

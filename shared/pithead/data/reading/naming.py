@@ -13,7 +13,8 @@ _IDENTIFIER = re.compile(
 _CODE = re.compile(r"(.* )?(\w*code|zip|plz|phone|telephone|mobile|fax|key)|.* (no|nr)")
 _ROW_LABEL = re.compile(rf"{_THINGS}|index|idx|no|nr|number|#|rownames|row number|s no|sr no")
 _DATE = re.compile(
-    r"(?!.*\b(to|per|by) date)(.* )?(date|datum|fecha|dob|birthday|日期)( of .*| time)?|date .*ed|(created|updated|joined)( at| on)?"
+    r"(?!.*\b(to|per|by) date)(.* )?(date|datum|fecha|dob|birthday|日期)( of .*| time)?|date .*ed"
+    r"|(created|updated|joined)( at| on)?"
 )
 
 

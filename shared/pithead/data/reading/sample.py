@@ -76,6 +76,7 @@ class Sample:
         first = self.rows[0]
         others = [row for row in self.rows if row != first]
         apart = set(filter(None, first)).isdisjoint(cell for row in others for cell in row)
+        apart = apart and self.rows[1:2] != [first]
         rows = [first, *others] if apart and len(first) > 1 and len(others) > 0.9 * len(self) else self.rows
         return Counter((cell, position) for row in rows for position, cell in enumerate(row) if cell)
 

@@ -30,7 +30,7 @@ def find_shape(lines: Lines, options: ReadOptions) -> Shape:
     if options.layout == "sequences" or (options.layout is None and spmf):
         return Shape("sequences")
     header, start = find_top(sample) if options.skip_lines is None else top_at(sample, 0)
-    titles = _basket_titles(sample) if options.skip_lines is None else 0
+    titles = _basket_titles(sample) if options.skip_lines is None and options.layout is None else 0
     named = _names_items(sample, titles)
     if options.layout == "baskets" or (options.layout is None and _is_baskets(sample, header, start, named, options)):
         named = named if options.header is None else options.header
@@ -61,11 +61,13 @@ def _basket_titles(sample: Sample) -> int:
 def _names_items(sample: Sample, at: int) -> bool:
     """Whether a line is a header above baskets, such as `item 1, item 2`."""
     names = [name.lower() for name in sample.values(at)]
-    if sample.recurs(at) or at + 1 == len(sample):
+    if sample.recurs(at) or sample.rows.count(sample.rows[at]) > 1 or at + 1 == len(sample):
         return False
     if names in (["items"], ["basket"], ["products"]):
         return True
     stem = re.sub(r"\d+$", "", names[0])
+    if not re.fullmatch(r"(item|product|article|col|column|unnamed:)?[ _]?", stem):
+        return False
     counted = any(names == [f"{stem}{count}" for count in range(low, low + len(names))] for low in (0, 1))
     return counted and len(names) >= max(2, *sample.fills) and (sample.has_words(at) or sample.has_words(at + 1))
 
