@@ -6,7 +6,7 @@
 -- pending:JOB      unclaimed items as "PREFERRED-SLOT|NUMBER", in text order
 -- leases:JOB       the slot that holds each claimed item
 -- results:ROUND    committed results, for the coordinator to pop
--- holding:SLOT     the claim that a slot has not committed yet
+-- holding:SLOT     its last claim, which it gets again for as long as it holds the lease
 
 local TTL, LEASE = 60, 6
 
@@ -123,7 +123,6 @@ function commands.claim_own(job, slot)
 end
 
 function commands.commit(slot, job, round, number, seconds, result)
-  redis.call('DEL', key('holding', slot))
   local open = redis.call('HMGET', key('round', job), 'id', 'weight')
   if open[1] ~= round or redis.call('HGET', key('leases', job), number) ~= slot then return false end
   redis.call('HDEL', key('leases', job), number)
