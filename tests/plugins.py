@@ -17,7 +17,7 @@ from pithead.mining import registry
 from pithead.mining.contract import Algorithm, Params, Result
 from pithead.mining.results import Text, stored_table
 
-Trouble = Literal["segfault", "kill", "raise", "memory", "hoard", "spin", "fill"]
+Trouble = Literal["segfault", "kill", "raise", "memory", "hoard", "spin", "fill", "escape"]
 
 
 class ChainParams(Params):
@@ -65,6 +65,8 @@ def cause_trouble(space, trouble):
             os.kill(os.getpid(), signal.SIGKILL)
         case "raise":
             raise ZeroDivisionError("as planned")
+        case "escape":
+            raise GeneratorExit  # Not an Exception, like a panic in a Rust library.
         case "memory":
             raise MemoryError
         case "hoard":

@@ -1,5 +1,7 @@
 """A compute slot: claims items from every job's open round, runs their steps, and commits the results."""
 
+import logging
+import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,6 +18,8 @@ from pithead.version import code_version
 from pithead_worker import parcels
 from pithead_worker.board import Board
 from pithead_worker.failures import failure_from
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -41,6 +45,10 @@ class Slot:
                     while claim:
                         seconds, result = self._run(claim)
                         claim = _patiently(partial(rounds.commit_and_claim, self.name, claim, seconds, result, version))
+        except BaseException:
+            # The lease on its item would be renewed for as long as the process lived.
+            logger.exception("A slot failed outside a step.", extra={"slot": self.name})
+            os._exit(1)
         finally:
             self._spaces.clear()
             self._call = None
