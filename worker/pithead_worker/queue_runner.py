@@ -14,6 +14,7 @@ from pithead.catalog import states
 from pithead.catalog.tables import Job, new_id
 from pithead.engine import codec
 from pithead.engine.runner import Merge, Runner
+from pithead.errors import InputError
 from pithead.service.site import Site
 from pithead.version import code_version
 from pithead_worker import parcels
@@ -113,7 +114,8 @@ class QueueRunner(Runner):
     def _accept(self, round: _Round, number: int, slot: str, seconds: float, outcome: bytes | Failure) -> None:
         if isinstance(outcome, Failure):
             if outcome.kind == "refused":
-                raise JobFailedError(outcome)
+                # A fit may catch a step's refusal, as it can on threads.
+                raise JobFailedError(outcome) if outcome.traceback else InputError(outcome.message, outcome.field)
             self._try_again(round, number, slot, nodes.Obituary(outcome.message, outcome.traceback))
             return
         if len(self._last_slot) > 100_000:
