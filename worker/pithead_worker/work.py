@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from sqlalchemy.orm import Session
@@ -19,6 +18,7 @@ from pithead.engine.runner import Runner
 from pithead.errors import InputError
 from pithead.mining.contract import Comparison, Model, Result, Task
 from pithead.mining.execution import execute
+from pithead.mining.plain import plain
 from pithead.mining.registry import find_algorithm
 from pithead.mining.results import Text
 from pithead.mining.scoring import score_dataset
@@ -65,7 +65,8 @@ def fit(site: Site, progress: Progress, runner: Runner) -> Change:
     data = _training_data(site, job, runner)
     previous = site.model(_input_job(site, job, "previous")) if "previous" in job.inputs.get("jobs", {}) else None
     params = validate(algorithm.params, job.params)
-    task = Task(data, params, runner, jobs.second_datasets(site, job), "model" in job.inputs, previous)
+    unused = job.inputs.get("unused_segment", 0)
+    task = Task(data, params, runner, jobs.second_datasets(site, job), "model" in job.inputs, previous, unused)
     with runner.stage(algorithm.title, 0, 0.9 if previous else 1):
         result = execute(algorithm, task, preview=job.kind == "preview")
     result = replace(result, receipt=(*data.receipt[len(site.dataset(_version(site, job)).receipt) :], *result.receipt))
@@ -79,6 +80,8 @@ def fit(site: Site, progress: Progress, runner: Runner) -> Change:
 
     def record(session: Session, job: Job) -> None:
         job.inputs = job.inputs | {"conventions": codec.fields_of(data.conventions)}
+        if "model" in job.inputs and result.model:
+            job.inputs = job.inputs | {"unused_segment": max([unused - 1, *result.model.segments()]) + 1}
         record_result(session, job)
         retraining.record_run(session, job, objections)
 
@@ -140,30 +143,39 @@ def _joined(result: Result, comparison: Comparison) -> dict[str, Any]:
 
 
 def _store_dataset(site: Site, job: Job, data: Dataset) -> Change:
-    size = _store(site, job, {DATASET: data})
-    return partial(datasets.mark_ready, data=data, stored_bytes=size)
-
-
-def _store_result(site: Site, job: Job, result: Result) -> Change:
-    _store(site, job, {RESULT: replace(result, model=None)} | ({MODEL: result.model} if result.model else {}))
+    size, unnamed = _store(site, job, {DATASET: data})
 
     def record(session: Session, job: Job) -> None:
-        job.summary, job.tables, job.has_model = result.summary, list(result.tables), result.model is not None
-        states.succeed(session, job)
+        datasets.mark_ready(session, job, data, size)
+        for key in unnamed:
+            states.discard(session, key)
 
     return record
 
 
-def _store(site: Site, job: Job, values: dict[str, Any]) -> int:
-    """Saves the values, drops the files that they do not name, and returns the size of those they do."""
+def _store_result(site: Site, job: Job, result: Result) -> Change:
+    values = {RESULT: replace(result, model=None)} | ({MODEL: result.model} if result.model else {})
+    _, unnamed = _store(site, job, values)
+
+    def record(session: Session, job: Job) -> None:
+        # PostgreSQL's JSON has no NaN.
+        job.summary, job.tables, job.has_model = plain(result.summary), list(result.tables), result.model is not None
+        states.succeed(session, job)
+        for key in unnamed:
+            states.discard(session, key)
+
+    return record
+
+
+def _store(site: Site, job: Job, values: dict[str, Any]) -> tuple[int, list[str]]:
+    """Saves the values. Returns the size of the files that they name, and the keys of the job's other files.
+
+    Those must stay until the job has succeeded: a restart would find them named in the journal.
+    """
     named = set(re.findall(r"/files/([0-9a-f]{32})", codec.encode(next(iter(values.values()))).decode("latin-1")))
-    kept = 0
-    for key, size in site.storage.sizes(f"{job.root}/files").items():
-        if key.rpartition("/")[2][:32] in named:
-            kept += size
-        else:
-            site.storage.delete(key)
+    sizes = site.storage.sizes(f"{job.root}/files")
+    kept = {key: size for key, size in sizes.items() if key.rpartition("/")[2][:32] in named}
     for name, value in values.items():
         site.storage.save(f"{job.root}/{name}", value)
-    site.storage.sync(*(f"{job.root}/{name}" for name in ("files", *values)))
-    return kept
+    site.storage.sync(*kept, *(f"{job.root}/{name}" for name in values))
+    return sum(kept.values()), [key for key in sizes if key not in kept]

@@ -135,6 +135,8 @@ class Task(Generic[P]):
     """Whether a schedule runs this, so that the model will be compared with other versions."""
     previous: Model | None = None
     """The schedule's current model, of the same family, whose segment numbers this fit keeps."""
+    unused_segment: int = 0
+    """Lower numbers are taken, if only by a version that was held or rolled back."""
 
 
 @dataclass(frozen=True)

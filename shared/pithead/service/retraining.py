@@ -32,11 +32,15 @@ def start_due_runs(site: Site, moment: datetime | None = None) -> None:
     moment = moment or now()
     due = select(Schedule).where(Schedule.paused.is_(False), Schedule.next_due_at <= moment)
     with site.catalog.reading() as session:
-        ids = [schedule.id for schedule in session.scalars(due)]
-    for id in ids:
-        with site.catalog.writing() as session:
-            if schedule := session.scalar(due.where(Schedule.id == id)):
-                _start_timed_run(site, session, schedule, moment)
+        names = [schedule.name for schedule in session.scalars(due)]
+    for name in names:
+        try:
+            with site.catalog.writing() as session:
+                if schedule := session.scalar(due.where(Schedule.name == name)):
+                    _start_timed_run(site, session, schedule, moment)
+        except Exception:
+            # It stays due, and must not keep the others from running.
+            logger.exception("A run could not start, and will be tried again.", extra={"schedule": name})
         site.broker.call_coordinator()
 
 
@@ -82,7 +86,7 @@ def _start(site: Site, session: Session, user: str, schedule: Schedule, run: Sch
     version, fields = jobs.plan_fit(site, session, schedule.algorithm, dataset, schedule.params)
     fields["inputs"]["model"] = schedule.name
     if previous := _current_job(session, schedule):
-        fields["inputs"]["jobs"] = {"previous": previous}
+        fields["inputs"] |= {"jobs": {"previous": previous}, "unused_segment": _unused_segment(session, schedule)}
     if schedule.window_column:
         fields["inputs"]["window"] = {"column": schedule.window_column, "days": schedule.window_days}
     fields |= {"name": schedule.name, "schedule_id": schedule.id, "priority": schedule.priority}
@@ -97,6 +101,13 @@ def _start(site: Site, session: Session, user: str, schedule: Schedule, run: Sch
 def _current_job(session: Session, schedule: Schedule) -> str | None:
     model = session.get(NamedModel, schedule.name)
     return found(session, ModelVersion, (model.name, model.current), "version").job_id if model else None
+
+
+def _unused_segment(session: Session, schedule: Schedule) -> int:
+    """Each run passes it on to the next, whichever version is current."""
+    versions = select(Job.inputs).join(ModelVersion).where(ModelVersion.model == schedule.name)
+    newest = session.scalar(versions.order_by(ModelVersion.version.desc()).limit(1)) or {}
+    return int(newest.get("unused_segment", 0))
 
 
 def _is_running(session: Session, schedule: Schedule) -> bool:

@@ -12,15 +12,17 @@ PREVIEWS_LAST = timedelta(hours=1)
 
 
 def empty(site: Site) -> None:
+    is_due = Trash.due_at <= now()
     stale = (Job.kind == "preview", Job.finished_at < now() - PREVIEWS_LAST)
     with site.catalog.reading() as session:
-        due = list(session.scalars(select(Trash).where(Trash.due_at <= now()).limit(500)))
+        due = list(session.scalars(select(Trash.prefix).where(is_due).limit(500)))
         previews = list(session.scalars(select(Job).where(*stale).limit(500)))
-    for prefix in [item.prefix for item in due] + [job.root for job in previews]:
+    for prefix in due + [job.root for job in previews]:
         site.storage.delete(prefix)
     if due or previews:
         with site.catalog.writing(durable=False) as session:
-            session.execute(delete(Trash).where(Trash.id.in_([item.id for item in due])))
+            # Not by id: SQLite may have given that to a newer row, if another process has just done the same.
+            session.execute(delete(Trash).where(is_due, Trash.prefix.in_(due)))
             session.execute(delete(Job).where(Job.id.in_([job.id for job in previews])))
 
 

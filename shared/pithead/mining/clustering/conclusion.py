@@ -109,8 +109,9 @@ def _numbered(task: Task[P], labelled: list[tuple[Block, str | Labeller]], model
     if not isinstance(task.previous, ClusterModel):
         return replace(model, numbers=tuple(range(model.k)), unused=model.k)
     moves = task.runner.fold(count_moves, Moves.merge, labelled, task.previous)
-    numbers = continue_numbers(moves, model.k, task.previous.unused).tolist()
-    return replace(model, numbers=tuple(numbers), unused=max(task.previous.unused, max(numbers, default=-1) + 1))
+    unused = max(task.previous.unused, task.unused_segment)
+    numbers = continue_numbers(moves, model.k, unused).tolist()
+    return replace(model, numbers=tuple(numbers), unused=max(unused, max(numbers, default=-1) + 1))
 
 
 def _described(task: Task[P], model: ClusterModel) -> Described:
