@@ -10,7 +10,7 @@ from sqlalchemy import Select, func, or_, select, tuple_
 from sqlalchemy.orm import Session
 
 from pithead.catalog import states
-from pithead.catalog.tables import ACTIVE, DatasetVersion, Job, Kind, Queue, new_id
+from pithead.catalog.tables import ACTIVE, DatasetVersion, DataSource, Job, Kind, Queue, new_id
 from pithead.data.dataset import Dataset
 from pithead.data.reading import ReadOptions
 from pithead.engine.codec import fingerprint
@@ -49,6 +49,9 @@ def read_again(site: Site, user: str, dataset_id: str, options: Mapping[str, Any
             raise ConflictError("The dataset is still being read.")
         if version.upload is None:
             raise ConflictError("This dataset has no original file to read again.")
+        # Or the next refresh would undo the correction.
+        if source := session.get(DataSource, version.name):
+            source.options = checked
         used = select(Job.id).where(_uses(version), Job.kind != "read", Job.status.in_((*ACTIVE, "succeeded")))
         if session.scalar(used.limit(1)):
             version = new_version(session, user, version.name, checked, Upload(version.upload, version.files))

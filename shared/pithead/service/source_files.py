@@ -45,7 +45,7 @@ def from_folder(site: Site, connection: Connection, pattern: str) -> Files:
     root = Path(connection.location).resolve()
     matches = [path for path in sorted(root.glob(pattern)) if path.is_file() and _is_wanted(path.name, pattern)]
     for path in matches or _none_match(connection, pattern):
-        name = path.relative_to(root).as_posix()
+        name = os.fsencode(path.relative_to(root)).decode(errors="replace")
         try:
             # Checked after it is open, so that a link cannot be swapped in between.
             with path.open("rb") as file:
@@ -73,7 +73,7 @@ def from_bucket(site: Site, connection: Connection, pattern: str) -> Files:
         for key in [key for key in keys if _is_wanted(key, pattern)] or _none_match(connection, pattern):
             with bucket.open(key, "rb") as file:
                 yield key.removeprefix(f"{root}/"), file
-    except (OSError, BotoCoreError) as error:
+    except (OSError, BotoCoreError, TypeError, ValueError) as error:
         logger.warning('The connection "%s" failed: %s', connection.name, error)
         raise InputError(f'The connection "{connection.name}" failed. An admin can see why in the log.') from None
 
