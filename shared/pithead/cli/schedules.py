@@ -44,9 +44,9 @@ def schedules(context: click.Context, as_json: bool) -> None:
 @_settings_options
 def add(name: str, job: str, cron: str, changes: Sequence[str], **settings: Any) -> None:
     """Repeat a job on its dataset's newest version."""
-    model = Client().job(job)
-    params = model.params | assignments(changes)
-    _describe(model.client.schedule(name, cron, model.algorithm, model.dataset_name, params=params, **_given(settings)))
+    first = Client().job(job)
+    settings = _given(settings) | {"params": first.params | assignments(changes), "job": first.id}
+    _describe(first.client.schedule(name, cron, first.algorithm, first.dataset_name, **settings))
 
 
 @schedules.command()

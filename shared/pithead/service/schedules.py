@@ -42,6 +42,8 @@ def settings_of(schedule: Schedule) -> dict[str, Any]:
 def create(site: Site, user: str, values: Mapping[str, Any], first: Job | None = None) -> Schedule:
     """The job that it was made from, if given, starts a new model, so that the first run keeps its segments."""
     fields = _checked(site, validate(ScheduleSettings, values))
+    if first and first.algorithm != fields["algorithm"]:
+        raise InputError(f'job: it did not run "{fields["algorithm"]}", the schedule\'s algorithm.', "job")
     with site.catalog.writing() as session:
         if session.scalar(select(Schedule).where(Schedule.name == fields["name"])):
             raise InputError(f'name: a schedule "{fields["name"]}" exists. Choose another name.', "name")

@@ -7,13 +7,17 @@ from apiflask import APIBlueprint
 from pydantic import ConfigDict, Field
 
 from pithead.catalog import tables
-from pithead.service import retraining, schedules, timetable
+from pithead.service import jobs, retraining, schedules, timetable
 from pithead.service.schedules import ScheduleSettings
 from pithead_web.api.jobs import Job, answer
 from pithead_web.api.shapes import Answer, Paged, Paging, Request, page_of
 from pithead_web.context import site, user
 
 routes = APIBlueprint("api_schedules", __name__, tag="Schedules")
+
+
+class NewSchedule(ScheduleSettings):
+    job: str | None = Field(default=None, description="A finished job of this algorithm, to be the first version.")
 
 
 class ScheduleChanges(Request):
@@ -65,11 +69,12 @@ def _described(schedule: tables.Schedule) -> dict[str, Any]:
 
 
 @routes.post("/schedules")
-@routes.input(ScheduleSettings)
+@routes.input(NewSchedule)
 @routes.output(Schedule, 201)
-def create_schedule(json_data: ScheduleSettings) -> Any:
+def create_schedule(json_data: NewSchedule) -> Any:
     """Schedule retraining"""
-    return _described(schedules.create(site(), user().name, dict(json_data)))
+    first = jobs.get(site(), json_data.job) if json_data.job else None
+    return _described(schedules.create(site(), user().name, json_data.model_dump(exclude={"job"}), first))
 
 
 @routes.get("/schedules")
