@@ -70,7 +70,10 @@ def _first_complaint(detail: Any) -> tuple[str | None, str]:
 
 def _refuse_unstorable_text() -> None:
     """PostgreSQL cannot hold a NUL, nor UTF-8 half of a surrogate pair."""
-    body = request.get_json(silent=True) if request.is_json else request.form.to_dict(flat=False)
-    text = json.dumps([request.path, request.args.to_dict(flat=False), body], ensure_ascii=False)
+    try:
+        body = request.get_json(silent=True) if request.is_json else request.form.to_dict(flat=False)
+        text = json.dumps([request.path, request.args.to_dict(flat=False), body], ensure_ascii=False)
+    except RecursionError:
+        raise InputError("The request's JSON is nested too deeply.") from None
     if "\\u0000" in text.replace("\\\\", "") or text.encode(errors="replace").decode() != text:
         raise InputError("The request holds a NUL or a broken character. Send it as UTF-8 text.")

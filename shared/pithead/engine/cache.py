@@ -32,8 +32,3 @@ class BoundedCache:
             while len(self._entries) > 1 and (self._bytes > self.max_bytes or len(self._entries) > self.max_entries):
                 self._bytes -= self._entries.popitem(last=False)[1][1]
         return value
-
-    def clear(self) -> None:
-        with self._lock:
-            self._entries.clear()
-            self._bytes = 0

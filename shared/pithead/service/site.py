@@ -34,7 +34,11 @@ class Site:
 
     @cached_property
     def catalog(self) -> Catalog:
-        return Catalog(self.settings.database_url or self.settings.home / "catalog.db")
+        if self.settings.database_url:
+            return Catalog(self.settings.database_url)
+        # It holds credentials and the signing key, and a home that existed before may be open to other users.
+        (file := self.settings.home / "catalog.db").touch(mode=0o600)
+        return Catalog(file)
 
     @cached_property
     def rounds(self) -> Rounds:
@@ -54,6 +58,8 @@ class Site:
     def result(self, job: Job) -> Result:
         """A job's result, without its model."""
         _require_success(job)
+        if job.makes_dataset:
+            raise ConflictError(f'The job has no result but the dataset "{job.dataset_name}".')
         result: Result = self._load(f"{job.root}/{RESULT}")
         return result
 

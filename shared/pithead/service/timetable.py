@@ -54,6 +54,6 @@ def _walk(cron: str, start: datetime) -> CronSim:
         if len(expression.split()) != 5:
             raise CronSimError("Wrong number of fields")
         return CronSim(expression, start)
-    except CronSimError as error:
+    except (CronSimError, ValueError) as error:
         form = 'Give minute, hour, day of month, month and day of week, such as "0 3 * * 1".'
         raise InputError(f'cron: "{cron}" is not valid ({str(error).lower()}). {form}', "cron") from None

@@ -94,7 +94,7 @@ def upload() -> Any:
         raise InputError(f"{unknown[0]}: there is no such field. Send file, name and options.", unknown[0])
     try:
         options = dict(json.loads(request.form.get("options") or "{}"))
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, RecursionError):
         raise InputError('options: give a JSON object, such as {"delimiter": ";"}.', "options") from None
     files = [(file.filename or "", file.stream) for file in request.files.getlist("file")]
     return Dataset.model_validate(datasets.add(site(), user().name, files, request.form.get("name"), options))
