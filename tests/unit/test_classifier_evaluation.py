@@ -10,7 +10,9 @@ from pithead.mining.classification import evaluation, folds
 from pithead.mining.classification.scores import Scores
 from pithead.mining.plain import plain
 from pithead.mining.registry import find_algorithm
-from tests.support import reference_answers, reference_file
+from tests.support import Bench, ForgetfulRunner, reference_answers, reference_file
+
+METHODS = ["tree", "naive_bayes", "knn", "logistic", "neural_net", "cba", "rough_set", "genetic_rules"]
 
 
 def patients(rows=300, seed=0, noise=0.5):
@@ -70,10 +72,15 @@ def test_each_fold_prepares_its_own_columns(bench, monkeypatch):
     assert means == pytest.approx([frame["dose"][fold != n].mean() for n in range(4)])
 
 
-def test_large_data_gives_in_rounds_what_small_data_gives_in_one_step(bench, monkeypatch):
-    small = run(bench, patients(), folds=3).summary
+@pytest.mark.parametrize("algorithm", METHODS)
+def test_large_data_gives_by_messages_what_small_data_gives_in_one_step(bench, monkeypatch, algorithm):
+    quick = {"neural_net": {"max_rounds": 2}, "genetic_rules": {"generations": 3}}.get(algorithm, {})
+    data = bench.dataset(patients().assign(ward=list("abc") * 100), partition_rows=200)
+    small = bench.run(algorithm, data, target="outcome", folds=2, **quick)
     monkeypatch.setattr(evaluation, "SMALL_CELLS", 0)
-    assert run(bench, patients(), folds=3).summary == small
+    monkeypatch.setattr("pithead.mining.classification.trees.growing.GROUP_CELLS", 400)
+    large = Bench(bench.folder, runner=ForgetfulRunner).run(algorithm, data, target="outcome", folds=2, **quick)
+    assert plain([large.summary, large.model]) == plain([small.summary, small.model])
 
 
 def test_leave_one_out_agrees_with_scikit_learn(bench):
@@ -298,9 +305,6 @@ def test_compare_skips_a_method_that_the_data_is_too_large_for(bench, monkeypatc
     assert result.receipt[0].examples == ("Nearest neighbors",)
     with pytest.raises(InputError, match="decision tree"):
         run(bench, patients(), "knn")
-
-
-METHODS = ["tree", "naive_bayes", "knn", "logistic", "neural_net", "cba", "rough_set", "genetic_rules"]
 
 
 @pytest.mark.parametrize("algorithm", METHODS)

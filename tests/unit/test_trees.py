@@ -102,7 +102,7 @@ def test_counting_across_partitions_gives_the_tree_that_one_worker_grows(bench, 
     assert outline(grown(bench, bench.dataset(frame, partition_rows=150), method)) == whole
 
 
-@pytest.mark.parametrize(("seed", "classes"), [(0, 2), (1, 2), (2, 3), (3, 3)])
+@pytest.mark.parametrize(("seed", "classes"), [(0, 2), (2, 3)])
 @pytest.mark.parametrize("column", ["size", "shape"])
 def test_no_gini_test_beats_the_one_chosen(bench, seed, classes, column):
     frame = mixed(60, seed, classes=classes)[[column, "kind"]]

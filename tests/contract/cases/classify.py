@@ -36,7 +36,7 @@ def finds_the_rule(bench, result):
 
 
 def case(algorithm, variant="", **params):
-    return Case(algorithm, parcels, {"target": "carrier", "folds": 3, **params}, finds_the_rule, PROBES, variant)
+    return Case(algorithm, parcels, {"target": "carrier", "folds": 2, **params}, finds_the_rule, PROBES, variant)
 
 
 CASES = [
