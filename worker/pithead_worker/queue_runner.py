@@ -148,9 +148,12 @@ class QueueRunner(Runner):
         )
         return True
 
-    def _try_again(self, round: _Round, number: int, slot: str, obituary: nodes.Obituary) -> None:
+    def _try_again(self, round: _Round, number: int, slot: str, obituary: nodes.Obituary | None) -> None:
+        """Without an obituary a whole machine was lost, which is seldom the step's doing and gets more tries."""
         what = f'Step "{step_title(round.step)}" on part {number + 1}'
-        place = f"{self._number}:{number}"
+        place, tries = f"{self._number}:{number}", states.MAX_DEATHS
+        if obituary is None:
+            obituary, place, tries = nodes.Obituary("its worker stopped answering"), f"{place} lost", states.MAX_LOSSES
 
         def count(session: Session, job: Job) -> None:
             states.log(session, job, f"{what} stopped on {slot}: {obituary.cause}.")
@@ -158,7 +161,7 @@ class QueueRunner(Runner):
                 states.count_death(job, place)
 
         self.progress.change(count)
-        if self.progress.job.deaths.get(place, 0) >= states.MAX_DEATHS:
-            message = f"{what} failed three times: {obituary.cause}."
+        if self.progress.job.deaths.get(place, 0) >= tries:
+            message = f"{what} failed {tries} times: {obituary.cause}."
             raise JobFailedError(Failure("refused", message, traceback=obituary.traceback))
         self.site.rounds.retry(self.job_id, round.id or "", number)

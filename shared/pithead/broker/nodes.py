@@ -75,9 +75,9 @@ def bury(broker: Broker, slot: str, obituary: Obituary) -> None:
         pipeline.execute()
 
 
-def obituary_of(broker: Broker, slot: str) -> Obituary:
+def obituary_of(broker: Broker, slot: str) -> Obituary | None:
     found = broker.redis.get(f"pithead:obituary:{slot}")
-    return codec.decode(found) if isinstance(found, bytes) else Obituary("its worker stopped answering")
+    return codec.decode(found) if isinstance(found, bytes) else None
 
 
 def leave(broker: Broker, name: str) -> None:

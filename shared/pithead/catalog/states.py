@@ -106,7 +106,7 @@ def count_death(job: Job, place: str) -> int:
 def coordinator_died(session: Session, job: Job, cause: str, traceback: str | None) -> None:
     # Counted by how far the job had come, so that a long job outlives any number of unrelated kills.
     if count_death(job, f"coordinator at {job.fraction:.3f}") >= MAX_DEATHS:
-        fail(session, job, f"The job failed three times: {cause}.", traceback=traceback)
+        fail(session, job, f"The job failed {MAX_DEATHS} times: {cause}.", traceback=traceback)
     else:
         requeue(session, job, f"Its coordinator stopped: {cause}. It will resume.")
 
