@@ -87,6 +87,11 @@ def test_filters_weights_and_centers_survive_the_form(app):
     assert validate(schema, sent_back(app, schema, params, [odd, "weight"])) == validate(schema, params)
 
 
+def test_a_column_or_dataset_that_is_gone_is_not_quietly_dropped(app):
+    params = {"columns": ["gone", "here"], "lookup": "deleted", "lookup_by": "lost"}
+    assert sent_back(app, find_algorithm("kmeans").params, params, ["here"]) == params
+
+
 def test_reading_options_survive_the_form(app):
     options = {"header": False, "quote": '"', "delimiter": ";", "skip_lines": 0, "types": {"zip": "category"}}
     values = sent_back(app, ReadOptions, options, ["zip"])

@@ -142,6 +142,8 @@ class Presenter:
         if "segment" in meta:
             color = {"color": segment_color(meta["segment"])}
             trace |= {"name": self.segment_name(meta["segment"]), "marker": trace.get("marker", {}) | color}
+            if meta["segment"] in self.segment_names and trace.get("x") == [str(meta["segment"])]:
+                trace["x"] = [trace["name"]]
             if trace.get("type", "scatter").startswith("scatter"):
                 trace["line"] = trace.get("line", {}) | color
         if "segments" in meta and "node" in trace:
@@ -169,7 +171,8 @@ def leading_columns(table: Table, schema: pa.Schema, also: Collection[str] = ())
     """Rows that come with a sentence are for reading, so their later columns wait until they are asked for."""
     if not table.sentence or len(schema) <= _LEADING_COLUMNS + 2:
         return schema
-    return pa.schema(column for place, column in enumerate(schema) if place < _LEADING_COLUMNS or column.name in also)
+    kept = {*schema.names[:_LEADING_COLUMNS], *table.percents, *also}
+    return pa.schema(column for column in schema if column.name in kept)
 
 
 def by_tab(sections: Sequence[Section]) -> dict[str, list[Section]]:

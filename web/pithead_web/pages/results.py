@@ -10,7 +10,7 @@ from pithead.data.export import Format
 from pithead.errors import InputError
 from pithead.mining.contract import Result
 from pithead.mining.results import Chart
-from pithead.service import jobs, models, monitoring, paging, results
+from pithead.service import jobs, models, monitoring, paging, results, schedules
 from pithead_web import forms
 from pithead_web.context import site
 from pithead_web.downloads import model_download, table_download
@@ -73,9 +73,19 @@ def table(id: str, name: str) -> str:
         page, problem = paging.page_of_table(site().storage, stored, wanted), None
     except InputError as refusal:
         page, problem = paging.page_of_table(site().storage, stored, paging.View()), refusal
-    in_use = {*wanted.filters, *(signed.lstrip("+-") for signed in wanted.order or stored.order)}
+    # A table may put its preferred rows first, which is not what it is ranked by.
+    order = wanted.order or [signed for signed in stored.order if signed.lstrip("+-") not in stored.prefer]
+    in_use = {*wanted.filters, *(signed.lstrip("+-") for signed in order)}
     schema = page.schema if "wide" in request.args else leading_columns(stored, page.schema, in_use)
-    shown = {"name": name, "table": stored, "schema": schema, "page": page, "wanted": wanted, "problem": problem}
+    shown = {
+        "name": name,
+        "table": stored,
+        "schema": schema,
+        "order": order,
+        "page": page,
+        "wanted": wanted,
+        "problem": problem,
+    }
     return job_page("jobs/table.html", job, f"table:{name}", **shown)
 
 
@@ -127,6 +137,7 @@ def job_page(template: str, job: Job, current: str, **shown: Any) -> str:
         tabs=_tabs(job, result, current) if result else [],
         lookups=results.lookups_of(job) if result else {},
         saved=saved,
+        schedule_id=job.schedule_id or (saved and (found := schedules.named(site(), saved.model)) and found.id),
         is_held=saved and saved.held_because and models.job_of(site(), saved.model).id != job.id,
         segments=segments_of(job),
         view=Presenter.of(job),

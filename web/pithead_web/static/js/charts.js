@@ -49,17 +49,29 @@ function template() {
   };
 }
 
+/** Color scales run from pale to deep. On a dark page that is reversed, so that the high end still stands out. */
+function forDarkPage(key, value) {
+  if (key !== "colorscale" || !Array.isArray(value)) return value;
+  return value.map(([stop, color]) => {
+    if (!/^#[0-9a-f]{6}$/i.test(color)) return [stop, color];
+    const channels = color.match(/\w\w/g).map((pair) => parseInt(pair, 16));
+    const shift = 280 - Math.max(...channels) - Math.min(...channels);
+    return [stop, `rgb(${channels.map((channel) => Math.min(255, channel + shift))})`];
+  });
+}
+
 const resizing = new ResizeObserver((entries) => {
   for (const { target } of entries) if (target.offsetParent) window.Plotly.Plots.resize(target);
 });
 
 async function draw() {
   for (const element of document.querySelectorAll("[data-chart]")) {
-    const state = document.documentElement.dataset.bsTheme + element.dataset.chart;
+    const theme = document.documentElement.dataset.bsTheme;
+    const state = theme + element.dataset.chart;
     if (drawn.get(element) === state) continue;
     drawn.set(element, state);
     const library = await plotly();
-    const { data, layout } = JSON.parse(element.dataset.chart);
+    const { data, layout } = JSON.parse(element.dataset.chart, theme === "dark" ? forDarkPage : undefined);
     // The element has the height, and the chart follows its size.
     delete layout.height;
     await library.react(element, data, { uirevision: true, ...layout, template: template() }, CONFIG);

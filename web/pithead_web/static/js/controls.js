@@ -22,6 +22,9 @@ on("click", "[data-copy]", async (button) => {
   button.textContent = "Copied";
 });
 
+// On a phone, the current tab may lie beyond the edge.
+for (const tab of all(".tabs [aria-current]")) tab.parentElement.scrollLeft = tab.offsetLeft - innerWidth / 2;
+
 function countSelection() {
   const bar = document.getElementById("bulk");
   if (!bar) return;
