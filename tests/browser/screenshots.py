@@ -41,7 +41,7 @@ def take_all(server, page):
 
 if __name__ == "__main__":
     with TemporaryDirectory() as folder, Server(folder) as server, chromium() as browser:
-        page = browser.new_page(base_url=server.url, viewport={"width": 1240, "height": 880})
+        page = browser.new_page(base_url=server.url, viewport={"width": 1240, "height": 980})
         page.set_default_timeout(240_000)
         page.goto(server.sign_in_link())
         take_all(server, page)

@@ -50,7 +50,7 @@ def test_an_upload_leads_to_rules_that_can_be_searched_followed_and_downloaded(p
     rules = int(fact(page, "Rules").inner_text().replace(",", ""))
 
     link(page, "Tables").click()
-    expect(page.locator(".toolbar")).to_contain_text("hidden")
+    expect(page.locator("#hidden")).to_contain_text("most useful, and hiding")
     button(page, "Download").click()
     with page.expect_download() as download:
         link(page, "CSV").click()

@@ -114,3 +114,20 @@ def test_labels_become_a_column_of_a_new_dataset(page, segments):
     button(page, "Add the labels to the data").click()
     button(page, "Make the dataset").click()
     expect(page.locator(".preview thead")).to_contain_text("cluster")
+
+
+def test_a_schedule_is_edited_paused_and_deleted(page, server, customers):
+    schedule = server.client.schedule("Weekly", "0 3 1 1 *", "kmeans", "customers", params={"k": 3, "restarts": 2})
+    page.goto(f"{schedule.path}/edit")
+    page.get_by_label("Clusters (k)").fill("5")
+    page.get_by_label("Versions to keep").fill("7")
+    button(page, "Save").click()
+    button(page, "Pause").click()
+    expect(page.locator(".heading")).to_contain_text("Paused")
+    schedule.refresh()
+    assert (schedule.params, schedule.keep_versions, schedule.timezone) == ({"k": 5, "restarts": 2}, 7, "UTC")
+    button(page, "More actions").click()
+    button(page, "Delete").click()
+    button(page.get_by_role("dialog"), "Delete").click()
+    page.wait_for_url("/schedules")
+    assert "Weekly" not in [other.name for other in server.client.schedules()]

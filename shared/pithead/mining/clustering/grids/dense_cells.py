@@ -133,5 +133,5 @@ def density_chart(model: CellModel, codes: Ints, densities: Floats, title: str) 
         "colorscale": [[0, "#f7f7f7"], [0.15, "#b7d4ec"], [1, "#0b3c73"]],
         "hovertemplate": "%{z:,} rows<extra></extra>",
     }
-    caption = "Darker squares hold more rows." + " The other columns are summed over." * (len(low) > 2)
+    caption = "Stronger colors mean more rows." + " The other columns are summed over." * (len(low) > 2)
     return Chart(title, [heat], {"xaxis": axes[0], "yaxis": axes[1]}, caption)

@@ -105,7 +105,7 @@ def _grid(rows: list[dict[str, Any]], sample: int) -> Grid:
 
 def _in_words(seconds: float) -> str:
     if seconds < 1:
-        return "under a second"
+        return "under 1 s"
     return f"about {seconds:.0f} s" if seconds < 90 else f"about {seconds / 60:.0f} min"
 
 

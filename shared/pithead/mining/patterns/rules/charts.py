@@ -150,7 +150,7 @@ def matrix(rules: list[dict[str, Any]]) -> Chart:
         "yaxis": _labelled([_side(list(side), 56) for side in rows]) | {"autorange": "reversed"},
         "height": 130 + 24 * len(rows),
     }
-    caption = "Each cell is a rule from its row to its column, with its confidence. Darker cells have more lift."
+    caption = "Each cell is a rule from its row to its column, with its confidence. Stronger colors mean more lift."
     return Chart("Left sides by right sides", [cells], layout, caption, wide=True, tab="Matrix")
 
 
