@@ -1,4 +1,4 @@
-"""The application in the test's own process, with no Redis and no workers: jobs are queued and stay so."""
+"""The application in the test's own process, with its Redis down and no workers: jobs are queued and stay so."""
 
 import re
 
@@ -13,8 +13,9 @@ from tests.server import environment
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("os.environ", environment(home=tmp_path_factory.mktemp("home")))
+        patch.setattr("os.environ", environment(home=home, redis_url=f"unix://{home}/absent"))
         return Site(Settings())
 
 
