@@ -134,6 +134,28 @@ def test_what_may_be_a_long_table_is_not_mined_row_by_row(bench, text):
 
 
 @pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("tid,tea,jam\n1,1,0\n2,0,1\n3,1,1\n", {"jam": 2, "tea": 2}),
+        ("basket,tea,jam\n1,1,0\n2,1,1\n", {"jam": 1, "tea": 2}),
+        ("name,tea,jam\nAnn,2,0\nBo,0,1\nCy,1,1\n", {"jam": 2, "tea": 2}),
+        ("tea,jam\n1,1\n1,0\n1,1\n", {"jam": 2, "tea": 3}),
+        ("cable,phone,charger\n1,2,0\n0,0,1\n1,1,0\n0,0,1\n", {"cable": 2, "phone": 2, "charger": 2}),
+        ("order,101,102\nA,1,0\nB,0,1\nC,1,1\n", {"101": 2, "102": 2}),
+    ],
+)
+def test_a_one_hot_tables_items_are_its_products_alone(bench, text, expected):
+    assert counts(read(bench, bench.dataset(text))) == expected
+
+
+def test_a_header_that_may_be_a_basket_is_not_mined_as_column_names(bench):
+    text = "caviar,truffle,saffron\ntea,jam,rye\njam,rye,fig\nrye,tea,jam\n"
+    with pytest.raises(InputError, match="may be a basket"):
+        read(bench, bench.dataset(text))
+    assert read(bench, bench.dataset(text, header=False)).count == 4
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "tea,jam,rye\n2,1,\n1,0,0\n,3,1\n",

@@ -109,6 +109,8 @@ def _dressed_numbers(text: pa.Array) -> tuple[Floats, Ints]:
     """Numbers as people write them: `(1,234.50)`, `1.234,5 €`, `12 %`, `5-`."""
     digits = pc.replace_substring_regex(text, f"{_BEFORE}|{_AFTER}", "")
     point, comma = matches(digits, _WITH_POINT), matches(digits, _WITH_COMMA)
+    # Whoever writes $1,234 or £1,234 means thousands.
+    comma &= ~(point & matches(text, r"^[-(]?[$£¥][-(]?\d+,"))
     doubtful_point, doubtful_comma = (point & comma & matches(digits, mark) for mark in (r"\.", ","))
     by_point = pc.replace_substring_regex(digits, "[, ']", "")
     by_comma = pc.replace_substring(pc.replace_substring_regex(digits, "[. ']", ""), ",", ".")

@@ -138,7 +138,9 @@ def test_other_scripts_from_windows(bench, encoding, words):
     assert read(bench, text.encode(encoding))["sku"] == words * 8
 
 
-@pytest.mark.parametrize("cell", ["£5", "5 €", "20°C", "10 µm", "Tromsø", "niño", "O’Neil", "a – b"])
+@pytest.mark.parametrize(
+    "cell", ["£5", "5 €", "20°C", "10 µm", "Tromsø", "niño", "O’Neil", "it’s", "crème naïve", "a – b"]
+)
 def test_a_lone_western_sign_from_windows(bench, cell):
     text = "n,note\n" + "1,plain\n" * 20 + f"2,{cell}\n"
     data = bench.dataset(text.encode("cp1252"))
@@ -188,6 +190,21 @@ def test_a_sheet_can_be_chosen(bench):
     assert read(bench, content, sheet="2024") == read(bench, content, sheet=2) == {"a": [3], "b": [4]}
     with pytest.raises(InputError, match="The sheets are: 2023, 2024"):
         bench.dataset(content, sheet="2025")
+
+
+def test_an_opendocument_sheet(bench):
+    def cell(value):
+        kind = '"string"' if isinstance(value, str) else f'"float" office:value="{value}"'
+        return f"<table:table-cell office:value-type={kind}><text:p>{value}</text:p></table:table-cell>"
+
+    rows = [["Report"], ["code", "x"], ["007", 1.5], ["008", 2]]
+    table = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
+    content = (
+        f'<office:document-content><office:body><office:spreadsheet><table:table table:name="Data">{table}'
+        "</table:table></office:spreadsheet></office:body></office:document-content>"
+    )
+    parts = {"mimetype": "application/vnd.oasis.opendocument.spreadsheet", "META-INF/manifest.xml": "<manifest/>"}
+    assert read(bench, zipped(parts | {"content.xml": content})) == {"code": ["007", "008"], "x": [1.5, 2]}
 
 
 def test_workbook_cells_keep_their_meaning(bench):

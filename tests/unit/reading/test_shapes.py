@@ -54,6 +54,25 @@ TABLES = {
         "firm,x\nA,1\nB,2\nSubtotal,3\nC,4\nSubtotal,4\nTotal,7\n",
         {"firm": ["A", "B", "C"], "x": [1, 2, 4]},
     ),
+    "a total in other words": ("firm,x\nA,1\nB,3\nAll firms,4\n", {"firm": ["A", "B"], "x": [1, 3]}),
+    "a firm named like one": ("firm,x\nA,1\nB,3\nAll Saints,9\n", {"firm": ["A", "B", "All Saints"], "x": [1, 3, 9]}),
+    "an average": ("grade,x\nGood,1\nBad,3\nAverage,2\n", {"grade": ["Good", "Bad"], "x": [1, 3]}),
+    "a total and an average": ("grade,x\nGood,1\nBad,3\nTotal,4\nAverage,2\n", {"grade": ["Good", "Bad"], "x": [1, 3]}),
+    "a grade": ("grade,x\nGood,1\nBad,3\nAverage,9\n", {"grade": ["Good", "Bad", "Average"], "x": [1, 3, 9]}),
+    "a title with more commas": ("Sales, by region, 2024\nx,y\n1,2\n3,4\n", {"x": [1, 3], "y": [2, 4]}),
+    "a name that starts like a comment": ("% sold,x\n1,2\n3,4\n", {"% sold": [1, 3], "x": [2, 4]}),
+    "codes first, not units": ("order,sku\nA7,B9\n1,2\n1,3\n", {"order": ["A7", "1", "1"], "sku": ["B9", "2", "3"]}),
+    "no header, a code first": (
+        "85123A,71053\n22633,71053\n",
+        {"column1": ["85123A", "22633"], "column2": [71053] * 2},
+    ),
+    "no header, points that count up": ("1,5\n2,5\n3,9\n", {"column1": [1, 2, 3], "column2": [5, 5, 9]}),
+    "years with letters as names": ("FY2020,2021E\n1500,1700\n", {"FY2020": [1500], "2021E": [1700]}),
+    "item codes as names": ("101,102\n1,0\n0,2\n1,0\n", {"101": [1, 0, 1], "102": [0, 2, 0]}),
+    "item codes above gaps": ("85123A,71053\n1,\n,2\n1,1\n", {"85123A": [1, None, 1], "71053": [None, 2, 1]}),
+    "crosses": ("a,b,c\nx,,\nx,x,\nx,x,x\n", {"a": ["x"] * 3, "b": [None, "x", "x"], "c": [None, None, "x"]}),
+    "ids and items alike": ("order,sku\nA,B\nB,A\nA,\n", {"order": ["A", "B", "A"], "sku": ["B", "A", None]}),
+    "whole dollars": ('who,x\nA,"$1,234"\nB,$12\n', {"who": ["A", "B"], "x": [1234, 12]}),
     "a remark first": ("who,x\nA,soon\nB,1.5\nC,2\nD,3\n", {"who": ["A", "B", "C", "D"], "x": [None, 1.5, 2, 3]}),
 }
 
@@ -79,6 +98,7 @@ PADDED = "".join(",".join([*basket, "", ""][:3]) + "\n" for basket in BOUGHT)
         RAGGED.replace(",", " , ").replace("\n", "\n\n"),
         "item 1,item 2,item 3\n" + PADDED,
         "0,1,2\n" + PADDED,
+        "TID,items\n" + "".join(f"{n},{line}\n" for n, line in enumerate(RAGGED.splitlines())),
         "Till roll, May\n\n" + RAGGED,
         "".join(f'"{line}"\n' for line in RAGGED.splitlines()),
         "".join(f"{basket}\n".replace("'", '"') for basket in BOUGHT),
@@ -97,6 +117,11 @@ def test_baskets(bench, text):
         "caviar,truffle,saffron\n" + "tea,jam\njam\nrye,tea\n" * 30,
         "caviar\n" + "tea,jam\njam,rye\nrye,tea\n" * 30,
         "tea,jam\njam,rye\nrye,tea\n" * 30 + "total\n",
+        "a,b\nc\n",
+        "x,y,z\na,b\na\na,b,c\n",
+        "x,y\na,b,c\na,b,c\n",
+        "30 31 32\n0 1\n0 2\n0 3\n0\n",
+        "22014,22036A,22039\n22008A,22028A,\n22015,22016A,22039\n22029,,\n22016A,22014,\n22008A,,\n",
         "007,7,1E3\nNA,7\n7\n",
         "a b c\na d\nb\nb c d\n",
         "1 2 3 \n2 4\n5\n",
@@ -124,6 +149,11 @@ def test_lines_said_to_be_baskets_hold_no_title(bench):
     assert read(bench, "caviar\n\n" + RAGGED, layout="baskets") == {"items": [["caviar"], *BOUGHT]}
 
 
+@pytest.mark.parametrize("text", ["a\n1,5\n2,5\n", "item1,item2\nitem3\n"])
+def test_lines_said_to_be_baskets_are_all_split_and_kept(bench, text):
+    assert read(bench, text, layout="baskets") == {"items": [line.split(",") for line in text.splitlines()]}
+
+
 def test_equal_baskets_are_a_table_with_no_header(bench):
     data = bench.dataset("tea,jam\nrye,fig\njam,rye\n")
     assert (data.layout, data.header, data.rows) == ("table", False, 3)
@@ -132,6 +162,7 @@ def test_equal_baskets_are_a_table_with_no_header(bench):
 def test_sequences(bench):
     text = "@CONVERTED_FROM_TEXT\n@ITEM=1=tea\n1 2 -1 3 -1 -2\n<0> 4 -1 -2"
     assert read(bench, text) == {"events": [[["1", "2"], ["3"]], [["4"]]]}
+    assert read(bench, "1 -1 2 -2\n3 -2\n") == {"events": [[["1"], ["2"]], [["3"]]]}
 
 
 def test_what_the_user_says_holds(bench):

@@ -108,7 +108,7 @@ def test_types_can_be_set(bench):
 )
 def test_doubt_names_the_line_the_value_and_the_option(bench, value, delimiter, field, answers):
     text = column("v", [None, value], delimiter)
-    with pytest.raises(InputError, match=f"{value} on line 3.*Set {field}") as refusal:
+    with pytest.raises(InputError, match=f"{value} on line 3.*Choose.*{field}") as refusal:
         bench.dataset(text)
     assert refusal.value.field == field
     assert {choice: read(bench, text, **{field: choice})["v"][1] for choice in answers} == answers

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from pithead.data.dataset import ColumnType
 from pithead.data.reading.lines import CELLS, Lines, Row
-from pithead.data.reading.options import ReadOptions
+from pithead.data.reading.options import SKIP_BROKEN, ReadOptions
 from pithead.data.reading.pieces import Intake, check_width, name_columns
 from pithead.data.reading.receipt import brief
 from pithead.data.reading.text import Text
@@ -48,7 +48,7 @@ def take_arff(text: Text, options: ReadOptions, intake: Intake) -> None:
         else:
             raise InputError(
                 f'Line {number:,} does not fit the {len(names):,} attributes declared: "{brief(line)}". '
-                "Mend it, or set bad_lines to skip to leave such lines out.",
+                f"Mend it, or {SKIP_BROKEN}.",
                 "bad_lines",
             )
         size += len(line) + 8 * len(row)

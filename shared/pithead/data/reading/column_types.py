@@ -11,6 +11,7 @@ from pithead.errors import InputError
 
 _FEW_CODES = 50
 """Up to this many distinct codes make a category."""
+_CHOOSE_ORDER = "Choose day first or month first as the date order (date_order)."
 
 
 def first_type(name: str, seen: Evidence, declared: ColumnType | None) -> ColumnType:
@@ -38,6 +39,7 @@ def first_type(name: str, seen: Evidence, declared: ColumnType | None) -> Column
 
 
 def final_type(column: Column, seen: Evidence, declared: ColumnType | None, unnamed: bool) -> ColumnType:
+    """`unnamed`: if it stands first and has no name, as an index does."""
     filled = seen["filled"]
     unique = column.distinct >= (0.9 if column.distinct_is_estimate else 1) * filled
     if column.type == "number":
@@ -88,7 +90,7 @@ def column_conventions(
         (place, value), (other_place, other) = seen.examples["day_first"], seen.examples["month_first"]
         raise InputError(
             f'"{column.name}" has the day first on {place} ({value}), but the month first on {other_place} ({other}). '
-            "Set date_order to day_first or month_first; dates that do not fit then become gaps.",
+            f"{_CHOOSE_ORDER} Dates that do not fit then become gaps.",
             "date_order",
         )
     order = _order(seen["day_first"], seen["month_first"]) or of_file.date_order
@@ -96,7 +98,7 @@ def column_conventions(
         place, value = seen.examples["doubtful_date"]
         raise InputError(
             f'The date {value} on {place}, in "{column.name}", is ambiguous: its day or its month may come first. '
-            "Set date_order to day_first or month_first.",
+            + _CHOOSE_ORDER,
             "date_order",
         )
     return Conventions(date_order=order)
@@ -118,12 +120,12 @@ def _column_decimal(
         return decimal
     place, value = seen.examples[doubts[0]]
     if not (mixed or seen["dressed"] or delimiter == ";"):
-        reason = "Points before three digits were read as decimal; set decimal to a comma if they mark thousands"
+        reason = "Points before three digits were read as decimal; if they mark thousands, choose the decimal comma"
         receipt.add(reason, seen["doubtful_point"], "cells", [f"{place}, {name}: {value}"])
         return "."
     mark = "comma" if doubts[0] == "doubtful_comma" else "point"
     raise InputError(
         f'The number {value} on {place}, in "{name}", is ambiguous: its {mark} may mark thousands or decimals. '
-        'Set decimal to "." if the file writes 1,234.5, or to "," if it writes 1.234,5.',
+        "Choose the decimal mark: a point if the file writes 1,234.5, or a comma if it writes 1.234,5.",
         "decimal",
     )

@@ -53,16 +53,16 @@ def _take_comments(text: Text) -> list[str]:
             break
         if len(comments) > 10**6:
             raise InputError(
-                "The file starts with over a million comments. Set skip_lines to their number.", "skip_lines"
+                "The file starts with over a million comments. Give the lines to skip (skip_lines).", "skip_lines"
             )
     return comments
 
 
 def _commented_header(comment: str, sample: str, dialect: Dialect) -> str | None:
-    """NumPy writes its header as `# x y`, and `# of items` is a fair name for a column."""
+    """NumPy writes its header as `# x y`, and `# of items` and `% sold` are fair names for columns."""
     names = re.sub(r"^# (?!of )", "", comment)
     lines = _split(f"{names}\n{sample}", dialect)[0]
-    if not comment.startswith("# ") or len(lines) < 2 or not 1 < lines.widths[0] == lines.widths[1]:
+    if not comment.startswith(("# ", "% ")) or len(lines) < 2 or not 1 < lines.widths[0] == lines.widths[1]:
         return None
     return names if _is_number(lines[1:2].cells).any() else None
 
@@ -114,13 +114,13 @@ def _is_one_column(sample: str, quote: str, options: ReadOptions) -> bool:
     """Whether the commas in it are those of sentences, or of numbers such as 1,5 below a single name."""
     lines = _split(sample, Dialect(NONE, NONE))[0].cells
     first, rest = lines[:1], lines[1:]
-    if not len(rest):
+    if not len(rest) or options.layout == "baskets":
         return False
     if (_is_number(rest) | is_gap(rest).to_numpy(zero_copy_only=False)).all():
         words = _split(sample, Dialect(WHITESPACE, quote))[0].widths
         return bool(matches(first, r"^[^\d,;\t| ][^,;\t|]*$")[0] and (words[0] == 1 or (words != words[0]).any()))
     separated = matches(lines, r"[,;|]\S|\t").mean() > 0.2 or (matches(first, "[,;]")[0] and not _is_prose(first))
-    return options.layout != "baskets" and _is_prose(rest) and not separated
+    return _is_prose(rest) and not separated
 
 
 def _delimiter(sample: str, quote: str, name: str, options: ReadOptions) -> str:

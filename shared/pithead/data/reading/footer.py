@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from pithead.data.cells import parse_numbers
 from pithead.data.reading.lines import Lines, Row
+from pithead.data.reading.naming import is_lettered_code
 from pithead.data.reading.receipt import Receipt
 from pithead.data.reading.sample import Kind, kinds_of
 from pithead.data.reading.shape import Shape
@@ -19,6 +20,7 @@ _TOTAL = re.compile(
     r"\s*(:|\(.*\)|général|general)?",
     re.I,
 )
+_MAYBE_TOTAL = re.compile(r"\b(totals?|sum|all|overall)\b", re.I)
 _NOTE = re.compile(
     r"```|\x1a|[#*©] |[-=_]{3}|(source|notes?|total|count|rows|records)\b.*[:\d]|\(?\d[\d,]* (rows?|records?)\b"
     r"|(generated|exported|printed|created|copyright|confidential|end of|page \d)\b|.*:$",
@@ -48,8 +50,9 @@ def _footer_length(lines: Lines, shape: Shape) -> int:
     length = 0
     for at in range(len(rows) - 1, 0, -1):
         position, label = next((position, cell) for position, cell in enumerate(rows[at]) if cell)
-        worded = kinds[at][position] == Kind.WORD
+        worded = kinds[at][position] == Kind.WORD and not is_lettered_code(label)
         once = pc.sum(pc.equal(lines.column(position), label)).as_py() == 1
+        worded = worded and not _is_grade(lines[: len(lines) - len(rows) + at + 1], label, shape)
         if worded and once and _is_footer(rows[at], kinds[at], position, after_blank[at], shape):
             length = len(rows) - at
         elif at == len(rows) - 1 - length and _adds_up(lines[: len(lines) - length], shape):
@@ -75,9 +78,24 @@ def _is_footer(row: Row, kinds: list[Kind], position: int, after_blank: bool, sh
     return lone and tabular and (misfit or after_blank or (len(row) == 1 and " " in label))
 
 
+def _is_grade(lines: Lines, label: str, shape: Shape) -> bool:
+    """Whether a last line's `Average` is a value like `Good`: it follows data, and holds no column's mean."""
+    if label.lower() not in ("average", "mean") or 0 in shape.typed or len(lines) > _DEPTH:
+        return False
+    if lines.numbers[-1] > lines.numbers[-2] + 1 or _TOTAL.fullmatch(lines.column(0)[-2].as_py() or ""):
+        return False
+    columns = (parse_numbers(lines.column(position)) for position in sorted(shape.typed))
+    known = (values[~np.isnan(values)] for values in columns if not np.isnan(values[-1]))
+    return not any(len(values) > 1 and np.isclose(values[-1], values[:-1].mean(), rtol=0.02) for values in known)
+
+
 def _adds_up(lines: Lines, shape: Shape) -> bool:
-    """Whether the last line has no label where all others do, and holds the sums of the columns above it."""
-    if len(lines) < 4 or shape.header is None or (labels := lines.column(0)).null_count != 1 or labels[-1].is_valid:
+    """Whether the last line holds the sums of the columns above it, and alone has no label or one like `All shops`."""
+    if len(lines) < 3 or shape.header is None:
+        return False
+    labels = lines.column(0)
+    label = labels[-1].as_py()
+    if not (_MAYBE_TOTAL.search(label) if label else labels.null_count == 1 and len(lines) > 3):
         return False
     columns = (parse_numbers(lines.column(position)) for position in sorted(shape.typed))
     sums = [(values[-1], np.nansum(values[:-1])) for values in columns if not np.isnan(values[-1])]

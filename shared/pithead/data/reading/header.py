@@ -3,6 +3,11 @@
 import re
 from collections import Counter
 
+import numpy as np
+import pyarrow as pa
+
+from pithead.data.cells import is_gap, parse_numbers
+from pithead.data.reading.naming import is_lettered_code
 from pithead.data.reading.sample import NUMERIC, Kind, Sample
 
 _DEPTH = 50
@@ -21,10 +26,11 @@ def find_top(sample: Sample) -> Top:
         while first < last and _is_title(sample, first):
             first += 1
         return top_at(sample, first)
-    # Of the lines with words above numbers, the header has the most names.
+    # Of the lines with words above numbers, the header has the most names. A title may hold more commas than a row.
     worded = [at for at in range(first, data) if sample.misfits(at) and _is_full(sample, at)]
     if worded:
-        header = max(worded, key=lambda at: _rank(sample, at))
+        widest = max(map(len, sample.rows[data:]))
+        header = max(worded, key=lambda at: (sample.fills[at] <= widest, _rank(sample, at)))
         return header, header + 1 + (header + 1 < data and _is_units(sample, header + 1))
     while first < data and (sample.misfits(first) or _is_title(sample, first)):
         first += 1
@@ -85,7 +91,8 @@ def _rank(sample: Sample, at: int) -> tuple[int, bool, bool]:
 def _is_units(sample: Sample, at: int) -> bool:
     cells = {position: cell for position, cell in enumerate(sample.rows[at]) if cell}
     dashes = len(cells) < sample.usual_fill and set(cells.values()) == {"-"}
-    if sample.has_numbers(at) or len(sample.rows[at]) < 2 or not (sample.misfits(at) or dashes):
+    valued = sample.has_numbers(at) or any(map(is_lettered_code, cells.values()))
+    if valued or len(sample.rows[at]) < 2 or not (sample.misfits(at) or dashes):
         return False
     return sample.misfits(at) > 1 or all(cell[0] in "([-" or at in sample.typed for at, cell in cells.items())
 
@@ -121,8 +128,23 @@ def _is_prose(sample: Sample, at: int, position: int) -> bool:
     return 2 * sum(other.count(" ") >= 5 for other in below) > len(below)
 
 
+def _is_above_amounts(sample: Sample, at: int, below: range) -> bool:
+    """Whether a line's codes stand above zeros or gaps all over, and most are larger than any amount below."""
+    rows = sample.rows[at : below.stop]
+    if len(below) < 3 or Kind.MEASURE in sample.kinds[at] or len(set(map(len, rows))) > 1:
+        return False
+    coded = np.flatnonzero(np.array(sample.kinds[at]) == Kind.WHOLE)
+    cells = pa.array([row[position] for row in rows for position in coded], pa.string())
+    numbers = np.where(is_gap(cells), 0, parse_numbers(cells)).reshape(len(rows), -1)
+    codes, amounts = np.nan_to_num(numbers[0], nan=np.inf), numbers[1:]
+    absent = amounts == 0
+    # Baskets padded with empty cells lack only their last ones.
+    scattered = (absent[:, :-1] > absent[:, 1:]).any() and absent[:, 1:].any() and absent.mean() > 0.25
+    return bool(scattered and (codes > amounts.max()).mean() > 0.5)
+
+
 def _is_numbered_header(sample: Sample, at: int) -> bool:
-    """Whether numbers name the columns: years, dates, or 1, 2, 3."""
+    """Whether numbers name the columns: years, dates, 1, 2, 3, or the item codes of a one-hot table."""
 
     def numbers(at: int) -> list[str]:
         return [cell or "" for cell, kind in zip(sample.rows[at], sample.kinds[at], strict=True) if kind in NUMERIC]
@@ -132,6 +154,8 @@ def _is_numbered_header(sample: Sample, at: int) -> bool:
         return False
     if all(map(_PERIOD.fullmatch, own)) and len(set(own)) == len(own):
         return not any(any(map(_PERIOD.fullmatch, numbers(other)[:1])) for other in below[:5])
+    if len(set(own)) == len(own) and _is_above_amounts(sample, at, below):
+        return True
     if not any(own == [str(count) for count in range(low, low + len(own))] for low in (0, 1)):
         return False
     if sample.has_words(at):

@@ -1,4 +1,4 @@
-"""What a column's name says about its type."""
+"""What a column's name says about its type, and what is no name at all."""
 
 import re
 
@@ -7,7 +7,7 @@ _THINGS = (
     "|item|product|article|movie|store|record|row|case|respondent|subject|ticket|receipt|card|serial"
 )
 _IDENTIFIER = re.compile(
-    rf"(.* )?(id|ids|uuid|guid|sku|isbn|ean|upc|barcode|ssn|iban|({_THINGS})(id|no|nr))|id .*"
+    rf"(.* )?(id|ids|tid|uuid|guid|sku|isbn|ean|upc|barcode|ssn|iban|({_THINGS})(id|no|nr))|id .*"
     rf"|(.* )?({_THINGS}|phone) (no|nr|num|number|key|ref|#)|.*(nummer|编号|番号)|unnamed 0|index level \d+"
 )
 _CODE = re.compile(r"(.* )?(\w*code|zip|plz|phone|telephone|mobile|fax|key)|.* (no|nr)")
@@ -16,6 +16,7 @@ _DATE = re.compile(
     r"(?!.*\b(to|per|by) date)(.* )?(date|datum|fecha|dob|birthday|日期)( of .*| time)?|date .*ed"
     r"|(created|updated|joined)( at| on)?"
 )
+_LETTERED_CODE = re.compile(r"[A-Z]+-?\d+[A-Z]*|\d+[A-Z]+")
 
 
 def _words(name: str) -> str:
@@ -36,6 +37,11 @@ def names_code(name: str) -> bool:
 def names_row_label(name: str) -> bool:
     """Such as `customer` or `index`: an identifier if no value comes twice."""
     return bool(_ROW_LABEL.fullmatch(_words(name)))
+
+
+def is_lettered_code(cell: str) -> bool:
+    """Such as `C536379` or `85A`: a value, and no unit or remark."""
+    return bool(_LETTERED_CODE.fullmatch(cell))
 
 
 def names_date(name: str) -> bool:

@@ -10,6 +10,7 @@ from pithead.engine.options import option
 
 WHITESPACE = "whitespace"
 NONE = "none"
+SKIP_BROKEN = "choose to skip broken lines (bad_lines)"
 
 _DELIMITER_WORDS = {"\t": "tab", "\\t": "tab", " ": WHITESPACE, "space": WHITESPACE, "comma": ",", "semicolon": ";"}
 

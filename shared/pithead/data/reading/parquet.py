@@ -94,7 +94,8 @@ def _choose_layout(schema: pa.Schema, options: ReadOptions, intake: Intake) -> i
         return None
     if len(listed) != 1:
         raise InputError(
-            f"A Parquet file read as {options.layout} needs exactly one column of lists. Set layout to table.", "layout"
+            f"A Parquet file read as {options.layout} needs exactly one column of lists. Set the layout to table.",
+            "layout",
         )
     intake.layout = "sequences" if isinstance(schema.types[listed[0]].value_type, _LIST_TYPES) else "baskets"
     intake.receipt.add("Columns beside the lists were left out", len(others), "columns", others)

@@ -154,7 +154,7 @@ def check_width(columns: int, limits: Limits) -> None:
     if columns > limits.columns:
         raise InputError(
             f"The table has {columns:,} columns, and the limit is {limits.columns:,}. Leave some out or, "
-            "if each line is a basket, set layout to baskets.",
+            "if each line is a basket, set the layout to baskets.",
             "layout",
         )
 

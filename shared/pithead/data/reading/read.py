@@ -80,12 +80,14 @@ def _table(runner: Runner, split: Split, options: ReadOptions, receipt: Receipt)
     partitions = _partitions(split.pieces, [files for files, _ in converted], in_force)
     with runner.stage("Profiling columns", 0.8, 1):
         described = profiled(runner, partitions, columns)
+    # In a few points with no header, a first column of 1, 2, 3 may well be a coordinate.
+    index = columns[0].name if split.header or sum(piece.rows for piece in split.pieces) >= 20 else None
     typed = tuple(
         column
         if (name := column.name) in options.types
         else replace(
             column,
-            type=final_type(column, seen[name], split.declared.get(name), name == columns[0].name in split.unnamed),
+            type=final_type(column, seen[name], split.declared.get(name), name == index in split.unnamed),
             distinct=min(column.distinct, seen[name]["filled"]),
         )
         for column in described

@@ -12,7 +12,7 @@ import pyarrow as pa
 from pithead.data.cells import tidy, trimmed
 from pithead.data.dataset import EVENTS, ITEMS
 from pithead.data.reading.lines import CELLS, Lines
-from pithead.data.reading.options import ReadOptions
+from pithead.data.reading.options import SKIP_BROKEN, ReadOptions
 from pithead.data.reading.parquet import clean_lists
 from pithead.data.reading.pieces import Intake, name_columns
 from pithead.data.reading.receipt import brief
@@ -62,7 +62,9 @@ def take_json(text: Text, options: ReadOptions, intake: Intake) -> None:
     if options.layout == "table" or (options.layout is None and not only_lists):
         _take_table(batches, intake)
     elif keys and len(listed) != 1:
-        raise InputError(f"JSON read as {options.layout} needs one list in each record. Set layout to table.", "layout")
+        raise InputError(
+            f"JSON read as {options.layout} needs one list in each record. Set the layout to table.", "layout"
+        )
     else:
         others = [key for key in keys if key not in listed]
         intake.receipt.add("Columns beside the lists were left out", len(others), "columns", others)
@@ -211,7 +213,7 @@ def _skip_line(buffer: str, at: int, line: int, text: Text, wrapped: bool, optio
         raise InputError(f'The JSON is broken or cut short in the record at line {line:,}: "{shown}". Export it again.')
     if options.bad_lines == "refuse":
         raise InputError(
-            f'Line {line:,} is not valid JSON: "{shown}". Mend it, or set bad_lines to skip to leave such lines out.',
+            f'Line {line:,} is not valid JSON: "{shown}". Mend it, or {SKIP_BROKEN}.',
             "bad_lines",
         )
     intake.receipt.add("Lines that are not valid JSON were left out", 1, examples=[f"line {line}: {shown}"])

@@ -1,5 +1,6 @@
 """A file's first lines, and the facts about them that its shape is judged by."""
 
+import re
 from collections import Counter
 from enum import IntEnum
 from functools import cached_property
@@ -18,6 +19,7 @@ _LINES = 2_000
 _CELLS = 50_000
 WIDEST = 20_000
 """Lines are judged by this many cells at most."""
+_LONG_CODE = re.compile(r"[A-Z]{1,2}\d{5,}|(?!(19|20)\d\d\D)\d{3,}[A-Z]{1,2}")
 
 
 class Kind(IntEnum):
@@ -42,6 +44,19 @@ def kinds_of(rows: list[Row]) -> list[list[Kind]]:
     return [kinds[start:end] for start, end in pairwise(np.cumsum([0, *map(len, rows)]).tolist())]
 
 
+def _with_codes_as_numbers(rows: list[Row], kinds: list[list[Kind]]) -> list[list[Kind]]:
+    """Beside numbers as long as it, such as 71053, a code such as 85123A is one of them and no column's name."""
+    lengths = {len(cell) for row in rows for cell in row if cell and cell.isdigit()}
+
+    def is_code(cell: str) -> bool:
+        return bool(_LONG_CODE.fullmatch(cell)) and sum(map(str.isdigit, cell)) in lengths
+
+    return [
+        [Kind.WHOLE if kind == Kind.WORD and is_code(cell or "") else kind for cell, kind in zip(row, own, strict=True)]
+        for row, own in zip(rows, kinds, strict=True)
+    ]
+
+
 class Sample:
     """Lines are known by their position. None is empty: an empty line shows as a jump in the line numbers."""
 
@@ -50,7 +65,7 @@ class Sample:
         lines = lines[: max(min(int(np.searchsorted(lines.offsets, _CELLS)), _LINES), 12)]
         lines = Lines(pc.list_slice(lines.lists, 0, WIDEST), lines.numbers)
         self.rows = lines.rows()
-        self.kinds = kinds_of(self.rows)
+        self.kinds = _with_codes_as_numbers(self.rows, kinds_of(self.rows))
         self.fills: list[int] = lines.filled().tolist()
         """How many cells of each line hold something."""
         self.usual_fill = median(self.fills[len(self.fills) // 3 :])
@@ -88,12 +103,16 @@ class Sample:
         return counts
 
     @cached_property
+    def repeating(self) -> int:
+        """How many lines hold a value twice."""
+        return sum(len(self.values(at)) < fill for at, fill in enumerate(self.fills))
+
+    @cached_property
     def shares_values(self) -> bool:
         """Whether values move between columns but rarely repeat within a line, as the items of baskets do."""
         moving = sum(count for (cell, _), count in self.places.items() if count < self.counts[cell])
         recurring = sum(count for count in self.counts.values() if count > 1)
-        repeating = sum(len(self.values(at)) < fill for at, fill in enumerate(self.fills))
-        return moving > max(recurring / 4, self.counts.total() / 10) and repeating <= len(self) / 2
+        return moving > max(recurring / 4, self.counts.total() / 10) and self.repeating <= len(self) / 2
 
     def values(self, at: int) -> Counter[str]:
         return Counter(filter(None, self.rows[at]))

@@ -11,6 +11,8 @@ from pithead.data.reading.lines import Lines
 from pithead.data.reading.options import ReadOptions
 from pithead.data.reading.sample import WIDEST, Kind, Sample
 
+_BASKET_ID = re.compile(r"t?id|(transaction|trans|basket|order|invoice|receipt|customer)[ _]?(id|no|number)?", re.I)
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -22,19 +24,22 @@ class Shape:
     width: int = 0
     typed: frozenset[int] = frozenset()
     """The columns that hold numbers or dates."""
+    labelled: bool = False
+    """Whether each basket starts with its id."""
 
 
 def find_shape(lines: Lines, options: ReadOptions) -> Shape:
     sample = Sample(lines)
-    spmf = sum(row[-2:] == ["-1", "-2"] for row in sample.rows) > 0.8 * len(sample)
+    spmf = "-1" in sample.counts and sum(row[-1] == "-2" for row in sample.rows) > 0.8 * len(sample)
     if options.layout == "sequences" or (options.layout is None and spmf):
         return Shape("sequences")
     header, start = find_top(sample) if options.skip_lines is None else top_at(sample, 0)
     titles = _basket_titles(sample) if options.skip_lines is None and options.layout is None else 0
     named = _names_items(sample, titles)
     if options.layout == "baskets" or (options.layout is None and _is_baskets(sample, header, start, named, options)):
-        named = named if options.header is None else options.header
-        return Shape("baskets", titles + named, titles if named else None)
+        labelled = options.header is not False and _labels_baskets(sample, titles)
+        named = (named or labelled) if options.header is None else options.header
+        return Shape("baskets", titles + named, titles if named else None, labelled=labelled)
     if options.header is not None:
         first = start if header is None else header
         header, start = (first, max(start, first + 1)) if options.header else (None, first)
@@ -68,8 +73,20 @@ def _names_items(sample: Sample, at: int) -> bool:
     stem = re.sub(r"\d+$", "", names[0])
     if not re.fullmatch(r"(item|product|article|col|column|unnamed:)?[ _]?", stem):
         return False
+    if stem and any(name and re.fullmatch(rf"{stem}\d+", name.lower()) for name in sample.rows[at + 1]):
+        return False
     counted = any(names == [f"{stem}{count}" for count in range(low, low + len(names))] for low in (0, 1))
     return counted and len(names) >= max(2, *sample.fills) and (sample.has_words(at) or sample.has_words(at + 1))
+
+
+def _labels_baskets(sample: Sample, at: int) -> bool:
+    """Whether a line is a header such as `TID, items`, above lines that each start with an id of their own."""
+    ids = [row[0] for row in sample.rows[at:]]
+    return _names_ids(sample, at) and len(set(ids)) == len(ids) > 2
+
+
+def _names_ids(sample: Sample, at: int) -> bool:
+    return bool(_BASKET_ID.fullmatch(sample.rows[at][0] or "")) and not sample.recurs(at)
 
 
 def _is_baskets(sample: Sample, header: int | None, start: int, named: bool, options: ReadOptions) -> bool:
@@ -87,8 +104,11 @@ def _is_baskets(sample: Sample, header: int | None, start: int, named: bool, opt
         names = len(sample.rows[header])
         above_numbers = sample.misfits(header) and not sample.has_numbers(header) and not sample.recurs(header)
         # A first basket of rare items looks just like a header.
-        doubtful = itemlike and not above_numbers and sum(fill < max(fills) for fill in fills) > 0.1 * len(body)
-        row_names = regular == len(body) and usual == names + 1 > 2 and not itemlike
+        padded = itemlike and sum(fill < max(fills) for fill in fills) > 0.1 * len(body)
+        ragged = packed and not sample.typed and 2 * sum(len(row) < names for row in body) > len(body)
+        worded = not above_numbers and not _names_ids(sample, header) and 4 * sample.repeating <= len(sample)
+        doubtful = worded and (padded or ragged)
+        row_names = regular == len(body) == len({row[0] for row in body}) and usual == names + 1 > 2 and not itemlike
         overrun = sum(fill > names for fill in fills) > 0.1 * len(body) and not row_names
         # Above numbers, lines that overrun the header are broken ones, unless all they hold is items.
         return doubtful or (overrun and (itemlike or not above_numbers))

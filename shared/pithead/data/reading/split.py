@@ -69,7 +69,7 @@ def _take_text(space: Workspace, member: Member, options: ReadOptions, intake: I
         intake.reading["encoding"] = text.encoding
         head = text.peek(whole_lines=False)
         if options.encoding is None and not text.encoding.startswith("utf"):
-            reason = f"The text was read as {text.encoding}; set encoding if its letters look wrong"
+            reason = f"The text was read as {text.encoding}; set the encoding if its letters look wrong"
             words = dict.fromkeys(brief(word) for word in head[:_HEAD].replace(",", " ").split() if not word.isascii())
             intake.receipt.add(reason, 1, "files", words)
         if options.delimiter is None and is_json(head):
@@ -87,7 +87,7 @@ def joined(splits: Sequence[Split], receipt: Receipt) -> Split:
     filled = [split for split in splits if split.pieces]
     if not filled:
         what = "only a header" if any(split.reading.get("header") for split in splits) else "no rows"
-        hint = ", or set header to false if that line is data" if what != "no rows" else ""
+        hint = ", or turn the header off if that line is data" if what != "no rows" else ""
         raise InputError(f"The file is empty: it holds {what}. Export it again with its data{hint}.")
     first = next((split for split in filled if split.header), filled[0])
     known = {name.lower(): name for name in first.names}
@@ -97,7 +97,7 @@ def joined(splits: Sequence[Split], receipt: Receipt) -> Split:
         if split.layout != first.layout:
             raise InputError(
                 f"{first.name} reads as {first.layout}, but {split.name} as {split.layout}. "
-                "Set layout, or upload them as separate datasets.",
+                "Set the layout, or upload them as separate datasets.",
                 "layout",
             )
         renamed = _matched(split, first, known)

@@ -11,7 +11,7 @@ from pithead.data.cells import matches
 from pithead.data.dataset import EVENTS, ITEMS
 from pithead.data.reading.footer import without_footer
 from pithead.data.reading.lines import Lines, Row
-from pithead.data.reading.options import ReadOptions
+from pithead.data.reading.options import SKIP_BROKEN, ReadOptions
 from pithead.data.reading.pieces import Intake, check_width, name_columns
 from pithead.data.reading.receipt import brief
 from pithead.data.reading.shape import Shape, find_shape
@@ -44,6 +44,9 @@ def take_lines(blocks: Iterator[Lines], options: ReadOptions, intake: Intake) ->
             lines = _table_rows(lines, header, shape, options, intake)
             intake.add(pa.table([lines.column(position) for position in range(shape.width)], names), lines.numbers)
         elif shape.layout == "baskets":
+            if shape.labelled:
+                intake.receipt.add("The ids before the baskets were left out", len(lines), "cells")
+                lines = Lines(pc.list_slice(lines.lists, 1), lines.numbers)
             items = pa.ListArray.from_arrays(lines.filled_before[lines.offsets], lines.cells.drop_null())
             intake.add(pa.table({ITEMS: items}))
         else:
@@ -75,11 +78,10 @@ def _table_rows(lines: Lines, header: Row | None, shape: Shape, options: ReadOpt
     if long.any() and options.bad_lines == "refuse":
         at = int(long.argmax())
         cells = ", ".join(cell or "" for cell in lines[at : at + 1].rows()[0])
-        baskets = " If each line is a basket, set layout to baskets." if header is None else ""
+        baskets = " If each line is a basket, set the layout to baskets." if header is None else ""
         raise InputError(
             f"Line {lines.numbers[at]:,} has {lines.widths[at]:,} cells, but the table has {shape.width:,} columns: "
-            f'"{brief(cells)}". Put quotes around a cell that holds the separator, or set bad_lines to skip to leave '
-            f"such lines out.{baskets}",
+            f'"{brief(cells)}". Put quotes around a cell that holds the separator, or {SKIP_BROKEN}.{baskets}',
             "bad_lines",
         )
     lines = lines.without(long, "Lines with too many cells were left out", receipt)

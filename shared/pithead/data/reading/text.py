@@ -66,8 +66,8 @@ def decoded(space: Workspace, member: Member, encoding: str | None, limits: Limi
             yield text
         except UnicodeError:
             raise InputError(
-                f"The text from line {text.line:,} on is not all {encoding}. Set encoding to the one it was saved "
-                "in, such as cp1252, or save it again as UTF-8.",
+                f"The text from line {text.line:,} on is not all {encoding}. Set the encoding to the one it was "
+                "saved in, such as cp1252, or save it again as UTF-8.",
                 "encoding",
             ) from None
 
@@ -78,9 +78,11 @@ def _encoding(stream: IO[bytes]) -> str:
     sample = _telling_bytes(stream)
     if sample is None:
         return "utf-8"
-    found = chardet.detect(sample, compat_names=False, include_encodings=_ENCODINGS, empty_input_encoding="cp1252")[
-        "encoding"
-    ]
+    guesses = chardet.detect_all(
+        sample, ignore_threshold=True, compat_names=False, include_encodings=_ENCODINGS, empty_input_encoding="cp1252"
+    )
+    # A few accents fit several code pages about equally, and the commonest wins such a tie.
+    found = max(guesses, key=lambda guess: guess["confidence"] + 0.01 * (guess["encoding"] == "cp1252"))["encoding"]
     if found is None:
         raise InputError(f"This is not text, or any other form of data that can be read. {FORMS_READ}", "encoding")
     return found.lower()

@@ -56,11 +56,11 @@ def _load(book: Any, name: str) -> Any:
 
 
 def _merged_ranges(sheet: Any) -> list[tuple[tuple[int, int], tuple[int, int]]]:
-    from python_calamine import MergedCellsNotLoaded
+    from python_calamine import MergedCellsNotLoaded, MergedCellsNotSupported
 
     try:
         return list(sheet.merged_cell_ranges or ())
-    except MergedCellsNotLoaded:
+    except (MergedCellsNotLoaded, MergedCellsNotSupported):
         return []
 
 

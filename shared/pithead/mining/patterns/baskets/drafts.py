@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pithead.data.cells import trimmed
 from pithead.data.dataset import Note, Partition
 from pithead.engine import codec
 from pithead.engine.arrays import Array
@@ -101,12 +102,6 @@ def encoded(text: pa.Array) -> tuple[Array, pa.Array]:
     if not pa.types.is_dictionary(text.type) or text.null_count:
         text = pc.dictionary_encode(text.cast(pa.string()), null_encoding="encode")
     return text.indices.to_numpy(), text.dictionary.cast(pa.string())
-
-
-def trimmed(text: pa.Array) -> pa.Array:
-    """Null where nothing is left."""
-    text = pc.utf8_trim_whitespace(text)
-    return pc.if_else(pc.equal(text, ""), None, text)
 
 
 def positions_in(keys: pa.Array, text: pa.Array) -> Array:

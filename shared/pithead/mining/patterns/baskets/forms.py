@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from pithead.data.dataset import Column, Dataset, Note, Partition
 from pithead.data.preparation.binning import Bins, fit_bins
+from pithead.data.reading.naming import names_code
 from pithead.engine.runner import Runner
 from pithead.errors import InputError
 from pithead.mining.patterns.baskets.guessing import BASKET, WHO, guess_long, named, repeats, separator_in
 from pithead.mining.patterns.baskets.params import BasketParams
 from pithead.mining.patterns.baskets.shapes import Lists, Long, Shape, Wide
-from pithead.mining.patterns.baskets.wide import NO, YES, absent_share, grouping_column
+from pithead.mining.patterns.baskets.wide import NO, YES, absent_share, cells_are_items, grouping_column
 
 _LONG_ONLY = ("basket", "item", "quantity", "item_name", "item_separator")
 _LEAST_ABSENT = 0.2
@@ -38,6 +39,13 @@ def find_shape(
         leading = [column.name for column in data.columns[:3] if column.type != "date"]
         if grouping := runner.map(grouping_column, [_largest(data)], leading)[0]:
             raise _may_be_long(grouping)
+        worded = len(shape.columns) > 2 and all(column.type == "category" for column in data.columns)
+        if worded and runner.map(cells_are_items, [_largest(data)], shape.columns)[0]:
+            raise InputError(
+                f'The cells look like items, so the header "{", ".join(data.names[:3])}" may be a basket. If it is, '
+                'read the file again without a header; if not, set baskets_from to "lines" or "attributes".',
+                "baskets_from",
+            )
     if shape.form == "attributes":
         columns = [data.column(name) for name in shape.columns]
         measured = [column.name for column in columns if column.type in ("number", "date")]
@@ -104,13 +112,22 @@ def _item_columns(data: Dataset, params: BasketParams, as_lines: bool) -> list[C
         rest = [column for column in data.columns if column.type != "date" and not named([column], BASKET + WHO)]
         return slots if _are_slots(slots) else rest
     columns = [column for column in data.columns if column.type in ("number", "category")]
-    labels = [column for column in columns if column.type == "category" and not _is_flag(column)]
-    if len(labels) == 1 and named(labels, BASKET + WHO) and not repeats(data, labels[0]):
+    labels = [column for column in columns if _labels_rows(data, column) or not _is_flag(column)]
+    if len(labels) == 1 and _labels_rows(data, labels[0]):
         columns.remove(labels[0])
     if not columns:
         _refuse_if_long(data, columns)
         raise InputError("Every column is an identifier, a date or free text. Choose the ones to use.", "columns")
     return columns
+
+
+def _labels_rows(data: Dataset, column: Column) -> bool:
+    """Whether a column names each row, in a file too short for its type to say so."""
+    if repeats(data, column) or _is_binary(column):
+        return False
+    first, *rest = data.columns
+    before_marks = column is first and column.type == "category" and len(rest) > 1 and all(map(_may_be_absent, rest))
+    return bool(before_marks or named([column], BASKET + WHO))
 
 
 def _refuse_if_long(data: Dataset, columns: list[Column]) -> None:
@@ -125,8 +142,7 @@ def _refuse_if_long(data: Dataset, columns: list[Column]) -> None:
     if groups and not (one_hot and len(columns) > 2):
         raise _may_be_long(groups[0].name)
     amounts = all(column.type != "number" or (column.maximum or 0) <= 10 for column in columns)
-    absences = all(column.type != "number" or column.minimum == 0 or column.gaps for column in columns)
-    if len(data.columns) == 2 and not (columns and one_hot and amounts and absences):
+    if len(data.columns) == 2 and not (columns and one_hot and amounts and all(map(_may_be_absent, columns))):
         raise _may_be_long(data.names[0])
 
 
@@ -139,9 +155,19 @@ def _may_be_long(column: str) -> InputError:
 
 
 def _is_flag(column: Column) -> bool:
+    # A product may be called "phone" or "key", which makes its amounts a category.
+    amounts = names_code(column.name) and all(re.fullmatch(r"\d", value) for value, _ in column.histogram)
+    return column.type == "number" or amounts or _is_binary(column)
+
+
+def _is_binary(column: Column) -> bool:
     if column.type == "number":
-        return True
+        return column.distinct <= 2 and (column.maximum or 0) <= 1
     return all(value.lower() in (*YES, *NO, "0", "1") for value, _ in column.histogram) and column.distinct <= 4
+
+
+def _may_be_absent(column: Column) -> bool:
+    return _is_binary(column) or (column.type == "number" and (column.minimum == 0 or column.gaps > 0))
 
 
 def _slot_stem(column: Column) -> str | None:
@@ -159,7 +185,7 @@ def _are_slots(columns: list[Column]) -> bool:
 def _has_absences(runner: Runner, data: Dataset, shape: Wide) -> bool:
     """Measurements are nearly all positive, or fall on both sides of zero; purchases are neither."""
     columns = [data.column(name) for name in shape.columns]
-    if all(column.type != "number" or (column.distinct <= 2 and (column.maximum or 0) <= 1) for column in columns):
+    if all(map(_is_binary, columns)):
         return True
     if sum((column.minimum or 0) < 0 for column in columns) > len(columns) / 2:
         return False

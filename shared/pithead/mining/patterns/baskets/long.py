@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pithead.data.cells import trimmed
 from pithead.data.dataset import Dataset, Note, Partition
 from pithead.data.rows import Rows
 from pithead.engine.arrays import Array, Bools
@@ -20,7 +21,6 @@ from pithead.mining.patterns.baskets.drafts import (
     encoded,
     merge_notes,
     merge_tallies,
-    trimmed,
 )
 from pithead.mining.patterns.baskets.item_names import count_namings, merge_namings
 from pithead.mining.patterns.baskets.shapes import Long

@@ -12,11 +12,12 @@ from pithead.engine.arrays import Array, Bools
 from pithead.engine.runner import step
 from pithead.engine.workspace import Workspace
 from pithead.mining.patterns.baskets.blocks import NO_DATE
-from pithead.mining.patterns.baskets.drafts import EXAMPLES, Draft, Tally, encoded, trimmed
+from pithead.mining.patterns.baskets.drafts import EXAMPLES, Draft, Tally, encoded
 from pithead.mining.patterns.baskets.shapes import Wide
 
 YES = ("true", "t", "yes", "y", "x", "✓")
 NO = ("false", "f", "no", "n", "-", "?")
+_ROWS_JUDGED = 2_000
 
 
 @step
@@ -47,6 +48,17 @@ def grouping_column(space: Workspace, partition: Partition, columns: list[str]) 
     return None
 
 
+@step
+def cells_are_items(space: Workspace, partition: Partition, columns: tuple[str, ...]) -> bool:
+    """Whether every column shares values with the others, yet no row holds one twice."""
+    rows = Rows.of(space, partition)
+    codes = encoded(pa.concat_arrays([rows.text(name)[:_ROWS_JUDGED] for name in columns]))[0].reshape(len(columns), -1)
+    if codes.shape[1] < 3 or not np.diff(np.sort(codes, axis=0), axis=0).all():
+        return False
+    columns_with = np.bincount(np.concatenate([np.unique(own) for own in codes]))
+    return bool(((columns_with[codes] > 1).mean(axis=1) > 0.5).all())
+
+
 def items_of(rows: Rows, shape: Wide) -> tuple[Array, Array, pa.Array, list[Note]]:
     """Each row's offset into the codes, the codes, the items they stand for, and what could not be read."""
     if shape.separator:
@@ -63,7 +75,7 @@ def items_of(rows: Rows, shape: Wide) -> tuple[Array, Array, pa.Array, list[Note
         else:
             own_codes, own_items = _values(rows, name, shape)
         if shape.form == "attributes":
-            own_items = pc.binary_join_element_wise(name, trimmed(own_items), "=")
+            own_items = pc.binary_join_element_wise(name, cells.trimmed(own_items), "=")
         codes[:, position] = own_codes.astype(np.int32) + start
         items.append(own_items)
         start += len(own_items)

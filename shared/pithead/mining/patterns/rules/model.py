@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pithead.data.cells import trimmed
 from pithead.data.dataset import ITEMS, Dataset
 from pithead.data.rows import Rows
 from pithead.engine.arrays import Array
@@ -15,7 +16,7 @@ from pithead.engine.runner import Runner
 from pithead.mining.contract import Comparison, Input, Model
 from pithead.mining.patterns.baskets import Baskets
 from pithead.mining.patterns.baskets.as_lines import as_lines
-from pithead.mining.patterns.baskets.drafts import encoded, positions_in, trimmed
+from pithead.mining.patterns.baskets.drafts import encoded, positions_in
 from pithead.mining.patterns.baskets.long import offsets_of
 from pithead.mining.patterns.baskets.shapes import Shape, Wide
 from pithead.mining.patterns.baskets.wide import items_of
