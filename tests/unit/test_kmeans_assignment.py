@@ -79,3 +79,12 @@ def test_distinct_rows_are_found_behind_many_equal_ones():
     rows = np.concatenate([np.zeros((5000, 2)), -np.zeros((5000, 2)), [[1, 2], [1, 2], [2, 1]]])
     assert distinct_rows(rows, 5).tolist() == [[0, 0], [1, 2], [2, 1]]
     assert distinct_rows(rows, 2).tolist() == [[0, 0], [1, 2]]
+
+
+@pytest.mark.parametrize("k", [1, 2, 6])
+def test_the_sse_of_weighted_rows_counts_their_weights(k):
+    random = np.random.default_rng(0)
+    rows, weights = random.normal(size=(500, 3)), random.integers(1, 4, 500)
+    centers = rows[:k] / 10
+    totals = Assignment(rows, k, np.empty(Assignment.size(rows, k), np.uint8), False, weights).totals(centers)
+    assert totals.sse == pytest.approx(squares(rows, centers).min(axis=1) @ weights)

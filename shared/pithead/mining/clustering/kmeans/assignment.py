@@ -57,6 +57,8 @@ class Assignment:
         digits, self._survey, self._centers, self._drift, self._sizes, self.labels, self._leads = views
         if not intact:
             self._survey[:] = survey(rows.reshape(-1))
+            if weights.max(initial=1) > 1:
+                self._survey[2] = (np.einsum("ij,ij->i", rows, rows) * weights).sum()
 
         least, greatest, self._squares = self._survey.tolist()
         places = min(max(1, math.ceil((greatest - least + 53) / self._bits)), _MOST_DIGITS)
