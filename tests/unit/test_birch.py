@@ -75,3 +75,9 @@ def test_reference_sets_come_near_their_best_sse(bench, name):
 def test_k_is_chosen(bench):
     values = np.random.default_rng(0).normal(np.repeat([0, 20, 40], 50))
     assert bench.run("birch", bench.dataset(pd.DataFrame({"x": values}))).summary["k"] == 3
+
+
+def test_k_is_chosen_as_for_kmeans(bench):
+    data = bench.dataset(reference_file("points/unbalance.txt"))
+    assert bench.run("birch", data).summary["k"] == bench.run("kmeans", data).summary["k"]
+    assert bench.run("birch", data, scale="none").summary["k"] == 8

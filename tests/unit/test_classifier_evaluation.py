@@ -345,3 +345,35 @@ def test_every_method_reads_free_text(bench, algorithm):
     result = run(bench, frame, algorithm, as_text=["note"], folds=0, **quick)
     rows = [{"note": "The visit was on a day with FEVER"}, {"note": "the visit was on a fine day"}]
     assert [row["label"] for row in bench.predict(result, rows)] == ["ill", "well"]
+
+
+def test_the_rows_of_one_store_among_hundreds_are_spread_over_the_folds(bench):
+    stores = np.random.default_rng(0).integers(200, size=5000)
+    frame = pd.DataFrame({"store": [f"s{n}x" for n in stores], "outcome": np.where(stores % 2, "odd", "even")})
+    assert run(bench, frame, folds=3).summary["accuracy"] > 0.99
+
+
+def test_a_file_of_codes_pasted_in_five_times_is_not_memorized(bench):
+    outcomes = np.random.default_rng(0).choice(["ill", "well"], 240)
+    frame = pd.concat([pd.DataFrame({"code": [f"s{n}x" for n in range(240)], "outcome": outcomes})] * 5)
+    assert run(bench, frame, folds=3, columns=["code"]).summary["accuracy"] < 0.6
+
+
+@pytest.mark.parametrize("algorithm", [*METHODS, "ensemble"])
+def test_every_classifier_takes_a_scale(algorithm):
+    assert find_algorithm(algorithm).params(target="outcome", scale="none").scale == "none"
+
+
+def test_a_compared_method_scores_as_it_does_alone(bench):
+    random = np.random.default_rng(0)
+    notes = [" ".join(f"word{n}" for n in random.zipf(1.5, 9) % 60) for _ in range(120)]
+    frame = patients(120).assign(notes=notes)
+    alone = run(bench, frame, "knn", folds=3, as_text=["notes"])
+    compared = run(bench, frame, "compare", methods=["knn"], folds=3, as_text=["notes"])
+    assert compared.summary["log_loss"] == alone.summary["log_loss"]
+
+
+def test_neighbors_refuse_a_distance_at_the_form(bench):
+    knn = find_algorithm("knn")
+    with pytest.raises(InputError, match="at least 3"):
+        knn.check(bench.dataset(patients()), knn.params(target="outcome", columns=["dose"], distance="pearson"))

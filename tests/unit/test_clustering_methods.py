@@ -229,3 +229,19 @@ def test_any_method_continues_the_segments_of_another(bench, method):
         row["cluster"] for row in bench.predict(first, probes)
     ]
     assert second.model.compare(first.model, data, bench.new_runner()).objections == ()
+
+
+@pytest.mark.parametrize(("method", "rows"), [("kmeans", 3000), ("kmedoids", 200), ("hierarchical", 200)])
+def test_rows_without_groups_are_not_cut_into_crumbs(bench, method, rows):
+    assert run(bench, method, np.random.default_rng(0).normal(size=(rows, 2))).summary["k"] <= 10
+
+
+def test_a_clique_cluster_whose_rows_all_go_to_another_keeps_its_number(bench):
+    random = np.random.default_rng(0)
+    spread = random.uniform(0, 100, (4000, 4))
+    values = np.r_[random.uniform(21, 29, (1500, 4)), spread[(abs(spread - 25) > 6).all(axis=1)]]
+    data = bench.dataset(pd.DataFrame(values).add_prefix("x"))
+    first = bench.run("clique", data, max_columns=2)
+    assert (bench.table(first, "clusters")["size"] == 0).any()
+    again = bench.run("clique", data, max_columns=2, retraining=True, previous=first.model)
+    assert again.model.numbers == first.model.numbers

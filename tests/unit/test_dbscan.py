@@ -95,3 +95,9 @@ def test_reference_counts(bench, name):
             case["noise"],
             case["core"],
         ]
+
+
+@pytest.mark.parametrize("scale", ["zscore", "none"])
+@pytest.mark.parametrize(("name", "k"), [("chameleon_t4_8k", 6), ("aggregation", 7), ("s1", 15)])
+def test_the_default_radius_keeps_close_shapes_apart(bench, name, k, scale):
+    assert bench.run("dbscan", bench.dataset(reference_file(f"points/{name}.txt")), scale=scale).summary["k"] == k

@@ -211,3 +211,7 @@ def test_iris_and_penguins(bench):
     columns = ["bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_mass_g"]
     summary = bench.run("kmeans", penguins, k=3, columns=columns, missing="drop").summary
     assert (summary["rows"], summary["sse"]) == (342, pytest.approx(379.3925, rel=1e-4))
+
+
+def test_a_hundred_clusters_on_a_grid_are_chosen_over_its_four_quarters(bench):
+    assert bench.run("kmeans", bench.dataset(reference_file("points/birch1.txt.gz"))).summary["k"] == 100

@@ -10,6 +10,7 @@ from pithead.data.dataset import Dataset, Note
 from pithead.engine.options import option
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
+from pithead.mining.charts import axis
 from pithead.mining.classification.evaluation import Study, check_task
 from pithead.mining.classification.layers import GradientParams
 from pithead.mining.classification.members import TITLES, Member, learner_for, refusal
@@ -110,7 +111,7 @@ def _chart(rows: list[dict[str, Any]], baseline: float) -> Chart:
         "hovertemplate": "%{y}: %{x:.1%}<extra></extra>",
     }
     layout = {
-        "xaxis": {"title": {"text": "Accuracy"}, "tickformat": ".1~%"},
+        "xaxis": axis("Accuracy", tickformat=".1~%"),
         "yaxis": {"type": "category", "autorange": "reversed"},
     }
     caption = f"All were tested on the same folds, and lines show the spread. Guessing gets {baseline:.1%}."

@@ -134,7 +134,7 @@ class Study:
             self._add_test_dataset(task.others["test"])
 
         self.excerpt = self._excerpt(data)
-        self.row_hash = hash_for(self.excerpt, data.rows)
+        self.row_hash = hash_for(self.excerpt, data)
         if task.retraining:
             data = self._hold_out_a_tenth(data)
         self.training = Training(data, self.target)
@@ -240,7 +240,7 @@ class Study:
 
     def _deal_folds(self) -> None:
         data, seed = self.training.data, self.params.seed
-        row_hash = hash_for(self.excerpt, data.rows)
+        row_hash = hash_for(self.excerpt, data)
         count = data.rows if self.params.folds == "loo" else self.params.folds
         folds, keys, copies = deal_folds(self.runner, data, self.target, row_hash, count, seed)
         if copies:
@@ -251,7 +251,7 @@ class Study:
         )
 
     def _columns_that_matter(self, shuffled: Floats) -> list[report.Influence]:
-        described = hash_for(self.excerpt, 0)
+        described = hash_for(self.excerpt, self.training.data)
         alone = {n: accuracy_alone(self.excerpt, c) for n, c in zip(described.names, described.columns, strict=True)}
         trials, *lost = shuffled.tolist()
         found = [

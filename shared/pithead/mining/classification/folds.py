@@ -21,6 +21,7 @@ from pithead.mining.classification.target import Target
 
 _MOST_DEALT = 300_000
 """Rows dealt one by one, smallest classes first. In larger classes, the hash alone is even enough."""
+_TWINS_AMONG_CODES = 10
 
 
 @record
@@ -75,17 +76,21 @@ def identities(rows: Rows, column: Measure | str) -> Array:
     return found
 
 
-def hash_for(excerpt: Excerpt, rows: int) -> RowHash:
+def hash_for(excerpt: Excerpt, data: Dataset) -> RowHash:
     """Repeats are natural if a typical row would have a twin by chance, were the columns independent."""
     columns = [Measure(name, pa.types.is_timestamp(values.type)) for name, values in excerpt.measured.items()]
     every: list[Measure | str] = [*columns, *excerpt.texts]
-    twins = float(rows)
+    twins, needed, size = float(data.rows), 1, len(excerpt.labels)
     for column in every:
-        shares = np.unique(identities(excerpt.rows, column), return_counts=True)[1] / len(excerpt.labels)
-        chance = float((shares**2).sum())
-        # Fine measurements and free text do not agree by chance, however few the sample makes them look.
-        twins *= chance if chance >= 0.01 else 0
-    return RowHash(tuple(every), by_position=twins >= 1)
+        counts = np.unique(identities(excerpt.rows, column), return_counts=True)[1]
+        chance = float((counts**2).sum()) / size**2
+        if chance < 0.01:
+            # Fine measurements and free text do not agree by chance, however few the sample makes them look.
+            # Codes, such as stores, do; but a file pasted in a few times looks the same, so it takes many twins.
+            is_code = isinstance(column, str) and data.column(column).type != "text"
+            chance, needed = chance - 1 / size if is_code else 0, _TWINS_AMONG_CODES
+        twins *= chance
+    return RowHash(tuple(every), by_position=twins >= needed)
 
 
 def hold_out(runner: Runner, data: Dataset, hashes: list[RowHash]) -> tuple[Dataset, Dataset]:

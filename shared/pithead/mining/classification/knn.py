@@ -20,8 +20,9 @@ from pithead.mining.classification.evaluation import Method, columns_of
 from pithead.mining.classification.knn_kernels import merge_nearest
 from pithead.mining.classification.parameters import ScaledParams
 from pithead.mining.classification.predictor import MODEL_TAB, Examples, Explanation, Predictor, Training
-from pithead.mining.distances import Distance, DistanceParams, Moments, fit_distance
+from pithead.mining.distances import Distance, DistanceParams, Moments, check_distance, fit_distance
 from pithead.mining.results import Text
+from pithead.mining.widths import expected_width
 
 MOST_ROWS = 200_000
 MOST_VALUES = 20_000_000
@@ -96,14 +97,8 @@ def learn(runner: Runner, training: Training, params: KnnParams) -> Neighbors:
 
 
 def limits(data: Dataset, params: KnnParams) -> None:
-    width = 0
-    for column in map(data.column, columns_of(data, params)):
-        if column.type == "text" or column.name in params.as_text:
-            width += params.max_words or 300
-        elif column.type in ("category", "identifier") or column.name in params.as_categories:
-            width += min(column.distinct, params.max_categories or 100)
-        else:
-            width += params.bins if column.name in params.binned else 1
+    width = expected_width(data, params, columns_of(data, params))
+    check_distance(params.distance, width)
     if data.rows > MOST_ROWS or data.rows * width > MOST_VALUES:
         raise InputError(
             f"Nearest neighbors keeps every row in its model, so it takes at most {MOST_ROWS:,} rows and "

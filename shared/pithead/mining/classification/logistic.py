@@ -16,6 +16,7 @@ from pithead.engine.codec import record
 from pithead.engine.options import option
 from pithead.engine.runner import Runner, step, whole_fit
 from pithead.engine.workspace import Workspace
+from pithead.mining.charts import axis
 from pithead.mining.classification.evaluation import Method
 from pithead.mining.classification.layers import GradientParams, weighted_sums
 from pithead.mining.classification.logistic_kernels import loss_and_gradient
@@ -164,7 +165,7 @@ def _coefficient_chart(names: pa.Array, classes: pa.Array, layer: Floats) -> Cha
         labels = [f"{name} → {of}" for name, of in zip(labels, classes.take(label).to_pylist(), strict=True)]
     bars = {"type": "bar", "orientation": "h", "x": layer.ravel()[shown].tolist(), "y": labels}
     toward = f'"{classes[0].as_py()}"' if len(classes) == 1 else "the class"
-    layout = {"xaxis": {"title": {"text": "Change in log-odds"}}, "yaxis": {"type": "category"}}
+    layout = {"xaxis": axis("Change in log-odds"), "yaxis": {"type": "category"}}
     caption = f"A bar to the right makes {toward} more likely. Numbers are in scaled units."
     return Chart("The largest coefficients", [bars], layout, caption, tab=MODEL_TAB)
 

@@ -27,7 +27,9 @@ def learner_for(name: str, params: GradientParams) -> Learner:
     """The method, with the columns and preparation that the job chose."""
     method = METHODS[name]
     shared = {
-        field: getattr(params, field) for field in GradientParams.model_fields if field in method.params.model_fields
+        field: getattr(params, field)
+        for field, declared in GradientParams.model_fields.items()
+        if field in method.params.model_fields and getattr(params, field) != declared.default
     }
     return Learner.of(
         method.learn, validate(method.params, shared | ({"method": "rainforest"} if name == "gini_tree" else {}))

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import field_validator
 
+from pithead.data.preparation.recipe import Scale
 from pithead.engine.options import REQUIRED, option
 from pithead.mining.contract import Params
 from pithead.mining.tabular import ColumnParams, TableParams
@@ -39,6 +40,13 @@ class _EvaluationParams(Params):
 
 class ClassifierParams(ColumnParams, _EvaluationParams):
     """For methods that no scale affects."""
+
+    scale: Scale = option(
+        "zscore",
+        "Scaling",
+        "Has no effect on this method. It is taken so that the same parameters suit every classifier.",
+        advanced=True,
+    )
 
 
 class ScaledParams(TableParams, ClassifierParams):

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.workspace import Part, Workspace
+from pithead.mining.charts import axis, line
 from pithead.mining.classification.predictor import MODEL_TAB, Explanation, Predictor
 from pithead.mining.classification.scores import Scores
 from pithead.mining.classification.target import Target
@@ -174,15 +175,15 @@ class Findings:
     def _importance_chart(self) -> Chart:
         shown = self.columns[:_COLUMNS_SHOWN][::-1]
         if shown[0].accuracy_lost is None:
-            values, axis = [column.accuracy_alone for column in shown], "Accuracy of the column alone"
+            values, title = [column.accuracy_alone for column in shown], "Accuracy of the column alone"
             caption = "There are too many columns to shuffle each in turn, so each is judged by itself."
         else:
-            values, axis = [column.accuracy_lost or 0.0 for column in shown], "Accuracy lost when shuffled"
+            values, title = [column.accuracy_lost or 0.0 for column in shown], "Accuracy lost when shuffled"
             rows = "rows the model had not seen" if self.shuffled_unseen else "the rows it was fitted to"
             caption = f"Measured on a sample of {rows}. Columns that say the same thing cover for each other."
         bars = {"type": "bar", "orientation": "h", "x": values, "y": [column.column for column in shown]}
         layout = {
-            "xaxis": {"title": {"text": axis}, "tickformat": ".1~%"},
+            "xaxis": axis(title, tickformat=".1~%"),
             "yaxis": {"type": "category", "ticksuffix": " "},
         }
         return Chart(
@@ -197,12 +198,8 @@ _INFLUENCE = pa.schema(
 
 def curve_chart(title: str, curves: dict[str, list[float]], x: str, y: str, caption: str = "", first: int = 1) -> Chart:
     """A method's progress, such as its loss by iteration."""
-    traces = []
-    for name, values in curves.items():
-        steps = np.unique(np.linspace(0, len(values) - 1, min(len(values), 500)).round().astype(int))
-        points = {"x": (steps + first).tolist(), "y": [values[place] for place in steps]}
-        traces.append({"type": "scatter", "mode": "lines" if len(values) > 1 else "markers", "name": name, **points})
-    layout = {"xaxis": {"title": {"text": x}}, "yaxis": {"title": {"text": y}}, "showlegend": len(curves) > 1}
+    traces = [line(name, first, values) for name, values in curves.items()]
+    layout = {"xaxis": axis(x), "yaxis": axis(y), "showlegend": len(curves) > 1}
     return Chart(title, traces, layout, caption, tab=MODEL_TAB)
 
 
@@ -226,8 +223,8 @@ def _confusion_chart(trial: Trial, tab: str) -> Chart:
         "ygap": 2,
     }
     layout = {
-        "xaxis": {"title": {"text": "Predicted"}, "type": "category", "showgrid": False},
-        "yaxis": {"title": {"text": "Actual"}, "type": "category", "showgrid": False, "autorange": "reversed"},
+        "xaxis": axis("Predicted", type="category", showgrid=False),
+        "yaxis": axis("Actual", type="category", showgrid=False, autorange="reversed"),
     }
     caption = "Right answers lie on the diagonal. Color shows the share of each actual class."
     if len(trial.target.classes) > _CLASSES_SHOWN:
@@ -258,8 +255,8 @@ def _roc_chart(trial: Trial, tab: str) -> Chart:
         )
     traces = [{"type": "scatter", "mode": "lines", **trace} for trace in [*traces, chance | {"showlegend": False}]]
     layout = {
-        "xaxis": {"title": {"text": "False alarms among other rows"}, "tickformat": ".0%", "range": [-0.01, 1.01]},
-        "yaxis": {"title": {"text": "Rows of the class found"}, "tickformat": ".0%", "range": [-0.01, 1.01]},
+        "xaxis": axis("False alarms among other rows", tickformat=".0%", range=[-0.01, 1.01]),
+        "yaxis": axis("Rows of the class found", tickformat=".0%", range=[-0.01, 1.01]),
         "showlegend": True,
         "legend": {"x": 1, "xanchor": "right", "y": 0.02, "yanchor": "bottom", "orientation": "v"},
     }

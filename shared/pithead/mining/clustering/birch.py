@@ -18,12 +18,13 @@ from pithead.engine.runner import step
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
 from pithead.mining.clustering import birch_kernels as kernels
+from pithead.mining.clustering.common import require_rows
 from pithead.mining.clustering.conclusion import conclude
 from pithead.mining.clustering.kmeans import report
 from pithead.mining.clustering.kmeans.choosing import choose_k
 from pithead.mining.clustering.kmeans.lloyd import Stop
 from pithead.mining.clustering.kmeans.model import CentersModel
-from pithead.mining.clustering.kmeans.points import Partitioned, require_distinct, require_rows
+from pithead.mining.clustering.kmeans.points import Partitioned, require_distinct
 from pithead.mining.clustering.kmeans.search import Search, best_start, refit
 from pithead.mining.clustering.kmeans.starts import StoredSample
 from pithead.mining.contract import Algorithm, Result, Task

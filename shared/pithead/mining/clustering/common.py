@@ -12,7 +12,8 @@ from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
 from pithead.mining.distances import Distance, DistanceParams, Moments, check_distance, fit_distance
 from pithead.mining.distances_kernels import to_each
-from pithead.mining.tabular import DescribedParams, TableParams, choose_columns, prepare
+from pithead.mining.tabular import DescribedParams, prepare
+from pithead.mining.widths import expected_width
 
 
 class MeasuredParams(DistanceParams, DescribedParams):
@@ -23,29 +24,19 @@ def identifiers_of(data: Dataset) -> list[str]:
     return [column.name for column in data.columns if column.type == "identifier"]
 
 
-def expected_width(data: Dataset, params: TableParams) -> int:
-    """About how many features the chosen columns will make. It reads no rows."""
-    width = 0
-    for column in map(data.column, choose_columns(data, params)):
-        if column.name in params.binned:
-            width += params.bins
-        elif column.name in params.as_categories or (column.type == "category" and column.name not in params.as_text):
-            width += 1 if column.name in params.as_numbers else min(column.distinct, params.max_categories or 100)
-        elif column.name in params.as_text or (column.type == "text" and column.name not in params.as_numbers):
-            width += params.max_words or 300
-        else:
-            width += 1
-    return width
-
-
 def check_measured(data: Dataset, params: MeasuredParams, k: int | None = None) -> None:
     check_distance(params.distance, expected_width(data, params))
-    if k is not None and k > data.rows:
-        raise too_few_rows(k, data.rows, "rows")
+    require_rows(data, k or 1)
 
 
-def too_few_rows(k: int, count: int, kind: str = "distinct rows") -> InputError:
-    return InputError(f"k is {k:,}, but the data has only {count:,} {kind}. Choose a k of at most {count:,}.", "k")
+def require_rows(data: Dataset, k: int) -> None:
+    if k > data.rows:
+        raise too_few_rows(k, data.rows, "row")
+
+
+def too_few_rows(k: int, count: int, kind: str = "distinct row") -> InputError:
+    rows = f"{count:,} {kind}{'s' * (count != 1)}"
+    return InputError(f"k is {k:,}, but the data has only {rows}. Choose a k of at most {count:,}.", "k")
 
 
 def prepare_measured(

@@ -108,7 +108,7 @@ def conclude(
 def _numbered(task: Task[P], labelled: list[tuple[Block, str | Labeller]], model: ClusterModel) -> ClusterModel:
     if not isinstance(task.previous, ClusterModel):
         return replace(model, numbers=tuple(range(model.k)), unused=model.k)
-    moves = task.runner.fold(count_moves, Moves.merge, labelled, task.previous)
+    moves = task.runner.fold(count_moves, Moves.merge, labelled, task.previous, model)
     unused = max(task.previous.unused, task.unused_segment)
     numbers = continue_numbers(moves, model.k, unused).tolist()
     return replace(model, numbers=tuple(numbers), unused=max(unused, max(numbers, default=-1) + 1))
@@ -172,9 +172,10 @@ def label_block(space: Workspace, block: Block, model: ClusterModel) -> str:
 
 
 @step
-def count_moves(space: Workspace, item: tuple[Block, str | Labeller], earlier: ClusterModel) -> Moves:
-    _, before = earlier.label_rows(Rows.of(space, item[0].partition))
-    return Moves.of(earlier.number(before), _labels(space, *item))
+def count_moves(
+    space: Workspace, item: tuple[Block, str | Labeller], earlier: ClusterModel, later: ClusterModel
+) -> Moves:
+    return later.moves_from(earlier, Rows.of(space, item[0].partition), _labels(space, *item))
 
 
 @step

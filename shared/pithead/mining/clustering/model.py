@@ -12,6 +12,7 @@ from pithead.data.rows import Rows
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner
+from pithead.mining.clustering.matching import Moves
 from pithead.mining.contract import Comparison, Input, Model
 from pithead.mining.distances import Distance
 from pithead.mining.tabular import inputs_of
@@ -79,6 +80,10 @@ class ClusterModel(Model):
         """Prepares rows and labels them. One that cannot be scored is noise."""
         prepared = self.preparation.transform(rows)
         return prepared.matrix, np.where(prepared.usable, self.label(prepared.matrix), NOISE)
+
+    def moves_from(self, earlier: "ClusterModel", rows: Rows, labels: Ints) -> Moves:
+        """From the earlier model's numbers to this one's `labels`: the evidence that clusters are matched by."""
+        return Moves.of(earlier.number(earlier.label_rows(rows)[1]), labels)
 
     def compare(self, earlier: Model, data: Dataset, runner: Runner) -> Comparison:
         from pithead.mining.clustering.comparison import compare

@@ -12,11 +12,12 @@ from pithead.data.dataset import Dataset
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.options import option
 from pithead.errors import InputError
-from pithead.mining.clustering.common import expected_width, measure_moments
+from pithead.mining.clustering.common import measure_moments
 from pithead.mining.clustering.hierarchical.dendrogram import Dendrogram
 from pithead.mining.contract import Algorithm, Result, Task
 from pithead.mining.results import Chart, Fact, Facts, Grid, Text, beside, stored_table
 from pithead.mining.tabular import TableParams, prepare
+from pithead.mining.widths import expected_width
 
 MAX_WIDTH = 1000
 

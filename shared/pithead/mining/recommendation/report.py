@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pithead.engine.arrays import Ints
+from pithead.mining.charts import axis
 from pithead.mining.recommendation.evaluation import HISTORIES, Fold, liked_from
 from pithead.mining.recommendation.lookups import TO_ITEM, TO_USER
 from pithead.mining.recommendation.model import Recommender
@@ -121,8 +122,8 @@ def _errors_by_history(total: Fold) -> Chart:
         heights = np.sqrt(errors.squared[some] / errors.counts[some]).tolist()
         traces.append({"type": "bar", "name": _NAMES[name], "x": labels[some].tolist(), "y": heights})
     layout: dict[str, Any] = {
-        "xaxis": {"title": {"text": "The user's other ratings"}},
-        "yaxis": {"title": {"text": "RMSE"}},
+        "xaxis": axis("The user's other ratings"),
+        "yaxis": axis("RMSE"),
     }
     layout["legend"] = {"orientation": "h", "y": 1.12}
     return Chart("Error by how much is known of the user", traces, layout, "Lower is better.")
@@ -134,6 +135,6 @@ def _histogram(model: Recommender) -> Chart:
     if len(levels) > 40:
         counts, edges = np.histogram(values, 20)
         levels = (edges[:-1] + edges[1:]) / 2
-    layout = {"xaxis": {"title": {"text": "Rating"}}, "yaxis": {"title": {"text": "Ratings"}}, "showlegend": False}
+    layout = {"xaxis": axis("Rating"), "yaxis": axis("Ratings"), "showlegend": False}
     trace = {"type": "bar", "x": levels.tolist(), "y": counts.tolist()}
     return Chart("The ratings given", [trace], layout, f"The mean is {model.predictor.biases.mean:.3g}.")

@@ -18,7 +18,7 @@ from pithead.engine.options import option
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
-from pithead.mining.clustering.common import MeasuredParams, check_measured, expected_width, prepare_measured
+from pithead.mining.clustering.common import MeasuredParams, check_measured, prepare_measured
 from pithead.mining.clustering.conclusion import conclude
 from pithead.mining.clustering.dbscan.cores import Clusters, Density, find_clusters
 from pithead.mining.clustering.dbscan.radius import k_distance_chart, k_distances, knee_of, settle
@@ -27,6 +27,7 @@ from pithead.mining.clustering.kdtree import NearestRowModel, Tree, nearest_labe
 from pithead.mining.clustering.model import NOISE
 from pithead.mining.contract import Algorithm, Result, Task
 from pithead.mining.results import Fact, Section, Text
+from pithead.mining.widths import expected_width
 
 NARROW = 10
 """Up to this many columns, a tree finds neighbors quickly. Beyond it, nearly every pair must be measured."""

@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
-from operator import itemgetter
 
 import numpy as np
 
 from pithead.engine.arrays import Floats, random_for
 from pithead.engine.runner import Runner, step, whole_fit
 from pithead.engine.workspace import Workspace
+from pithead.mining.charts import axis
 from pithead.mining.clustering.dbscan.cores import Density, find_clusters
 from pithead.mining.clustering.dbscan.regions import Region
-from pithead.mining.clustering.explain.plots import axis
 from pithead.mining.distances import Distance
 from pithead.mining.results import Chart
 
@@ -46,20 +45,29 @@ def knee_of(reaches: Floats) -> float:
 
 
 def settle(runner: Runner, regions: Sequence[Region], knee: Density) -> float:
-    """Tries radii around the knee, and takes the middle of the longest run that gives the same number of clusters.
+    """Tries radii around the knee, for a run that gives the same number of clusters, and takes its middle.
 
-    The knee alone leaves gaps in thin clusters, which then fall into pieces.
+    The knee alone can break thin clusters, or bridge close ones. Since any radius wide enough to merge clusters is
+    steady too, a short run with more clusters beats a long one with few.
     """
-    radii = [_typable(knee.eps * 1.12**power) for power in range(-2, 7)]
+    radii = [_typable(knee.eps * 1.06**power) for power in range(-5, 13)]
     counts = runner.fits(count_clusters, [replace(knee, eps=eps) for eps in radii], True, list(regions))
-    runs = [[eps for _, eps in run] for k, run in groupby(zip(counts, radii, strict=True), itemgetter(0)) if k > 1]
-    longest = max(runs, key=len, default=[])
-    return longest[len(longest) // 2] if len(longest) >= 3 else knee.eps
+    runs = [(k, list(run)) for k, run in groupby(range(len(radii)), lambda n: counts[n][0])]
+    steady = [(k * k * len(run), run) for k, run in runs if k > 1 and len(run) >= 3]
+    if not steady:
+        return knee.eps
+    _, run = max(steady)
+    fewest_specks = min(counts[n][1] for n in run)
+    cleanest = [radii[n] for n in run if counts[n][1] == fewest_specks]
+    return cleanest[len(cleanest) // 2]
 
 
 @whole_fit
-def count_clusters(runner: Runner, density: Density, regions: list[Region]) -> int:
-    return find_clusters(runner, regions, density).k
+def count_clusters(runner: Runner, density: Density, regions: list[Region]) -> tuple[int, int]:
+    """The clusters with at least `min_points` core rows, and the smaller specks, which come and go by chance."""
+    clusters = find_clusters(runner, regions, density)
+    sizes = np.bincount(np.concatenate([clusters.labelled(runner.space, n)[1] for n in range(len(regions))]))
+    return int((sizes >= density.min_points).sum()), int((sizes < density.min_points).sum())
 
 
 def _typable(eps: float) -> float:

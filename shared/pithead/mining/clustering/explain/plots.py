@@ -6,6 +6,7 @@ import numpy as np
 
 from pithead.data.preparation import Preparation
 from pithead.engine.arrays import Floats, Ints
+from pithead.mining.charts import axis
 from pithead.mining.clustering.explain.profiles import is_date
 from pithead.mining.results import Chart
 
@@ -17,10 +18,6 @@ _MOST_PROJECTED = 200
 
 def segment_name(number: int) -> str:
     return f"Cluster {number}" if number >= 0 else "Noise"
-
-
-def axis(title: str, **settings: Any) -> dict[str, Any]:
-    return {"title": {"text": title}, **settings}
 
 
 def column_axis(preparation: Preparation, feature: int) -> tuple[float, dict[str, Any]]:

@@ -20,9 +20,11 @@ from pithead.engine.options import option
 from pithead.engine.runner import step
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
+from pithead.mining.charts import axis, line
+from pithead.mining.clustering.common import require_rows
 from pithead.mining.clustering.conclusion import conclude
+from pithead.mining.clustering.explain.choice import chart_by_k
 from pithead.mining.clustering.explain.findings import QUALITY, Findings
-from pithead.mining.clustering.explain.plots import axis
 from pithead.mining.clustering.gaussian_mixture import search
 from pithead.mining.clustering.gaussian_mixture.em import (
     Covariance,
@@ -36,7 +38,7 @@ from pithead.mining.clustering.gaussian_mixture.em import (
 )
 from pithead.mining.clustering.kmeans import report
 from pithead.mining.clustering.kmeans.lloyd import Stop
-from pithead.mining.clustering.kmeans.points import require_distinct, require_rows
+from pithead.mining.clustering.kmeans.points import require_distinct
 from pithead.mining.clustering.kmeans.starts import draw_sample, sample_size
 from pithead.mining.clustering.model import ClusterModel
 from pithead.mining.contract import Algorithm, Result, Task
@@ -144,7 +146,7 @@ def _result(found: Findings, fitted: Fitted, shape: Shape, trials: list[search.T
     bic = fitted.bic(shape, rows)
     sections = _choice_sections(trials) if len(trials) > 1 else []
     layout = {"xaxis": axis("Iteration"), "yaxis": axis("Log-likelihood of a row")}
-    sections.append(Chart("Fit by iteration", [report.line("EM", 0, fitted.curve)], layout, tab=QUALITY))
+    sections.append(Chart("Fit by iteration", [line("EM", 0, fitted.curve)], layout, tab=QUALITY))
 
     order = np.argsort(model.numbers)
     names = [feature.name for feature in model.preparation.features]
@@ -188,8 +190,8 @@ def _choice_sections(trials: list[search.Trial]) -> list[Section]:
     charged = "Lower is better. It adds a charge for rows that could belong to several components."
     return [
         Text(f"{text} Set k to use another.", "Choosing k"),
-        report.chart_by_k("BIC", ks, [trial.bic for trial in trials], chosen, about),
-        report.chart_by_k("BIC with overlap", ks, [trial.score for trial in trials], chosen, charged),
+        chart_by_k("BIC", ks, [trial.bic for trial in trials], chosen, about),
+        chart_by_k("BIC with overlap", ks, [trial.score for trial in trials], chosen, charged),
     ]
 
 

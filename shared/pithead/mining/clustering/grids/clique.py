@@ -5,29 +5,32 @@ columns. The coordinator joins dense units into clusters and covers each with bo
 """
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
 
 from pithead.data.dataset import Dataset
 from pithead.data.preparation import Block, NumberEncoder, Preparation, sample_rows
-from pithead.engine.arrays import Floats, Ints, random_for
+from pithead.data.rows import Rows
+from pithead.engine.arrays import Bools, Floats, Ints, random_for
 from pithead.engine.codec import record
 from pithead.engine.options import option
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
-from pithead.mining.clustering.common import expected_width
 from pithead.mining.clustering.conclusion import conclude
 from pithead.mining.clustering.explain.findings import Findings
 from pithead.mining.clustering.explain.plots import column_axis, scatter
 from pithead.mining.clustering.explain.profiles import show
 from pithead.mining.clustering.grids.subspaces import SubspaceCluster, clusters_of
 from pithead.mining.clustering.grids.units import Intervals, find_dense_units
+from pithead.mining.clustering.matching import Moves
 from pithead.mining.clustering.model import NOISE, ClusterModel
 from pithead.mining.contract import Algorithm, Result, Task
 from pithead.mining.results import Chart, Fact, Grid, Section, Text, stored_table
 from pithead.mining.tabular import DescribedParams, prepare
+from pithead.mining.widths import expected_width
 
 MAX_WIDTH = 60
 MAX_CLUSTERS = 100
@@ -71,6 +74,24 @@ class CliqueModel(ClusterModel):
         for label in reversed(range(self.k)):
             labels[self.clusters[label].holds(places)] = label
         return labels
+
+    def moves_from(self, earlier: ClusterModel, rows: Rows, labels: Ints) -> Moves:
+        """Clusters in the same columns also count the rows they share, as one may lose all its rows to others."""
+        moves = super().moves_from(earlier, rows, labels)
+        if not isinstance(earlier, CliqueModel):
+            return moves
+        pairs = product(zip(earlier.numbers, earlier._members(rows), strict=True), enumerate(self._members(rows)))
+        shared = [
+            (number, label, count)
+            for (number, (old_columns, before)), (label, (columns, after)) in pairs
+            if old_columns == columns and (count := np.count_nonzero(before & after))
+        ]
+        return moves.merge(Moves(*np.array(shared, np.int64).reshape(-1, 3).T))
+
+    def _members(self, rows: Rows) -> list[tuple[set[str], Bools]]:
+        """Each cluster's columns, and the rows inside it."""
+        places, features = self.intervals.of(self.preparation.transform(rows).matrix), self.preparation.features
+        return [({features[n].name for n in cluster.columns}, cluster.holds(places)) for cluster in self.clusters]
 
 
 def fit(task: Task[CliqueParams]) -> Result:

@@ -10,12 +10,14 @@ from pithead.engine.arrays import Bools, Floats, Ints
 from pithead.engine.codec import record
 from pithead.engine.options import option
 from pithead.errors import InputError
-from pithead.mining.clustering.common import by_size, components, expected_width
-from pithead.mining.clustering.explain.plots import axis, column_axis
+from pithead.mining.charts import axis
+from pithead.mining.clustering.common import by_size, components
+from pithead.mining.clustering.explain.plots import column_axis
 from pithead.mining.clustering.grids.lattice import Lattice, add_up, find
 from pithead.mining.clustering.model import NOISE, ClusterModel
 from pithead.mining.results import Chart, Fact
 from pithead.mining.tabular import DescribedParams
+from pithead.mining.widths import expected_width
 
 MAX_WIDTH = 6
 REFIT_SHARE = 0.7

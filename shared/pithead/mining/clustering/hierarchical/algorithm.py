@@ -87,7 +87,8 @@ def fit(task: Task[HierarchicalParams]) -> Result:
     tree, order = Tree.of(leaves.seeds)
     with runner.stage("Choosing k", 0.7, 0.8):
         scores = {} if params.k else _score_cuts(runner, blocks, distance, dendrogram, (tree, order), params.seed)
-    k = params.k or best_k(scores)
+    scored_rows = min(preparation.rows, _SAMPLED_ROWS)
+    k = params.k or best_k(scores, scored_rows)
     labels = dendrogram.cut(k)
     model = NearestRowModel(preparation, k, tree, labels[order], distance=distance, any_shape=linkage == "single")
 
@@ -107,7 +108,7 @@ def fit(task: Task[HierarchicalParams]) -> Result:
     return found.result(
         {"linkage": linkage, "micro_clusters": None if exact else dendrogram.leaves},
         {"merges": stored_table(runner.space, "Merges", dendrogram.table(), description=about, order=("-height",))},
-        [choice_chart(scores, k, min(preparation.rows, _SAMPLED_ROWS))] if scores else [],
+        [choice_chart(scores, k, scored_rows)] if scores else [],
         [Fact("Linkage", linkage.capitalize(), detail)],
         leading=[chart],
     )

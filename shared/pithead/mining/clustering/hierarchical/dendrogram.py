@@ -8,8 +8,9 @@ import pyarrow as pa
 
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
+from pithead.mining.charts import axis
 from pithead.mining.clustering.common import by_size
-from pithead.mining.clustering.explain.plots import axis, segment_name
+from pithead.mining.clustering.explain.plots import segment_name
 from pithead.mining.clustering.hierarchical import kernels
 from pithead.mining.distances import Distance
 from pithead.mining.distances_kernels import to_each

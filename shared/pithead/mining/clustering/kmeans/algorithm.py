@@ -19,12 +19,13 @@ from pithead.engine.arrays import Floats
 from pithead.engine.options import option
 from pithead.engine.runner import Runner, whole_fit
 from pithead.errors import InputError
+from pithead.mining.clustering.common import require_rows
 from pithead.mining.clustering.conclusion import conclude
 from pithead.mining.clustering.kmeans import report
 from pithead.mining.clustering.kmeans.choosing import choose_k
 from pithead.mining.clustering.kmeans.lloyd import Solution, Stop, dissolve, lloyd
 from pithead.mining.clustering.kmeans.model import CentersModel
-from pithead.mining.clustering.kmeans.points import NearestOf, Partitioned, require_distinct, require_rows
+from pithead.mining.clustering.kmeans.points import NearestOf, Partitioned, require_distinct
 from pithead.mining.clustering.kmeans.search import Search, best_start, refit
 from pithead.mining.clustering.kmeans.starts import Init, draw_sample, sample_size
 from pithead.mining.contract import Algorithm, Result, Task

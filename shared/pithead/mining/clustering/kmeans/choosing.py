@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pithead.data.preparation import Block, sample_rows
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, whole_fit
+from pithead.mining.clustering.explain.choice import CLOSE, FEW, best_k
 from pithead.mining.clustering.explain.quality import silhouettes
 from pithead.mining.clustering.kmeans.assignment import nearest_centers
 from pithead.mining.clustering.kmeans.lloyd import Stop
@@ -13,15 +14,13 @@ from pithead.mining.clustering.kmeans.search import Search, start_on
 from pithead.mining.clustering.kmeans.starts import StoredSample
 from pithead.mining.distances import Distance
 
-FEW = 10
-"""Every k up to this is tried."""
 MOST = 250
 
 _PROBING = 3
+_ROWS_A_CLUSTER = 20
+"""With fewer, an elbow can be the luck of a fit."""
 _HOLDS_UP = 0.7
 """The range widens while the silhouette at its end is at least this share of the best."""
-_CLOSE = 0.03
-"""Silhouettes nearer than this are a tie."""
 
 
 @record
@@ -65,21 +64,24 @@ def choose_k(runner: Runner, blocks: Sequence[Block], sample: StoredSample, seed
         attempt(sorted(between))
 
     sampled = len(probes) < sum(block.rows for block in blocks)
-    return Choice(_recommend(trials), [trials[k] for k in sorted(trials)], sampled)
+    return Choice(_recommend(trials, len(probes)), [trials[k] for k in sorted(trials)], sampled)
 
 
-def _recommend(trials: dict[int, Trial]) -> int:
-    """The best silhouette wins. A tie goes to a clearly sharper elbow in the SSE, or else to few clusters."""
-    best, best_of_few = _best(trials), _best(trials, FEW)
-    tied = [k for k in sorted(trials) if trials[k].silhouette >= best.silhouette - _CLOSE]
+def _recommend(trials: dict[int, Trial], rows: int) -> int:
+    """The best silhouette wins, unless one that ties with it has a clearly sharper elbow in the SSE."""
+    best = _best(trials).k
+    if _elbow(trials, best) < 3 or best * _ROWS_A_CLUSTER > rows:
+        best = best_k({k: trials[k].silhouette for k in sorted(trials)}, rows)
+    tied = [k for k in sorted(trials) if trials[k].silhouette >= trials[best].silhouette - CLOSE]
+    if best <= FEW:
+        # Among many clusters, the luck of a fit makes small elbows, which are no reason to leave few.
+        tied = [k for k in tied if k <= FEW or (k - 1 in trials and trials[k].sse < 0.9 * trials[k - 1].sse)]
     sharpest = max(tied, key=lambda k: _elbow(trials, k))
-    if _elbow(trials, sharpest) > max(3, 1.5 * _elbow(trials, best.k)):
-        return sharpest
-    return best_of_few.k if best_of_few.k in tied and _elbow(trials, best.k) < 3 else best.k
+    return sharpest if _elbow(trials, sharpest) > max(3, 1.5 * _elbow(trials, best)) else best
 
 
-def _best(trials: dict[int, Trial], up_to: int = MOST) -> Trial:
-    return max((trials[k] for k in sorted(trials) if k <= up_to), key=lambda trial: trial.silhouette)
+def _best(trials: dict[int, Trial]) -> Trial:
+    return max((trials[k] for k in sorted(trials)), key=lambda trial: trial.silhouette)
 
 
 def _elbow(trials: dict[int, Trial], k: int) -> float:

@@ -9,13 +9,12 @@ from typing import Protocol
 
 import numpy as np
 
-from pithead.data.dataset import Dataset
 from pithead.data.preparation import Block
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
-from pithead.errors import InputError
+from pithead.mining.clustering.common import too_few_rows
 from pithead.mining.clustering.kmeans.assignment import Assignment, Totals, nearest_squares
 
 Ranked = tuple[Floats, Floats]
@@ -158,16 +157,9 @@ def distinct_rows(rows: Floats, count: int) -> Floats:
     return found
 
 
-def require_rows(data: Dataset, k: int) -> None:
-    if k > data.rows:
-        rows = "1 row" if data.rows == 1 else f"{data.rows:,} rows"
-        raise InputError(f"k is {k:,}, but the dataset has only {rows}. Lower k.", "k")
-
-
 def require_distinct(points: Points, k: int) -> Floats:
     """`k` different rows, or an `InputError`."""
     found = points.distinct(k)
     if len(found) < k:
-        rows = "1 distinct row" if len(found) == 1 else f"{len(found):,} distinct rows"
-        raise InputError(f"k is {k:,}, but these columns have only {rows}. Lower k, or use more columns.", "k")
+        raise too_few_rows(k, len(found))
     return found

@@ -1,7 +1,6 @@
 """What k-means adds to the family's result: its centers, its descent, and how k was chosen."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,14 +8,13 @@ import pyarrow as pa
 from pithead.data.dataset import Note
 from pithead.data.preparation import NumberEncoder, Preparation
 from pithead.engine.arrays import Array, Floats
+from pithead.mining.charts import axis, line
+from pithead.mining.clustering.explain.choice import chart_by_k
 from pithead.mining.clustering.explain.findings import QUALITY, Findings
-from pithead.mining.clustering.explain.plots import axis
 from pithead.mining.clustering.kmeans.choosing import Choice
 from pithead.mining.clustering.kmeans.lloyd import Solution
 from pithead.mining.contract import Result
 from pithead.mining.results import Chart, Fact, Section, Table, Text, beside, stored_table
-
-_MOST_POINTS = 2000
 
 
 def result(
@@ -81,7 +79,7 @@ def choice_sections(choice: Choice | None) -> list[Section]:
     if rivals:
         rival = max(rivals, key=lambda trial: trial.silhouette)
         if rival.silhouette > chosen.silhouette:
-            text += f" {rival.k} scores about the same, {rival.silhouette:.2f}, but the SSE speaks less for it."
+            text += f" {rival.k} scores {rival.silhouette:.2f}, too small a lead to count."
         else:
             text += f" The next best is {rival.k}, with {rival.silhouette:.2f}."
     scored, ks = trials[1:], [trial.k for trial in trials]
@@ -92,35 +90,3 @@ def choice_sections(choice: Choice | None) -> list[Section]:
             "SSE", ks, [trial.sse for trial in trials], chosen.k, "It always falls; look for where it levels off."
         ),
     ]
-
-
-def chart_by_k(score: str, ks: list[int], values: list[float], chosen: int, caption: str) -> Chart:
-    """A score against the number of clusters, with a ring round the chosen one."""
-    hover = {"hovertemplate": "k = %{x}: %{y:.4~g}<extra></extra>"}
-    curve = {"type": "scatter", "mode": "lines+markers", "name": score, "x": ks, "y": values, **hover}
-    ring = {
-        "type": "scatter",
-        "mode": "markers",
-        "name": "Chosen",
-        "x": [chosen],
-        "y": [value for k, value in zip(ks, values, strict=True) if k == chosen],
-        "marker": {"size": 16, "symbol": "circle-open", "line": {"width": 2}},
-        **hover,
-    }
-    ticks = {"type": "log", "tickvals": [1, 2, 5, 10, 20, 50, 100, 200]}
-    across = axis("k", **(ticks if ks[-1] > 40 else {"dtick": 1 if ks[-1] <= 12 else 5}))
-    # On a plain scale, the first steep falls would flatten all the rest.
-    up = axis(score, **({"type": "log", "dtick": 1} if max(values) > 100 * min(values) > 0 else {}))
-    return Chart(f"{score} by k", [curve, ring], {"xaxis": across, "yaxis": up, "showlegend": False}, caption)
-
-
-def line(name: str, first: int, values: list[float]) -> dict[str, Any]:
-    shown = sorted({*range(0, len(values), 1 + len(values) // _MOST_POINTS), len(values) - 1})
-    mode = "lines+markers" if len(values) <= 60 else "lines"
-    return {
-        "type": "scatter",
-        "mode": mode,
-        "name": name,
-        "x": [first + n for n in shown],
-        "y": [values[n] for n in shown],
-    }

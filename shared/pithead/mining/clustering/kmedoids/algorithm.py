@@ -87,7 +87,8 @@ def fit(task: Task[KMedoidsParams]) -> Result:
         preparation, blocks, distance = prepare_measured(runner, task.data, params)
     with runner.stage("Choosing k", 0.1, 0.3):
         scores = {} if params.k else _score_each_k(runner, blocks, distance, params)
-    k = params.k or best_k(scores)
+    scored_rows = min(preparation.rows, _CHOICE_ROWS)
+    k = params.k or best_k(scores, scored_rows)
 
     size = min(preparation.rows, max(4 * k, int(math.sqrt(_PASS_WORK / (preparation.width + 6)))))
     restarts = params.restarts or (20 if size <= 1000 else 4 if size == preparation.rows else 6)
@@ -117,7 +118,7 @@ def fit(task: Task[KMedoidsParams]) -> Result:
     searched = "all rows" if size == preparation.rows else f"samples of {size:,} rows, scored on all"
     sections: list[Section] = [Grid("Medoids", found.space.read_part(table.parts[0]).slice(0, 30), table.description)]
     if scores:
-        sections.append(choice_chart(scores, k, min(preparation.rows, _CHOICE_ROWS)))
+        sections.append(choice_chart(scores, k, scored_rows))
     return found.result(
         {"loss": float(losses[best]), "restarts": restarts, "searched_rows": size},
         {"medoids": table},
@@ -167,7 +168,8 @@ def _score_each_k(
         starts = [Start(key, k, params.seed) for k in range(low, min(high, max(2, len(values) // 3)) + 1)]
         found = runner.map(score_k, starts, distance, params.init) if starts else []
         scores |= {start.k: score for start, score in zip(starts, found, strict=True) if score is not None}
-        if high not in scores or (best_k(scores) <= high // 2 and scores[high] < max(scores.values()) - 0.08):
+        behind = scores.get(high, 0) < max(scores.values(), default=0) - 0.08
+        if high not in scores or (behind and best_k(scores, len(values)) <= high // 2):
             break
         low = high + 1
     return scores
