@@ -108,6 +108,8 @@ def test_a_job_with_no_model_has_a_report_too(server, customers):
     assert "Done." in server.client.run("chain", customers).export("report.html")
 
 
-def test_the_api_reference_lists_the_routes(page):
+def test_the_api_reference_lists_the_routes_and_follows_the_theme(page):
     page.goto("/reference")
     expect(page.locator("#reference")).to_contain_text("Submit a job")
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator(".swagger-ui").first).to_have_css("color", "rgb(228, 230, 230)")

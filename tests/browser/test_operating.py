@@ -101,11 +101,20 @@ def test_a_model_scores_a_row_and_a_file_without_touching_its_training_data(page
     expect(page.locator("#prediction")).to_contain_text(f"Cluster {expected['cluster']}")
 
     choose_file(page, "customers.csv", pd.DataFrame([row] * 3).to_csv(index=False))
-    link(page, "Predictions").click()
     page.wait_for_url("**/tables/predictions")
+    expect(page.locator(".facts")).to_contain_text("Rows scored")
     scored = pd.read_csv(io.StringIO(page.request.get(f"{page.url}.csv").text()))
     assert scored.cluster.tolist() == [expected["cluster"]] * 3
     assert server.client.dataset("customers").version == 1
+
+
+def test_a_category_is_picked_from_its_values(page, server):
+    job = server.client.run("naive_bayes", server.upload("sky,play\n" + "sun,yes\nrain,no\n" * 9), target="play")
+    page.goto(f"/jobs/{job.id}/use")
+    for sky, play in [("sun", "yes"), ("rain", "no")]:
+        page.get_by_label("sky").select_option(sky)
+        button(page, "Predict").click()
+        expect(page.locator("#prediction .answer")).to_have_text(play)
 
 
 def test_labels_become_a_column_of_a_new_dataset(page, segments):

@@ -54,6 +54,7 @@ def test_a_users_column_keeps_its_name():
     [
         ([19.0, 15.046], False, ["19.00", "15.05"]),
         ([3750.0, 2.0], False, ["3,750", "2"]),
+        ([5041.0, 14.84], False, ["5,041.0", "14.8"]),
         ([0.5, 0.6333], True, ["50.0%", "63.3%"]),
         ([0.00102, 0.0223], True, ["0.10%", "2.23%"]),
         ([1e-30, 0.5], False, ["1e-30", "0.5"]),
@@ -62,6 +63,14 @@ def test_a_users_column_keeps_its_name():
 )
 def test_a_columns_digits_line_up(values, are_shares, shown):
     assert list(map(wording.column_format(values, are_shares), values)) == shown
+
+
+def test_only_all_is_100_percent():
+    assert [wording.percent(share) for share in (0.999, 0.9997, 1.0)] == ["99.9%", ">99.9%", "100%"]
+
+
+def test_a_logs_times_keep_their_seconds():
+    assert [wording.elapsed(seconds) for seconds in (0.3, 125.7, 3725)] == ["0.3 s", "02:05", "1:02:05"]
 
 
 @pytest.mark.parametrize("case", {case.algorithm: case for case in reversed(all_cases())}.values(), ids=str)

@@ -25,7 +25,7 @@ def table_download(job: Job, name: str, format: Format) -> Response:
 
 def model_download(job: Job, filename: str) -> Response:
     if filename == REPORT:
-        return attachment(render_report(job), REPORT)
+        return attachment(render_report(job), f"report-{job.name}.html")
     return attachment(results.export_model(site(), job, filename), filename)
 
 

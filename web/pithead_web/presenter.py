@@ -23,6 +23,7 @@ from pithead_web.context import site
 PALETTE = (
     "#2a7fc9", "#ee8a1d", "#1fa187", "#d9485f", "#8a63d2", "#b08968",
     "#e377c2", "#8aa62f", "#22b8cf", "#e0b400", "#5c6bc0", "#a23e8c",
+    "#8fc1ee", "#f6b98a", "#7fd6b0", "#a8552a", "#c5b0ee", "#4f7a28",
 )  # fmt: skip
 NOISE_COLOR = "#9aa3ad"
 
@@ -45,7 +46,7 @@ class Presenter:
         return Presenter(job.id, models.segment_names(site(), job), {column["name"] for column in columns})
 
     def heading(self, column: str) -> str:
-        is_ours = column not in self.users_columns and re.fullmatch(r"[a-z][a-z0-9_]+", column)
+        is_ours = column not in self.users_columns and re.fullmatch(r"[a-z][a-z0-9_ ]+", column)
         return wording.label(column) if is_ours and not column.endswith(("_input", "_lookup")) else column
 
     def holds_segments(self, column: str) -> bool:

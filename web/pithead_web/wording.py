@@ -27,6 +27,8 @@ def number(value: float | None) -> str:
 def percent(share: float | None) -> str:
     if share is None or not math.isfinite(share):
         return GAP
+    if 0.9995 <= share < 1:
+        return ">99.9%"
     return f"{share * 100:.2g}%" if 0 < abs(share) < 0.01 else f"{share:,.1%}".replace(".0%", "%")
 
 
@@ -37,7 +39,7 @@ def column_format(values: Sequence[float | None], are_shares: bool) -> Callable[
     if not sizes or not 1e-4 < max(sizes) < 1e15:
         return percent if are_shares else number
     largest, smallest = (math.floor(math.log10(end)) for end in (max(sizes), min(sizes)))
-    places = max(0, digits - 1 - (1 if are_shares else max(largest, -1)), 1 - smallest)
+    places = max(0, digits - 1 - (1 if are_shares else max(largest, -1)), 1 - smallest, int(smallest < 2))
     if places > (3 if are_shares else 5):
         return percent if are_shares else number
     while places and all(round(size, places - 1) == round(size, places) for size in sizes):
@@ -56,6 +58,11 @@ def duration(seconds: float) -> str:
         if seconds < limit:
             return f"{seconds / unit:.0f} {name}"
     return f"{seconds / 86400:.0f} days"
+
+
+def elapsed(seconds: float) -> str:
+    """As a stopwatch shows it, so that a log's lines can be told apart."""
+    return duration(seconds) if seconds < 60 else str(timedelta(seconds=int(seconds))).removeprefix("0:")
 
 
 def relative(moment: datetime) -> Markup:
@@ -95,4 +102,7 @@ def setting(value: Any) -> str:
     return GAP if value is None else str(value)
 
 
-FILTERS = {shown.__name__: shown for shown in (number, percent, counted, duration, relative, day, label, step, setting)}
+FILTERS = {
+    shown.__name__: shown
+    for shown in (number, percent, counted, duration, elapsed, relative, day, label, step, setting)
+}

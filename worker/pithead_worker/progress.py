@@ -24,11 +24,12 @@ class Progress:
     def __init__(self, catalog: Catalog, job: Job) -> None:
         self.catalog, self.job = catalog, job
         self.phase, self.fraction, self.compiling = "", job.fraction, False
-        self._traces: dict[str, list[float]] = {}
+        self._traces: dict[str, list[tuple[int, float]]] = {}
         self._slots: dict[str, dict[str, float]] = job.activity.get("slots", {})
         self._rounds: dict[str, list[str | None]] = job.activity.get("rounds", {})
         self._round: dict[str, Any] = {}
-        self._phases: dict[str, bool] = {}
+        self._phases = dict.fromkeys(job.activity.get("phases", ()), True)
+        """Whether each is in the log. A resumed job passes through its earlier phases again."""
         self._saved = time.monotonic()
 
     def enter(self, phase: str, fraction: float) -> None:
@@ -40,7 +41,7 @@ class Progress:
     def trace(self, series: str, value: float) -> None:
         if abs(value) < float("inf"):
             points = self._traces.setdefault(series, [])
-            points.append(float(value))
+            points.append((points[-1][0] + 1 if points else 1, float(value)))
             del points[:-_MAX_POINTS]
 
     def begin_round(self, step: str, total: int) -> None:
@@ -79,7 +80,13 @@ class Progress:
             if job is None:
                 raise SupersededError
             job.phase, job.fraction = COMPILING if self.compiling else self.phase, self.fraction
-            job.activity = {"traces": self._traces, "slots": self._slots, "rounds": self._rounds, "round": self._round}
+            job.activity = {
+                "traces": self._traces,
+                "slots": self._slots,
+                "rounds": self._rounds,
+                "round": self._round,
+                "phases": list(self._phases),
+            }
             for phase in [phase for phase, logged in self._phases.items() if not logged]:
                 self._phases[phase] = True
                 states.note(session, job, f"{phase}.")

@@ -159,8 +159,9 @@ class Job(Base):
     phase: Mapped[str] = mapped_column(default="")
     fraction: Mapped[float] = mapped_column(default=0)
     activity: Mapped[dict[str, Any]] = mapped_column(default=dict)
-    """`traces`: points by series. `slots`: each one's `steps` and `seconds`. `rounds`: for a step's latest round,
-    the slot that did each item, or null. `round`: the `step`, `done` and `total` of the round under way."""
+    """`traces`: by series, the latest pairs of iteration and value. `slots`: each one's `steps` and `seconds`.
+    `rounds`: for a step's latest round, the slot that did each item, or null.
+    `round`: the `step`, `done` and `total` of the round under way. `phases`: those in the log."""
     error: Mapped[str | None]
     error_field: Mapped[str | None]
     traceback: Mapped[str | None]

@@ -101,6 +101,7 @@ def waiting_reasons(site: Site, jobs: Sequence[Job]) -> dict[str, str]:
             paused = set(session.scalars(select(PausedQueue.name)))
             unread = set(session.scalars(select(DatasetVersion.id).where(DatasetVersion.status == "reading")))
             line = session.execute(states.startable().with_only_columns(Job.id, Job.queue)).all()
+            running = Counter(session.scalars(select(Job.queue).where(Job.status == "running")))
         places, lengths = {}, Counter[str]()
         for id, queue in line:
             lengths[queue] += 1
@@ -113,7 +114,9 @@ def waiting_reasons(site: Site, jobs: Sequence[Job]) -> dict[str, str]:
                 reasons.setdefault(job.id, "Its dataset is still being read")
             else:
                 place = places.get(job.id, 1)
-                reasons.setdefault(job.id, f"{'Next' if place == 1 else f'Number {place}'} in the queue for {title}")
+                turn = "Next" if place == 1 else f"Number {place}"
+                behind = f", behind {running[job.queue]} running" if running[job.queue] else ""
+                reasons.setdefault(job.id, f"{turn} in the queue for {title}{behind}")
     return reasons
 
 

@@ -9,7 +9,7 @@ from pithead.catalog.tables import Job
 from pithead.data.export import Format
 from pithead.errors import InputError
 from pithead.mining.contract import Result
-from pithead.mining.results import Chart
+from pithead.mining.results import Chart, Facts, Section
 from pithead.service import jobs, models, monitoring, paging, results, schedules
 from pithead_web import forms
 from pithead_web.context import site
@@ -30,7 +30,7 @@ def show(id: str) -> ResponseReturnValue:
         return go("datasets.show", id=job.dataset_id)
     if (result := _result(job)) is None or not (result.sections or result.tables):
         return run(id)
-    if not (tabs := by_tab(result.sections)):
+    if not (tabs := _section_tabs(result)):
         return go("results.table", id=id, name=next(iter(result.tables)))
     tab = request.args["tab"] if request.args.get("tab") in tabs else next(iter(tabs))
     return job_page("jobs/sections.html", job, f"section:{tab}", sections=tabs[tab])
@@ -40,10 +40,6 @@ def show(id: str) -> ResponseReturnValue:
 def run(id: str) -> str:
     job = jobs.get(site(), id)
     method = results.method_of(job)
-    traces = [
-        Chart(name, [{"type": "scatter", "x": list(range(1, len(y) + 1)), "y": y}], _trace_layout(name))
-        for name, y in job.activity.get("traces", {}).items()
-    ]
     slots = sorted(job.activity.get("slots", {}))
     return job_page(
         "jobs/run.html",
@@ -51,7 +47,7 @@ def run(id: str) -> str:
         "run",
         log=jobs.log_of(site(), id),
         reasons=monitoring.waiting_reasons(site(), [job]),
-        traces=traces,
+        traces=[_trace_chart(name, points) for name, points in job.activity.get("traces", {}).items()],
         slot_colors={slot: PALETTE[place % len(PALETTE)] for place, slot in enumerate(slots)},
         settings=forms.settings_in_words(method.params, job.params) if method else [],
     )
@@ -135,6 +131,7 @@ def job_page(template: str, job: Job, current: str, **shown: Any) -> str:
         result=result,
         method=results.method_of(job),
         tabs=_tabs(job, result, current) if result else [],
+        headline=result.sections if result and not _section_tabs(result) else (),
         lookups=results.lookups_of(job) if result else {},
         saved=saved,
         schedule_id=job.schedule_id or (saved and (found := schedules.named(site(), saved.model)) and found.id),
@@ -149,11 +146,17 @@ def _result(job: Job) -> Result | None:
     return site().result(job) if job.status == "succeeded" and not job.makes_dataset else None
 
 
+def _section_tabs(result: Result) -> dict[str, list[Section]]:
+    """Headline figures alone would make a bare tab, so they go above the table instead."""
+    is_bare = result.tables and all(isinstance(section, Facts) for section in result.sections)
+    return {} if is_bare else by_tab(result.sections)
+
+
 def _tabs(job: Job, result: Result, current: str) -> list[tuple[str, str, bool]]:
     """Each tab's title and address, and whether it is the one shown."""
     tabs = [
         (tab, url_for("results.show", id=job.id, tab=tab if place else None), current == f"section:{tab}")
-        for place, tab in enumerate(by_tab(result.sections))
+        for place, tab in enumerate(_section_tabs(result))
     ]
     if names := list(result.tables):
         title = result.tables[names[0]].title if len(names) == 1 else "Tables"
@@ -167,5 +170,8 @@ def _tabs(job: Job, result: Result, current: str) -> list[tuple[str, str, bool]]
     return [*tabs, ("Run and receipt", url_for("results.run", id=job.id), current == "run")]
 
 
-def _trace_layout(name: str) -> dict[str, Any]:
-    return {"xaxis": {"title": {"text": "Iteration"}}, "yaxis": {"title": {"text": name}}, "height": 260}
+def _trace_chart(name: str, points: list[list[float]]) -> Chart:
+    iterations, values = map(list, zip(*points, strict=True))
+    whole = {"dtick": 1} if len(points) < 10 else {}
+    layout = {"xaxis": {"title": {"text": "Iteration"}, **whole}, "yaxis": {"title": {"text": name}}, "height": 260}
+    return Chart(name, [{"type": "scatter", "x": iterations, "y": values}], layout)

@@ -21,7 +21,7 @@ _LIFT = {"colorscale": [[0, "#a6cee3"], [0.5, "#2f7fb8"], [1, "#0b2a5b"]], "colo
 def scatter(ranked: pa.Table, baskets: int) -> Chart:
     significant = ranked["significant"].to_numpy()
     traces, drawn = [], 0
-    for name, marked in [("Could be chance or basket size", ~significant), ("Significant", significant)]:
+    for marked in (~significant, significant):
         rows = np.flatnonzero(marked)
         rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _POINTS)).astype(int)]
         # The strongest are drawn last, on top.
@@ -32,7 +32,6 @@ def scatter(ranked: pa.Table, baskets: int) -> Chart:
         trace = {
             "type": "scatter",
             "mode": "markers",
-            "name": name,
             "x": [rule["count"] / baskets for rule in rules],
             "y": [round(rule["confidence"], 4) for rule in rules],
             "text": [f"{_side(rule['antecedent'], 90)}\n→ {_side(rule['consequent'], 90)}" for rule in rules],
@@ -50,11 +49,13 @@ def scatter(ranked: pa.Table, baskets: int) -> Chart:
         "xaxis": {"title": {"text": "Support: share of all baskets"}, "type": "log", "tickformat": ".2~p", **ticks},
         "coloraxis": _LIFT,
         "yaxis": {"title": {"text": "Confidence"}, "tickformat": ".0%"},
-        "legend": {"orientation": "h", "y": 1.1},
-        "showlegend": True,
+        "showlegend": False,
     }
     sample = f" This is an even sample of {drawn:,} out of {len(ranked):,}." if drawn < len(ranked) else ""
-    caption = f"Each dot is a rule that is not redundant. Higher is surer; further right is more common.{sample}"
+    caption = (
+        "Each dot is a rule that is not redundant. Higher is surer; further right is more common. "
+        f"Large dots are significant, and small ones could be chance or basket size.{sample}"
+    )
     return Chart("Support and confidence", traces, layout, caption, wide=True)
 
 
