@@ -31,7 +31,7 @@ class Board:
     def __init__(self, node: str, size: int) -> None:
         self.node, self.size = node, size
         self._memory = mmap.mmap(-1, size * _ENTRY.size)
-        self._crash_reports = [tempfile.TemporaryFile("a+b", buffering=0) for _ in range(size)]  # noqa: SIM115
+        self._crash_reports = [tempfile.TemporaryFile(buffering=0) for _ in range(size)]  # noqa: SIM115
         self._index = 0
 
     def slot_name(self, pid: int | None = None) -> str:
@@ -54,5 +54,5 @@ class Board:
         """What Python wrote as the process in that place died of a signal, if it had the time."""
         file = self._crash_reports[index]
         report = os.pread(file.fileno(), 2**16, 0).decode(errors="replace")
-        file.truncate(0)
+        file.truncate(file.seek(0))
         return report.partition("\nExtension modules:")[0]
