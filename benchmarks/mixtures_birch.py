@@ -1,5 +1,6 @@
 """Gaussian mixtures and BIRCH on a million rows, against scikit-learn's, each with its own way of stopping."""
 
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -59,4 +60,4 @@ def main(repeats: int = 2) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

@@ -1,6 +1,6 @@
 """Reading takes time in step with a file's size, and bounded memory.
 
-`python -m benchmarks.reading [MEGABYTES ...]`; by default 100 and 1,000.
+`python -m benchmarks.reading [FORM ...] [MEGABYTES ...]`; by default every form, at 100 and 1,000.
 """
 
 import sys
@@ -97,9 +97,9 @@ FORMS = {
 
 
 def main() -> None:
-    sizes = [int(size) * 10**6 for size in sys.argv[1:] or (100, 1_000)]
+    sizes = [int(size) * 10**6 for size in [word for word in sys.argv[1:] if word.isdigit()] or (100, 1_000)]
     lines = []
-    for form, write in FORMS.items():
+    for form, write in [form for form in FORMS.items() if form[0] in sys.argv[1:]] or FORMS.items():
         for size in sizes:
             # A server for each file, so that no memory is left over from the last; a small file warms it.
             with scratch() as folder, pithead() as server:

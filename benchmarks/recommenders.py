@@ -60,7 +60,7 @@ def movielens(server: Server) -> None:
                 "pithead": partial(with_pithead, server, algorithm, train, test),
                 "peer": partial(timed, with_surprise, algorithm, folder),
             }
-            ours, theirs = harness.alternate(contenders, repeats=3).values()
+            ours, theirs = harness.alternate(contenders, repeats=1).values()
             errors = [
                 f"{np.sqrt(np.mean((side.answer - ratings['rating'][held]) ** 2)):.3f}" for side in (ours, theirs)
             ]

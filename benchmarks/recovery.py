@@ -1,6 +1,6 @@
 """How soon work resumes after each fault, and how much of it is done again."""
 
-import statistics
+import sys
 import time
 from collections import Counter
 from itertools import pairwise
@@ -10,7 +10,7 @@ from tests.faults import FAULTS
 from tests.plugins import read_ledger
 from tests.server import until
 
-STEP_SECONDS, ITEMS, ROUNDS = 0.05, 4, 110
+STEP_SECONDS, ITEMS, ROUNDS = 0.05, 4, 85
 ROUND_SECONDS = STEP_SECONDS * ITEMS / 2
 
 
@@ -26,8 +26,8 @@ def main(repeats: int = 3) -> None:
                 ledger = folder / f"{len(rows)}-{attempt}"
                 job = server.client.submit("chain", dataset, rounds=ROUNDS, seconds=STEP_SECONDS, ledger=str(ledger))
                 until(lambda ledger=ledger: read_ledger(ledger))
-                # At different points between two writes of the journal.
-                time.sleep(4.5 + 3.5 * attempt / max(1, repeats - 1))
+                # First just before the journal is written, which is the worst time.
+                time.sleep(7.5 - 3 * attempt / max(1, repeats - 1))
                 fault(server)
                 assert job.wait(120).summary["value"] == expected
                 steps = read_ledger(ledger)
@@ -35,9 +35,9 @@ def main(repeats: int = 3) -> None:
                 pauses.append(max(later - earlier for earlier, later in pairwise(times)))
                 runs = Counter(step[:2] for step in steps)
                 repeated.append(sum(count - 1 for count in runs.values()) * ROUND_SECONDS / ITEMS)
-            rows.append([name, f"{statistics.median(pauses):.1f} s", f"{max(pauses):.1f} s", f"{max(repeated):.1f} s"])
-    print_table(["Killed", "Pause, median", "Pause, longest", "Most work repeated"], rows)
+            rows.append([name, f"{max(pauses):.1f} s", f"{max(repeated):.1f} s"])
+    print_table(["Killed", "Longest pause", "Most work repeated"], rows)
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

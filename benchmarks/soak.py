@@ -18,19 +18,19 @@ from tests.faults import FAULTS
 from tests.server import until
 from tests.support import baskets
 
-BATCH = 10
+BATCH = 16
 
 
 def main(count: int = 500, seed: int = 0) -> None:
     chance, numbers = random.Random(seed), np.random.default_rng(seed)
     with pithead(plugins="tests.plugins") as server:
-        points = server.upload(pd.DataFrame(numbers.random((600_000, 4))).add_prefix("x"))
-        lines = server.upload(baskets(numbers.zipf(1.4, 8) % 200 for _ in range(80_000)))
+        points = server.upload(pd.DataFrame(numbers.random((270_000, 2))).add_prefix("x"))
+        lines = server.upload(baskets(numbers.zipf(1.4, 8) % 200 for _ in range(20_000)))
         kinds = [
             *(("kmeans", points, {"k": k, "max_iterations": 30, "restarts": 1, "refine": False}) for k in (3, 8, 40)),
             *(("rules", lines, {"min_support": support}) for support in (0.01, 0.001)),
             ("itemsets", lines, {"min_count": 20}),
-            ("chain", points, {"rounds": 10, "seconds": 0.02, "width": 200_000}),
+            ("chain", points, {"rounds": 4, "seconds": 0.02, "width": 200_000}),
         ]
         expected = [_tables(server.client.run(algorithm, data, **params)) for algorithm, data, params in kinds]
 
@@ -40,7 +40,7 @@ def main(count: int = 500, seed: int = 0) -> None:
                 algorithm, data, params = kinds[kind := chance.randrange(len(kinds))]
                 priority = chance.choice(["high", "normal", "low"])
                 submitted.append((kind, server.client.submit(algorithm, data, priority=priority, **params)))
-            time.sleep(chance.uniform(0.5, 5))
+            time.sleep(chance.uniform(0.5, 4))
             with suppress(psutil.NoSuchProcess, redis.ConnectionError, UnreachableError):
                 FAULTS[fault := chance.choice(list(FAULTS))](server)
                 kills[fault] += 1

@@ -1,6 +1,7 @@
 """k-means and itemsets against a warm Spark MLlib on `local[2]`, from stored Parquet to written Parquet."""
 
 import os
+import sys
 from functools import cache, partial
 from pathlib import Path
 
@@ -59,17 +60,21 @@ def spark_itemsets(source: Path, min_count: int) -> Path:
     return target
 
 
-def main(repeats: int = 2) -> None:
+def main(repeats: int = 0) -> None:
     rows = []
 
     def race(work: str, ours, theirs) -> tuple[object, Path]:
+        ours()
         pithead, spark = harness.alternate({"Pithead": ours, "Spark": theirs}, repeats).values()
         ratio, memory = f"{spark.median / pithead.median:.0f}x", (megabytes(run.peak_bytes) for run in (pithead, spark))
         rows.append([work, seconds(pithead.median), seconds(spark.median), ratio, " / ".join(memory)])
         return pithead.answer, spark.answer
 
     with harness.scratch() as folder, harness.pithead() as server, harness.peer() as timed:
-        case = kmeans.TARGETS[0]
+        # Small cases warm the JVM, so that each long run of Spark's need be made only once.
+        case, small = kmeans.TARGETS[0], folder / "small.parquet"
+        timed(spark_kmeans, small, write_points(small, 100_000, *case[1:]))
+        timed(spark_itemsets, itemsets.stored(folder, itemsets.public("chess.dat")), 2_000)
         centers = write_points(path := folder / "points.parquet", *case)
         job, written = race(
             f"k-means, {kmeans.describe(*case)}",
@@ -90,4 +95,4 @@ def main(repeats: int = 2) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))
