@@ -1,0 +1,34 @@
+"""A home saved by each released format still opens, whole. `python -m tools.save_home` makes the next one."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from tests.server import Server
+from tools.save_home import answers_of
+
+HOMES = sorted(Path(__file__).with_name("homes").glob("format-*.tar.xz"))
+
+
+def approximately(value):
+    """Across CPU types, answers agree only to rounding."""
+    if isinstance(value, dict):
+        return {name: approximately(inner) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [approximately(inner) for inner in value]
+    return pytest.approx(value, rel=1e-4, abs=1e-6) if isinstance(value, float) else value
+
+
+@pytest.mark.parametrize("archive", HOMES, ids=lambda path: path.name)
+def test_a_saved_home_opens(archive, tmp_path):
+    with tarfile.open(archive) as saved:
+        saved.extractall(tmp_path, filter="data")
+    with Server(tmp_path, workers=1) as server:
+        for id, expected in json.loads((tmp_path / "answers.json").read_text()).items():
+            job = server.client.job(id)
+            assert answers_of(job, expected["probes"]) == approximately(expected), job.name
+        [schedule] = server.client.schedules()
+        assert schedule.run().wait(300).status == "succeeded"
+        assert server.client.model(schedule.name).current == 3
