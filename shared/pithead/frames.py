@@ -83,6 +83,6 @@ def _parquet(frame: "pd.DataFrame") -> bytes:
     if frame.columns.has_duplicates:
         raise InputError(f'The frame has two columns named "{frame.columns[frame.columns.duplicated()][0]}".', "file")
     # Parquet takes one type a column. Cells of mixed types go as text, like a spreadsheet's.
-    mixed = [name for name, cells in frame.select_dtypes("object").items() if cells.dropna().map(type).nunique() > 1]
+    mixed = [name for name, cells in frame.items() if cells.dtype == object and cells.dropna().map(type).nunique() > 1]
     content: bytes = frame.astype(dict.fromkeys(mixed, "string")).to_parquet(index=False)
     return content

@@ -21,7 +21,7 @@ CAUSES = {
     "raise": "ZeroDivisionError: as planned",
     "memory": "out of memory",
     "hoard": "PITHEAD_MAX_MEMORY",
-    "escape": "failed three times",
+    "escape": "failed 3 times",
 }
 
 
