@@ -82,7 +82,7 @@ def main(repeats: int = 0) -> None:
             partial(timed, spark_kmeans, path, centers),
         )
         assert (labels_of(job) == labels_of(written)).mean() > 0.9999
-        for name in ("chess", "T10I4D100K x 10"):
+        for name in ("chess", "mushroom"):
             make, min_count = itemsets.CASES[name]
             source = itemsets.stored(folder, make())
             job, written = race(
