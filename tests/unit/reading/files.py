@@ -2,9 +2,12 @@
 
 import io
 import os
+import struct
 import zipfile
+from datetime import datetime
 
 import openpyxl
+import xlwt
 
 from pithead.data.reading import Limits, ReadOptions, Source, read_dataset
 from pithead.data.rows import Rows
@@ -63,3 +66,47 @@ def workbook(sheets, edit=None):
     buffer = io.BytesIO()
     book.save(buffer)
     return buffer.getvalue()
+
+
+def xls(rows, edit=None):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Data", cell_overwrite_ok=True)
+    dated = xlwt.easyxf(num_format_str="M/D/YY")
+    for top, row in enumerate(rows):
+        for left, value in enumerate(row):
+            sheet.write(top, left, value, *[dated] * isinstance(value, datetime))
+    if edit:
+        edit(sheet)
+    buffer = io.BytesIO()
+    book.save(buffer)
+    return buffer.getvalue()
+
+
+def xlsb(rows):
+    """The fewest records of [MS-XLSB] that make a sheet of text and numbers."""
+
+    def record(kind, body=b""):
+        return bytes([kind] if kind < 128 else [kind % 128 + 128, kind // 128]) + bytes([len(body)]) + body
+
+    def text(value):
+        return struct.pack("<I", len(value)) + value.encode("utf-16-le")
+
+    def cell(left, value):
+        place = struct.pack("<II", left, 0)
+        return record(6, place + text(value)) if isinstance(value, str) else record(5, place + struct.pack("<d", value))
+
+    cells = b"".join(
+        record(0, struct.pack("<I13x", top)) + b"".join(map(cell, range(len(row)), row)) for top, row in enumerate(rows)
+    )
+    size = record(148, struct.pack("<4I", 0, len(rows) - 1, 0, len(rows[-1]) - 1))
+    sheets = record(143) + record(156, struct.pack("<II", 0, 1) + text("rId1") + text("Data")) + record(144)
+    link = '<Relationships><Relationship Id="rId1" Type="{}" Target="{}"/></Relationships>'
+    kinds = "http://schemas.openxmlformats.org/officeDocument/2006/relationships/"
+    return zipped(
+        {
+            "_rels/.rels": link.format(kinds + "officeDocument", "xl/workbook.bin"),
+            "xl/_rels/workbook.bin.rels": link.format(kinds + "worksheet", "worksheets/sheet1.bin"),
+            "xl/workbook.bin": record(131) + sheets + record(132),
+            "xl/worksheets/sheet1.bin": record(129) + size + record(145) + cells + record(146) + record(130),
+        }
+    )

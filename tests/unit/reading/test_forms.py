@@ -19,7 +19,7 @@ from pithead.data.rows import Rows
 from pithead.engine import codec
 from pithead.errors import InputError
 from tests.support import Bench, ForgetfulRunner, reference_file
-from tests.unit.reading.files import columns_of, read, read_files, receipt_of, workbook, zipped
+from tests.unit.reading.files import columns_of, read, read_files, receipt_of, workbook, xls, xlsb, zipped
 
 RANDOM = np.random.default_rng(0)
 CLEAN = pd.DataFrame(
@@ -97,6 +97,8 @@ FORMS = {
     "json rows": json.dumps(ROWS),
     "workbook": workbook({"Data": [["Customer report"], [], *ROWS, ["Total", None, 1.5, 2.5]]}),
     "workbook behind a cover": workbook({"Cover": [["Customers"], ["Made", "today"]], "Data": ROWS}),
+    "xls": xls([["Customer report"], [], *ROWS]),
+    "xlsb": xlsb([["Customer report"], [], *ROWS]),
     "zipped workbook": zipped({"report.xlsx": workbook({"Data": ROWS})}),
 }
 
@@ -219,6 +221,14 @@ def test_workbook_cells_keep_their_meaning(bench):
         "weight": [1.234, None],
         "price": [1234.5, 2.5],
         "count": [1720, 15],
+    }
+
+
+def test_an_xls_keeps_its_dates_and_merged_cells(bench):
+    rows = [["order", "day"], ["007", datetime(2024, 2, 1)], [None, datetime(2024, 2, 1, 9, 30)]]
+    assert read(bench, xls(rows, lambda sheet: sheet.merge(1, 2, 0, 0))) == {
+        "order": ["007", "007"],
+        "day": [datetime(2024, 2, 1), datetime(2024, 2, 1, 9, 30)],
     }
 
 
