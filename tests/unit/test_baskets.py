@@ -148,11 +148,56 @@ def test_a_one_hot_tables_items_are_its_products_alone(bench, text, expected):
     assert counts(read(bench, bench.dataset(text))) == expected
 
 
-def test_a_header_that_may_be_a_basket_is_not_mined_as_column_names(bench):
-    text = "caviar,truffle,saffron\ntea,jam,rye\njam,rye,fig\nrye,tea,jam\n"
-    with pytest.raises(InputError, match="may be a basket"):
-        read(bench, bench.dataset(text))
-    assert read(bench, bench.dataset(text, header=False)).count == 4
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b,c\nd,e,f\n",
+        "a,b\nc,d\ne,f\n",
+        "tea\njam\nrye\njam\nrye\n",
+        "book,pen,ink\nmug,tea,jam\nmug,fig,rye\n",
+        "item1,item2,item3\nitem4,item5,item6\n",
+        "1999,2001,2005\n3,8,14\n5,8,21\n",
+        "fig\na,b,c\nd,e,f\ng,h,i\n",
+        "caviar,truffle,saffron\ntea,jam,rye\njam,rye,fig\nrye,tea,jam\n",
+    ],
+)
+def test_a_first_line_that_may_be_a_basket_is_never_dropped_on_a_guess(bench, text):
+    data, lines = bench.dataset(text), [sorted(line.split(",")) for line in text.splitlines()]
+    for form in (None, "lines"):
+        with pytest.raises(InputError, match=r'may be a basket.*layout "One basket a line" \(baskets\)'):
+            read(bench, data, baskets_from=form)
+    for choice in ({"layout": "baskets"}, {"header": False}):
+        assert list(contents(bench, read(bench, bench.dataset(text, **choice))).values()) == lines
+
+
+def test_a_header_in_doubt_can_be_confirmed(bench):
+    text = "starter,main\nsoup,fish\n"
+    assert counts(read(bench, bench.dataset(text), baskets_from="attributes")) == {"starter=soup": 1, "main=fish": 1}
+    found = read(bench, bench.dataset(text, header=True), baskets_from="lines")
+    assert (counts(found), noted(found, "The header").examples) == ({"fish": 1, "soup": 1}, ("starter, main",))
+
+
+@pytest.mark.parametrize("header", ["item1,item2,item3", "Item 1,Item 2,Item 3", "V1,V2,V3"])
+def test_numbered_names_are_a_header(bench, header):
+    found = read(bench, bench.dataset(f"{header}\na,b,c\nd,e,f\n"))
+    assert list(contents(bench, found).values()) == [list("abc"), list("def")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sky,wind,play\nsun,low,yes\nsun,high,no\nrain,low,yes\nrain,high,no\n",
+        "tax,arms,aid\nfor,for,against\nagainst,for,for\nfor,against,against\nfor,for,for\n",
+    ],
+)
+def test_a_table_of_categories_keeps_its_header(bench, text):
+    found = read(bench, bench.dataset(text))
+    assert (found.shape.form, found.count) == ("attributes", 4)
+
+
+def test_a_message_names_a_choice_by_its_label_and_by_its_parameter(bench):
+    with pytest.raises(InputError, match=r'set "Baskets are" \(baskets_from\) to "One item a row.*" \(long\)'):
+        read(bench, bench.dataset(SALES), baskets_from="one_hot", quantity="Quantity")
 
 
 @pytest.mark.parametrize(

@@ -93,6 +93,8 @@ class Dataset:
     receipt: tuple[Note, ...] = ()
     sheets: tuple[str, ...] = ()
     """The names of a workbook's sheets."""
+    header_in_doubt: bool = False
+    """Whether the header was guessed, above cells that could as well be the items of baskets."""
 
     @property
     def rows(self) -> int:

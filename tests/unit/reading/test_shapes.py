@@ -118,6 +118,7 @@ def test_baskets(bench, text):
         "caviar\n" + "tea,jam\njam,rye\nrye,tea\n" * 30,
         "tea,jam\njam,rye\nrye,tea\n" * 30 + "total\n",
         "a,b\nc\n",
+        "a\nb,c,d\nb,e,f\n",
         "x,y,z\na,b\na\na,b,c\n",
         "x,y\na,b,c\na,b,c\n",
         "30 31 32\n0 1\n0 2\n0 3\n0\n",

@@ -63,6 +63,7 @@ class Split:
     unnamed: tuple[str, ...] = ()
     declared: dict[str, ColumnType] = field(default_factory=dict)
     sheets: tuple[str, ...] = ()
+    header_in_doubt: bool = False
 
     @cached_property
     def names(self) -> list[str]:
@@ -76,6 +77,7 @@ class Intake:
         self.space, self.limits = space, limits
         self.layout: Layout = "table"
         self.header = True
+        self.header_in_doubt = False
         self.names: list[str] = []
         self.native: set[str] = set()
         self.reading: dict[str, Any] = {}
@@ -147,6 +149,7 @@ class Intake:
             tuple(self.unnamed),
             self.declared,
             tuple(self.sheets),
+            self.header_in_doubt,
         )
 
 

@@ -39,7 +39,9 @@ def read_dataset(runner: Runner, sources: Sequence[Source], options: ReadOptions
     found = {"layout": split.layout} | split.reading | fields_of(data.conventions)
     reading = {name: value for name, value in found.items() if value is not None}
     reading |= options.model_dump(exclude_defaults=True, exclude={"sheet"})
-    return replace(data, reading=reading, receipt=receipt.notes, sheets=split.sheets)
+    return replace(
+        data, reading=reading, receipt=receipt.notes, sheets=split.sheets, header_in_doubt=split.header_in_doubt
+    )
 
 
 def _split(runner: Runner, sources: Sequence[Source], options: ReadOptions, limits: Limits, receipt: Receipt) -> Split:

@@ -114,6 +114,16 @@ class Sample:
         recurring = sum(count for count in self.counts.values() if count > 1)
         return moving > max(recurring / 4, self.counts.total() / 10) and self.repeating <= len(self) / 2
 
+    @cached_property
+    def has_categories(self) -> bool:
+        """Whether some column has values that come again and again, and stand in no other column."""
+        own: dict[int, list[int]] = {}
+        for (_, position), count in self.places.items():
+            own.setdefault(position, []).append(count)
+        shared = {position for (cell, position), count in self.places.items() if count < self.counts[cell]}
+        recurring = ([count for count in own[position] if count > 1] for position in own.keys() - shared)
+        return any(len(counts) > 1 and 2 * sum(counts) > len(self) for counts in recurring)
+
     def values(self, at: int) -> Counter[str]:
         return Counter(filter(None, self.rows[at]))
 

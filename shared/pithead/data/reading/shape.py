@@ -7,7 +7,7 @@ from statistics import mode
 
 from pithead.data.dataset import Layout
 from pithead.data.reading.header import find_top, top_at
-from pithead.data.reading.lines import Lines
+from pithead.data.reading.lines import Lines, Row
 from pithead.data.reading.options import ReadOptions
 from pithead.data.reading.sample import WIDEST, Kind, Sample
 
@@ -26,6 +26,7 @@ class Shape:
     """The columns that hold numbers or dates."""
     labelled: bool = False
     """Whether each basket starts with its id."""
+    header_in_doubt: bool = False
 
 
 def find_shape(lines: Lines, options: ReadOptions) -> Shape:
@@ -34,15 +35,16 @@ def find_shape(lines: Lines, options: ReadOptions) -> Shape:
     if options.layout == "sequences" or (options.layout is None and spmf):
         return Shape("sequences")
     header, start = find_top(sample) if options.skip_lines is None else top_at(sample, 0)
+    if options.header is False and header is not None:
+        start, header = header, None
     titles = _basket_titles(sample) if options.skip_lines is None and options.layout is None else 0
     named = _names_items(sample, titles)
     if options.layout == "baskets" or (options.layout is None and _is_baskets(sample, header, start, named, options)):
         labelled = options.header is not False and _labels_baskets(sample, titles)
         named = (named or labelled) if options.header is None else options.header
         return Shape("baskets", titles + named, titles if named else None, labelled=labelled)
-    if options.header is not None:
-        first = start if header is None else header
-        header, start = (first, max(start, first + 1)) if options.header else (None, first)
+    if options.header and header is None:
+        header, start = start, start + 1
     body = sample.rows[start:] or sample.rows[-1:]
     width = mode(map(len, body))
     if header is not None:
@@ -50,7 +52,23 @@ def find_shape(lines: Lines, options: ReadOptions) -> Shape:
         # R writes no name above its row names.
         row_names = all(len(row) == names + 1 and row[-1] for row in body[:50])
         width = names + row_names
-    return Shape("table", start, header, width if width < WIDEST else int(lines.widths.max()), sample.typed)
+    width = width if width < WIDEST else int(lines.widths.max())
+    in_doubt = header is not None and options.header is None and _may_be_basket(sample, header)
+    return Shape("table", start, header, width, sample.typed, header_in_doubt=in_doubt)
+
+
+def _may_be_basket(sample: Sample, header: int) -> bool:
+    """Whether nothing below a header shows columns: no amounts, no value twice in a row, no column of categories."""
+    body, kinds = sample.rows[header + 1 :], sample.kinds[header + 1 :]
+    amounts = "0" in sample.counts or any(Kind.MEASURE in own for own in kinds)
+    if sample.misfits(header) or amounts or 5 * sample.repeating > len(sample) or not _is_packed(body):
+        return False
+    return sample.recurs(header) or sample.fills[header] == 1 or not sample.has_categories
+
+
+def _is_packed(rows: list[Row]) -> bool:
+    """A spreadsheet pads short baskets with empty cells, which all come last."""
+    return all(all(row[: len(row) - row.count(None)]) for row in rows)
 
 
 def _basket_titles(sample: Sample) -> int:
@@ -94,8 +112,7 @@ def _is_baskets(sample: Sample, header: int | None, start: int, named: bool, opt
     kinds = Counter(kind for kinds in sample.kinds for kind in kinds)
     if not body or kinds[Kind.MEASURE] > 0.1 * sum(sample.fills):
         return False
-    # A spreadsheet pads short baskets with empty cells, which all come last.
-    packed = all(all(row[:fill]) for row, fill in zip(body, fills, strict=True))
+    packed = _is_packed(body)
     itemlike = packed and sample.shares_values
     if named or options.header:
         return named and itemlike and len(set(fills)) > 1
@@ -115,4 +132,6 @@ def _is_baskets(sample: Sample, header: int | None, start: int, named: bool, opt
     mixed = 0 < len(sample.typed & set(range(usual))) < usual
     longer = sample.most_filled > usual and not mixed and 2 * len(sample.counts) < sample.counts.total()
     uneven = len(set(fills if sample.typed else sample.fills[_basket_titles(sample) :])) > 1
-    return regular < 0.8 * len(body) or longer or (itemlike and uneven)
+    # With no header below it, a short first line is no likelier a title than a basket.
+    short_first = start > _basket_titles(sample) and packed and not sample.typed and not sample.repeating
+    return regular < 0.8 * len(body) or longer or (itemlike and uneven) or short_first

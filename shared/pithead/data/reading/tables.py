@@ -37,6 +37,7 @@ def take_lines(blocks: Iterator[Lines], options: ReadOptions, intake: Intake) ->
     titles = [at for at in range(shape.start) if at != shape.header or shape.layout != "table"]
     intake.receipt.add("Titles and notes above the data were left out", len(titles), examples=head.examples(titles))
     intake.layout, intake.header = shape.layout, header is not None and shape.layout == "table"
+    intake.header_in_doubt = shape.header_in_doubt
     intake.reading |= {"header": header is not None}
     names = name_columns(([None] * shape.width + (header or []))[-shape.width :] if shape.width else [], intake)
     for lines in without_footer(chain([head[~above]], blocks), shape, options.footer_lines, intake.receipt):

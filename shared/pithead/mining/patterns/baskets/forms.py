@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from pithead.data.dataset import Column, Dataset, Note, Partition
 from pithead.data.preparation.binning import Bins, fit_bins
-from pithead.data.reading.naming import names_code
+from pithead.data.reading.naming import names_code, names_identifier
+from pithead.data.reading.receipt import brief
 from pithead.engine.runner import Runner
 from pithead.errors import InputError
 from pithead.mining.patterns.baskets.guessing import BASKET, WHO, guess_long, named, repeats, separator_in
-from pithead.mining.patterns.baskets.params import BasketParams
+from pithead.mining.patterns.baskets.params import BasketParams, choosing
 from pithead.mining.patterns.baskets.shapes import Lists, Long, Shape, Wide
-from pithead.mining.patterns.baskets.wide import NO, YES, absent_share, cells_are_items, grouping_column
+from pithead.mining.patterns.baskets.wide import NO, YES, absent_share, grouping_column
 
 _LONG_ONLY = ("basket", "item", "quantity", "item_name", "item_separator")
 _LEAST_ABSENT = 0.2
@@ -39,13 +40,6 @@ def find_shape(
         leading = [column.name for column in data.columns[:3] if column.type != "date"]
         if grouping := runner.map(grouping_column, [_largest(data)], leading)[0]:
             raise _may_be_long(grouping)
-        worded = len(shape.columns) > 2 and all(column.type == "category" for column in data.columns)
-        if worded and runner.map(cells_are_items, [_largest(data)], shape.columns)[0]:
-            raise InputError(
-                f'The cells look like items, so the header "{", ".join(data.names[:3])}" may be a basket. If it is, '
-                'read the file again without a header; if not, set baskets_from to "lines" or "attributes".',
-                "baskets_from",
-            )
     if shape.form == "attributes":
         columns = [data.column(name) for name in shape.columns]
         measured = [column.name for column in columns if column.type in ("number", "date")]
@@ -54,7 +48,11 @@ def find_shape(
         bins |= fit_bins(runner, data, uncut, params.bins, params.binning) if uncut else {}
         shape = replace(shape, bins=bins, dates=tuple(column.name for column in columns if column.type == "date"))
     unused = () if params.columns else tuple(name for name in data.names if name not in shape.columns)
-    return shape, (Note("Identifiers, dates, free text and constants, left out", len(unused), "columns", unused),)
+    named_lines = shape.form == "lines" and bool(data.reading.get("header"))
+    return shape, (
+        Note("Identifiers, dates, free text and constants, left out", len(unused), "columns", unused),
+        Note("The header, which is no basket", int(named_lines), "rows", (_first_line(data),)),
+    )
 
 
 def _described_shape(data: Dataset, params: BasketParams) -> Shape:
@@ -63,18 +61,27 @@ def _described_shape(data: Dataset, params: BasketParams) -> Shape:
     given = [name for name in _LONG_ONLY if getattr(params, name) is not None]
     if data.layout == "baskets":
         if given or params.columns or form not in (None, "lines"):
-            message = "This file was read as one basket a line, so it has no columns. Read it again as a table"
-            raise InputError(f"{message}, or leave the form and the columns empty.", "baskets_from")
+            field = given[0] if given else "columns" if params.columns else "baskets_from"
+            raise InputError(
+                f"This file was read as one basket a line, so it has no columns. Clear {_titled(field)}, or read it "
+                'again with the layout "A table" (table).',
+                field,
+            )
         return Lists()
     if form == "long" or (form is None and (given or (not params.columns and guess_long(data)))):
         return _long(data, params)
     if given:
-        raise InputError(f'{given[0]} belongs to a long table. Clear it, or set baskets_from to "long".', given[0])
+        raise InputError(f"{_titled(given[0])} belongs to a long table. Clear it, or {choosing('long')}.", given[0])
     if form in (None, "lines") and len(data.columns) == 1 and (separator := separator_in(data.columns[0])):
         if separator in data.names[0]:
-            message = f'The first basket, "{data.names[0]}", was taken for a header. Read the file again without one.'
-            raise InputError(message, "dataset")
+            message = f'The first basket, "{data.names[0]}", was taken for a header.'
+            raise InputError(f"{message} Read the file again with the header off.", "dataset")
         return Wide("lines", tuple(data.names), separator=separator)
+    if data.header_in_doubt and form in (None, "lines") and not params.columns:
+        if _counts_up(data):
+            form = "lines"
+        elif not (named(data.columns[:1], BASKET + WHO) or names_identifier(data.names[0])):
+            raise _may_be_basket(data, form)
     if form is None and not data.header:
         form = "lines"
     columns = _item_columns(data, params, form == "lines")
@@ -99,7 +106,9 @@ def _long(data: Dataset, params: BasketParams) -> Long:
     if shape.basket == shape.item:
         raise InputError(f'"{shape.item}" cannot be both the basket and the item. Choose two columns.', "item")
     if shape.item_name and shape.item_separator:
-        raise InputError("One name cannot stand for the several items of a cell. Clear item_name.", "item_name")
+        raise InputError(
+            f"One name cannot stand for the several items of a cell. Clear {_titled('item_name')}.", "item_name"
+        )
     return shape
 
 
@@ -149,9 +158,37 @@ def _refuse_if_long(data: Dataset, columns: list[Column]) -> None:
 def _may_be_long(column: str) -> InputError:
     return InputError(
         f'Rows with the same "{column}" may be one basket. Choose the basket and item columns; or, to take each row '
-        'as a basket, set baskets_from to "one_hot" or "attributes".',
+        f"as a basket, {choosing('one_hot', 'attributes')}.",
         "basket",
     )
+
+
+def _may_be_basket(data: Dataset, form: str | None) -> InputError:
+    otherwise = "turn the header on" if form else f"turn the header on, or {choosing('attributes')}"
+    return InputError(
+        f'The first line, "{_first_line(data)}", may be a basket or may name the columns. If it is a basket, read the '
+        f'file again with the layout "One basket a line" (baskets). If not, {otherwise}.',
+        "dataset",
+    )
+
+
+def _first_line(data: Dataset) -> str:
+    return brief(", ".join(data.names))
+
+
+def _titled(field: str) -> str:
+    return f'"{BasketParams.model_fields[field].title}" ({field})'
+
+
+def _counts_up(data: Dataset) -> bool:
+    """Whether the last names are such as V1, V2 and V3, and the cells below are not."""
+    found = re.fullmatch(r"(\D+)(\d{1,4})", data.names[-1])
+    if not found:
+        return False
+    stem, last = found[1], int(found[2])
+    cells = (value for column in data.columns for value, _ in column.histogram)
+    counted = data.names[-last:] == [f"{stem}{count + 1}" for count in range(last)]
+    return counted and not any(re.fullmatch(rf"{re.escape(stem)}\d+", cell) for cell in cells)
 
 
 def _is_flag(column: Column) -> bool:

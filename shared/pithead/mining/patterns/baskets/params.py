@@ -15,13 +15,20 @@ FORMS: dict[str, str] = {
     "attributes": "One basket a row, of column=value pairs",
 }
 
+_FORM_TITLE = "Baskets are"
 _LONG = {"baskets_from": [None, "long"]}
 _PAIRS = {"baskets_from": [None, "attributes"]}
 
 
+def choosing(*forms: Form) -> str:
+    """How to choose a form, in the words of the job form and of the API."""
+    choices = " or ".join(f'"{FORMS[form]}" ({form})' for form in forms)
+    return f'set "{_FORM_TITLE}" (baskets_from) to {choices}'
+
+
 class BasketParams(Params):
     baskets_from: Form | None = option(
-        None, "Baskets are", "How the file holds its baskets. Left empty, it is detected.", labels=FORMS
+        None, _FORM_TITLE, "How the file holds its baskets. Left empty, it is detected.", labels=FORMS
     )
     basket: str | None = option(
         None,

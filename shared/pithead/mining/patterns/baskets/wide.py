@@ -17,7 +17,6 @@ from pithead.mining.patterns.baskets.shapes import Wide
 
 YES = ("true", "t", "yes", "y", "x", "✓")
 NO = ("false", "f", "no", "n", "-", "?")
-_ROWS_JUDGED = 2_000
 
 
 @step
@@ -46,17 +45,6 @@ def grouping_column(space: Workspace, partition: Partition, columns: list[str]) 
         if numbered and 3 <= runs <= 1.05 * len(values) and 1.3 * runs <= len(rows) <= min(60, max(4, runs)) * runs:
             return name
     return None
-
-
-@step
-def cells_are_items(space: Workspace, partition: Partition, columns: tuple[str, ...]) -> bool:
-    """Whether every column shares values with the others, yet no row holds one twice."""
-    rows = Rows.of(space, partition)
-    codes = encoded(pa.concat_arrays([rows.text(name)[:_ROWS_JUDGED] for name in columns]))[0].reshape(len(columns), -1)
-    if codes.shape[1] < 3 or not np.diff(np.sort(codes, axis=0), axis=0).all():
-        return False
-    columns_with = np.bincount(np.concatenate([np.unique(own) for own in codes]))
-    return bool(((columns_with[codes] > 1).mean(axis=1) > 0.5).all())
 
 
 def items_of(rows: Rows, shape: Wide) -> tuple[Array, Array, pa.Array, list[Note]]:
