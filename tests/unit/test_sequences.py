@@ -79,6 +79,21 @@ def test_with_dates_a_gap_is_in_days_and_a_day_can_be_one_event(bench):
     assert set(in_words(bench, daily)) == {"a", "b", "c", "ab", "a c", "b c"}
 
 
+def test_times_of_day_order_a_log_and_a_gap_is_in_minutes(bench):
+    data = bench.dataset("who,when,what\nann,1:05 PM,c\nann,9:15,a\nann,09:45:00,b\nann,later,d\n")
+    assert guess_log(data)["time"] == "when"
+    result = bench.run("sequences", data, **LOG, min_count=1, max_length=2)
+    assert set(in_words(bench, result)) == {"a", "b", "c", "a b", "a c", "b c"}
+    assert [(note.reason, note.count) for note in result.receipt] == [('No time of day in "when", so dropped', 1)]
+    assert set(in_words(bench, bench.run("sequences", data, **LOG, min_count=1, max_gap=30))) == {"a", "b", "c", "a b"}
+
+
+def test_times_of_day_that_cross_midnight_are_refused(bench):
+    data = bench.dataset("who,when,what\nann,00:10,a\nbo,23:58,a\nbo,00:03,b\n")
+    with pytest.raises(InputError, match='"bo" seem to cross midnight'):
+        bench.run("sequences", data, **LOG, min_count=1)
+
+
 def test_rules_are_patterns_over_their_beginnings(bench):
     result = bench.run("sequences", bench.dataset(as_log(visits())), **LOG, min_count=4, min_confidence=0.5)
     counts = every_pattern(visits(), 4)

@@ -1,6 +1,7 @@
 """Dates from the text of cells. A time with a zone becomes UTC; one without stays as written."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -28,6 +29,7 @@ _MONTH_NAMES = (
     "december dec dezember dez décembre déc diciembre dic",
 )
 _MONTHS = {name: month for month, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+_TIME_OF_DAY = r"^(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))? ?(?P<half>[ap]m)?$"
 _SPELLING = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?P<first>\d{1,4}|[a-zäéû]{3,10})(?:st|nd|rd|th)?(?P<mark>[-/ 年년]|\.) ?"
@@ -85,11 +87,28 @@ def read_dates(text: pa.Array) -> Dates:
     return Dates(*readings[:, encoded.indices.to_numpy()])
 
 
+def parse_times_of_day(text: pa.Array) -> Floats:
+    """Seconds since midnight, for `09:15` or `9:15:30 PM`; NaN for any other cell."""
+    spelled = pc.utf8_lower(narrow(text.fill_null("")))
+    fits = matches(spelled, _TIME_OF_DAY)
+    parts = pc.extract_regex(spelled.filter(fits), _TIME_OF_DAY)
+    seconds = np.full(len(text), np.nan)
+    seconds[fits] = (_hours(parts) * 60 + _number(parts, "minute")) * 60 + _number(parts, "seconds")
+    return seconds
+
+
+def _number(parts: pa.StructArray, name: str) -> Floats:
+    cells = parts.field(name)
+    return np.asarray(pc.if_else(matches(cells, r"^\d"), cells, "0").cast(pa.float64()))
+
+
+def _hours(parts: pa.StructArray) -> Floats:
+    hour, half = _number(parts, "hour"), parts.field("half")
+    return np.where(matches(half, "m"), hour % 12 + 12 * matches(half, "p"), hour)
+
+
 def _readings(parts: pa.StructArray) -> Array:
-    def number(name: str) -> Floats:
-        cells = parts.field(name)
-        values = pc.if_else(matches(cells, r"^\d"), cells, "0").cast(pa.float64())
-        return np.asarray(values)
+    number = partial(_number, parts)
 
     def shaped(name: str, pattern: str) -> Bools:
         return matches(parts.field(name), pattern)
@@ -112,8 +131,7 @@ def _readings(parts: pa.StructArray) -> Array:
     month = np.select([name_first > 0, name_second > 0], [name_first, name_second], second)
     # Nobody who writes dots puts the month first.
     swappable = ~(year_first | named | dotted)
-    hour = number("hour")
-    hour = np.where(shaped("half", "m"), hour % 12 + 12 * shaped("half", "p"), hour)
+    hour = _hours(parts)
     year[(hour > 24) | (number("minute") > 59) | (number("seconds") >= 61)] = 0
     zone = np.where(shaped("zone_sign", "-"), -1, 1) * (number("zone_hours") * 60 + number("zone_minutes"))
     time = np.round(((hour * 60 + number("minute") - zone) * 60 + number("seconds")) * 1e6).astype("m8[us]")

@@ -7,20 +7,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pithead.data.dataset import EVENTS, ITEMS, Note, Partition
+from pithead.data.dates import parse_times_of_day
 from pithead.data.rows import Rows
 from pithead.engine.arrays import Array, Floats
 from pithead.engine.codec import record
 from pithead.engine.runner import step
 from pithead.engine.workspace import Workspace
+from pithead.errors import InputError
 from pithead.mining.contract import Task
 from pithead.mining.patterns.baskets.drafts import Draft, Tally, encoded, merge_notes, merge_tallies
 from pithead.mining.patterns.baskets.long import Scattered, merge_scattered, offsets_of, scatter_items
 from pithead.mining.patterns.baskets.read import rank_items, refuse_if_empty
 from pithead.mining.patterns.baskets.shapes import Long
 from pithead.mining.patterns.baskets.shuffle import bucket_count, gather
-from pithead.mining.patterns.sequences.params import SequenceParams, Span
+from pithead.mining.patterns.sequences.params import SequenceParams, Span, TimeKind, time_kind
 
-_DAY = 86_400e6
+_GAP_UNITS = {"date": 86_400e6, "time of day": 60, "number": 1}
+_LONGEST_PAUSE = 18 * 3600
+"""Two times of day further apart than this are more likely on either side of a midnight."""
 
 
 @record
@@ -49,13 +53,15 @@ class Sequences:
 @record
 class Clock:
     column: str
-    dates: bool
+    kind: TimeKind
     span: Span
 
     def times(self, rows: Rows) -> Floats:
-        """Numbers as they are, dates in microseconds, and NaN for neither."""
-        if not self.dates:
+        """Numbers as they are, times of day in seconds, dates in microseconds, and NaN for none of these."""
+        if self.kind == "number":
             return rows.number(self.column)
+        if self.kind == "time of day":
+            return parse_times_of_day(rows.text(self.column))
         dates = rows.date(self.column)
         dates = dates if self.span == "moment" else pc.floor_temporal(dates, unit=self.span)
         times: Floats = dates.cast(pa.int64()).cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
@@ -68,10 +74,10 @@ def read_sequences(task: Task[SequenceParams]) -> Sequences:
     scattered = Scattered((), (), None)
     if params.sequence and params.item:
         columns, buckets = Long(params.sequence, params.item, params.quantity, params.item_name), bucket_count(data)
-        clock = Clock(params.time, data.column(params.time).type == "date", params.event_span) if params.time else None
-        max_gap *= _DAY if clock and clock.dates else 1
+        clock = Clock(params.time, time_kind(data.column(params.time)), params.event_span) if params.time else None
+        max_gap *= _GAP_UNITS[clock.kind] if clock else 1
         scattered = runner.fold(scatter_log, merge_scattered, data.partitions, columns, clock, buckets)
-        tally = runner.fold(tally_log, merge_tallies, range(buckets), scattered.files)
+        tally = runner.fold(tally_log, merge_tallies, range(buckets), scattered.files, clock)
     else:
         tally = runner.fold(tally_lines, merge_tallies, data.partitions)
     refuse_if_empty(tally, scattered.notes, "sequences")
@@ -97,12 +103,12 @@ def scatter_log(space: Workspace, partition: Partition, columns: Long, clock: Cl
     if clock is None:
         return scatter_items(space, rows, columns, buckets, {}, {})
     times = clock.times(rows)
-    reason = f'No {"date" if clock.dates else "number"} in "{clock.column}", so dropped'
+    reason = f'No {clock.kind} in "{clock.column}", so dropped'
     return scatter_items(space, rows, columns, buckets, {"time": times}, {reason: np.isnan(times)})
 
 
 @step
-def tally_log(space: Workspace, bucket: int, files: tuple[str, ...]) -> Tally:
+def tally_log(space: Workspace, bucket: int, files: tuple[str, ...], clock: Clock | None) -> Tally:
     rows = gather(space, files, bucket)
     who, labels = encoded(rows.column("basket"))
     codes, cells = encoded(rows.column("item"))
@@ -112,6 +118,16 @@ def tally_log(space: Workspace, bucket: int, files: tuple[str, ...]) -> Tally:
     else:
         order, times = np.argsort(who, kind="stable"), np.arange(len(rows), dtype=float)
     who = who[order]
+    if (
+        clock
+        and clock.kind == "time of day"
+        and (late := (np.diff(times) > _LONGEST_PAUSE) & (np.diff(who) == 0)).any()
+    ):
+        raise InputError(
+            f'The times of "{labels[who[late.argmax()]]}" seem to cross midnight, and "{clock.column}" has no dates to '
+            'order them by. Choose a column with dates as "When" (time), or clear it to take the rows in file order.',
+            "time",
+        )
     starts = np.flatnonzero((np.diff(who, prepend=-1) != 0) | (np.diff(times, prepend=np.nan) != 0))
     draft = Draft(np.append(starts, len(rows)), codes[order], cells, "")
     return _tally(space, Timelines(draft, offsets_of(np.bincount(who[starts], minlength=len(labels))), times[starts]))

@@ -2,7 +2,11 @@
 
 from typing import Any, Literal
 
-from pithead.data.dataset import Dataset
+import numpy as np
+import pyarrow as pa
+
+from pithead.data.dataset import Column, Dataset
+from pithead.data.dates import parse_times_of_day
 from pithead.engine.options import option
 from pithead.errors import InputError
 from pithead.mining.contract import Params
@@ -10,6 +14,7 @@ from pithead.mining.patterns.baskets.guessing import BASKET, ITEM, WHO, guess_da
 from pithead.mining.patterns.itemsets import ThresholdParams
 
 Span = Literal["moment", "hour", "day", "week", "month"]
+TimeKind = Literal["date", "time of day", "number"]
 
 _SEQUENCE = (r"(sequence|seq|case|session|trace|journey)(id|no|nr|number)?|sid",)
 _WHAT = (r"(event|action|activity|step|state|url|diagnosis)(name|type|code)?|what",)
@@ -27,7 +32,8 @@ class LogParams(Params):
     time: str | None = option(
         None,
         "When",
-        "Dates or numbers. Rows with the same time are one event. Left empty, each row follows the one before.",
+        "Dates, times of day or numbers. Rows with the same time are one event. Left empty, each row follows the one "
+        "before.",
         picks="column",
         types=["date", "number"],
     )
@@ -64,8 +70,8 @@ class SequenceParams(ThresholdParams, LogParams):
     max_gap: float | None = option(
         None,
         "Longest gap",
-        "From one event of a pattern to its next: in days if times are dates, in their own unit if numbers, and "
-        "otherwise in events, so that 1 means straight after. Left empty, there is no limit.",
+        "From one event of a pattern to its next: in days if times are dates, in minutes if times of day, in their "
+        "own unit if numbers, and otherwise in events, so that 1 means straight after. Left empty, there is no limit.",
         gt=0,
     )
     min_confidence: float = option(
@@ -77,6 +83,13 @@ class SequenceParams(ThresholdParams, LogParams):
     )
 
 
+def time_kind(column: Column) -> TimeKind:
+    if column.type in ("date", "number"):
+        return column.type
+    seconds = parse_times_of_day(pa.array([value for value, _ in column.histogram], pa.string()))
+    return "time of day" if 2 * np.isfinite(seconds).sum() > len(seconds) else "number"
+
+
 def guess_log(data: Dataset) -> dict[str, Any]:
     if data.layout != "table":
         return {}
@@ -85,7 +98,8 @@ def guess_log(data: Dataset) -> dict[str, Any]:
     what = named(undated, ITEM + _WHAT)
     if who is None or what is None:
         return {}
-    when = named([column for column in undated if column.type == "number" and column is not what], _WHEN)
+    ordered = [column for column in undated if column.type == "number" or time_kind(column) == "time of day"]
+    when = named([column for column in ordered if column is not what], _WHEN)
     log = with_details(data, who, what)
     found = {"sequence": log.basket, "time": guess_date(data) or (when and when.name), "item": log.item}
     found |= {"quantity": log.quantity, "item_name": log.item_name}
@@ -102,7 +116,12 @@ def check_log(data: Dataset, params: SequenceParams) -> None:
         if data.layout == "table" and field not in given:
             likely = guess_log(data).get(field)
             hint = f', which looks like "{likely}"' if likely else ""
-            raise InputError(f"{field} is required for a log. Choose the column that says {role}{hint}.", field)
+            message = f"{field} is required for a log. Choose the column that says {role}{hint}."
+            if data.header_in_doubt or not data.header:
+                message += (
+                    ' If each line is a sequence, read the file again with the layout "One basket a line" (baskets).'
+                )
+            raise InputError(message, field)
     if params.item and params.item == params.sequence:
         raise InputError(f'"{params.item}" cannot be both the sequence and the item. Choose two columns.', "item")
     if params.event_span != "moment" and not (params.time and data.column(params.time).type == "date"):
