@@ -38,21 +38,29 @@ class Board:
         return f"{self.node}/{pid or os.getpid()}"
 
     def join(self, index: int) -> None:
+        # The warden must see the last holder of this place, however briefly it lived.
+        while self.read(index).pid:
+            time.sleep(0.02)
         self._index = index
         faulthandler.enable(self._crash_reports[index], all_threads=False)
         self.post(serving=False)
 
     def post(self, serving: bool = True, job: str = "", round: str = "", number: int = 0, step: str = "") -> None:
         fields = (os.getpid(), serving, number, time.monotonic(), job.encode(), round.encode(), step.encode())
-        _ENTRY.pack_into(self._memory, self._index * _ENTRY.size, *fields)
+        # Not `pack_into`, which clears the entry first: the warden could read half a process id.
+        self._write(self._index, _ENTRY.pack(*fields))
 
     def read(self, index: int) -> Post:
         pid, serving, number, since, *texts = _ENTRY.unpack_from(self._memory, index * _ENTRY.size)
         return Post(pid, serving, number, since, *(text.rstrip(b"\0").decode(errors="replace") for text in texts))
 
-    def take_crash_report(self, index: int) -> str:
-        """What Python wrote as the process in that place died of a signal, if it had the time."""
+    def vacate(self, index: int) -> str:
+        """Frees a dead process's place. Returns what Python wrote as it died of a signal, if it had the time."""
         file = self._crash_reports[index]
         report = os.pread(file.fileno(), 2**16, 0).decode(errors="replace")
         file.truncate(file.seek(0))
+        self._write(index, bytes(_ENTRY.size))
         return report.partition("\nExtension modules:")[0]
+
+    def _write(self, index: int, entry: bytes) -> None:
+        self._memory[index * _ENTRY.size : (index + 1) * _ENTRY.size] = entry

@@ -29,14 +29,13 @@ class Warden:
     def __init__(self, board: Board, memory_cap: int) -> None:
         self.board, self.memory_cap = board, memory_cap
         self._wards: dict[int, _Ward] = {}
-        self._buried: dict[int, int] = {}
 
     def look(self) -> tuple[list[tuple[SlotState, Post]], dict[str, Obituary]]:
         """The processes that are alive and not frozen, and those that have died since the last look."""
         posts = {post.pid: (index, post) for index in range(self.board.size) if (post := self.board.read(index)).pid}
         dead = {}
         for pid, (index, _) in posts.items():
-            if pid not in self._wards and self._buried.get(index) != pid:
+            if pid not in self._wards:
                 try:
                     self._wards[pid] = _Ward(index, psutil.Process(pid))
                 except psutil.NoSuchProcess:
@@ -82,8 +81,7 @@ class Warden:
             ward.process.kill()
 
     def _bury(self, index: int, pid: int, known: Obituary | None) -> Obituary:
-        self._buried[index] = pid
-        report = self.board.take_crash_report(index)
+        report = self.board.vacate(index)
         if known is None and report:
             signal = report.splitlines()[0].removeprefix("Fatal Python error: ").lower()
             known = Obituary(f"its process crashed ({signal})", report)
