@@ -34,15 +34,20 @@ def test_a_paused_queue_says_so_and_resumes_by_priority(server, tiny):
 
 
 def test_running_jobs_share_slots_by_priority(server, tiny, tmp_path):
-    for priority in ("high", "low"):
-        server.client.submit("chain", tiny, priority=priority, items=400, ledger=str(tmp_path / priority), **ENDLESS)
-    since = until(lambda: read_ledger(tmp_path / "high") and read_ledger(tmp_path / "low") and time.time())
+    jobs = [
+        server.client.submit("chain", tiny, priority=priority, items=5000, ledger=str(tmp_path / priority), **ENDLESS)
+        for priority in ("high", "low")
+    ]
+    # While a job counts as small, its coordinator runs steps too.
+    until(lambda: all(job.refresh().fields["queue"] == "long" for job in jobs))
+    since = time.time()
+    slots = {process["pid"] for process in server.client.get("/workers")["items"][0]["processes"]}
 
     def steps(priority):
-        return sum(at > since for *_, at in read_ledger(tmp_path / priority))
+        return sum(at > since and pid in slots for _, _, pid, at in read_ledger(tmp_path / priority))
 
-    until(lambda: steps("low") >= 15, what="the low job advancing")
-    assert steps("high") > 3 * steps("low")
+    until(lambda: steps("low") >= 30, what="the low job advancing")
+    assert 3 < steps("high") / steps("low") < 20
 
 
 def test_a_small_job_passes_more_long_jobs_than_coordinators(server, tiny):

@@ -143,9 +143,9 @@ class QueueRunner(Runner):
         if claim is None:
             return False
         arguments = parcels.unwrap(self.site.storage, round.arguments)
-        self.site.rounds.commit(
-            self.slot, claim, *run_step(self.space, self.slot, claim, round.step, lambda: arguments)
-        )
+        _, result = run_step(self.space, self.slot, claim, round.step, lambda: arguments)
+        # It took no slot's time, so the job's share of the slots is not charged.
+        self.site.rounds.commit(self.slot, claim, 0, result)
         return True
 
     def _try_again(self, round: _Round, number: int, slot: str, obituary: nodes.Obituary | None) -> None:
