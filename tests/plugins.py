@@ -24,6 +24,7 @@ class ChainParams(Params):
     rounds: int = option(1, "Rounds", "How many rounds to run.")
     items: int = option(4, "Items", "How many steps each has.")
     seconds: float = option(0, "Seconds", "How long each step takes, holding the GIL.")
+    brake: str | None = option(None, "Brake", "A file. If named, steps take their seconds only while it exists.")
     width: int = option(1, "Width", "How many numbers each step returns.")
     ledger: str | None = option(None, "Ledger", "A file in which every step notes its round, item, process and time.")
     trouble: Trouble | None = option(None, "Trouble", "What the first item of each round does instead.")
@@ -52,7 +53,7 @@ def link(space, item, number, value, params):
             ledger.write(f"{number} {item} {os.getpid()} {time.time()}\n")
     if item == 0 and not params.in_coordinator:
         cause_trouble(space, params.trouble)
-    if params.seconds:
+    if params.seconds and (params.brake is None or Path(params.brake).exists()):
         ctypes.PyDLL(None).usleep(int(params.seconds * 1e6))
     return value + random_for(params.seed, number, item).random(params.width)
 

@@ -27,7 +27,7 @@ CAUSES = {
 
 @pytest.mark.parametrize("trouble", CAUSES)
 def test_a_bad_step_gets_three_tries(server, tiny, tmp_path, trouble):
-    bystander = server.client.submit("chain", tiny, rounds=10, seconds=0.02)
+    bystander = server.client.submit("chain", tiny, rounds=30, items=1, seconds=0.02)
     job = server.client.submit("chain", tiny, items=1, trouble=trouble, ledger=str(tmp_path / "ledger"))
     assert CAUSES[trouble] in server.refusal(job.wait, 120)
     assert len(read_ledger(tmp_path / "ledger")) == 3

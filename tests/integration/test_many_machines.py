@@ -89,14 +89,15 @@ def test_the_health_check_of_a_worker(server):
     assert server.command(*server.compose["worker"]["healthcheck"]["test"][2:]).returncode == 0
 
 
-def test_one_worker_joins_and_one_dies(server, tiny, tmp_path):
+def test_one_worker_joins_and_one_dies(server, tiny, tmp_path, brake):
     ledger, first = tmp_path / "ledger", server.members[2]
-    params = {"rounds": 120}
-    job = server.client.submit("chain", tiny, seconds=0.05, ledger=str(ledger), **params)
+    params = {"rounds": 200}
+    job = server.client.submit("chain", tiny, seconds=0.2, brake=str(brake), ledger=str(ledger), **params)
     second = server.join("worker")
     until(lambda: {pid for *_, pid, _ in read_ledger(ledger)} & {p.pid for p in second.children(recursive=True)})
     assert job.refresh().status == "running"
     kill([first, *first.children(recursive=True)])
+    brake.unlink()
     assert job.wait(240).summary["value"] == pithead.run("chain", POINTS.head(), **params).summary["value"]
 
 
@@ -113,16 +114,17 @@ def test_workers_that_share_no_folder_give_the_local_bits(server):
     assert value == pithead.run("chain", POINTS.head(), **large).summary["value"]
 
 
-def test_two_coordinators_share_the_jobs_and_stand_in_for_each_other(server, tiny, tmp_path):
+def test_two_coordinators_share_the_jobs_and_stand_in_for_each_other(server, tiny, tmp_path, brake):
     first = server.members[1]
     server.join("coordinator")
     until(lambda: sum(bool(node["slots"]) for node in server.client.get("/workers")["coordinators"]) == 2)
     jobs = [server.client.submit("chain", tiny, seconds=0.1, ledger=str(tmp_path / f"{n}")) for n in range(16)]
     assert [len(read_ledger(tmp_path / f"{n}")) for n, job in enumerate(jobs) if job.wait(60)] == [4] * 16
 
-    jobs = [server.client.submit("chain", tiny, rounds=8, seconds=0.05) for _ in range(6)]
+    jobs = [server.client.submit("chain", tiny, rounds=30, seconds=0.1, brake=str(brake)) for _ in range(6)]
     until(lambda: set(busy(server, "coordinators")) & set(first.children(recursive=True)))
     kill([first, *first.children(recursive=True)])
+    brake.unlink()
     assert len({job.wait(120).summary["value"] for job in jobs}) == 1
 
 

@@ -78,7 +78,7 @@ def test_retry_makes_a_new_job(server, tiny):
 
 
 def test_a_running_job_has_an_estimate_and_names_its_slots(server, tiny):
-    job = server.client.submit("chain", tiny, rounds=200, seconds=0.02)
+    job = server.client.submit("chain", tiny, rounds=2000, seconds=0.02)
     assert until(lambda: job.refresh().progress["seconds_left"]) > 0
     assert job.progress["phase"] == "Chaining"
     slots = {process["name"] for process in server.client.get("/workers")["items"][0]["processes"]}

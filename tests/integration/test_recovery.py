@@ -1,6 +1,5 @@
 """Whatever is killed, an accepted job ends with the bits of an undisturbed run."""
 
-import time
 from collections import Counter
 
 import numpy as np
@@ -25,21 +24,27 @@ def log_of(job):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_kill_changes_nothing(server, tiny, tmp_path, fault):
+def test_a_kill_changes_nothing(server, tiny, tmp_path, brake, fault):
     server.wait_until_healthy()
-    job = server.client.submit("chain", tiny, rounds=25, seconds=0.04, ledger=str(tmp_path / "ledger"))
+    job = server.client.submit(
+        "chain", tiny, rounds=100, seconds=0.1, brake=str(brake), ledger=str(tmp_path / "ledger")
+    )
     until(lambda: len(read_ledger(tmp_path / "ledger")) > 8 and busy(server, "coordinators"))
     assert job.refresh().status == "running"
     FAULTS[fault](server)
-    assert job.wait(120).summary["value"] == undisturbed(rounds=25)
+    brake.unlink()
+    assert job.wait(120).summary["value"] == undisturbed(rounds=100)
 
 
-def test_journaled_rounds_are_not_repeated(server, tiny, tmp_path):
+def test_journaled_rounds_are_not_repeated(server, tiny, tmp_path, brake):
     server.wait_until_healthy()
-    job = server.client.submit("chain", tiny, rounds=80, seconds=0.04, ledger=str(tmp_path / "ledger"))
+    job = server.client.submit(
+        "chain", tiny, rounds=200, seconds=0.1, brake=str(brake), ledger=str(tmp_path / "ledger")
+    )
     until(lambda: any((server.home / "storage/jobs" / job.id).glob("journal/1-*")))
     kill(busy(server, "coordinators"))
-    assert job.wait(120).summary["value"] == undisturbed(rounds=80)
+    brake.unlink()
+    assert job.wait(120).summary["value"] == undisturbed(rounds=200)
     assert "Resumed" in log_of(job)
     assert Counter(number for number, *_ in read_ledger(tmp_path / "ledger"))[0] == 4
 
@@ -75,8 +80,9 @@ def test_a_frozen_slots_late_result_changes_nothing(server, tiny, tmp_path):
     assert [step[:2] for step in read_ledger(ledger)].count((0, item)) == 2
 
 
-def test_a_frozen_coordinator_is_fenced_off(server, tiny):
-    job = server.client.submit("chain", tiny, rounds=30, seconds=0.04)
+def test_a_frozen_coordinator_is_fenced_off(server, tiny, brake):
+    until(lambda: not busy(server, "coordinators"))
+    job = server.client.submit("chain", tiny, rounds=200, seconds=0.1, brake=str(brake))
     [frozen] = until(lambda: busy(server, "coordinators"))
     # Not within a transaction: on SQLite, that would hold up every writer until it woke.
     with Catalog(server.home / "catalog.db").writing() as session:
@@ -86,7 +92,8 @@ def test_a_frozen_coordinator_is_fenced_off(server, tiny):
         until(lambda: "Resumed" in log_of(job), what="another coordinator")
     finally:
         frozen.resume()
-    assert job.wait(60).summary["value"] == undisturbed(rounds=30)
+    brake.unlink()
+    assert job.wait(60).summary["value"] == undisturbed(rounds=200)
     assert log_of(job).count("Succeeded") == 1
 
 
@@ -96,8 +103,7 @@ def test_jobs_are_taken_and_read_while_redis_is_down(server, tiny):
         kill(redis := server.role("redis"))
         until(lambda: not is_alive(redis[0]))
         job = server.client.submit("chain", tiny)
-        time.sleep(1)
-        assert job.refresh().progress["waiting_because"] == "Redis is not answering"
+        until(lambda: job.refresh().progress["waiting_because"] == "Redis is not answering")
     finally:
         server.process.resume()
     assert job.wait(60).summary["value"] == undisturbed()

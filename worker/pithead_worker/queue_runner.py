@@ -35,6 +35,8 @@ class _Round:
     id: str | None = None
     """Its name in Redis, or None while Redis does not have it."""
     inspected: float = 0
+    had_trouble: bool = False
+    """Whether a step of it failed, and so might take the coordinator with it."""
 
 
 class QueueRunner(Runner):
@@ -94,7 +96,7 @@ class QueueRunner(Runner):
             self._open(round)
             if round.id is None:
                 return
-        helped = self._crowded_out and self._help_out(round)
+        helped = self._crowded_out and not round.had_trouble and self._help_out(round)
         for result in self.site.rounds.results(round.id, 0 if helped else INSPECT_SECONDS / 2):
             self._accept(round, *codec.decode(result))
         if round.unfinished and time.monotonic() - round.inspected > INSPECT_SECONDS:
@@ -150,6 +152,7 @@ class QueueRunner(Runner):
 
     def _try_again(self, round: _Round, number: int, slot: str, obituary: nodes.Obituary | None) -> None:
         """Without an obituary a whole machine was lost, which is seldom the step's doing and gets more tries."""
+        round.had_trouble = True
         what = f'Step "{step_title(round.step)}" on part {number + 1}'
         place, tries = f"{self._number}:{number}", states.MAX_DEATHS
         if obituary is None:

@@ -73,6 +73,20 @@ local function lease(job, slot, known_round)
   return describe(job, number, known_round)
 end
 
+-- The job and item that a slot has a lease on, if any.
+local function held(slot)
+  local job, number = string.match(redis.call('GET', key('holding', slot)) or '', '^(.*) (%d+)$')
+  if job and redis.call('HGET', key('leases', job), number) == slot then return job, tonumber(number) end
+end
+
+local function every_slot_is_taken()
+  local slots = redis.call('ZRANGE', alive, 0, -1)
+  for _, slot in ipairs(slots) do
+    if not held(slot) then return false end
+  end
+  return #slots > 0
+end
+
 local commands = {}
 
 function commands.open(job, epoch, round, version, weight, spec)
@@ -101,10 +115,8 @@ function commands.claim(slot, version, known_round)
   redis.call('ZADD', serving, now + LEASE, slot)
   redis.call('ZADD', alive, 'GT', now + LEASE, slot)
   -- The reply to its last claim was lost.
-  local job, number = string.match(redis.call('GET', key('holding', slot)) or '', '^(.*) (%d+)$')
-  if job and redis.call('HGET', key('leases', job), number) == slot then
-    return describe(job, tonumber(number), known_round)
-  end
+  local job, number = held(slot)
+  if job then return describe(job, number, known_round) end
   local jobs = redis.call('ZRANGE', ready, 0, -1, 'WITHSCORES')
   for at = 1, #jobs, 2 do
     local wanted = redis.call('HGET', key('round', jobs[at]), 'version')
@@ -159,8 +171,8 @@ function commands.inspect(job, round)
       table.insert(lost, {tonumber(leases[at]), leases[at + 1]})
     end
   end
-  local missing, slots = summon(job), redis.call('ZCARD', alive)
-  local crowded_out = #leases == 0 and slots > 0 and redis.call('ZCARD', serving) >= slots
+  local missing = summon(job)
+  local crowded_out = #leases == 0 and every_slot_is_taken()
   return {missing, lost, crowded_out and 1 or 0, redis.call('HEXISTS', key('round', job), 'compiling')}
 end
 
