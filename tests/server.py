@@ -55,6 +55,10 @@ def kill(processes):
             process.kill()
 
 
+def log_of(job):
+    return "\n".join(line["message"] for line in job.client.get(f"{job.path}/log")["items"])
+
+
 def environment(**settings):
     """This process's, with these as the only settings, and the repository's plugins within reach."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("PITHEAD_")}

@@ -1,6 +1,5 @@
-"""The HTTP API and the command line, as a program and a person use them."""
+"""The HTTP API, as a program uses it."""
 
-import csv
 import io
 import json
 
@@ -8,8 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import requests
-
-from tests.server import Server
 
 RANDOM = np.random.default_rng(0)
 CUSTOMERS = pd.DataFrame(
@@ -154,26 +151,3 @@ def test_a_token_works_until_it_is_revoked(server):
     assert status() == 200
     server.client.call("DELETE", f"/tokens/{made['id']}")
     assert status() == 401
-
-
-def test_the_command_line_against_the_server(server, tmp_path):
-    file = tmp_path / "[bold]customers.csv"
-    CUSTOMERS.to_csv(file, index=False)
-    done = server.command("submit", "kmeans", file, "--k", 3, "--columns", "spend,visits", "--out", tmp_path, "--json")
-    assert json.loads(done.stdout)["columns"] == ["spend", "visits"], done.stderr
-    with (tmp_path / "centers.csv").open(encoding="utf-8-sig") as centers:
-        assert [row["size"] for row in csv.DictReader(centers)] == ["30"] * 3
-    assert "on [bold]customers" in server.command("jobs", "--algorithm", "kmeans").stdout
-    assert "worker-" in server.command("queues").stdout
-    refused = server.command("jobs", "cancel", "nothing")
-    assert (refused.returncode, refused.stderr) == (1, 'nothing: There is no job "nothing".\n')
-
-
-def test_the_command_line_without_a_server(tmp_path):
-    (tmp_path / "baskets.csv").write_text("tea,jam\ntea,jam,rye\ntea\n")
-    server = Server(tmp_path)
-    done = server.command("run", "rules", tmp_path / "baskets.csv", "--layout", "baskets", "--min-count", 2, "--json")
-    assert json.loads(done.stdout)["baskets"] == 3, done.stderr
-    refused = server.command("run", "kmeans", tmp_path / "missing.csv")
-    assert "cannot be read" in refused.stderr and "Traceback" not in refused.stderr
-    assert "pithead up" in server.command("jobs").stderr

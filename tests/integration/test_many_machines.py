@@ -13,7 +13,7 @@ import pithead
 from tests import services
 from tests.faults import busy
 from tests.plugins import read_ledger
-from tests.server import REPOSITORY, Server, kill, until
+from tests.server import REPOSITORY, Server, kill, log_of, until
 
 SECRETS = {"REDIS_PASSWORD": "a", "POSTGRES_PASSWORD": "b", "PITHEAD_TOKEN": "c"}
 POINTS = pd.DataFrame(np.random.default_rng(0).normal(size=(300_000, 3)), columns=list("xyz"))
@@ -119,7 +119,11 @@ def test_two_coordinators_share_the_jobs_and_stand_in_for_each_other(server, tin
     server.join("coordinator")
     until(lambda: sum(bool(node["slots"]) for node in server.client.get("/workers")["coordinators"]) == 2)
     jobs = [server.client.submit("chain", tiny, seconds=0.1, ledger=str(tmp_path / f"{n}")) for n in range(16)]
-    assert [len(read_ledger(tmp_path / f"{n}")) for n, job in enumerate(jobs) if job.wait(60)] == [4] * 16
+    for n, job in enumerate(jobs):
+        log = log_of(job.wait(120))
+        assert log.count("Started") == log.count("Succeeded") == 1
+        # On a busy machine a job may step aside for the others, and then repeats its round.
+        assert len(read_ledger(tmp_path / f"{n}")) == 4 or "waits its turn" in log
 
     jobs = [server.client.submit("chain", tiny, rounds=30, seconds=0.1, brake=str(brake)) for _ in range(6)]
     until(lambda: set(busy(server, "coordinators")) & set(first.children(recursive=True)))

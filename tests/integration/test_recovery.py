@@ -12,15 +12,11 @@ from pithead.broker.nodes import LEASE_SECONDS
 from pithead.catalog.database import Catalog
 from tests.faults import FAULTS, busy, cut_the_power
 from tests.plugins import read_ledger
-from tests.server import is_alive, kill, until
+from tests.server import is_alive, kill, log_of, until
 
 
 def undisturbed(**params):
     return pithead.run("chain", pd.DataFrame({"x": [0.5]}), **params).summary["value"]
-
-
-def log_of(job):
-    return "\n".join(line["message"] for line in job.client.get(f"{job.path}/log")["items"])
 
 
 @pytest.mark.parametrize("fault", FAULTS)
