@@ -77,6 +77,20 @@ def test_retry_makes_a_new_job(server, tiny):
     assert [found.id for found in server.client.jobs(search="slow", status="cancelled")] == [job.id]
 
 
+def test_several_jobs_change_in_one_call_and_a_refusal_spares_the_rest(server, tiny):
+    ended = server.client.run("chain", tiny)
+    server.client.post("/queues/quick/pause")
+    first, second = (server.client.submit("chain", tiny) for _ in range(2))
+
+    def refused(action, *jobs, **more):
+        return server.client.post("/jobs/bulk", action=action, ids=[job.id for job in jobs], **more)["refused"]
+
+    assert refused("prioritize", first, second, priority="high") == refused("cancel", first) == {}
+    assert (first.refresh().status, second.refresh().priority) == ("cancelled", "high")
+    assert refused("delete", first, second, ended) == {second.id: "The job is still queued. Cancel it first."}
+    assert "no job" in server.refusal(first.refresh) and "no job" in server.refusal(ended.refresh)
+
+
 def test_a_running_job_has_an_estimate_and_names_its_slots(server, tiny):
     job = server.client.submit("chain", tiny, rounds=2000, seconds=0.02)
     assert until(lambda: job.refresh().progress["seconds_left"]) > 0

@@ -21,7 +21,7 @@ LEAST_ROLE = {
         GET /jobs/*/tables/*  GET /jobs/*/tables/*.*  GET /jobs/*/exports/*  GET /jobs/*/lookups/*
         GET /schedules  GET /schedules/preview  GET /schedules/*  GET /models  GET /models/*
 
-        GET /api/v1/algorithms  GET /api/v1/queues  GET /api/v1/workers
+        GET /api/v1/algorithms  GET /api/v1/queues  GET /api/v1/queues/throughput  GET /api/v1/workers
         GET /api/v1/tokens  POST /api/v1/tokens  DELETE /api/v1/tokens/*
         GET /api/v1/datasets  GET /api/v1/datasets/*  GET /api/v1/datasets/*/profile
         GET /api/v1/jobs  GET /api/v1/jobs/*  GET /api/v1/jobs/*/log  GET /api/v1/jobs/*/result
@@ -46,7 +46,7 @@ LEAST_ROLE = {
         POST /api/v1/datasets  POST /api/v1/datasets/*/read  DELETE /api/v1/datasets/*
         GET /api/v1/connections  POST /api/v1/sources  POST /api/v1/sources/*/refresh  DELETE /api/v1/sources/*
         POST /api/v1/jobs  PATCH /api/v1/jobs/*  DELETE /api/v1/jobs/*  POST /api/v1/jobs/*/cancel
-        POST /api/v1/jobs/*/retry  POST /api/v1/jobs/*/score  POST /api/v1/jobs/*/labels
+        POST /api/v1/jobs/*/retry  POST /api/v1/jobs/*/score  POST /api/v1/jobs/*/labels  POST /api/v1/jobs/bulk
         POST /api/v1/schedules  PATCH /api/v1/schedules/*  DELETE /api/v1/schedules/*  POST /api/v1/schedules/*/run
         POST /api/v1/models  PATCH /api/v1/models/*  DELETE /api/v1/models/*
         PATCH /api/v1/models/*/versions/*  DELETE /api/v1/models/*/versions/*

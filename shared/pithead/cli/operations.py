@@ -19,10 +19,14 @@ def queues(context: click.Context, as_json: bool) -> None:
         return
     client = Client()
     lanes, machines = client.get("/queues")["items"], client.get("/workers")
+    throughput = client.get("/queues/throughput")["items"]
     if as_json:
-        print_json({"queues": lanes, "workers": machines["items"], "coordinators": machines["coordinators"]})
+        nodes = {"workers": machines["items"], "coordinators": machines["coordinators"]}
+        print_json({"queues": lanes, "throughput": throughput} | nodes)
         return
     print_table(lanes, ["name", "waiting", "running", "paused", "oldest_wait_seconds"])
+    succeeded, failed = (sum(interval[outcome] for interval in throughput) for outcome in ("succeeded", "failed"))
+    click.echo(f"In the last hour {succeeded:,} succeeded and {failed:,} failed.")
     rows = [
         node
         | {"memory": f"{sum(process['memory'] for process in node['processes']) / 1e6:,.0f} MB"}

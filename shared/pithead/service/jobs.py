@@ -1,10 +1,10 @@
 """Submitting, finding and steering jobs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
+from pydantic import Field
 from sqlalchemy import or_, select
 from sqlalchemy.orm import Session, defer
 
@@ -12,8 +12,9 @@ from pithead.broker.connection import UNREACHABLE
 from pithead.catalog import states
 from pithead.catalog.tables import ACTIVE, DatasetVersion, Job, Kind, LogLine, ModelVersion, Priority, Queue, Status
 from pithead.data.dataset import Dataset
+from pithead.engine.codec import Schema
 from pithead.engine.options import validate
-from pithead.errors import ConflictError, InputError, NotFoundError
+from pithead.errors import ConflictError, InputError, NotFoundError, PitheadError
 from pithead.mining.execution import check, datasets_named
 from pithead.mining.registry import find_algorithm
 from pithead.service import datasets, trash
@@ -22,20 +23,19 @@ from pithead.service.site import Site
 
 LISTED_KINDS: tuple[Kind, ...] = ("fit", "score", "compare")
 
+BulkAction = Literal["cancel", "retry", "delete", "prioritize"]
 
-@dataclass(frozen=True)
-class JobFilter:
+
+class JobFilter(Schema):
     status: Status | None = None
     algorithm: str | None = None
-    dataset: str | None = None
-    """An id or a name."""
+    dataset: str | None = Field(default=None, description="An id or a name.")
     schedule: str | None = None
     queue: Queue | None = None
     user: str | None = None
     search: str | None = None
-    kind: Kind | None = None
-    """Without one, the jobs that read files are listed only while `active` is set."""
-    active: bool = False
+    kind: Kind | None = Field(default=None, description="Without one, the jobs that read files are left out.")
+    active: bool = Field(default=False, description="Only queued and running jobs, of every kind, in starting order.")
 
 
 def submit(
@@ -88,13 +88,13 @@ def usable_dataset(session: Session, id_or_name: str, field: str) -> DatasetVers
     return version
 
 
-def score(site: Site, user: str, model_job: Job, dataset: str, segment_names: Mapping[int, str]) -> Job:
-    """Queues the scoring of a whole dataset."""
+def score(site: Site, user: str, model_job: Job, dataset: str, title: str, segment_names: Mapping[int, str]) -> Job:
     site.model(model_job)
     with site.catalog.reading() as session:
         version = usable_dataset(session, dataset, "dataset")
     inputs = {"jobs": {"model": model_job.id}, "segment_names": {str(n): name for n, name in segment_names.items()}}
-    fields = {"name": f"Score {version.name} with {model_job.name}", "algorithm": model_job.algorithm}
+    scored = version.files[0]["filename"] if len(version.files) == 1 else version.name
+    fields = {"name": f"{scored} scored by {title}", "algorithm": model_job.algorithm}
     return _enqueue(site, version.id, kind="score", inputs=inputs, submitted_by=user, **fields)
 
 
@@ -212,6 +212,22 @@ def delete(site: Site, job_id: str) -> None:
             raise ConflictError(reason)
         remove(session, job)
     trash.empty(site)
+
+
+def act_on_several(site: Site, user: str, action: BulkAction, ids: Iterable[str], priority: Priority) -> dict[str, str]:
+    """Returns the refusals by id. One job's does not hold up the others."""
+    refusals = {}
+    for id in dict.fromkeys(ids):
+        try:
+            if action == "prioritize":
+                update(site, id, priority=priority)
+            elif action == "delete":
+                delete(site, id)
+            else:
+                (cancel if action == "cancel" else retry)(site, user, id)
+        except PitheadError as refusal:
+            refusals[id] = str(refusal)
+    return refusals
 
 
 def why_needed(session: Session, job: Job) -> str | None:

@@ -46,6 +46,13 @@ def predict(site: Site, job: Job, rows: Sequence[Mapping[str, Any]]) -> list[dic
     return list(plain(predictions))
 
 
+def score(site: Site, user: str, job: Job, dataset: str) -> Job:
+    """Queues the scoring of a whole dataset."""
+    saved = models.version_made_by(site, job)
+    title = f"{saved.model}, version {saved.version}" if saved else job.name
+    return jobs.score(site, user, job, dataset, title, models.segment_names(site, job))
+
+
 def method_of(job: Job) -> Algorithm[Any] | None:
     """None for the reading of a file, and for the jobs of a plugin that has since been removed."""
     return find_algorithm(job.algorithm) if job.algorithm and job.algorithm in algorithm_names() else None

@@ -5,21 +5,21 @@ from datetime import datetime
 from typing import Any
 
 from apiflask import APIBlueprint
-from flask import Response, request
+from flask import Response
 from pydantic import Field
 
 from pithead.catalog import tables
 from pithead.catalog.tables import Kind, Priority, Queue, Status
 from pithead.data.export import Format
+from pithead.mining.contract import Result
 from pithead.mining.plain import plain
 from pithead.mining.registry import algorithm_names, find_algorithm
-from pithead.service import jobs, models, monitoring, results
-from pithead.service.jobs import JobFilter
-from pithead_web.access import allow
+from pithead.service import jobs, monitoring
+from pithead.service.jobs import BulkAction, JobFilter
 from pithead_web.api.datasets import Dataset
-from pithead_web.api.shapes import Answer, DatasetToScore, Paged, Paging, Predictions, Request, RowsToScore, page_of
+from pithead_web.api.shapes import Answer, Paged, Paging, Request, page_of
 from pithead_web.context import site, user
-from pithead_web.downloads import model_download, table_download
+from pithead_web.downloads import table_download
 
 routes = APIBlueprint("api_jobs", __name__, tag="Jobs")
 
@@ -37,16 +37,18 @@ class JobChanges(Request):
     priority: Priority | None = None
 
 
-class JobQuery(Paging):
-    status: Status | None = None
-    algorithm: str | None = None
-    dataset: str | None = None
-    schedule: str | None = None
-    queue: Queue | None = None
-    user: str | None = None
-    search: str | None = None
-    kind: Kind | None = None
-    active: bool = Field(False, description="Only queued and running jobs, of every kind, in the order they start.")
+class JobQuery(Paging, JobFilter):
+    pass
+
+
+class Several(Request):
+    action: BulkAction
+    ids: list[str] = Field(min_length=1, max_length=1000)
+    priority: Priority = Field("normal", description="For `prioritize`.")
+
+
+class Refusals(Answer):
+    refused: dict[str, str] = Field(description="Why each of these jobs stayed as it was. The others are done.")
 
 
 class Progress(Answer):
@@ -127,6 +129,10 @@ def answer(job: tables.Job) -> Job:
     return described([job])[0]
 
 
+def findings(result: Result) -> Any:
+    return plain({name: getattr(result, name) for name in Findings.model_fields})
+
+
 @routes.get("/algorithms")
 @routes.output(Algorithms)
 def list_algorithms() -> Any:
@@ -154,8 +160,7 @@ def submit(json_data: NewJob) -> Any:
 @routes.output(Jobs)
 def list_jobs(query_data: JobQuery) -> Any:
     """List jobs, the newest first"""
-    wanted = JobFilter(**query_data.model_dump(exclude={"page", "per_page"}))
-    page = jobs.listed(site(), wanted, query_data.page, query_data.per_page)
+    page = jobs.listed(site(), query_data, query_data.page, query_data.per_page)
     return page_of(page, described(page.items))
 
 
@@ -196,6 +201,14 @@ def retry(id: str) -> Any:
     return answer(jobs.retry(site(), user().name, id))
 
 
+@routes.post("/jobs/bulk")
+@routes.input(Several)
+@routes.output(Refusals)
+def act_on_several(json_data: Several) -> Any:
+    """Cancel, retry, delete or prioritize several jobs"""
+    return {"refused": jobs.act_on_several(site(), user().name, **dict(json_data))}
+
+
 @routes.get("/jobs/<id>/log")
 @routes.output(Log)
 def get_log(id: str) -> Any:
@@ -209,46 +222,13 @@ def get_log(id: str) -> Any:
 @routes.output(Findings)
 def get_result(id: str) -> Any:
     """Get a result's summary, the sections of its page, and its receipt"""
-    result = site().result(jobs.get(site(), id))
-    return plain({name: getattr(result, name) for name in Findings.model_fields})
+    return findings(site().result(jobs.get(site(), id)))
 
 
 @routes.get("/jobs/<id>/tables/<name>.<any(parquet, csv, json, xlsx):format>")
 def download_table(id: str, name: str, format: Format) -> Response:
     """Download a whole table"""
     return table_download(jobs.get(site(), id), name, format)
-
-
-@routes.get("/jobs/<id>/exports/<filename>")
-def download_model(id: str, filename: str) -> Response:
-    """Export the model: model.json, and model.sql or rules.txt where the method has them"""
-    return model_download(jobs.get(site(), id), filename)
-
-
-@routes.get("/jobs/<id>/lookups/<name>")
-@routes.output(Findings)
-def look_up(id: str, name: str) -> Any:
-    """Put a question to a result, with the lookup's parameters in the query"""
-    result = results.look_up(site(), jobs.get(site(), id), name, request.args.to_dict(flat=False))
-    return plain({name: getattr(result, name) for name in Findings.model_fields})
-
-
-@routes.post("/jobs/<id>/predict")
-@routes.input(RowsToScore)
-@routes.output(Predictions)
-@allow("viewer")
-def predict(id: str, json_data: RowsToScore) -> Any:
-    """Score rows with a job's model"""
-    return {"predictions": results.predict(site(), jobs.get(site(), id), json_data.rows)}
-
-
-@routes.post("/jobs/<id>/score")
-@routes.input(DatasetToScore)
-@routes.output(Job, 202)
-def score(id: str, json_data: DatasetToScore) -> Any:
-    """Score a whole dataset, as a job with the table `predictions`"""
-    job = jobs.get(site(), id)
-    return answer(jobs.score(site(), user().name, job, json_data.dataset, models.segment_names(site(), job)))
 
 
 @routes.post("/jobs/<id>/labels")

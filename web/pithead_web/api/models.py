@@ -4,16 +4,12 @@ from datetime import datetime
 from typing import Any
 
 from apiflask import APIBlueprint
-from flask import Response, request
 from pydantic import Field
 
-from pithead.mining.plain import plain
-from pithead.service import jobs, models, results
-from pithead_web.access import allow
-from pithead_web.api.jobs import Findings, Job, answer
-from pithead_web.api.shapes import Answer, DatasetToScore, Paged, Paging, Predictions, Request, RowsToScore, page_of
+from pithead.service import models
+from pithead_web.api.jobs import Job, answer
+from pithead_web.api.shapes import Answer, Paged, Paging, Request, page_of
 from pithead_web.context import site, user
-from pithead_web.downloads import model_download
 
 routes = APIBlueprint("api_models", __name__, tag="Models")
 
@@ -143,35 +139,3 @@ def promote(name: str, json_data: Promotion) -> Any:
 def compare(name: str, json_data: Pair) -> Any:
     """Compare two versions on the later one's data, as a job"""
     return answer(models.compare(site(), user().name, name, *json_data.versions))
-
-
-@routes.post("/models/<name>/predict")
-@routes.input(RowsToScore)
-@routes.output(Predictions)
-@allow("viewer")
-def predict(name: str, json_data: RowsToScore) -> Any:
-    """Score rows with the current version"""
-    return {"predictions": results.predict(site(), models.job_of(site(), name), json_data.rows)}
-
-
-@routes.post("/models/<name>/score")
-@routes.input(DatasetToScore)
-@routes.output(Job, 202)
-def score(name: str, json_data: DatasetToScore) -> Any:
-    """Score a whole dataset with the current version, as a job"""
-    job = models.job_of(site(), name)
-    return answer(jobs.score(site(), user().name, job, json_data.dataset, models.segment_names(site(), job)))
-
-
-@routes.get("/models/<name>/lookups/<lookup>")
-@routes.output(Findings)
-def look_up(name: str, lookup: str) -> Any:
-    """Put a question to the current version"""
-    result = results.look_up(site(), models.job_of(site(), name), lookup, request.args.to_dict(flat=False))
-    return plain({field: getattr(result, field) for field in Findings.model_fields})
-
-
-@routes.get("/models/<name>/exports/<filename>")
-def download_model(name: str, filename: str) -> Response:
-    """Export the current version"""
-    return model_download(models.job_of(site(), name), filename)

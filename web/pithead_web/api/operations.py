@@ -1,5 +1,6 @@
 """Queues, workers, health and metrics."""
 
+from datetime import datetime
 from typing import Any
 
 from apiflask import APIBlueprint
@@ -27,6 +28,16 @@ class Queue(Answer):
 
 class Queues(Answer):
     items: list[Queue]
+
+
+class Interval(Answer):
+    start: datetime
+    succeeded: int
+    failed: int
+
+
+class Throughput(Answer):
+    items: list[Interval]
 
 
 class Process(Answer):
@@ -58,6 +69,13 @@ class Workers(Answer):
 def list_queues() -> Any:
     """List the queues"""
     return {"items": monitoring.queues(site())}
+
+
+@routes.get("/queues/throughput")
+@routes.output(Throughput)
+def get_throughput() -> Any:
+    """Count the jobs that ended in each two minutes of the last hour"""
+    return {"items": monitoring.throughput(site())}
 
 
 @routes.post("/queues/<name>/<any(pause, resume):action>")

@@ -6,9 +6,10 @@ from flask import Blueprint, flash, render_template, request
 from flask.typing import ResponseReturnValue
 
 from pithead.catalog.tables import Status
-from pithead.errors import InputError, PitheadError
+from pithead.engine.options import validate
+from pithead.errors import InputError
 from pithead.service import jobs, monitoring
-from pithead.service.jobs import JobFilter
+from pithead.service.jobs import BulkAction, JobFilter
 from pithead_web.context import site, user
 from pithead_web.pages.navigation import back, go, page_number
 from pithead_web.pages.new_job import methods_for, priority_in
@@ -23,7 +24,7 @@ _DONE = {"cancel": "Cancelled", "retry": "Queued again", "delete": "Deleted", "p
 @routes.get("")
 def index() -> str:
     wanted: dict[str, Any] = {name: request.args[name] for name in _FILTERS if request.args.get(name)}
-    page = jobs.listed(site(), JobFilter(**wanted), page_number(), per_page=25)
+    page = jobs.listed(site(), validate(JobFilter, wanted), page_number(), per_page=25)
     return render_template(
         "jobs/index.html",
         page=page,
@@ -35,21 +36,10 @@ def index() -> str:
 
 
 @routes.post("/<any(cancel, retry, delete, prioritize):action>")
-def act_on_several(action: str) -> ResponseReturnValue:
-    """One job's refusal does not hold up the others."""
+def act_on_several(action: BulkAction) -> ResponseReturnValue:
     if not (ids := request.form.getlist("job")):
         raise InputError("Select at least one job.")
-    refusals = []
-    for id in ids:
-        try:
-            if action == "prioritize":
-                jobs.update(site(), id, priority=priority_in("priority"))
-            elif action == "delete":
-                jobs.delete(site(), id)
-            else:
-                (jobs.cancel if action == "cancel" else jobs.retry)(site(), user().name, id)
-        except PitheadError as refusal:
-            refusals.append(str(refusal))
+    refusals = list(jobs.act_on_several(site(), user().name, action, ids, priority_in("priority")).values())
     if refusals:
         flash(f"{counted(len(refusals), 'jobs')} stayed as before. {refusals[0]}", "warning")
     done = len(ids) - len(refusals)

@@ -46,7 +46,7 @@ def score(id: str) -> ResponseReturnValue:
         # Under the training data's name it would become the version that a schedule next trains on.
         name = f"{PureWindowsPath(files[0][0]).stem[:80]} (to score, {now():%Y-%m-%d %H:%M:%S})"
         dataset = datasets.add(site(), user().name, files, name, {}).id
-    return go("results.show", id=jobs.score(site(), user().name, job, dataset, models.segment_names(site(), job)).id)
+    return go("results.show", id=results.score(site(), user().name, job, dataset).id)
 
 
 @routes.post("/model")
@@ -93,7 +93,7 @@ def ways_to_use(job: Job, model_name: str | None = None) -> dict[str, Any]:
     # What is typed into the form is read as the training file was.
     decimal = job.inputs.get("conventions", {}).get("decimal") or "."
     typed = {name: as_text(v).replace(".", decimal) if isinstance(v, float) else v for name, v in examples.items()}
-    path = url_for("api_models.predict", name=model_name) if model_name else url_for("api_jobs.predict", id=job.id)
+    path = url_for("api_scoring.predict", name=model_name, id=None if model_name else job.id)
     address = (site().settings.url or request.host_url).rstrip("/") + path
     body = json.dumps({"rows": [examples]}, ensure_ascii=False)
     command = [
