@@ -1,6 +1,7 @@
 import re
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 from flask import render_template_string
 
@@ -25,6 +26,12 @@ def test_every_string_in_a_chart_is_escaped_but_its_templates():
     figure = Presenter().figure(Chart("", [trace], {"xaxis": {"title": {"text": LINK}}}))
     assert figure["data"] == [trace | {"x": [ESCAPED, "two<br>lines"], "customdata": [[ESCAPED]]}]
     assert figure["layout"]["xaxis"]["title"]["text"] == ESCAPED
+
+
+def test_a_scored_row_names_its_segment_once():
+    table = pa.table({"cluster": [0], "segment": ["Loyal"]})
+    [[cluster, segment]] = Presenter(segment_names={0: "Loyal"}).cells(table.schema, table.to_pylist(), ())
+    assert (cluster.striptags(), segment) == ("Cluster 0", "Loyal")
 
 
 def test_a_segment_has_one_name_and_color_everywhere():

@@ -3,7 +3,7 @@
 import html
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode
@@ -92,9 +92,11 @@ class Presenter:
             for column in schema
             if pa.types.is_floating(column.type)
         }
+        # Scored rows have a column for their segment's name, so the cluster beside it keeps its number.
+        cell = (replace(self, segment_names={}) if "segment" in {*schema.names} - {*self.users_columns} else self).cell
         return [
             [
-                formats[name](row[name]) if name in formats and row[name] is not None else self.cell(name, row[name])
+                formats[name](row[name]) if name in formats and row[name] is not None else cell(name, row[name])
                 for name in schema.names
             ]
             for row in rows
