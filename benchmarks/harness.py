@@ -63,7 +63,8 @@ def timed_job(server: Server, algorithm: str, dataset: Any, **params: Any) -> Ru
         started = time.time()
         job = server.client.submit(algorithm, dataset, **params)
         while job.status in ("queued", "running"):
-            time.sleep(0.25)
+            # The job's own record gives the time, so asking less often only spares the cores.
+            time.sleep(min(1, 0.25 + (time.time() - started) / 4))
             job.refresh()
     job.wait()
     # Its scratch files are being removed, which should not be charged to whoever runs next.

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
+from sqlalchemy.orm.attributes import set_committed_value
 
 from pithead.catalog import states
 from pithead.catalog.database import Catalog
@@ -79,6 +80,7 @@ class Progress:
             job = states.owned(session, self.job.id, self.job.epoch)
             if job is None:
                 raise SupersededError
+            set_committed_value(job, "params", self.job.params)
             job.phase, job.fraction = COMPILING if self.compiling else self.phase, self.fraction
             job.activity = {
                 "traces": self._traces,

@@ -3,8 +3,8 @@
 import time
 from contextlib import suppress
 
-from sqlalchemy import select, tuple_, update
-from sqlalchemy.orm import Session
+from sqlalchemy import tuple_, update
+from sqlalchemy.orm import Session, defer
 
 from pithead.broker.connection import COORDINATE, UNREACHABLE
 from pithead.broker.nodes import LEASE_SECONDS, Obituary
@@ -41,7 +41,7 @@ class Rescuer:
 
     def bury(self, dead: dict[str, Obituary]) -> None:
         with self.site.catalog.writing() as session:
-            jobs = list(session.scalars(select(Job).where(Job.status == "running", Job.slot.in_(dead))))
+            jobs = list(session.scalars(states.running().where(Job.slot.in_(dead))))
             for job in jobs:
                 obituary = dead[job.slot or ""]
                 if obituary.counts:
@@ -52,7 +52,7 @@ class Rescuer:
 
     def patrol(self) -> None:
         with self.site.catalog.reading() as session:
-            running = list(session.scalars(select(Job).where(Job.status == "running")))
+            running = list(session.scalars(states.running().options(defer(Job.activity))))
         moment = time.monotonic()
         beats = {(job.id, job.epoch, job.beat): job for job in running}
         self._last_beats = {beat: self._last_beats.get(beat, moment) for beat in beats}

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, Text, cast, func, or_, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, defer
 
 from pithead.catalog.tables import (
     DatasetVersion,
@@ -69,6 +69,11 @@ def startable() -> Select[Job]:
     )
 
 
+def running() -> Select[Job]:
+    """Read several times a second, so without the parameters, which may hold a million numbers."""
+    return select(Job).where(Job.status == "running").options(defer(Job.params))
+
+
 def room(session: Session, node: str, limits: dict[Queue, int]) -> dict[Queue, int]:
     """How many more jobs of each queue a coordinator may start."""
     on_node = select(Job.queue, func.count()).where(Job.status == "running", Job.slot.startswith(f"{node}/"))
@@ -89,7 +94,7 @@ def start(session: Session, job: Job, slot: str) -> None:
 
 def owned(session: Session, job_id: str, epoch: int) -> Job | None:
     """The job, if the coordinator that started this epoch may still change it."""
-    return session.scalar(select(Job).where(Job.id == job_id, Job.epoch == epoch, Job.status == "running"))
+    return session.scalar(running().where(Job.id == job_id, Job.epoch == epoch))
 
 
 def requeue(session: Session, job: Job, reason: str) -> None:

@@ -24,6 +24,8 @@ Ranked = tuple[Floats, Floats]
 _FEWEST_STEPS = 12
 _WORK_A_STEP = 5 * 10**8
 """In rough multiplications: a few milliseconds."""
+_WORK_A_SUM = 10**5
+"""More for each number that a step sends back, since the coordinator merges them one step at a time."""
 
 
 class Points(Protocol):
@@ -79,7 +81,7 @@ class Partitioned:
         # A step that mostly skips rows can cost less than its messages, so it takes a few blocks at once.
         k, width = centers.shape
         work = sum(block.rows for block in self.blocks) * (width + 8) * (k + 24)
-        steps = min(len(self.blocks), max(_FEWEST_STEPS, work // _WORK_A_STEP))
+        steps = min(len(self.blocks), max(_FEWEST_STEPS, work // (_WORK_A_STEP + _WORK_A_SUM * centers.size)))
         runs = [[self.blocks[n].key for n in run] for run in np.array_split(range(len(self.blocks)), steps)]
         return self.runner.fold(assign_blocks, add, runs, centers)
 
