@@ -215,7 +215,7 @@ def test_a_level_wise_method_past_its_limit_names_one_that_copes(bench, monkeypa
 @pytest.mark.parametrize("most", [1, 10, 100])
 def test_a_survey_finds_a_threshold_within_any_budget(bench, most):
     probe = Survey(bench.runner, read(bench, shop()), Query(1, max_results=most)).lowest_within(most)
-    assert most / 4 <= probe.itemsets == len(brute_force(shop(), probe.min_count)) <= most
+    assert most / 4 <= probe.found == len(brute_force(shop(), probe.min_count)) <= most
 
 
 def test_with_no_threshold_the_table_is_readable(bench):

@@ -66,9 +66,7 @@ def choose_count(runner: Runner, baskets: Baskets, params: ItemsetParams) -> int
     survey = Survey(runner, baskets, replace(params.query(floor), max_results=50 * READABLE))
     chosen = survey.lowest_within(most)
     # If even the highest threshold gives too many to read, they are better than nothing.
-    return (
-        chosen.min_count if chosen.itemsets else max(1, min(chosen.min_count - 1, baskets.counts.max(initial=1).item()))
-    )
+    return chosen.min_count if chosen.found else max(1, min(chosen.min_count - 1, baskets.counts.max(initial=1).item()))
 
 
 ALGORITHM = Algorithm(

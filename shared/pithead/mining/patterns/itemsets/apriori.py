@@ -25,9 +25,10 @@ from pithead.mining.patterns.itemsets.levels import (
     covered_by,
     generate_candidates,
 )
-from pithead.mining.patterns.itemsets.query import Outcome, Query
+from pithead.mining.patterns.itemsets.query import Query
 from pithead.mining.patterns.itemsets.ranking import Ranked
 from pithead.mining.patterns.itemsets.room import scratch, spans_of
+from pithead.mining.patterns.limits.outcome import Outcome
 
 MAX_ITEMSETS = 10_000_000
 """The coordinator holds every frequent itemset."""

@@ -12,7 +12,7 @@ from pithead.engine.arrays import Array
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
-from pithead.mining.patterns.itemsets.found import Spectrum, longest_in, store_nodes
+from pithead.mining.patterns.itemsets.found import longest_in, store_nodes
 from pithead.mining.patterns.itemsets.kernels import descent
 from pithead.mining.patterns.itemsets.kernels.frames import (
     FRAME,
@@ -24,9 +24,12 @@ from pithead.mining.patterns.itemsets.kernels.frames import (
     TOP,
 )
 from pithead.mining.patterns.itemsets.kernels.rows import gather_items
-from pithead.mining.patterns.itemsets.query import Outcome, OverLimitError, Query
+from pithead.mining.patterns.itemsets.query import Query
 from pithead.mining.patterns.itemsets.ranking import Ranked, Shard
 from pithead.mining.patterns.itemsets.room import PRIVATE_BYTES, reused_scratch, spans_of
+from pithead.mining.patterns.itemsets.walking import Ground, estimate_itemsets
+from pithead.mining.patterns.limits.groups import Limits, search_groups
+from pithead.mining.patterns.limits.outcome import Outcome, Spectrum
 
 _KINDS = {"all": descent.ALL, "closed": descent.CLOSED, "maximal": descent.MAXIMAL}
 _GROUPS = 32
@@ -50,22 +53,10 @@ class Search:
 
 
 def search_depth_first(runner: Runner, ranked: Ranked, query: Query, count_only: bool = False) -> Outcome:
-    def merge(first: Outcome, second: Outcome) -> Outcome:
-        spectrum = first.spectrum + second.spectrum if count_only else first.spectrum
-        itemsets, effort = first.itemsets + second.itemsets, first.effort + second.effort
-        longest = max(first.longest, second.longest, key=len)
-        # Raising here ends the round, so the groups still waiting are never searched.
-        return _within_limits(Outcome(itemsets, effort, first.pieces + second.pieces, spectrum, longest), query)
-
-    search = Search(replace(query, required=None), ranked.shards, len(ranked.codes), ranked.longest, count_only)
+    limits, query = Limits(query.max_results, query.max_effort), replace(query, required=None)
+    search = Search(query, ranked.shards, len(ranked.codes), ranked.longest, count_only)
     groups = _group_items(ranked, query)
-    return _within_limits(runner.fold(search_group, merge, groups, search), query) if groups else Outcome()
-
-
-def _within_limits(outcome: Outcome, query: Query) -> Outcome:
-    if outcome.itemsets > query.max_results or outcome.effort > query.max_effort:
-        raise OverLimitError(outcome)
-    return outcome
+    return search_groups(runner, limits, search_group, groups, search, estimate_itemsets, Ground(query, ranked))
 
 
 def _group_items(ranked: Ranked, query: Query) -> list[Group]:
@@ -76,7 +67,7 @@ def _group_items(ranked: Ranked, query: Query) -> list[Group]:
 
 
 @step
-def search_group(space: Workspace, group: Group, search: Search) -> Outcome:
+def search_group(space: Workspace, group: Group, search: Search, limits: Limits) -> Outcome:
     query = search.query
     starts = np.concatenate([[0], group.cells.cumsum()])
     max_length = min(query.max_length or search.longest, search.longest)
@@ -85,7 +76,7 @@ def search_group(space: Workspace, group: Group, search: Search) -> Outcome:
         NEEDS_CELLS: int(starts[-1] + group.cells.max() * (12 if trees else 2)) + 2**18,
         NEEDS_BITS: int(group.cells.max()) // 4 + 2**16,
         NEEDS_ENTRIES: 4 * search.items + 2**14,
-        NEEDS_NODES: min(2 * query.max_results + 2**10, PRIVATE_BYTES // 12),
+        NEEDS_NODES: min(2 * limits.found + 2**10, PRIVATE_BYTES // 12),
     }
     while True:
         cells = reused_scratch(space, "cells", room[NEEDS_CELLS], np.int32)
@@ -104,8 +95,8 @@ def search_group(space: Workspace, group: Group, search: Search) -> Outcome:
             _KINDS[query.kind],
             trees,
             not search.count_only,
-            query.max_results,
-            query.max_effort,
+            limits.found,
+            limits.effort_for(int(starts[-1])),
             frames,
             reused_scratch(space, "entries", 3 * room[NEEDS_ENTRIES], np.int32).reshape(-1, 3),
             np.zeros(search.items + 1, np.int32),
@@ -122,5 +113,6 @@ def search_group(space: Workspace, group: Group, search: Search) -> Outcome:
     if ending == OVER_LIMIT:
         return outcome
     if search.count_only:
-        return replace(outcome, spectrum=Spectrum.of(nodes))
-    return replace(outcome, pieces=store_nodes(space, nodes))
+        # A higher threshold has other maximal itemsets, not only fewer, so their counts tell nothing of it.
+        return replace(outcome, groups=1, spectrum=Spectrum() if query.kind == "maximal" else Spectrum.of(nodes[:, 2]))
+    return replace(outcome, groups=1, pieces=store_nodes(space, nodes))

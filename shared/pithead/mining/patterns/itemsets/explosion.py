@@ -1,6 +1,6 @@
 """Explains a search that found too much: which baskets cause it, and which changes would fit.
 
-Every number offered here has been counted, by a search that gives up after a second or two.
+Every number offered here has been counted, by a search that gives up within a second.
 """
 
 import math
@@ -14,9 +14,10 @@ from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
 from pithead.mining.patterns.baskets import Baskets, Block
-from pithead.mining.patterns.itemsets.params import support_for
+from pithead.mining.patterns.itemsets.params import it_fits
 from pithead.mining.patterns.itemsets.query import Query
 from pithead.mining.patterns.itemsets.survey import Survey
+from pithead.mining.patterns.limits.thresholds import EFFORT_TO_ADVISE
 
 _NAMED = 10
 _MOST_COUNTED = 2_000_000
@@ -43,21 +44,21 @@ class Holders:
 def too_many(runner: Runner, baskets: Baskets, query: Query, longest: Array) -> TooManyItemsetsError:
     """`longest` has the item codes of the longest itemset that the search met."""
     kind = "" if query.kind == "all" else f"{query.kind} "
-    advice = f"{_cause(runner, baskets, query, longest)} {_other_ways(_quick_survey(runner, baskets, query))}"
+    other_ways = _other_ways(_quick_survey(runner, baskets, query, EFFORT_TO_ADVISE // 2))
+    advice = f"{_cause(runner, baskets, query, longest)} {other_ways}"
     return TooManyItemsetsError(f"This threshold gives more than {query.max_results:,} {kind}itemsets.", advice.strip())
 
 
 def support_that_fits(runner: Runner, baskets: Baskets, query: Query) -> str:
-    survey = _quick_survey(runner, baskets, replace(query, min_count=query.min_count + 1))
+    survey = _quick_survey(runner, baskets, replace(query, min_count=query.min_count + 1), EFFORT_TO_ADVISE)
     fitting = survey.lowest_within(survey.query.max_results, 0.25 if query.max_results >= _MOST_COUNTED else 0.9)
     if fitting.min_count > baskets.count:
         return "No support is high enough to avoid them."
-    support = support_for(fitting.min_count, baskets.count)
-    return f"A min_support of {support} (min_count {fitting.min_count}) fits, and gives {fitting.itemsets:,}."
+    return f"{it_fits(fitting.min_count, baskets.count, fitting.found)}."
 
 
-def _quick_survey(runner: Runner, baskets: Baskets, query: Query) -> Survey:
-    effort = 10**9 + 100 * baskets.occurrences
+def _quick_survey(runner: Runner, baskets: Baskets, query: Query, effort: int) -> Survey:
+    effort += 100 * baskets.occurrences
     return Survey(runner, baskets, replace(query, max_results=min(query.max_results, _MOST_COUNTED), max_effort=effort))
 
 
@@ -85,11 +86,12 @@ def _other_ways(survey: Survey) -> str:
     query, ways = survey.query, []
     for kind in {"all": ("closed", "maximal"), "closed": ("maximal",), "maximal": ()}[query.kind]:
         if probe := survey.count(query.min_count, kind=kind):
-            ways.append(f'kind "{kind}" gives {probe.itemsets:,}')
+            ways.append(f'kind "{kind}" gives {probe.found:,}')
             break
-    for length in range(min(4, (query.max_length or 5) - 1), 1, -1):
+    # A limit on length only leaves closed and maximal sets out, and is no shorter way to tell the same.
+    for length in range(min(4, (query.max_length or 5) - 1), 1, -1) if query.kind == "all" else ():
         if probe := survey.count(query.min_count, max_length=length):
-            ways.append(f"a max_length of {length} gives {probe.itemsets:,}")
+            ways.append(f"a max_length of {length} gives {probe.found:,}")
             break
     return f"At this threshold, {', and '.join(ways)}." if ways else ""
 

@@ -1,7 +1,6 @@
 """Itemsets as they are stored: pieces of a prefix tree, twelve bytes an itemset, read a batch at a time."""
 
 from collections.abc import Iterable
-from dataclasses import field
 
 import numpy as np
 
@@ -33,40 +32,20 @@ class Batch:
     def itemsets(self) -> int:
         return sum(piece.itemsets for piece in self.pieces)
 
+    @property
+    def items(self) -> int:
+        return sum(piece.items for piece in self.pieces)
+
     def arrays(self, space: Workspace) -> tuple[Array, Array, Array]:
         """Int64 offsets, int32 item codes, ascending within each itemset, and int64 counts."""
         offsets, counts = np.zeros(self.itemsets + 1, np.int64), np.empty(self.itemsets, np.int64)
-        items = np.empty(sum(piece.items for piece in self.pieces) + LANES, np.int32)
+        items = np.empty(self.items + LANES, np.int32)
         row = 0
         for piece in self.pieces:
             path, places = np.empty((2, piece.longest + LANES), np.int32)
             spell_out(space.array(piece.key), space.array(self.codes), path, places, offsets[row:], items, counts[row:])
             row += piece.itemsets
         return offsets, items[:-LANES], counts
-
-
-@record
-class Spectrum:
-    """How many itemsets have each count."""
-
-    counts: Array = field(default_factory=lambda: np.empty(0, np.int64))
-    """Ascending."""
-    itemsets: Array = field(default_factory=lambda: np.empty(0, np.int64))
-
-    def at_least(self, min_count: int) -> int:
-        return int(self.itemsets[self.counts >= min_count].sum())
-
-    def __add__(self, other: "Spectrum") -> "Spectrum":
-        counts = np.union1d(self.counts, other.counts)
-        itemsets = np.zeros(len(counts), np.int64)
-        for spectrum in (self, other):
-            itemsets[np.searchsorted(counts, spectrum.counts)] += spectrum.itemsets
-        return Spectrum(counts, itemsets)
-
-    @staticmethod
-    def of(nodes: Array) -> "Spectrum":
-        counts, itemsets = np.unique(nodes[:, 2], return_counts=True)
-        return Spectrum(counts[counts > 0].astype(np.int64), itemsets[counts > 0])
 
 
 @record

@@ -96,3 +96,7 @@ def support_for(min_count: int, baskets: int) -> str:
         if share * baskets > min_count - 1:
             break
     return f"{share:f}"
+
+
+def it_fits(min_count: int, baskets: int, found: int) -> str:
+    return f"A min_support of {support_for(min_count, baskets)} (min_count {min_count}) fits, and gives {found:,}"

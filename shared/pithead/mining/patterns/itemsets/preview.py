@@ -14,7 +14,8 @@ from pithead.mining.contract import Result, Task
 from pithead.mining.patterns.baskets import Baskets, Block, read_baskets
 from pithead.mining.patterns.itemsets.explosion import too_many
 from pithead.mining.patterns.itemsets.params import ItemsetParams, as_typed, least_count, percent
-from pithead.mining.patterns.itemsets.survey import Probe, Survey
+from pithead.mining.patterns.itemsets.survey import Survey
+from pithead.mining.patterns.limits.thresholds import Probe
 from pithead.mining.results import Grid, Section, Text
 
 _SUPPORTS = [Fraction(tenths, 10) for tenths in range(9, 2, -1)] + [
@@ -22,7 +23,7 @@ _SUPPORTS = [Fraction(tenths, 10) for tenths in range(9, 2, -1)] + [
 ]
 _SAMPLE_ITEMS = 4_000_000
 # In rough nanoseconds of one core, like a probe's effort.
-_BUDGET = 3 * 10**9
+_BUDGET = 6 * 10**8
 _TO_READ_AN_ITEM = 30
 _TO_WRITE_AN_ITEMSET = 80
 
@@ -42,7 +43,7 @@ def preview_supports(task: Task[Any]) -> Result:
 
     with task.runner.stage("Counting itemsets", 0.3, 1):
         survey = Survey(task.runner, baskets, params.query(min(supports, default=1)))
-        tried = _count_down(survey, sorted(supports, reverse=True))
+        tried = _count_down(survey, sorted(supports, reverse=True), _BUDGET + 500 * baskets.occurrences)
         warnings: list[Section] = []
         if tried and tried[-1][1] is None:
             count = tried[-1][0]
@@ -52,20 +53,19 @@ def preview_supports(task: Task[Any]) -> Result:
         {
             "support": float(supports[count]),
             "min_count": least_count(supports[count], everything.count),
-            "itemsets": probe.itemsets,
+            "itemsets": probe.found,
             "seconds": round(_seconds(probe, everything.occurrences, scale), 1),
         }
         for count, probe in tried
-        if probe and probe.itemsets
+        if probe and probe.found
     ]
     summary = {"baskets": everything.count, "supports": rows, "sampled": scale > 1}
     return Result(summary, {}, (_grid(rows, baskets.count if scale > 1 else 0), *warnings))
 
 
-def _count_down(survey: Survey, counts: list[int]) -> list[tuple[int, Probe | None]]:
+def _count_down(survey: Survey, counts: list[int], budget: int) -> list[tuple[int, Probe | None]]:
     """Goes on until a search passes a limit, or the time for a preview is spent."""
     tried = []
-    budget = _BUDGET
     for count in counts:
         probe = survey.count(count, max_effort=budget)
         tried.append((count, probe))
@@ -76,7 +76,7 @@ def _count_down(survey: Survey, counts: list[int]) -> list[tuple[int, Probe | No
 
 
 def _seconds(probe: Probe, occurrences: int, scale: float) -> float:
-    return (occurrences * _TO_READ_AN_ITEM + probe.effort * scale + probe.itemsets * _TO_WRITE_AN_ITEMSET) / 1e9
+    return (occurrences * _TO_READ_AN_ITEM + probe.effort * scale + probe.found * _TO_WRITE_AN_ITEMSET) / 1e9
 
 
 def _warning(runner: Runner, baskets: Baskets, survey: Survey, count: int, support: Fraction, named: bool) -> Text:

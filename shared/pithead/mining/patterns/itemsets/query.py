@@ -1,16 +1,13 @@
-"""What a search is asked for, and what it hands back."""
+"""What a search is asked for."""
 
-from dataclasses import field
 from typing import Literal
 
 from pithead.engine.arrays import Bools
 from pithead.engine.codec import record
-from pithead.mining.patterns.itemsets.found import Piece, Spectrum
+from pithead.mining.patterns.limits.outcome import UNLIMITED
 
 Kind = Literal["all", "closed", "maximal"]
 Method = Literal["auto", "apriori", "apriori_tid", "fp_growth", "eclat"]
-
-UNLIMITED = 2**62
 
 
 @record
@@ -23,23 +20,3 @@ class Query:
     required: Bools | None = None
     """Marks items, by code. Only itemsets with at least one of them are searched for."""
     max_effort: int = UNLIMITED
-    """In rough nanoseconds of one core, counted from the work done and not by a clock."""
-
-
-@record
-class Outcome:
-    itemsets: int = 0
-    effort: int = 0
-    pieces: tuple[Piece, ...] = ()
-    spectrum: Spectrum = field(default_factory=Spectrum)
-    """Given in place of the pieces by a search that only counts."""
-    longest: tuple[int, ...] = ()
-    """The ranks of the longest itemset met."""
-
-
-class OverLimitError(Exception):
-    """The search passed its query's `max_results` or `max_effort`."""
-
-    def __init__(self, so_far: Outcome) -> None:
-        super().__init__()
-        self.so_far = so_far

@@ -9,8 +9,9 @@ from pithead.mining.patterns.itemsets import apriori
 from pithead.mining.patterns.itemsets.depth_first import search_depth_first
 from pithead.mining.patterns.itemsets.explosion import too_many
 from pithead.mining.patterns.itemsets.found import Itemsets, in_batches
-from pithead.mining.patterns.itemsets.query import Method, Outcome, OverLimitError, Query
+from pithead.mining.patterns.itemsets.query import Method, Query
 from pithead.mining.patterns.itemsets.ranking import Ranked, rank_baskets
+from pithead.mining.patterns.limits.outcome import Outcome, OverLimitError
 
 
 def find_itemsets(runner: Runner, baskets: Baskets, query: Query) -> Itemsets:
@@ -24,7 +25,7 @@ def find_itemsets(runner: Runner, baskets: Baskets, query: Query) -> Itemsets:
         with runner.stage("Too many itemsets: finding the cause", 0.5, 1):
             raise too_many(runner, baskets, query, ranked.codes[list(excess.so_far.longest)]) from None
     batches = in_batches(outcome.pieces, runner.space.put_array(ranked.codes))
-    return Itemsets(outcome.itemsets, query.min_count, method, batches)
+    return Itemsets(outcome.found, query.min_count, method, batches)
 
 
 def _search(runner: Runner, ranked: Ranked, query: Query) -> tuple[Outcome, Method]:
@@ -43,10 +44,10 @@ def _search(runner: Runner, ranked: Ranked, query: Query) -> tuple[Outcome, Meth
     except OverLimitError:
         # Level by level, closed and maximal sets are sifted from all the frequent ones, and those are too many.
         return search_depth_first(runner, ranked, eclat), "eclat"
-    if frequent.itemsets > apriori.MAX_ITEMSETS:
+    if frequent.found > apriori.MAX_ITEMSETS:
         raise InputError(
             f"Apriori and AprioriTid hold at most {apriori.MAX_ITEMSETS:,} itemsets, and this threshold gives "
-            f"{frequent.itemsets:,}. Choose Eclat or FP-growth, which give the same table.",
+            f"{frequent.found:,}. Choose Eclat or FP-growth, which give the same table.",
             "method",
         )
-    return apriori.search_by_level(runner, ranked, query, frequent.itemsets), query.method
+    return apriori.search_by_level(runner, ranked, query, frequent.found), query.method

@@ -12,7 +12,7 @@ from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
 from pithead.mining.patterns.baskets import Baskets, Block
 from pithead.mining.patterns.baskets.blocks import NO_DATE
-from pithead.mining.patterns.itemsets.found import Spectrum
+from pithead.mining.patterns.limits.outcome import Spectrum
 from pithead.mining.patterns.rules.params import RuleParams
 from pithead.mining.patterns.rules.sets import arrays_of, sets_of
 
@@ -34,12 +34,12 @@ def split_periods(runner: Runner, baskets: Baskets, params: RuleParams) -> tuple
     days = runner.fold(count_days, Spectrum.__add__, baskets.blocks)
     if not len(days.counts):
         raise InputError(f'"{params.date}" holds no dates. Choose another date column, or none.', "date")
-    dated, first = int(days.itemsets.sum()), params.first_later_day()
+    dated, first = int(days.patterns.sum()), params.first_later_day()
     if first is None and len(days.counts) == 1 and not params.hold_out:
         note = Note("All on one day, so there is no later period", dated, "baskets")
         return replace(baskets, receipt=(*baskets.receipt, note)), None
     if first is None:
-        before = days.itemsets.cumsum()[:-1]
+        before = days.patterns.cumsum()[:-1]
         first = int(days.counts[1 + np.abs(before - 0.75 * dated).argmin()] if len(before) else days.counts[0])
     if not days.counts[0] < first <= days.counts[-1]:
         span = f"The baskets run from {_day(days.counts[0])} to {_day(days.counts[-1])}"

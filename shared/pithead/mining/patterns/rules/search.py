@@ -16,17 +16,21 @@ from pithead.mining.patterns.baskets import Baskets
 from pithead.mining.patterns.baskets.drafts import merge_notes
 from pithead.mining.patterns.baskets.shapes import Wide
 from pithead.mining.patterns.itemsets import (
+    Batch,
     Itemsets,
     Query,
     Survey,
     TooManyItemsetsError,
     as_typed,
     find_itemsets,
-    support_for,
+    it_fits,
 )
-from pithead.mining.patterns.itemsets.found import Spectrum
+from pithead.mining.patterns.limits.forecast import surely_more_than
+from pithead.mining.patterns.limits.outcome import UNLIMITED, Outcome, Spectrum
+from pithead.mining.patterns.limits.thresholds import EFFORT_TO_ADVISE, least_chosen_count, lowest_within
 from pithead.mining.patterns.rules.derivation import RULES, Derivation, Share, Terms
 from pithead.mining.patterns.rules.params import RuleParams
+from pithead.mining.patterns.rules.sampling import Ground, effort_a_rule, estimate_rules
 from pithead.mining.patterns.rules.sets import arrays_of, column, index_counts
 
 READABLE = 2_000
@@ -82,6 +86,8 @@ class RuleSearch:
             with self.runner.stage("Searching for itemsets", 0, 0.5):
                 itemsets = find_itemsets(self.runner, self.baskets, self._query_for_rules(min_count))
             with self.runner.stage("Deriving rules", 0.5, 1):
+                if self._surely_too_many(itemsets):
+                    raise TooManyRulesError
                 shares, terms = self._plan(itemsets)
                 found = self.runner.fold(store_rules, merge, shares, terms, limit)
             if found.rules <= limit:
@@ -93,9 +99,10 @@ class RuleSearch:
             problem = f"This threshold gives more than {limit:,} rules."
             advice = "A higher min_confidence or a lower max_length also gives fewer."
         with self.runner.stage("Too many rules: finding a support that fits", 0.5, 1):
-            fitting, rules = self.lowest_within(min(limit, SURVEYED_ITEMSETS), min_count + 1)
-        fit = f"A min_support of {support_for(fitting, self.baskets.count)} (min_count {fitting:,}) fits"
-        remedy = f"{fit}, and gives {rules:,} rules." if rules else "No higher support gives any rules that fit."
+            effort = EFFORT_TO_ADVISE + 100 * self.baskets.occurrences
+            fitting, rules = self.lowest_within(min(limit, SURVEYED_ITEMSETS), min_count + 1, effort)
+        fit = f"{it_fits(fitting, self.baskets.count, rules)} rules."
+        remedy = fit if rules else "No higher support gives any rules that fit."
         raise InputError(f"{problem} {remedy} {advice}".strip(), "min_support")
 
     def readable_count(self) -> int:
@@ -107,24 +114,33 @@ class RuleSearch:
         # An empty result would hide that there are too many rules, rather than too few.
         return min_count if rules else min_count - 1
 
-    def lowest_within(self, most: int, least_count: int) -> tuple[int, int]:
+    def lowest_within(self, most: int, least_count: int, effort: int = UNLIMITED) -> tuple[int, int]:
         """A low count that gives at most this many rules, and how many it gives."""
-        survey = self.survey(least_count)
+        query = replace(self.query(least_count), max_results=SURVEYED_ITEMSETS, max_effort=effort)
+        survey = Survey(self.runner, self.baskets, query)
+        if self.params.kind == "maximal":
+            return self._lowest_for_maximal(survey, most)
         budget, tried = min(most, SURVEYED_ITEMSETS), None
         while True:
             min_count = survey.lowest_within(budget).min_count
             if min_count != tried:
                 tried, (fitting, spectrum) = min_count, self.spectrum(min_count, most)
-            # A higher threshold has other maximal itemsets, not only fewer, so their rules are counted afresh.
-            while fitting > min_count and self.params.kind == "maximal":
-                min_count, (fitting, spectrum) = fitting, self.spectrum(fitting, most)
             rules = spectrum.at_least(fitting)
             if fitting > tried or 4 * rules > most or min_count == least_count or budget == SURVEYED_ITEMSETS:
                 return fitting, rules
             budget = min(12 * budget, SURVEYED_ITEMSETS)
 
-    def survey(self, least_count: int) -> Survey:
-        return Survey(self.runner, self.baskets, replace(self.query(least_count), max_results=SURVEYED_ITEMSETS))
+    def _lowest_for_maximal(self, survey: Survey, most: int) -> tuple[int, int]:
+        """A higher threshold has other maximal itemsets, not only fewer, so each one's rules are counted afresh."""
+
+        def count(min_count: int) -> Outcome:
+            itemsets = survey.search(min_count)
+            floor, spectrum = self.spectrum(min_count, most)
+            rules = most + 1 if floor > min_count else spectrum.at_least(min_count)
+            return Outcome(rules, 2 * itemsets.effort + rules * effort_a_rule(self._scanned))
+
+        fits = lowest_within(count, survey.query.min_count, survey.highest, most, 0.25, 2 * survey.query.max_effort)
+        return fits.min_count, fits.found
 
     def spectrum(self, min_count: int, most: int) -> tuple[int, Spectrum]:
         """The lowest count from `min_count` up with at most so many rules, and the counts of the rules from there."""
@@ -132,31 +148,42 @@ class RuleSearch:
         shares, terms = self._plan(find_itemsets(self.runner, self.baskets, query))
         floors, spectra = zip(*self.runner.map(count_rules, shares, terms, most), strict=True)
         spectrum = sum(spectra, Spectrum())
-        return max(min_count, *floors, _floor(spectrum, most)), spectrum
+        return max(min_count, *floors, spectrum.lowest_within(most)), spectrum
 
     def _query_for_rules(self, min_count: int) -> Query:
         # The limit is on rules: a small one must not refuse the itemsets that a few rules come from.
         limit = max(self.params.max_results, RuleParams.model_fields["max_results"].default)
         return replace(self.query(min_count), max_results=limit)
 
-    def _plan(self, itemsets: Itemsets) -> tuple[list[Share], Terms]:
+    def _surely_too_many(self, itemsets: Itemsets) -> bool:
+        """False also where deriving the rules would soon tell."""
+        params, items = self.params, sum(batch.items for batch in itemsets.batches)
+        if params.max_consequent == 1 and items <= params.max_results:
+            return False
+        if items * effort_a_rule(self._scanned) < EFFORT_TO_ADVISE:
+            return False
+        ground = Ground(itemsets.batches, self._terms(()))
+        return surely_more_than(self.runner, params.max_results, 2 * EFFORT_TO_ADVISE, estimate_rules, ground)
+
+    @property
+    def _scanned(self) -> int:
+        """The baskets in which a rule's side may have to be counted."""
+        return 0 if self.params.kind == "all" and self.left.all() and self.right.all() else self.baskets.count
+
+    def _terms(self, indexed: tuple[Batch, ...]) -> Terms:
         params, baskets, put = self.params, self.baskets, self.runner.space.put_array
-        [index] = self.runner.map(index_counts, [itemsets.batches], len(baskets.counts))
+        [index] = self.runner.map(index_counts, [indexed], len(baskets.counts))
         sides = put(self.left), put(self.right)
-        terms = Terms(
+        return Terms(
             as_typed(params.min_confidence), params.max_consequent, *sides, put(baskets.counts), index, baskets.blocks
         )
-        scanned = 0 if params.kind == "all" and self.left.all() and self.right.all() else baskets.count
+
+    def _plan(self, itemsets: Itemsets) -> tuple[list[Share], Terms]:
         shares = []
         for batch in itemsets.batches:
-            of = 1 + sum(piece.items for piece in batch.pieces) * scanned // _SCANNED_A_STEP
+            of = 1 + batch.items * self._scanned // _SCANNED_A_STEP
             shares += [Share(batch, start, of) for start in range(of)]
-        return shares, terms
-
-
-def least_chosen_count(baskets: int) -> int:
-    """Chance alone makes patterns of a handful of baskets, so a threshold chosen for the user goes no lower."""
-    return min(10, max(2, baskets // 200))
+        return shares, self._terms(itemsets.batches)
 
 
 @step
@@ -190,13 +217,9 @@ def store_rules(space: Workspace, share: Share, terms: Terms, limit: int) -> Fou
 def count_rules(space: Workspace, share: Share, terms: Terms, most: int) -> tuple[int, Spectrum]:
     derivation, spectrum = Derivation(space, share, terms), Spectrum()
     for rules in derivation:
-        spectrum += Spectrum(*np.unique(rules["count"].to_numpy(), return_counts=True))
-        derivation.min_count = _floor(spectrum, most)
+        spectrum += Spectrum.of(rules["count"].to_numpy())
+        derivation.min_count = spectrum.lowest_within(most)
     return derivation.min_count, spectrum
-
-
-def _floor(spectrum: Spectrum, most: int) -> int:
-    return int(spectrum.counts[spectrum.itemsets[::-1].cumsum()[::-1] > most].max(initial=0)) + 1
 
 
 def _buckets(rules: pa.Table) -> Array:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from pithead.mining.contract import Algorithm, Result, Task
 from pithead.mining.patterns.itemsets import as_typed
-from pithead.mining.patterns.rules.search import least_chosen_count
+from pithead.mining.patterns.limits.thresholds import least_chosen_count
 from pithead.mining.patterns.rules.wording import counted, percent, shortened
 from pithead.mining.patterns.sequences.events import Sequences, read_sequences
 from pithead.mining.patterns.sequences.listing import Listing, merge_listings, write_share
@@ -26,13 +26,13 @@ def fit(task: Task[SequenceParams]) -> Result:
         given = params.threshold(sequences.count)
         search = PatternSearch(runner, sequences, given or least_chosen_count(sequences.count), params.max_length)
     with runner.stage("Choosing a support", 0.2, 0.3):
-        min_count = given or search.lowest_within(min(READABLE, params.max_results), search.least_count)[0]
+        min_count = given or search.lowest_within(min(READABLE, params.max_results), search.least_count).min_count
     with runner.stage("Growing patterns", 0.3, 0.8):
-        found = search.find(min_count, params.max_results)
+        outcome = search.find(min_count, params.max_results)
     with runner.stage("Writing the tables", 0.8, 1):
         items = runner.space.put([sequences.names[: search.items], sequences.counts[: search.items]])
         confidence = as_typed(params.min_confidence)
-        listing = runner.fold(write_share, merge_listings, found.shares or [None], items, sequences.count, confidence)
+        listing = runner.fold(write_share, merge_listings, outcome.pieces or [None], items, sequences.count, confidence)
 
     tables = {
         "patterns": Table(
@@ -54,7 +54,7 @@ def fit(task: Task[SequenceParams]) -> Result:
         ),
     }
     summary = {
-        "patterns": found.total,
+        "patterns": outcome.found,
         "rules": tables["rules"].rows,
         "sequences": sequences.count,
         "baskets": sequences.count,

@@ -57,12 +57,18 @@ def grow_patterns(
     min_count: int,
     max_length: int,
     limit: int,
+    max_effort: int,
+    paths: float,
+    draws: Floats,
     places: Array,
     patterns: Array,
-) -> tuple[int, int]:
-    """Writes every frequent pattern whose first item is in `first` to `end`. Returns how it ended, and how many.
+) -> tuple[int, int, float, int]:
+    """Writes the frequent patterns whose first item is in `first` to `end`.
 
     Each pattern's projection is scanned twice: to count its extensions, and to project on the frequent ones.
+    With endless `paths`, every pattern is grown. With few, a pattern shares its own among its extensions. One whose
+    share is under 1 is grown only by that chance, and then stands for those that are not (Knuth, 1975).
+    Returns how it ended, the patterns written, the number that they stand for, and the effort in rough nanoseconds.
     """
     counts, sizes = np.zeros(2 * items, np.int64), np.zeros(2 * items, np.int64)
     last_sequence, last_reach = np.zeros(2 * items, np.int64), np.zeros(2 * items, np.int64)
@@ -70,12 +76,18 @@ def grow_patterns(
     # The patterns yet to be grown, each with its run of places. The empty pattern has one run, of all cells.
     waiting = np.empty((len(patterns) + 1, 3), np.int64)
     waiting[0, 0], waiting[0, 1], waiting[0, 2] = -1, -1, 0
-    depth, found = 1, 0
+    # For each of those, its paths and the patterns that it stands for.
+    sampled = np.empty((len(patterns) + 1, 2))
+    sampled[0, 0], sampled[0, 1] = paths, 1
+    depth, found, estimate, effort = 1, 0, 0.0, 0
     while depth:
+        if effort > max_effort:
+            return OVER_LIMIT, found, estimate, effort
         depth -= 1
         pattern, start, top = waiting[depth, 0], waiting[depth, 1], waiting[depth, 2]
+        paths, weight = sampled[depth, 0], sampled[depth, 1]
         length = 1 if pattern < 0 else patterns[pattern, LENGTH] + 1
-        stop, extensions, before = top, 0, found
+        stop, extensions = top, 0
         for projecting in range(2):
             reached = 0
             for at in range(start, stop):
@@ -86,6 +98,7 @@ def grow_patterns(
                     event_end, reach = place + cells[place, EVENT], place + cells[place, REACH]
                 for new_event in range(2):
                     low, high = (max(event_end, reached), reach) if new_event else (place + 1, event_end)
+                    effort += 5 + 3 * max(high - low, 0)
                     for cell in range(low, high):
                         item = cells[cell, ITEM]
                         extension = 2 * item + new_event
@@ -107,27 +120,35 @@ def grow_patterns(
                 reached = reach
             if projecting:
                 break
+            appeal, growing = 0.0, depth
+            for at in range(extensions):
+                appeal += float(sizes[met[at]]) ** 2 if counts[met[at]] >= min_count else 0.0
             for at in range(extensions):
                 extension = met[at]
                 if counts[extension] < min_count:
                     counts[extension] = 0
                     continue
                 if found == limit:
-                    return OVER_LIMIT, found + 1
+                    return OVER_LIMIT, found + 1, estimate, effort
                 if found == len(patterns):
-                    return NEEDS_PATTERNS, found
+                    return NEEDS_PATTERNS, found, estimate, effort
                 patterns[found, PARENT], patterns[found, EXTENSION] = pattern, extension
                 patterns[found, COUNT], patterns[found, LENGTH] = counts[extension], length
-                if length < max_length:
+                estimate += weight
+                share = paths * float(sizes[extension]) ** 2 / appeal
+                if length < max_length and draws[found % len(draws)] < share:
+                    sampled[depth, 0], sampled[depth, 1] = max(share, 1), min(weight / min(share, 1), 1e200)
                     waiting[depth, 0], waiting[depth, 1], waiting[depth, 2] = found, top, top + sizes[extension]
                     # From here on, `sizes` says where each extension's next place goes.
                     sizes[extension], last_reach[extension], top = top, 0, top + sizes[extension]
                     depth += 1
+                else:
+                    counts[extension] = 0
                 found += 1
             if top > len(places):
-                return NEEDS_PLACES, found
-            if found == before or length >= max_length:
+                return NEEDS_PLACES, found, estimate, effort
+            if depth == growing:
                 break
         for at in range(extensions):
             counts[met[at]] = 0
-    return FINISHED, found
+    return FINISHED, found, estimate, effort

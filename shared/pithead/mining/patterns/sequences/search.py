@@ -4,17 +4,24 @@ A step gathers, from every shard, what follows its first items in each sequence,
 """
 
 import math
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from pithead.engine import codec
-from pithead.engine.arrays import Array
+from pithead.engine.arrays import Array, Floats, random_for
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
-from pithead.mining.patterns.itemsets import support_for
-from pithead.mining.patterns.itemsets.room import scratch, spans_of
+from pithead.mining.patterns.itemsets import it_fits
+from pithead.mining.patterns.itemsets.room import reused_scratch, spans_of
+from pithead.mining.patterns.limits.forecast import Estimates, Stint
+from pithead.mining.patterns.limits.groups import Limits, search_groups
+from pithead.mining.patterns.limits.outcome import UNLIMITED, Outcome, OverLimitError, Spectrum
+from pithead.mining.patterns.limits.thresholds import EFFORT_TO_ADVISE, Probe, lowest_within
 from pithead.mining.patterns.sequences import kernels
 from pithead.mining.patterns.sequences.events import Sequences, Timelines
 
@@ -25,6 +32,7 @@ _GROUPS = 32
 _LEAST_GROUP = 500
 _MOST_COUNTED = 200_000
 _ITEMS_A_SHARE = 2**20
+_PATHS, _MOST_SAMPLED = 16.0, 2**15
 
 
 @record
@@ -37,23 +45,18 @@ class Share:
 
 
 @record
-class Found:
-    total: int
-    shares: tuple[Share, ...] = ()
-
-
-@record
 class Query:
     shards: tuple[str, ...]
     items: int
     min_count: int
     max_length: int
-    limit: int
     count_only: bool
 
 
-class TooManyPatternsError(Exception):
-    pass
+@record
+class Ground:
+    query: Query
+    counts: Array
 
 
 class PatternSearch:
@@ -65,50 +68,32 @@ class PatternSearch:
         self.items = int(np.count_nonzero(sequences.counts >= least_count))
         keys = runner.space.put(sequences.keys[: self.items])
         self.shards, cells = zip(*runner.map(store_cells, sequences.timelines, keys, sequences.max_gap), strict=True)
-        if sum(cells) > MAX_CELLS:
-            message = f"The frequent items occur {sum(cells):,} times, and at most {MAX_CELLS:,} can be searched."
+        self.cells = sum(cells)
+        if self.cells > MAX_CELLS:
+            message = f"The frequent items occur {self.cells:,} times, and at most {MAX_CELLS:,} can be searched."
             raise InputError(f"{message} Raise the support, or filter the rows.", "min_support")
 
-    def find(self, min_count: int, limit: int) -> Found:
-        """Every pattern, or an error that names a support that fits. Nothing is ever cut short."""
-        if found := self._search(min_count, limit, count_only=False):
-            return found
+    def find(self, min_count: int, limit: int) -> Outcome:
+        """Every pattern, as `Share`s, or an error that names a support that fits. Nothing is ever cut short."""
+        with suppress(OverLimitError):
+            return self._search(min_count, Limits(limit), count_only=False)
         with self.runner.stage("Too many patterns: finding a support that fits", 0.5, 1):
-            fitting, patterns = self.lowest_within(min(limit, _MOST_COUNTED), min_count + 1)
-        fit = f"A min_support of {support_for(fitting, self.sequences.count)} (min_count {fitting:,}) fits"
-        remedy = f"{fit}, and gives {patterns:,}." if patterns else "No higher support gives any patterns that fit."
+            effort = EFFORT_TO_ADVISE + 200 * self.cells
+            fitting = self.lowest_within(min(limit, _MOST_COUNTED), min_count + 1, effort)
+        fit = f"{it_fits(fitting.min_count, self.sequences.count, fitting.found)}."
+        remedy = fit if fitting.found else "No higher support gives any patterns that fit."
         message = f"This threshold gives more than {limit:,} patterns. {remedy}"
         raise InputError(f"{message} A max_length or a max_gap also gives fewer.", "min_support")
 
-    def lowest_within(self, most: int, least_count: int) -> tuple[int, int]:
-        """A low count that gives at most this many patterns, and how many. It halves, then bisects."""
-        fits, patterns, too_low = max(least_count, int(self.sequences.counts.max(initial=0)) + 1), 0, least_count - 1
-        while fits - too_low > 1 + (too_low // 100 if patterns else 0) and 2 * patterns <= most:
-            guess = max(too_low + 1, fits // 2, math.isqrt(too_low * fits))
-            if found := self._search(guess, most, count_only=True):
-                fits, patterns = guess, found.total
-            else:
-                too_low = guess
-        return fits, patterns
+    def lowest_within(self, most: int, least_count: int, effort: int = UNLIMITED) -> Probe:
+        count = partial(self._search, limits=Limits(2 * most, effort), count_only=True)
+        return lowest_within(count, least_count, int(self.sequences.counts.max(initial=0)), most, 0.5, 2 * effort)
 
-    def _search(self, min_count: int, limit: int, count_only: bool) -> Found | None:
-        """None if there are more than the limit."""
-
-        def merge(first: Found, second: Found) -> Found:
-            if first.total + second.total > limit:
-                raise TooManyPatternsError
-            return Found(first.total + second.total, first.shares + second.shares)
-
+    def _search(self, min_count: int, limits: Limits, count_only: bool) -> Outcome:
         counts = self.sequences.counts[self.sequences.counts >= min_count]
-        if not len(counts):
-            return Found(0)
         groups = [(span.start, span.stop) for span in spans_of(counts, max(_LEAST_GROUP, counts.sum() // _GROUPS))]
-        query = Query(self.shards, self.items, min_count, self.max_length, limit, count_only)
-        try:
-            found = self.runner.fold(search_group, merge, groups, query)
-        except TooManyPatternsError:
-            return None
-        return found if found.total <= limit else None
+        query = Query(self.shards, self.items, min_count, self.max_length, count_only)
+        return search_groups(self.runner, limits, search_group, groups, query, estimate_patterns, Ground(query, counts))
 
 
 @step
@@ -123,22 +108,47 @@ def store_cells(space: Workspace, stored: str, keys: str, max_gap: float) -> tup
 
 
 @step
-def search_group(space: Workspace, group: tuple[int, int], query: Query) -> Found:
+def search_group(space: Workspace, group: tuple[int, int], query: Query, limits: Limits) -> Outcome:
+    outcome, patterns, _ = _grow(space, group, query, limits, math.inf, np.zeros(1))
+    if not outcome.groups:
+        return outcome
+    if query.count_only:
+        return replace(outcome, spectrum=Spectrum.of(patterns[:, kernels.COUNT]))
+    key, spans = space.put_array(patterns), spans_of(patterns[:, kernels.LENGTH], _ITEMS_A_SHARE)
+    return replace(outcome, pieces=tuple(Share(key, span.start, span.stop) for span in spans))
+
+
+@step
+def estimate_patterns(space: Workspace, stint: Stint, ground: Ground) -> Estimates:
+    """For the `forecast`. Each estimate comes from a few random paths below one random first item."""
+    random, limits = random_for(0, stint.number), Limits(_MOST_SAMPLED)
+
+    def patterns_from(item: int) -> tuple[float, int]:
+        draws = random.random(_MOST_SAMPLED)
+        outcome, _, estimate = _grow(space, (item, item + 1), ground.query, limits, _PATHS, draws)
+        return estimate, outcome.effort + 10 * _MOST_SAMPLED
+
+    return stint.estimates(random, ground.counts - ground.query.min_count + 1.0, patterns_from)
+
+
+def _grow(
+    space: Workspace, group: tuple[int, int], query: Query, limits: Limits, paths: float, draws: Floats
+) -> tuple[Outcome, Array, float]:
+    """Also returns the patterns, and the number that they stand for."""
     shards = [space.array(key) for key in query.shards]
-    cells, size = scratch(4 * sum(map(len, shards)), np.int32).reshape(-1, 4), 0
+    everything = sum(map(len, shards))
+    cells, size = reused_scratch(space, "cells", 4 * everything + 4, np.int32).reshape(-1, 4), 0
     for shard in shards:
         size = kernels.gather_suffixes(shard, *group, cells, size)
-    room = {kernels.NEEDS_PLACES: 4 * size + 2**16, kernels.NEEDS_PATTERNS: min(query.limit, 2**23)}
+    room = {kernels.NEEDS_PLACES: 4 * size + 2**16, kernels.NEEDS_PATTERNS: min(limits.found + 1, 2**23)}
     while True:
-        places: Array = scratch(room[kernels.NEEDS_PLACES], np.int32)
-        patterns = scratch(4 * room[kernels.NEEDS_PATTERNS], np.int32).reshape(-1, 4)
-        ending, found = kernels.grow_patterns(
-            cells[:size], *group, query.items, query.min_count, query.max_length, query.limit, places, patterns
+        places = reused_scratch(space, "places", room[kernels.NEEDS_PLACES], np.int32)
+        patterns = reused_scratch(space, "patterns", 4 * room[kernels.NEEDS_PATTERNS], np.int32).reshape(-1, 4)
+        bounds = query.items, query.min_count, query.max_length, limits.found, limits.effort_for(size)
+        ending, found, estimate, effort = kernels.grow_patterns(
+            cells[:size], *group, *bounds, paths, draws, places, patterns
         )
         if ending not in room:
-            break
+            outcome = Outcome(found, effort + 2 * everything, groups=int(ending == kernels.FINISHED))
+            return outcome, patterns[:found], estimate
         room[ending] *= 4
-    if query.count_only or ending == kernels.OVER_LIMIT:
-        return Found(found)
-    key, spans = space.put_array(patterns[:found]), spans_of(patterns[:found, kernels.LENGTH], _ITEMS_A_SHARE)
-    return Found(found, tuple(Share(key, span.start, span.stop) for span in spans))

@@ -145,10 +145,11 @@ def descend(
                 intersect(bits, frame[WORDS], parent[MASK], (entries[entry, CODE] + 1) * frame[WORDS], frame[MASK])
                 if kind != ALL and meets_passed_over(parent, entry, frame[MASK], entries, bits):
                     written -= 1
-                    effort += (last - entry) // 2
+                    effort += 2 * (last - entry)
                     continue
                 frame[LAST] = count_entries(parent, frame, entry, last, min_count, entries, tally, bits)
-            effort += 6 * (end - start) + (last - parent[FIRST]) * (4 + (0 if in_rows else frame[WORDS] // 6))
+            each_entry = (4 if kind == ALL else 9) + (0 if in_rows else frame[WORDS] // 6)
+            effort += 6 * (end - start) + (last - parent[FIRST]) * each_entry
             frame[NEXT], frame[END] = frame[FIRST], frame[LAST]
             if kind != ALL and not keep_closed(frame, item, max_length - depth - 1, entries):
                 written -= 1
