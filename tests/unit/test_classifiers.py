@@ -185,7 +185,7 @@ def test_numbers_are_cut_where_the_class_changes_and_nowhere_in_noise():
 
 def test_cba_keeps_the_rules_that_plain_coverage_would(bench):
     frame = symbols()
-    result = fit(bench, "cba", frame, min_support=0.05, max_conditions=2)
+    result = fit(bench, "cba", frame, min_support=0.1, max_conditions=2)
     rules, is_a = bench.table(result, "rules"), (frame["kind"] == "a").to_numpy()
     candidates = {}
     for length in (1, 2):
@@ -194,7 +194,7 @@ def test_cba_keeps_the_rules_that_plain_coverage_would(bench):
         ):
             covered = (frame[list(names)] == list(values)).all(axis=1).to_numpy()
             right = max(covered & is_a, covered & ~is_a, key=sum)
-            if right.sum() >= 10:
+            if right.sum() >= 0.1 * (is_a == is_a[right].all()).sum():
                 text = " and ".join(f"{name} = {value}" for name, value in zip(names, values, strict=True))
                 candidates[text] = (right.sum() / covered.sum(), right.sum(), -length), covered, right
     remaining = np.ones(len(frame), bool)
@@ -206,6 +206,21 @@ def test_cba_keeps_the_rules_that_plain_coverage_would(bench):
         assert confidence == pytest.approx(rank[0])
         remaining &= ~covered
     assert rules["rows"].iloc[-1] == remaining.sum()
+
+
+def test_cba_has_a_rule_for_a_class_rarer_than_its_minimum_support(bench):
+    frame = symbols(2000, noise=0)
+    frame.loc[:9, ["z", "kind"]] = "s", "rare"
+    frame.loc[10, "kind"] = "alone"
+    rules = bench.table(fit(bench, "cba", frame), "rules")
+    assert rules.loc[rules["class"] == "rare", ["conditions", "rows"]].values.tolist() == [["z = s", 10]]
+
+
+def test_cba_raises_its_support_when_even_single_conditions_are_too_many(bench):
+    codes = np.repeat(np.arange(70), [3] * 60 + [20] * 10)
+    frame = pd.DataFrame({name: [f"{name}{code}" for code in codes] for name in "uv"})
+    result = fit(bench, "cba", frame.assign(kind=np.where(codes % 2, "a", "b")), max_candidates=100, columns=["u", "v"])
+    assert set(bench.table(result, "rules")["rows"][:-1]) == {20}
 
 
 def test_cba_shortens_its_rules_when_there_are_too_many_candidates(bench):

@@ -1,4 +1,5 @@
 import itertools
+import re
 import sqlite3
 
 import duckdb
@@ -127,6 +128,14 @@ def test_a_gap_goes_down_every_branch_of_c45(bench):
     result = grown(bench, bench.dataset(frame), "c45")
     for row in bench.predict(result, [{"side": None}, {"side": "middle"}]):
         assert row["probabilities"]["a"] == pytest.approx(0.75, abs=0.01)
+
+
+def test_a_leaf_with_a_fraction_of_a_row_is_not_drawn_as_empty(bench):
+    data = bench.dataset(mixed(30, gaps=0.4))
+    result = grown(bench, data, "id3", max_depth=4)
+    [chart] = [section for section in result.sections if getattr(section, "title", "") == "The tree"]
+    sizes = [float(size) for note in chart.layout["annotations"] for size in re.findall(r"% of ([\d.]+)", note["text"])]
+    assert 0 < min(sizes) < 1.5 and any(size % 1 for size in sizes)
 
 
 def test_pruning_leaves_nothing_of_noise(bench):

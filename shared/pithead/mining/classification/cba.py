@@ -1,11 +1,13 @@
 """Classification based on associations: mine every frequent rule for a class, rank them, and keep those that cover.
 
-Rows become baskets of attribute values and a class, for the itemset miner. Workers count each candidate's rows
-in every partition. One worker then takes the rules by confidence, support and brevity, keeps each that gets some
-remaining row right, and ends the list where a default class makes the fewest errors.
+Rows become baskets of attribute values and a class, for the itemset miner. Each class has its own minimum support,
+in proportion to its size, so that rare classes get rules too. Workers count each candidate's rows in every
+partition. One worker then takes the rules by confidence, support and brevity, keeps each that gets some remaining
+row right, and ends the list where a default class makes the fewest errors.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -37,7 +39,7 @@ _MOST_COUNTS = 2**23
 
 class CbaParams(ClassifierParams):
     min_support: float = option(
-        0.01, "Minimum support", "The share of all rows that a rule must get right.", gt=0, le=1
+        0.01, "Minimum support", "The share of the rows of its class that a rule must get right.", gt=0, le=1
     )
     min_confidence: float = option(
         0.5, "Minimum confidence", "The share of the rows it covers that a rule must get right.", ge=0, le=1
@@ -50,9 +52,13 @@ class CbaParams(ClassifierParams):
 
 @step
 def make_baskets(space: Workspace, block: Coded, firsts: Ints, renumbered: Ints) -> Block:
-    """`firsts` gives the item of each attribute's code 0, then of class 0. Items renumbered to -1 are left out."""
+    """`firsts` gives the item of each attribute's code 0, then of class 0.
+
+    Items renumbered to -1 are left out, and so is all of a row whose class is.
+    """
     codes, labels = space.array(block.codes_key), space.array(block.labels_key)
     cells = renumbered[np.column_stack([codes.T, labels]) + firsts]
+    cells[cells[:, -1] < 0] = -1
     offsets, items = np.append(0, (cells >= 0).sum(axis=1).cumsum()), cells[cells >= 0].astype(np.int32)
     return Block(len(labels), len(items), space.put_array(offsets), space.put_array(items), origin="")
 
@@ -86,8 +92,9 @@ def learn(runner: Runner, training: Training, params: CbaParams) -> RuleList:
     preparation, attributes, blocks = in_ranges(runner, training, params)
     totals = np.sum([block.counts for block in blocks], axis=0)
     # A rule that rests on one row is an anecdote.
-    min_count = max(math.ceil(as_typed(params.min_support) * int(totals.sum())), 2 if totals.sum() > 20 else 1)
-    items, (lengths, terms, labels, right) = _mine(runner, attributes, blocks, totals, min_count, params)
+    least = 2 if totals.sum() > 20 else 1
+    min_counts = np.array([max(least, math.ceil(as_typed(params.min_support) * rows)) for rows in totals.tolist()])
+    items, (lengths, terms, labels, right) = _mine(runner, attributes, blocks, totals, min_counts, params)
     bitmaps = runner.map(make_bitmaps, blocks, items)
     starts = np.append(0, lengths.cumsum())
     counts = runner.fold(count_candidates, np.add, bitmaps, starts, terms)
@@ -96,7 +103,8 @@ def learn(runner: Runner, training: Training, params: CbaParams) -> RuleList:
     ranked = np.lexsort([lengths, -right, -confidence])
     # Of the rules with the same conditions, only the one for their most frequent class could ever apply.
     foremost = labels == (counts + totals / totals.sum() / 2).argmax(axis=1)
-    ranked = ranked[((confidence >= params.min_confidence) & foremost & (lengths > 0))[ranked]]
+    enough = (confidence >= params.min_confidence) & (right >= min_counts[labels])
+    ranked = ranked[(enough & foremost & (lengths > 0))[ranked]]
     in_order = np.append(0, lengths[ranked].cumsum()), terms[runs(starts[ranked], lengths[ranked])[0]]
     [(kept, taken)] = runner.map(cover, [bitmaps], *in_order, labels[ranked])
 
@@ -112,30 +120,37 @@ def learn(runner: Runner, training: Training, params: CbaParams) -> RuleList:
 
 
 def _mine(
-    runner: Runner, attributes: list[Attribute], blocks: list[Coded], totals: Ints, min_count: int, params: CbaParams
+    runner: Runner, attributes: list[Attribute], blocks: list[Coded], totals: Ints, min_counts: Ints, params: CbaParams
 ) -> tuple[Ints, list[Ints]]:
     """The items worth a condition, and the frequent itemsets with a class, as `antecedents` gives them."""
     items, counts = every_item(attributes), runner.fold(count_items, np.add, blocks, attributes)
     # Nearly every text lacks any one word, and what every row has is no condition.
     lacking = np.array([attributes[place].kind == "word" for place in items[:, 0]]) & (items[:, 1] < 2)
-    useful = np.flatnonzero((counts >= min_count) & (counts < totals.sum()) & ~lacking)
+    useful = np.flatnonzero((counts >= min_counts.min()) & (counts < totals.sum()) & ~lacking)
     old = np.append(useful, len(items) + np.arange(len(totals)))
     counts, terms = np.append(counts[useful], totals), np.append(np.arange(len(useful)), -1 - np.arange(len(totals)))
-    order = np.argsort(-counts, kind="stable")
-    renumbered = np.full(len(items) + len(totals), -1)
-    renumbered[old[order]] = np.arange(len(order))
-
-    firsts = np.cumsum([0, *(attribute.width for attribute in attributes)])
-    made, names = runner.map(make_baskets, blocks, firsts, renumbered), pa.array(order).cast(pa.string())
-    baskets = Baskets(int(totals.sum()), names, names, counts[order], tuple(made), Lists(), ())
-    most = min(params.max_candidates, _MOST_COUNTS // len(totals))
-    query = Query(min_count, params.max_conditions + 1, max_results=most, required=terms[order] < 0)
-    for length in range(params.max_conditions, 0, -1):
-        query = replace(query, max_length=length + 1)
-        if length == 1 or Survey(runner, baskets, query).count(min_count):
-            break
-    found = runner.map(antecedents, find_itemsets(runner, baskets, query).batches, terms[order])
+    firsts, found = np.cumsum([0, *(attribute.width for attribute in attributes)]), []
+    # Classes of about one size are mined together, so that many classes do not cost many searches.
+    tiers = np.log2(min_counts).astype(int)
+    most = min(params.max_candidates, _MOST_COUNTS // len(totals)) // len(np.unique(tiers))
+    for tier in np.unique(tiers):
+        mined = np.flatnonzero(np.append(np.ones(len(useful), bool), tiers == tier))
+        order = mined[np.argsort(-counts[mined], kind="stable")]
+        renumbered = np.full(len(items) + len(totals), -1)
+        renumbered[old[order]] = np.arange(len(order))
+        made, names = runner.map(make_baskets, blocks, firsts, renumbered), pa.array(order).cast(pa.string())
+        baskets = Baskets(int(totals.sum()), names, names, counts[order], tuple(made), Lists(), ())
+        query = Query(int(min_counts[tiers == tier].min()), max_results=most, required=terms[order] < 0)
+        found += runner.map(antecedents, _longest_within(runner, baskets, query, params.max_conditions), terms[order])
     return items[useful], [np.concatenate(parts) for parts in zip(*found, strict=True)]
+
+
+def _longest_within(runner: Runner, baskets: Baskets, query: Query, conditions: int) -> Sequence[Batch]:
+    """The itemsets of up to that many conditions. To stay within the query's limit: fewer, then more support."""
+    survey, min_count = Survey(runner, baskets, query), query.min_count
+    while not survey.count(min_count, max_length=conditions + 1):
+        conditions, min_count = (conditions - 1, min_count) if conditions > 1 else (1, 2 * min_count)
+    return find_itemsets(runner, baskets, replace(query, min_count=min_count, max_length=conditions + 1)).batches
 
 
 def limits(data: Dataset, params: CbaParams) -> None:
@@ -151,7 +166,7 @@ METHOD = Method(
     "cba",
     "Association rules (CBA)",
     "For columns of categories, when every prediction should come with a frequent rule as its reason.",
-    "Liu, Hsu and Ma (1998)",
+    "Liu, Hsu and Ma (1998); Liu, Ma and Wong (2000)",
     CbaParams,
     learn,
     limits,

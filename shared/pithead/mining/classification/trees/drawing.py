@@ -44,7 +44,7 @@ def draw(tree: Wording) -> Chart:
                     notes.append(_note(x, height, _shortened(part, room), yanchor=anchor, xshift=8))
     for node in ends:
         more = " …" if tree.branches(node) else ""
-        text = f"{_shortened(tree.labels[node], 20)}  {_purity(tree, node):.0%} of {tree.sizes[node]:,.0f}{more}"
+        text = f"{_shortened(tree.labels[node], 20)}  {_purity(tree, node):.0%} of {_rows(tree, node)}{more}"
         notes.append(_note(*places[node], text, xshift=12))
 
     skeleton = {"x": [x for x, _ in lines], "y": [y for _, y in lines], "line": {"color": "#94a3b8", "width": 1}}
@@ -95,7 +95,7 @@ def _markers(
         "x": [places[node][0] for node in nodes],
         "y": [places[node][1] for node in nodes],
         "text": [
-            f"{_shortened(conditions[node], 160)}\n{tree.sizes[node]:,.0f} rows, {_purity(tree, node):.1%} {label}"
+            f"{_shortened(conditions[node], 160)}\n{_rows(tree, node)} rows, {_purity(tree, node):.1%} {label}"
             for node in nodes
         ],
         "hovertemplate": "%{text}<extra></extra>",
@@ -108,6 +108,12 @@ def _markers(
 
 def _purity(tree: Wording, node: int) -> float:
     return float(tree.tree.totals[node, tree.shares[node].argmax()] / tree.sizes[node])
+
+
+def _rows(tree: Wording, node: int) -> str:
+    """Rows with gaps arrive in fractions, so a leaf may hold less than one."""
+    size = tree.sizes[node]
+    return f"{size:,.0f}" if size >= 10 else f"{size:.2g}"
 
 
 def _note(x: float, y: float, text: str, **placing: Any) -> dict[str, Any]:
