@@ -130,6 +130,13 @@ def test_dates_are_drawn_and_worded_as_dates(bench):
     assert "later x0 (2025-0" in bench.table(result, "clusters")["description"][1]
 
 
+def test_large_numbers_are_worded_with_separators_but_years_are_not(bench):
+    centers = CENTERS * [10_000, 2] + [25_000, 2000]
+    result = fit(bench, blobs(centers=centers, spread=0.1), centers)
+    description = bench.table(result, "clusters")["description"][3]
+    assert "(125,000 against 75,000)" in description and "(2020 against 2010)" in description
+
+
 def test_the_verdict_tells_groups_from_cuts(bench):
     even = pd.DataFrame(np.random.default_rng(0).uniform(-5, 15, (2000, 2))).add_prefix("x")
     assert (verdict(fit(bench, blobs())).title, verdict(fit(bench, blobs())).tone) == ("Clear structure", "good")

@@ -20,7 +20,7 @@ from pithead.mining.clustering.hierarchical.dendrogram import Dendrogram
 from pithead.mining.clustering.kmedoids import algorithm as kmedoids
 from pithead.mining.distances import Distance
 from pithead.mining.plain import plain
-from tests.support import reference_answers
+from tests.support import reference_answers, reference_file
 
 IRIS = load_iris().data
 LINKAGES = ["single", "complete", "average", "ward"]
@@ -139,6 +139,104 @@ def test_grids_find_rings_despite_noise_and_a_wild_row(bench, method):
 def test_whole_numbers_leave_no_false_gaps_in_a_grid(bench, method):
     values = np.random.default_rng(0).integers(0, 8, (20_000, 2)) + np.arange(20_000)[:, None] % 2 * 15
     assert run(bench, method, values.astype(float)).summary["k"] == 2
+
+
+@pytest.mark.parametrize("method", ["sting", "wavecluster"])
+def test_grids_part_the_six_chameleon_shapes(bench, method):
+    values, truth = (np.loadtxt(reference_file(f"points/chameleon_t4_8k{end}")) for end in (".txt", ".labels.txt"))
+    result = run(bench, method, values)
+    assert result.summary["k"] == 6 and adjusted_rand_score(truth[truth > 0], labels(bench, result)[truth > 0]) > 0.95
+
+
+@pytest.mark.parametrize("method", ["sting", "wavecluster"])
+def test_grids_keep_small_clusters_beside_a_large_one_and_report_their_choice(bench, method):
+    random = np.random.default_rng(0)
+    truth = random.choice(4, 2000, p=[0.7, 0.2, 0.06, 0.04])
+    values = np.c_[truth // 2, truth % 2] * 10 + random.normal(size=(2000, 2))
+    chosen = run(bench, method, values)
+    assert chosen.summary["k"] == 4 and adjusted_rand_score(truth, labels(bench, chosen)) > 0.95
+    given = run(bench, method, values, cells=chosen.summary["cells"], density=chosen.summary["density"])
+    assert (labels(bench, given) == labels(bench, chosen)).all()
+
+
+@pytest.mark.parametrize("method", ["sting", "wavecluster"])
+def test_grids_leave_an_even_spread_whole(bench, method):
+    assert run(bench, method, np.random.default_rng(0).random((2000, 2))).summary["k"] == 1
+
+
+@pytest.mark.parametrize("method", ["dbscan", "sting", "clique"])
+def test_separate_groups_of_any_shape_are_clear(bench, method):
+    assert run(bench, method, blobs(1200)[0]).summary["verdict"] == "Clear structure"
+
+
+def test_chance_gaps_are_weak_structure_however_stable(bench):
+    summary = run(
+        bench, "dbscan", np.random.default_rng(0).random((2000, 1)), eps=0.0025, min_points=2, scale="none"
+    ).summary
+    assert summary["k"] > 2 and summary["verdict"] == "Weak structure"
+
+
+def test_the_verdict_says_when_a_cluster_joins_groups(bench):
+    values = blobs(1200)[0] * [1, 4]
+    verdict = run(bench, "sting", values, scale="none", cells=8, density=2).sections[1]
+    assert verdict.title == "Some structure" and "2 clusters join groups" in verdict.text
+
+
+def test_the_verdict_says_when_a_group_is_left_as_noise(bench):
+    values = np.r_[blobs(1200)[0], np.random.default_rng(1).normal(50, 5, (100, 2))]
+    verdict = run(bench, "dbscan", values, scale="none", eps=1, min_points=20).sections[1]
+    assert verdict.title == "Some structure" and "A dense group was left as noise" in verdict.text
+
+
+@pytest.mark.parametrize(("method", "params"), [("kmeans", {}), ("hierarchical", {"linkage": "single"})])
+def test_a_few_strays_are_no_clear_structure(bench, method, params):
+    values = np.random.default_rng(0).normal(size=(500, 2)) + 30 * (np.arange(500) < 8)[:, None]
+    assert run(bench, method, values, k=2, **params).summary["verdict"] == "One main cluster"
+
+
+def test_chance_valleys_among_few_rows_are_no_structure(bench):
+    values = np.random.default_rng(0).random((200, 2))
+    assert run(bench, "hierarchical", values, k=10).summary["verdict"] == "Weak structure"
+
+
+def in_a_row(places, sizes, seed=0):
+    return np.repeat(np.c_[places, np.zeros(len(places))], sizes, axis=0) + np.random.default_rng(seed).normal(
+        size=(sum(sizes), 2)
+    )
+
+
+def retrained(bench, method, values, earlier):
+    data = bench.dataset(pd.DataFrame(values).add_prefix("x"))
+    return bench.run(method, data, previous=earlier.model, retraining=True, scale="none"), data
+
+
+@pytest.mark.parametrize("method", ["kmeans", "birch", "kmedoids", "hierarchical"])
+def test_a_schedule_keeps_its_number_of_segments_through_a_near_tie(bench, method):
+    values = np.random.default_rng(0).random((400, 2))
+    assert run(bench, method, values, scale="none").summary["k"] != 6
+    second, _ = retrained(bench, method, values, run(bench, method, values, k=6, scale="none"))
+    assert second.summary["k"] == 6 and "is kept" in str(plain(second.sections))
+
+
+@pytest.mark.parametrize("method", ["kmeans", "gaussian_mixture"])
+def test_a_schedule_follows_a_group_that_comes_and_goes_and_says_so(bench, method):
+    three, four = in_a_row([0, 20, 40], [150] * 3), in_a_row([0, 20, 40, 60], [150] * 3 + [40], seed=1)
+    first = run(bench, method, three, k=3, scale="none")
+    second, data = retrained(bench, method, four, first)
+    comparison = second.model.compare(first.model, data, bench.new_runner())
+    assert second.model.segments() == [0, 1, 2, 3] and "from 3 to 4" in comparison.sections[1].text
+    assert retrained(bench, method, three, second)[0].model.segments() == [0, 1, 2]
+
+
+def test_small_groups_count_when_k_is_chosen(bench):
+    values = in_a_row([0, 12, 60, 68], [1000, 1000, 40, 40])
+    assert run(bench, "kmeans", values, scale="none").summary["k"] == 4
+
+
+def test_a_fit_that_starts_at_its_optimum_is_drawn_flat(bench):
+    sections = run(bench, "gaussian_mixture", blobs(400)[0], k=4).sections
+    [chart] = [section for section in sections if getattr(section, "title", "") == "Fit by iteration"]
+    assert np.ptp(chart.layout["yaxis"]["range"]) > 1000 * np.ptp(chart.traces[0]["y"])
 
 
 def test_every_sting_layer_sums_the_rows_below_it(bench):

@@ -205,6 +205,10 @@ def test_the_known_k_is_chosen(bench, name, k):
     assert bench.run("kmeans", reference_points(bench, name), scale="none").summary["k"] == k
 
 
+def test_the_small_clusters_of_unbalance_survive_scaling(bench):
+    assert bench.run("kmeans", reference_points(bench, "unbalance.txt")).summary["k"] == 8
+
+
 def test_iris_and_penguins(bench):
     iris, penguins = (bench.dataset(pd.read_csv(reference_file(f"points/{name}.csv"))) for name in ("iris", "penguins"))
     assert bench.run("kmeans", iris, k=3, scale="none").summary["sse"] == pytest.approx(78.8514, rel=1e-4)

@@ -18,7 +18,7 @@ from pithead.engine.runner import step
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
 from pithead.mining.clustering import birch_kernels as kernels
-from pithead.mining.clustering.common import require_rows
+from pithead.mining.clustering.common import earlier_k, require_rows
 from pithead.mining.clustering.conclusion import conclude
 from pithead.mining.clustering.kmeans import report
 from pithead.mining.clustering.kmeans.choosing import choose_k
@@ -85,7 +85,7 @@ def fit(task: Task[BirchParams]) -> Result:
     with runner.stage("Grouping the subclusters", 0.65, 0.85):
         sizes = leaves.counts.astype(np.int64)
         sample = StoredSample(space.put_array(leaves.means), space.put_array(sizes), len(leaves))
-        choice = None if params.k else choose_k(runner, blocks, sample, params.seed)
+        choice = None if params.k else choose_k(runner, blocks, sample, params.seed, earlier_k(task.previous))
         k = choice.k if choice else params.k or 1
         if (count := len(sample.load(space).distinct(k))) < k:
             require_distinct(Partitioned(runner, blocks), k)

@@ -10,6 +10,8 @@ from pithead.engine.arrays import Floats, Ints
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
+from pithead.mining.clustering.model import ClusterModel
+from pithead.mining.contract import Model
 from pithead.mining.distances import Distance, DistanceParams, Moments, check_distance, fit_distance
 from pithead.mining.distances_kernels import to_each
 from pithead.mining.tabular import DescribedParams, prepare
@@ -22,6 +24,11 @@ class MeasuredParams(DistanceParams, DescribedParams):
 
 def identifiers_of(data: Dataset) -> list[str]:
     return [column.name for column in data.columns if column.type == "identifier"]
+
+
+def earlier_k(previous: Model | None) -> int | None:
+    """How many segments a schedule has now, if it has several."""
+    return previous.k if isinstance(previous, ClusterModel) and previous.k > 1 else None
 
 
 def check_measured(data: Dataset, params: MeasuredParams, k: int | None = None) -> None:

@@ -81,6 +81,7 @@ def compare(earlier: ClusterModel, later: ClusterModel, data: Dataset, runner: R
     )
     sections: list[Section] = [
         Facts(facts),
+        *_recount(earlier.k, later.k),
         _flow_chart(flows.slice(0, _MOST_FLOWS)),
         Grid(
             "Who moved",
@@ -107,6 +108,14 @@ def compare(earlier: ClusterModel, later: ClusterModel, data: Dataset, runner: R
         *_decline(earlier, later, before, after, aged, noise[1]),
     ]
     return Comparison(tuple(sections), tables, tuple(objections))
+
+
+def _recount(before: int, after: int) -> list[Text]:
+    text = (
+        f"The number of segments went from {before:,} to {after:,}. Segments that continue keep their numbers and "
+        "names, so check whatever relies on the others. Where the method takes k, setting it fixes their number."
+    )
+    return [Text(text, "More segments" if after > before else "Fewer segments", "warning")] if before != after else []
 
 
 def _quality(sample: Sample, k: int, distance: Distance) -> Quality:

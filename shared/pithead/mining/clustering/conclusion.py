@@ -13,7 +13,7 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from pithead.data.preparation import Block
+from pithead.data.preparation import Block, sample_rows
 from pithead.data.rows import Rows
 from pithead.engine.arrays import Floats, Ints, random_for
 from pithead.engine.codec import record
@@ -22,6 +22,7 @@ from pithead.engine.workspace import Part, Workspace
 from pithead.mining.clustering.common import identifiers_of
 from pithead.mining.clustering.explain.findings import Findings
 from pithead.mining.clustering.explain.outliers import Suspects
+from pithead.mining.clustering.explain.peaks import Peaks
 from pithead.mining.clustering.explain.profiles import Described, traits_of
 from pithead.mining.clustering.explain.quality import Quality
 from pithead.mining.clustering.explain.tally import Sample, Tally, sample_offsets
@@ -37,6 +38,7 @@ Labeller = Callable[[Workspace, Block], Ints]
 """A record that can be called on a worker, and gives a block's labels."""
 
 _REFIT_PATH = 0x5A4
+_PEAKS_PATH = 0x5A5
 
 
 def conclude(
@@ -98,6 +100,7 @@ def conclude(
         sample=sample,
         quality=quality,
         stability=_stability(refit, refits, sample, task.params.seed) if refit and model.k > 1 else None,
+        peaks=_peaks(task, blocks, model, sample) if model.any_shape and model.k > 1 else None,
         traits=traits,
         assignments=report.parts,
         suspects=suspects,
@@ -134,6 +137,15 @@ def _stability(refit: Refit, refits: int, sample: Sample, seed: int) -> float | 
         return None
     others = (refit(sample.values, random_for(seed, _REFIT_PATH, attempt)) for attempt in range(refits))
     return float(np.mean([Moves.of(sample.labels, labels).agreement() for labels in others]))
+
+
+def _peaks(task: Task[P], blocks: Sequence[Block], model: ClusterModel, sample: Sample) -> Peaks:
+    values, labels, seed = sample.values, sample.labels, task.params.seed
+    if model.preparation.width <= 3 and len(values) < model.preparation.rows:
+        # Narrow gaps show only among many rows, and in few columns their neighbors are quickly found.
+        values = sample_rows(task.runner, blocks, min(30_000, max(10_000, 300 * model.k)), seed, _PEAKS_PATH)[0]
+        labels = model.label(values)
+    return Peaks.of(model, values, labels, random_for(seed, _PEAKS_PATH))
 
 
 @record

@@ -58,6 +58,10 @@ class ClusterModel(Model):
         """More columns for predictions and assignments, such as probabilities. `numbers` is known by then."""
         return {}
 
+    def columns_of(self, label: int) -> tuple[int, ...]:
+        """The features in which a cluster is dense."""
+        return tuple(range(self.preparation.width))
+
     def number(self, labels: Ints) -> Ints:
         numbered: Ints = np.array([*self.numbers, NOISE], np.int32)[labels]
         return numbered

@@ -14,6 +14,9 @@ from pithead.mining.results import Chart
 FEW = 10
 CLOSE = 0.03
 """Silhouettes nearer than this are a tie."""
+WORTH_A_CHANGE = 0.05
+"""The gain in silhouette for which a schedule changes its number of segments."""
+KEPT = "The current version's number of segments is kept, since no other is clearly better."
 
 
 def mean_silhouette(distance: Distance, values: Floats, labels: Ints) -> float | None:
@@ -31,8 +34,15 @@ def best_k(scores: dict[int, float], rows: int) -> int:
     return best if best == of_few or scores[best] - scores[of_few] > max(CLOSE, best / rows) else of_few
 
 
+def steady_k(scores: dict[int, float], rows: int, earlier: int | None) -> int:
+    """The best k, or that of a schedule's current version if it is nearly as good."""
+    best = best_k(scores, rows)
+    return earlier if earlier in scores and scores[earlier] > scores[best] - WORTH_A_CHANGE else best
+
+
 def choice_chart(scores: dict[int, float], k: int, rows: int) -> Chart:
     caption = f"Higher is better, and many clusters must be clearly better than few. Measured on {rows:,} rows."
+    caption += f" {KEPT}" * (k != best_k(scores, rows))
     return replace(chart_by_k("Silhouette", [*scores], [*scores.values()], k, caption), tab=QUALITY)
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 from pithead.engine.arrays import Ints
 from pithead.engine.workspace import Part, Workspace
 from pithead.mining.clustering.explain import outliers, plots, profiles
+from pithead.mining.clustering.explain.peaks import Peaks
 from pithead.mining.clustering.explain.quality import Quality
 from pithead.mining.clustering.explain.tally import FARTHEST, Sample, Tally
 from pithead.mining.clustering.explain.verdict import verdict
@@ -34,6 +35,8 @@ class Findings:
     sample: Sample
     quality: Quality
     stability: float | None
+    peaks: Peaks | None
+    """For several clusters of any shape."""
     traits: list[profiles.Trait]
     assignments: tuple[Part, ...]
     suspects: outliers.Suspects
@@ -61,7 +64,7 @@ class Findings:
         `leading` sections come before the profiles, and the others after.
         """
         model, quality, rows = self.model, self.quality, self.tally.rows
-        judged = verdict(model, self.tally, self.sample, quality, self.stability)
+        judged = verdict(model, self.tally, self.sample, quality, self.stability, self.peaks)
         clusters, strays = self._clusters(), self._outliers()
         barred, profiled, listed = self._largest(60, noise=True), self._largest(15), self._largest(30)
         page: list[Section] = [

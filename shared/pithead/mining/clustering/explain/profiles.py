@@ -1,6 +1,7 @@
 """Each cluster in original units, set against all rows: as a table, as a heat map and in a sentence."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,9 +59,13 @@ def is_date(preparation: Preparation, feature: Feature) -> bool:
 def show(encoder: NumberEncoder, value: float) -> str:
     """With digits enough to tell clusters apart, even at a large offset."""
     moments = encoder.moments
-    if encoder.measure.is_date or not moments.deviation:
+    if encoder.measure.is_date:
         return encoder.measure.show(value)
-    return encoder.measure.show(value, 3 + int(math.log10(max(1, abs(moments.mean) / moments.deviation / 3))))
+    offset = abs(moments.mean) / moments.deviation if moments.deviation else 0
+    shown = encoder.measure.show(value, 3 + int(math.log10(max(1, offset / 3))))
+    # Years take no separator.
+    is_year = 1800 < moments.mean < 2100 and moments.deviation < 60
+    return shown if is_year else re.sub(r"\d+", lambda whole: f"{int(whole[0]):,}", shown, count=1)
 
 
 def traits_of(preparation: Preparation, tally: Tally) -> list[Trait]:

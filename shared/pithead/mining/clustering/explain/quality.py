@@ -1,6 +1,8 @@
 """Scores of how well rows are grouped. Noise takes no part, and a score that is undefined is None."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -8,6 +10,9 @@ from pithead.engine.arrays import Floats, Ints
 from pithead.mining.clustering.explain import kernels
 from pithead.mining.clustering.explain.tally import Sample, Tally
 from pithead.mining.distances import Distance
+
+VALLEY = 0.45
+"""Two clusters stand apart if the density halfway between is under this share of that at their centers."""
 
 _SAMPLED_WORK = 4e7
 _MOST_COMPARED = 500
@@ -82,17 +87,30 @@ def share_apart(tally: Tally, sample: Sample) -> float | None:
 
     A silhouette cannot tell this: cutting an even spread in one column scores 0.6, and in two columns 0.4.
     """
-    chosen = _largest(tally)
-    if len(chosen) < 2:
-        return None
-    gaps = Distance().pairwise(tally.means[chosen[:40]], tally.means[chosen])
     judged = apart = 0
-    for own, to_others in zip(chosen, np.where(gaps > 0, gaps, np.inf), strict=False):
-        other = chosen[to_others.argmin()]
-        line = (tally.means[other] - tally.means[own]) / to_others.min() ** 2
-        along = (sample.values[(sample.labels == own) | (sample.labels == other)] - tally.means[own]) @ line
-        here, middle, there = (np.count_nonzero(np.abs(along - place) < 1 / 6) for place in (0, 0.5, 1))
+    for own, (here, middle, there) in islice(_crossings(tally, sample), 40):
         if here + middle + there >= 8:
             judged += int(tally.sizes[own])
-            apart += int(tally.sizes[own]) if middle < 0.45 * (here * there) ** 0.5 else 0
+            sides = (here * there) ** 0.5
+            # Among few rows, chance makes valleys. A count's square root varies by about a half, whatever its size.
+            apart += int(tally.sizes[own]) * (middle < VALLEY * sides and sides**0.5 - middle**0.5 > 1.4)
     return apart / judged if judged else None
+
+
+def highest_pass(tally: Tally, sample: Sample) -> float:
+    """The most rows halfway from any cluster to its nearest, over those at the thinner center of the two."""
+    # With three rows added, a handful cannot prove a valley.
+    passes = ((middle + 3) / max(min(here, there), 1) for _, (here, middle, there) in _crossings(tally, sample))
+    return float(max(passes, default=np.inf))
+
+
+def _crossings(tally: Tally, sample: Sample) -> Iterator[tuple[int, list[int]]]:
+    """From the largest cluster down: the rows around its center, halfway to the nearest other, and around that."""
+    chosen = _largest(tally)
+    for own in chosen if len(chosen) > 1 else ():
+        gaps = np.linalg.norm(tally.means[chosen] - tally.means[own], axis=1)
+        gaps[gaps == 0] = np.inf
+        other = chosen[gaps.argmin()]
+        line = (tally.means[other] - tally.means[own]) / gaps.min() ** 2
+        along = (sample.values[(sample.labels == own) | (sample.labels == other)] - tally.means[own]) @ line
+        yield own, [int(np.count_nonzero(np.abs(along - place) < 1 / 6)) for place in (0, 0.5, 1)]

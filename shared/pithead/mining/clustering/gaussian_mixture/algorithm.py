@@ -20,10 +20,10 @@ from pithead.engine.options import option
 from pithead.engine.runner import step
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
-from pithead.mining.charts import axis, line
-from pithead.mining.clustering.common import require_rows
+from pithead.mining.charts import line
+from pithead.mining.clustering.common import earlier_k, require_rows
 from pithead.mining.clustering.conclusion import conclude
-from pithead.mining.clustering.explain.choice import chart_by_k
+from pithead.mining.clustering.explain.choice import KEPT, chart_by_k
 from pithead.mining.clustering.explain.findings import QUALITY, Findings
 from pithead.mining.clustering.gaussian_mixture import search
 from pithead.mining.clustering.gaussian_mixture.em import (
@@ -106,7 +106,7 @@ def fit(task: Task[MixtureParams]) -> Result:
     if params.k is None:
         with runner.stage("Choosing k", 0.1, 0.4):
             trials = search.try_ks(runner, blocks, covariance, cells, MAX_CELLS // cells, params.seed)
-    k = params.k or search.best_of(trials).k
+    k = params.k or search.best_of(trials, earlier_k(task.previous)).k
 
     with runner.stage("Trying starts", 0.4 if trials else 0.1, 0.55):
         size = min(sample_size(k, width), max(20 * k, 2000, 10**8 // (k * cells)))
@@ -144,8 +144,8 @@ def expect_block(space: Workspace, block: Block, mixture: Mixture) -> Expectatio
 def _result(found: Findings, fitted: Fitted, shape: Shape, trials: list[search.Trial]) -> Result:
     mixture, model, rows = fitted.mixture, found.model, found.tally.rows
     bic = fitted.bic(shape, rows)
-    sections = _choice_sections(trials) if len(trials) > 1 else []
-    layout = {"xaxis": axis("Iteration"), "yaxis": axis("Log-likelihood of a row")}
+    sections = _choice_sections(trials, model.k) if len(trials) > 1 else []
+    layout = report.curve_layout("Log-likelihood of a row", fitted.curve, least=0.1)
     sections.append(Chart("Fit by iteration", [line("EM", 0, fitted.curve)], layout, tab=QUALITY))
 
     order = np.argsort(model.numbers)
@@ -179,10 +179,12 @@ def _result(found: Findings, fitted: Fitted, shape: Shape, trials: list[search.T
     )
 
 
-def _choice_sections(trials: list[search.Trial]) -> list[Section]:
-    ks, chosen = [trial.k for trial in trials], search.best_of(trials).k
+def _choice_sections(trials: list[search.Trial], chosen: int) -> list[Section]:
+    ks = [trial.k for trial in trials]
     text = f"Of the values of k from 1 to {len(ks)}, we recommend {chosen}, "
-    if (by_bic := min(trials, key=lambda trial: trial.bic).k) == chosen:
+    if chosen != search.best_of(trials).k:
+        text += f"which scores nearly the best. {KEPT}"
+    elif (by_bic := min(trials, key=lambda trial: trial.bic).k) == chosen:
         text += "which has the lowest BIC."
     else:
         text += f"which scores best once overlap is counted. BIC alone prefers {by_bic}, with components that overlap."

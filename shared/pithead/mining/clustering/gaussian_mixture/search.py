@@ -28,6 +28,8 @@ from pithead.mining.clustering.kmeans.starts import StoredSample
 MOST_CHOSEN = 60
 
 _CHOOSING = 4
+_WORTH_A_CHANGE = 0.05
+"""In the score, for each row."""
 _OVERLAP_CHARGE = 0.25
 """By BIC alone, one group with heavy tails becomes several components on one spot. ICL (Biernacki et al., 2000)
 adds twice the entropy of the memberships, but then joins groups that have a clear valley between them. We add
@@ -50,6 +52,7 @@ class Plan:
 @record
 class Trial:
     k: int
+    rows: int
     bic: float
     score: float
     """The BIC with the charge for overlap."""
@@ -77,8 +80,9 @@ def try_ks(
     return trials
 
 
-def best_of(trials: list[Trial]) -> Trial:
-    return min(trials, key=lambda trial: trial.score)
+def best_of(trials: list[Trial], earlier: int | None = None) -> Trial:
+    """A schedule's `earlier` k has a head start, so that its segments change only for a clear gain."""
+    return min(trials, key=lambda trial: trial.score - (trial.k == earlier) * _WORTH_A_CHANGE * trial.rows)
 
 
 @whole_fit
@@ -87,7 +91,7 @@ def try_k(runner: Runner, k: int, plan: Plan) -> Trial:
     fitted = _better_of_two(sample, k, plan)
     bic = fitted.bic(plan.shape, len(sample.rows))
     entropy = -sum(float((shares * np.log(shares)).sum()) for _, shares, _ in fitted.mixture.memberships(sample.rows))
-    return Trial(k, bic, bic + _OVERLAP_CHARGE * 2 * entropy)
+    return Trial(k, len(sample.rows), bic, bic + _OVERLAP_CHARGE * 2 * entropy)
 
 
 def refit(k: int, plan: Plan, rows: Floats, random: np.random.Generator) -> Ints:

@@ -75,6 +75,9 @@ class CliqueModel(ClusterModel):
             labels[self.clusters[label].holds(places)] = label
         return labels
 
+    def columns_of(self, label: int) -> tuple[int, ...]:
+        return self.clusters[label].columns
+
     def moves_from(self, earlier: ClusterModel, rows: Rows, labels: Ints) -> Moves:
         """Clusters in the same columns also count the rows they share, as one may lose all its rows to others."""
         moves = super().moves_from(earlier, rows, labels)

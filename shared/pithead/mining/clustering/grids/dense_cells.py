@@ -1,6 +1,7 @@
 """What STING and WaveCluster share: clusters as connected dense cells, their model, and their picture."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -23,22 +24,21 @@ MAX_WIDTH = 6
 REFIT_SHARE = 0.7
 
 _MOST_CELLS = 2**20
+_BEYOND_CHANCE = 1.75
+"""In standard deviations of a patch's count."""
 _DRAWN_SIDE = 70
 
 
 class GridParams(DescribedParams):
     cells: int | None = option(
-        None, "Cells across", "How finely the widest column is cut. By default, as finely as the rows allow.", ge=2
+        None, "Cells across", "How finely the widest column is cut. By default, chosen from the data.", ge=2
     )
     density: float | None = option(
         None,
         "Rows in a dense cell",
-        "Lower joins clusters, and higher splits them. By default, a quarter of what a typical row's cell holds.",
+        "Lower joins clusters, and higher splits them. By default, chosen from the data.",
         gt=0,
     )
-
-    def threshold(self, typical: float) -> float:
-        return self.density or max(round(typical / 4, 1), min(2, typical))
 
 
 def most_across(width: int) -> int:
@@ -71,34 +71,62 @@ class CellModel(ClusterModel):
     def label(self, values: Floats) -> Ints:
         """A row belongs to its own cell's cluster, or else to that of the densest cell that touches its own."""
         cells, which = np.unique(self.lattice.codes(values), return_inverse=True)
-        labels, densest = np.full(len(cells), NOISE), np.zeros(len(cells))
+        labels = np.full(len(cells), NOISE)
         dense, places = find(cells, self.codes)
         labels[dense] = self.labels[places]
-        sparse = np.flatnonzero(labels == NOISE)
-        for ours, theirs in self.lattice.neighbors(cells[sparse], self.codes):
-            better = self.densities[theirs] > densest[sparse[ours]]
-            ours, theirs = sparse[ours[better]], theirs[better]
-            labels[ours], densest[ours] = self.labels[theirs], self.densities[theirs]
+        sparse = labels == NOISE
+        beside = densest_beside(self.lattice, cells[sparse], self.codes, self.densities)
+        labels[sparse] = np.append(self.labels, NOISE)[beside]
         found: Ints = labels[which]
         return found
 
 
-def connect(
-    preparation: Preparation,
-    lattice: Lattice,
-    codes: Ints,
-    densities: Floats,
-    threshold: float,
-    touch: Callable[[Ints, Ints], Bools],
-) -> CellModel:
-    """Joins neighboring dense cells that `touch`. A patch with the rows of only a few such cells is chance."""
-    links = [np.array(pair)[:, touch(*pair)] for pair in lattice.neighbors(codes, codes)]
-    patches = components(len(codes), *np.concatenate(links, axis=1))
-    totals = np.bincount(patches, densities)
-    kept = (totals >= min(5 * threshold, totals.max(initial=0) / 4))[patches]
-    labels = by_size(patches[kept], densities[kept])
-    k = int(labels.max(initial=-1)) + 1
-    return CellModel(preparation, k, lattice, codes[kept], densities[kept], labels, any_shape=True)
+def densest_beside(lattice: Lattice, codes: Ints, among: Ints, densities: Floats) -> Ints:
+    """For each cell, the place of the densest of those others that touches it, or -1."""
+    places, densest = np.full(len(codes), -1), np.zeros(len(codes))
+    for ours, theirs in lattice.neighbors(codes, among):
+        better = densities[theirs] > densest[ours]
+        places[ours[better]], densest[ours[better]] = theirs[better], densities[theirs[better]]
+    return places
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Sorted cells, and the pairs of them that are joined if both are dense."""
+
+    lattice: Lattice
+    codes: Ints
+    densities: Floats
+    links: Ints
+
+    @staticmethod
+    def linked(lattice: Lattice, codes: Ints, densities: Floats, touch: Callable[[Ints, Ints], Bools]) -> "Cells":
+        links = [np.array(pair)[:, touch(*pair)] for pair in lattice.neighbors(codes, codes)]
+        return Cells(lattice, codes, densities, np.concatenate(links, axis=1))
+
+    def patches(self, threshold: float) -> Ints:
+        """Each cell's label. Beside larger patches, one of only a few cells, or of barely dense ones, is chance."""
+        dense = reaches(self.densities, threshold)
+        patches = components(len(dense), *self.links[:, dense[self.links].all(axis=0)])
+        totals = np.bincount(patches, self.densities * dense)
+        excess = totals - threshold * np.bincount(patches, dense)
+        # The more rows there are, the larger the knots that chance ties.
+        least = max(5 * threshold, 2 * np.log1p(totals.sum()))
+        real = (totals >= least) & (excess >= _BEYOND_CHANCE * np.sqrt(totals))
+        kept, labels = dense & (real | (totals >= totals.max(initial=0) / 4))[patches], np.full(len(dense), NOISE)
+        labels[kept] = by_size(patches[kept], self.densities[kept])
+        return labels
+
+    def model(self, preparation: Preparation, threshold: float) -> CellModel:
+        labels = self.patches(threshold)
+        kept, k = labels != NOISE, int(labels.max(initial=-1)) + 1
+        cells = self.codes[kept], self.densities[kept], labels[kept]
+        return CellModel(preparation, k, self.lattice, *cells, any_shape=True)
+
+
+def reaches(densities: Floats, threshold: float) -> Bools:
+    """To within the rounding of a wavelet's taps."""
+    return densities >= threshold * (1 - 1e-9)
 
 
 def grid_facts(across: int, threshold: float) -> list[Fact]:

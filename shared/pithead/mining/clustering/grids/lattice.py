@@ -1,20 +1,18 @@
 """A grid of equal cells of which only the occupied are stored, each under one integer code."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
-from pithead.data.preparation import Block, sample_rows
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
-from pithead.engine.runner import Runner
 
 OUTSIDE = -1
 
 _MARGIN = 16
 """Codes stay clear of the edge, so that neighbors and wavelets never wrap into another column."""
-_SAMPLED_ROWS = 30_000
 
 
 @record
@@ -71,35 +69,50 @@ def add_up(codes: Ints, weights: Floats | Ints | None = None) -> tuple[Ints, Flo
     return distinct, np.bincount(which, weights, len(distinct)).astype(np.float64)
 
 
-def choose_lattice(
-    runner: Runner, blocks: Sequence[Block], cells: int | None, most: int, seed: int
-) -> tuple[Lattice, int, float]:
-    """A lattice, its cells across the widest column, and the rows in a typical row's cell.
+@dataclass(frozen=True)
+class Resolution:
+    lattice: Lattice
+    across: int
+    """Cells across the widest column."""
+    typical: float
+    """Rows in a typical row's cell."""
 
-    Unless `cells` is given, it is the finest at which counts are still large enough to tell density from chance.
-    """
-    sample, _ = sample_rows(runner, blocks, _SAMPLED_ROWS, seed, 0)
-    rows = sum(block.rows for block in blocks)
-    low, middle, high = np.quantile(sample, [0.005, 0.5, 0.995], axis=0, method="nearest")
-    span = float((high - low).max() or np.ptp(sample, axis=0).max() or 1)
-    steps = np.array([_step_of(column) for column in sample.T])
-    # In one column a single thin cell cuts a cluster in two, so counts must be steadier there.
-    wanted = max(4, 0.7 * rows ** (1 / 3) if len(middle) > 1 else rows ** (2 / 3) / 2)
 
-    def tried(across: int) -> tuple[Lattice, int, float]:
+@dataclass(frozen=True)
+class Ruler:
+    """Lays lattices over the middle 99% of each column of a sample of that many `rows`."""
+
+    sample: Floats
+    rows: int
+    middle: Floats
+    span: float
+    steps: Floats
+
+    @staticmethod
+    def of(sample: Floats, rows: int) -> "Ruler":
+        low, middle, high = np.quantile(sample, [0.005, 0.5, 0.995], axis=0, method="nearest")
+        span = float((high - low).max() or np.ptp(sample, axis=0).max() or 1)
+        return Ruler(sample, rows, middle, span, np.array([_step_of(column) for column in sample.T]))
+
+    def at(self, across: int) -> Resolution:
+        side, steps = self.span / across, self.steps
         # Whole steps of a column of whole numbers go in each cell, or some cells would be empty for no reason.
-        sides = np.where(steps > 0, steps * np.maximum(1, np.round(span / across / np.where(steps, steps, 1))), 0)
-        lattice = Lattice.around(middle + sides / 8, np.where(steps > 0, sides, span / across))
-        _, which, counts = np.unique(lattice.codes(sample), return_inverse=True, return_counts=True)
-        return lattice, across, 1 + (float(np.median(counts[which])) - 1) * rows / len(sample)
+        sides = steps * np.maximum(1, np.round(side / np.where(steps, steps, 1)))
+        lattice = Lattice.around(self.middle + sides / 8, np.where(steps > 0, sides, side))
+        _, which, counts = np.unique(lattice.codes(self.sample), return_inverse=True, return_counts=True)
+        return Resolution(lattice, across, 1 + (float(np.median(counts[which])) - 1) * self.rows / len(self.sample))
 
-    best = tried(cells or 3)
-    while not cells and best[1] < most:
-        finer = tried(min(most, max(best[1] + 1, round(best[1] * 1.15))))
-        if finer[2] < wanted:
-            break
-        best = finer
-    return best
+    def finest(self, most: int) -> Resolution:
+        """The finest at which counts are still large enough to tell density from chance."""
+        # In one column a single thin cell cuts a cluster in two, so counts must be steadier there.
+        wanted = max(4, 0.7 * self.rows ** (1 / 3) if len(self.middle) > 1 else self.rows ** (2 / 3) / 2)
+        best = self.at(3)
+        while best.across < most:
+            finer = self.at(min(most, max(best.across + 1, round(best.across * 1.15))))
+            if finer.typical < wanted:
+                break
+            best = finer
+        return best
 
 
 def _step_of(column: Floats) -> float:

@@ -18,8 +18,9 @@ from pithead.engine.workspace import Workspace
 from pithead.mining.clustering.conclusion import conclude
 from pithead.mining.clustering.explain.findings import QUALITY
 from pithead.mining.clustering.grids import dense_cells
-from pithead.mining.clustering.grids.dense_cells import REFIT_SHARE, CellModel, GridParams
-from pithead.mining.clustering.grids.lattice import OUTSIDE, Lattice, choose_lattice, find
+from pithead.mining.clustering.grids.dense_cells import REFIT_SHARE, Cells, GridParams
+from pithead.mining.clustering.grids.lattice import OUTSIDE, Lattice, find
+from pithead.mining.clustering.grids.settling import settle
 from pithead.mining.contract import Algorithm, Result, Task
 from pithead.mining.results import Grid, stored_table
 from pithead.mining.tabular import prepare
@@ -86,7 +87,7 @@ def descend(lattice: Lattice, layers: list[Layer], threshold: float) -> list[tup
     return visits
 
 
-def _join(preparation: Preparation, lattice: Lattice, bottom: Layer, dense: Ints, threshold: float) -> CellModel:
+def _join(lattice: Lattice, bottom: Layer, dense: Ints | Bools) -> Cells:
     lows, highs = bottom.lows[dense], bottom.highs[dense]
 
     def touch(ours: Ints, theirs: Ints) -> Bools:
@@ -94,25 +95,31 @@ def _join(preparation: Preparation, lattice: Lattice, bottom: Layer, dense: Ints
         close: Bools = (gaps**2).sum(axis=1) <= 1.001
         return close
 
-    densities = bottom.counts[dense].astype(np.float64)
-    return dense_cells.connect(preparation, lattice, bottom.codes[dense], densities, threshold, touch)
+    return Cells.linked(lattice, bottom.codes[dense], bottom.counts[dense].astype(np.float64), touch)
 
 
 def fit(task: Task[GridParams]) -> Result:
     runner, params = task.runner, task.params
-    with runner.stage("Summarizing cells", 0, 0.6):
+    with runner.stage("Preparing", 0, 0.2):
         preparation, blocks = prepare(runner, task.data, params)
-        dense_cells.check_width(preparation.width, params)
-        most = dense_cells.most_across(preparation.width)
-        lattice, across, typical = choose_lattice(runner, blocks, params.cells, most, params.seed)
+    dense_cells.check_width(preparation.width, params)
+
+    def survey(lattice: Lattice, least: float) -> Cells:
+        layer = runner.fold(summarize, Layer.merge, blocks, lattice)
+        return _join(lattice, layer, layer.counts >= least)
+
+    with runner.stage("Choosing the grid", 0.2, 0.45):
+        setting = settle(runner, blocks, params, survey)
+    lattice, across, threshold = setting.lattice, setting.across, setting.threshold
+    with runner.stage("Summarizing cells", 0.45, 0.6):
         bottom = runner.fold(summarize, Layer.merge, blocks, lattice)
-    threshold, layers = params.threshold(typical), build_layers(lattice, bottom)
+    layers = build_layers(lattice, bottom)
     visits = descend(lattice, layers, threshold)
-    model = _join(preparation, lattice, bottom, visits[-1][1], threshold)
+    model = _join(lattice, bottom, visits[-1][1]).model(preparation, threshold)
 
     def refit(values: Floats, random: np.random.Generator) -> Ints:
         thinned, lower = replace(bottom, counts=random.binomial(bottom.counts, REFIT_SHARE)), threshold * REFIT_SHARE
-        return _join(preparation, lattice, thinned, np.flatnonzero(thinned.counts >= lower), lower).label(values)
+        return _join(lattice, thinned, thinned.counts >= lower).model(preparation, lower).label(values)
 
     with runner.stage("Explaining the clusters", 0.6, 1):
         found = conclude(task, blocks, model, refit=refit)

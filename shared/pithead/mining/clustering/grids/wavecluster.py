@@ -9,15 +9,16 @@ from typing import Literal
 
 import numpy as np
 
-from pithead.data.preparation import Block, Preparation
+from pithead.data.preparation import Block
 from pithead.engine.arrays import Bools, Floats, Ints
 from pithead.engine.options import option
 from pithead.engine.runner import step
 from pithead.engine.workspace import Workspace
 from pithead.mining.clustering.conclusion import conclude
 from pithead.mining.clustering.grids import dense_cells
-from pithead.mining.clustering.grids.dense_cells import REFIT_SHARE, CellModel, GridParams
-from pithead.mining.clustering.grids.lattice import OUTSIDE, Lattice, add_up, choose_lattice
+from pithead.mining.clustering.grids.dense_cells import REFIT_SHARE, Cells, GridParams
+from pithead.mining.clustering.grids.lattice import OUTSIDE, Lattice, add_up
+from pithead.mining.clustering.grids.settling import settle
 from pithead.mining.contract import Algorithm, Result, Task
 from pithead.mining.tabular import prepare
 
@@ -62,8 +63,8 @@ def transform(fine: Lattice, counts: Counts, wavelet: str) -> tuple[Lattice, Cou
     return Lattice(fine.origin + (0.5 - delay) * fine.sides, 2 * fine.sides), (codes, values)
 
 
-def _regions(preparation: Preparation, lattice: Lattice, smoothed: Counts, threshold: float) -> CellModel:
-    dense = smoothed[1] >= threshold * (1 - 1e-9)
+def _regions(lattice: Lattice, smoothed: Counts, least: float) -> Cells:
+    dense = dense_cells.reaches(smoothed[1], least)
     codes, places = smoothed[0][dense], lattice.coordinates(smoothed[0][dense])
 
     def touch(ours: Ints, theirs: Ints) -> Bools:
@@ -71,25 +72,32 @@ def _regions(preparation: Preparation, lattice: Lattice, smoothed: Counts, thres
         close: Bools = (places[ours] != places[theirs]).sum(axis=1) <= 2
         return close
 
-    return dense_cells.connect(preparation, lattice, codes, smoothed[1][dense], threshold, touch)
+    return Cells.linked(lattice, codes, smoothed[1][dense], touch)
 
 
 def fit(task: Task[WaveParams]) -> Result:
     runner, params = task.runner, task.params
-    with runner.stage("Counting cells", 0, 0.5):
+    with runner.stage("Preparing", 0, 0.15):
         preparation, blocks = prepare(runner, task.data, params)
-        dense_cells.check_width(preparation.width, params)
-        most = dense_cells.most_across(preparation.width)
-        coarse, across, typical = choose_lattice(runner, blocks, params.cells, most, params.seed)
-        fine = coarse.halved()
+    dense_cells.check_width(preparation.width, params)
+
+    def survey(coarse: Lattice, least: float) -> Cells:
+        counts = runner.fold(count_cells, _merge, blocks, coarse.halved())
+        return _regions(*transform(coarse.halved(), counts, params.wavelet), least)
+
+    with runner.stage("Choosing the grid", 0.15, 0.4):
+        setting = settle(runner, blocks, params, survey)
+    fine, across, threshold = setting.lattice.halved(), setting.across, setting.threshold
+    with runner.stage("Counting cells", 0.4, 0.5):
         counts = runner.fold(count_cells, _merge, blocks, fine)
-    threshold = params.threshold(typical)
     lattice, smoothed = transform(fine, counts, params.wavelet)
-    model = _regions(preparation, lattice, smoothed, threshold)
+    model = _regions(lattice, smoothed, threshold).model(preparation, threshold)
 
     def refit(values: Floats, random: np.random.Generator) -> Ints:
         thinned = counts[0], random.binomial(counts[1].astype(np.int64), REFIT_SHARE) / REFIT_SHARE
-        return _regions(preparation, *transform(fine, thinned, params.wavelet), threshold).label(values)
+        return (
+            _regions(*transform(fine, thinned, params.wavelet), threshold).model(preparation, threshold).label(values)
+        )
 
     with runner.stage("Explaining the clusters", 0.5, 1):
         found = conclude(task, blocks, model, refit=refit)

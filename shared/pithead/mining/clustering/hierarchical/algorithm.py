@@ -18,9 +18,16 @@ from pithead.engine.options import option
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
-from pithead.mining.clustering.common import MeasuredParams, check_measured, prepare_measured, spread_out, too_few_rows
+from pithead.mining.clustering.common import (
+    MeasuredParams,
+    check_measured,
+    earlier_k,
+    prepare_measured,
+    spread_out,
+    too_few_rows,
+)
 from pithead.mining.clustering.conclusion import conclude
-from pithead.mining.clustering.explain.choice import best_k, choice_chart, mean_silhouette
+from pithead.mining.clustering.explain.choice import choice_chart, mean_silhouette, steady_k
 from pithead.mining.clustering.explain.tally import Tally
 from pithead.mining.clustering.hierarchical.dendrogram import Dendrogram, Linkage
 from pithead.mining.clustering.kdtree import NearestRowModel, Tree, nearest_labels
@@ -88,7 +95,7 @@ def fit(task: Task[HierarchicalParams]) -> Result:
     with runner.stage("Choosing k", 0.7, 0.8):
         scores = {} if params.k else _score_cuts(runner, blocks, distance, dendrogram, (tree, order), params.seed)
     scored_rows = min(preparation.rows, _SAMPLED_ROWS)
-    k = params.k or best_k(scores, scored_rows)
+    k = params.k or steady_k(scores, scored_rows, earlier_k(task.previous))
     labels = dendrogram.cut(k)
     model = NearestRowModel(preparation, k, tree, labels[order], distance=distance, any_shape=linkage == "single")
 

@@ -19,7 +19,7 @@ from pithead.engine.arrays import Floats
 from pithead.engine.options import option
 from pithead.engine.runner import Runner, whole_fit
 from pithead.errors import InputError
-from pithead.mining.clustering.common import require_rows
+from pithead.mining.clustering.common import earlier_k, require_rows
 from pithead.mining.clustering.conclusion import conclude
 from pithead.mining.clustering.kmeans import report
 from pithead.mining.clustering.kmeans.choosing import choose_k
@@ -94,7 +94,7 @@ def fit(task: Task[KMeansParams]) -> Result:
         if params.k is None:
             with runner.stage("Choosing k", 0.15, 0.35):
                 sample = draw_sample(runner, blocks, 50, sample_size(50, preparation.width) // 2, params.seed)
-                choice = choose_k(runner, blocks, sample, params.seed)
+                choice = choose_k(runner, blocks, sample, params.seed, earlier_k(task.previous))
         with runner.stage("Trying starts", 0.35 if choice else 0.15, 0.5):
             k = choice.k if choice else params.k or 1
             search = _plan_search(runner, blocks, k, preparation.width, params)

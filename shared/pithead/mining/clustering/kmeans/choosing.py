@@ -3,11 +3,14 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from pithead.data.preparation import Block, sample_rows
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, whole_fit
-from pithead.mining.clustering.explain.choice import CLOSE, FEW, best_k
-from pithead.mining.clustering.explain.quality import silhouettes
+from pithead.mining.clustering.explain.choice import CLOSE, FEW, WORTH_A_CHANGE, best_k
+from pithead.mining.clustering.explain.quality import VALLEY, highest_pass, silhouettes
+from pithead.mining.clustering.explain.tally import Sample, Tally
 from pithead.mining.clustering.kmeans.assignment import nearest_centers
 from pithead.mining.clustering.kmeans.lloyd import Stop
 from pithead.mining.clustering.kmeans.search import Search, start_on
@@ -28,6 +31,12 @@ class Trial:
     k: int
     sse: float
     silhouette: float
+    highest_pass: float
+
+    @property
+    def apart(self) -> bool:
+        """Whether a valley lies between every cluster and its nearest."""
+        return self.highest_pass < VALLEY
 
 
 @record
@@ -36,9 +45,11 @@ class Choice:
     trials: list[Trial]
     """By rising k."""
     sampled: bool
+    kept: bool
+    """Whether k is that of a schedule's current version, though a fresh choice would differ."""
 
 
-def choose_k(runner: Runner, blocks: Sequence[Block], sample: StoredSample, seed: int) -> Choice:
+def choose_k(runner: Runner, blocks: Sequence[Block], sample: StoredSample, seed: int, earlier: int | None) -> Choice:
     """Each k is fitted to `sample` in a step of its own, and all are scored on the same rows."""
     held = sample.load(runner.space)
     probes = sample_rows(runner, blocks, min(3000, math.isqrt(10**8 // held.rows.shape[1])), seed, _PROBING)[0]
@@ -57,14 +68,19 @@ def choose_k(runner: Runner, blocks: Sequence[Block], sample: StoredSample, seed
     while (end := max(trials)) < most and trials[end].silhouette >= _HOLDS_UP * _best(trials).silhouette:
         attempt(sorted({min(most, round(end * 1.2**step)) for step in range(1, 5)}))
     # Then the gaps on both sides of the best are halved until none is left.
-    while (peak := _best(trials).k) >= FEW:
+    while (peak := _with_small_groups(trials, _best(trials).k)) >= FEW:
         below, above = max(k for k in trials if k < peak), min((k for k in trials if k > peak), default=peak)
         if not (between := {(below + peak + 1) // 2, (peak + above) // 2} - {peak}):
             break
         attempt(sorted(between))
 
+    k = fresh = _with_small_groups(trials, _recommend(trials, len(probes)))
+    if earlier and earlier <= most:
+        if earlier not in trials:
+            attempt([earlier])
+        k = fresh if _is_worth_a_change(trials[earlier], trials[fresh]) else earlier
     sampled = len(probes) < sum(block.rows for block in blocks)
-    return Choice(_recommend(trials, len(probes)), [trials[k] for k in sorted(trials)], sampled)
+    return Choice(k, [trials[tried] for tried in sorted(trials)], sampled, kept=k != fresh)
 
 
 def _recommend(trials: dict[int, Trial], rows: int) -> int:
@@ -78,6 +94,18 @@ def _recommend(trials: dict[int, Trial], rows: int) -> int:
         tied = [k for k in tied if k <= FEW or (k - 1 in trials and trials[k].sse < 0.9 * trials[k - 1].sse)]
     sharpest = max(tied, key=lambda k: _elbow(trials, k))
     return sharpest if _elbow(trials, sharpest) > max(3, 1.5 * _elbow(trials, best)) else best
+
+
+def _with_small_groups(trials: dict[int, Trial], k: int) -> int:
+    """A mean over rows hardly notices small groups being joined, so a tie goes to more clusters if all are apart."""
+    tied = (trial for trial in trials.values() if trial.silhouette >= trials[k].silhouette - CLOSE)
+    return max([k, *(trial.k for trial in tied if trial.apart)])
+
+
+def _is_worth_a_change(earlier: Trial, fresh: Trial) -> bool:
+    """Segments are acted on, so their number changes only for a clear gain, or as a distinct group comes or goes."""
+    came, went = fresh.k > earlier.k, earlier.highest_pass > 2 * VALLEY
+    return fresh.silhouette > earlier.silhouette + WORTH_A_CHANGE or (fresh.apart and (came or went))
 
 
 def _best(trials: dict[int, Trial]) -> Trial:
@@ -99,4 +127,5 @@ def try_k(runner: Runner, k: int, search: Search, probes_key: str) -> Trial:
     solution = start_on(search.sample.load(runner.space), 0, k, search).best
     labels = nearest_centers(probes, solution.centers)
     score = silhouettes(Distance(), probes, labels).mean() if labels.min() < labels.max() else 0
-    return Trial(k, solution.sse, float(score))
+    passes = highest_pass(Tally.exactly(probes, labels, k), Sample(probes, labels, np.arange(len(labels))))
+    return Trial(k, solution.sse, float(score), passes)

@@ -1,6 +1,7 @@
 """What k-means adds to the family's result: its centers, its descent, and how k was chosen."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,7 @@ from pithead.data.dataset import Note
 from pithead.data.preparation import NumberEncoder, Preparation
 from pithead.engine.arrays import Array, Floats
 from pithead.mining.charts import axis, line
-from pithead.mining.clustering.explain.choice import chart_by_k
+from pithead.mining.clustering.explain.choice import KEPT, chart_by_k
 from pithead.mining.clustering.explain.findings import QUALITY, Findings
 from pithead.mining.clustering.kmeans.choosing import Choice
 from pithead.mining.clustering.kmeans.lloyd import Solution
@@ -63,8 +64,15 @@ def _descent_chart(updates: list[float], improvements: list[float]) -> Chart:
     if improvements:
         traces.append(line("Split and merge", len(updates) - 1, [updates[-1], *improvements]))
         caption += " Each split and merge that lowered it counts as one step."
-    layout = {"xaxis": axis("Iteration"), "yaxis": axis("SSE"), "showlegend": len(traces) > 1}
-    return Chart("SSE by iteration", traces, layout, caption, tab=QUALITY)
+    layout = curve_layout("SSE", updates + improvements, least=updates[0] / 100)
+    return Chart("SSE by iteration", traces, layout | {"showlegend": len(traces) > 1}, caption, tab=QUALITY)
+
+
+def curve_layout(title: str, values: list[float], least: float) -> dict[str, Any]:
+    """The axis spans at `least` so much, or a fit that began at its optimum would show its rounding, magnified."""
+    low, high = min(values), max(values)
+    span = {"range": [low - least / 2, high + least / 2]} if high - low < least else {}
+    return {"xaxis": axis("Iteration", **({"dtick": 1} if len(values) <= 10 else {})), "yaxis": axis(title, **span)}
 
 
 def choice_sections(choice: Choice | None) -> list[Section]:
@@ -76,9 +84,13 @@ def choice_sections(choice: Choice | None) -> list[Section]:
     rivals = [trial for trial in trials[1:] if trial.k != chosen.k]
     text = f"Of {len(trials)} values of k from 1 to {trials[-1].k}, we recommend {chosen.k}, "
     text += f"with a silhouette of {chosen.silhouette:.2f}" + " on a sample" * choice.sampled + "."
-    if rivals:
+    if choice.kept:
+        text += f" {KEPT}"
+    elif rivals:
         rival = max(rivals, key=lambda trial: trial.silhouette)
-        if rival.silhouette > chosen.silhouette:
+        if rival.silhouette > chosen.silhouette and rival.k < chosen.k and chosen.apart:
+            text += f" {rival.k} scores about the same, {rival.silhouette:.2f}, but joins groups that stand apart."
+        elif rival.silhouette > chosen.silhouette:
             text += f" {rival.k} scores {rival.silhouette:.2f}, too small a lead to count."
         else:
             text += f" The next best is {rival.k}, with {rival.silhouette:.2f}."

@@ -23,12 +23,13 @@ from pithead.mining.clustering.common import (
     MeasuredParams,
     by_size,
     check_measured,
+    earlier_k,
     prepare_measured,
     spread_out,
     too_few_rows,
 )
 from pithead.mining.clustering.conclusion import conclude
-from pithead.mining.clustering.explain.choice import best_k, choice_chart, mean_silhouette
+from pithead.mining.clustering.explain.choice import best_k, choice_chart, mean_silhouette, steady_k
 from pithead.mining.clustering.explain.findings import Findings
 from pithead.mining.clustering.kmedoids import kernels
 from pithead.mining.clustering.model import ClusterModel
@@ -88,7 +89,7 @@ def fit(task: Task[KMedoidsParams]) -> Result:
     with runner.stage("Choosing k", 0.1, 0.3):
         scores = {} if params.k else _score_each_k(runner, blocks, distance, params)
     scored_rows = min(preparation.rows, _CHOICE_ROWS)
-    k = params.k or best_k(scores, scored_rows)
+    k = params.k or steady_k(scores, scored_rows, earlier_k(task.previous))
 
     size = min(preparation.rows, max(4 * k, int(math.sqrt(_PASS_WORK / (preparation.width + 6)))))
     restarts = params.restarts or (20 if size <= 1000 else 4 if size == preparation.rows else 6)

@@ -1,0 +1,104 @@
+"""Chooses the grid and the density that a user left open.
+
+No one rule suits both shapes that nearly touch and small, sparse clusters. So settings around the usual ones are
+tried, and those win that give the most clusters which stay the same when the settings change a little.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from pithead.data.preparation import Block, sample_rows
+from pithead.engine.arrays import Floats, Ints
+from pithead.engine.runner import Runner
+from pithead.mining.clustering.grids.dense_cells import Cells, GridParams, densest_beside, most_across
+from pithead.mining.clustering.grids.lattice import Lattice, Resolution, Ruler, find
+from pithead.mining.clustering.matching import Moves
+from pithead.mining.clustering.model import NOISE
+
+Place = tuple[int, int]
+"""Of a grid and of a density, among those tried."""
+
+_USUAL_SHARE = 0.25
+_SHARES = (0.01, 0.02, 0.04, 0.08, 0.16, _USUAL_SHARE, 0.33, 0.41, 0.5, 0.6, 0.7, 0.8)
+"""Densities to try, as shares of the rows in a typical row's cell."""
+_STEPS = (-10, -8, -6, -4, -2, -1, 0, 1, 2, 3, 4, 5)
+"""Grids to try, each step having about a third more cells."""
+
+_TIE = 0.04
+_SAMPLED_ROWS = 30_000
+_COMPARED_ROWS = 6000
+_FEW_COLUMNS = 3
+_FEW_ROWS = 200_000
+"""Each grid takes a pass. With more rows than this, the usual one is fine enough and well filled."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    lattice: Lattice
+    across: int
+    threshold: float
+
+
+def settle(
+    runner: Runner, blocks: Sequence[Block], params: GridParams, survey: Callable[[Lattice, float], Cells]
+) -> Setting:
+    """`survey` gives the cells of a lattice that have at least some density."""
+    sample, _ = sample_rows(runner, blocks, _SAMPLED_ROWS, params.seed, 0)
+    ruler, width = Ruler.of(sample, sum(block.rows for block in blocks)), sample.shape[1]
+    usual = ruler.at(params.cells) if params.cells else ruler.finest(most_across(width))
+    if params.density or width > _FEW_COLUMNS:
+        return Setting(usual.lattice, usual.across, params.density or _threshold(usual, _USUAL_SHARE))
+
+    grids = [usual] if params.cells or ruler.rows > _FEW_ROWS else _around(ruler, usual.across, width)
+    compared, labellings = sample[:: 1 + len(sample) // _COMPARED_ROWS], {}
+    for n, grid in enumerate(grids):
+        cells = survey(grid.lattice, _threshold(grid, _SHARES[0]))
+        codes, own = cells.lattice.codes(compared), np.full(len(compared), -1)
+        inside, places = find(codes, cells.codes)
+        own[inside], beside = places, densest_beside(cells.lattice, codes, cells.codes, cells.densities)
+        for m, share in enumerate(_SHARES):
+            labels = np.append(cells.patches(_threshold(grid, share)), NOISE)
+            labellings[n, m] = np.where(labels[own] != NOISE, labels[own], labels[beside])
+        runner.advance((n + 1) / len(grids))
+
+    n, m = _best(labellings, ([grid.across for grid in grids].index(usual.across), _SHARES.index(_USUAL_SHARE)))
+    return Setting(grids[n].lattice, grids[n].across, _threshold(grids[n], _SHARES[m]))
+
+
+def _threshold(grid: Resolution, share: float) -> float:
+    return max(round(grid.typical * share, 1), min(2, grid.typical))
+
+
+def _around(ruler: Ruler, usual: int, width: int) -> list[Resolution]:
+    sizes = {round(usual * 1.15 ** (2 * step / max(width, 2))) for step in _STEPS}
+    grids = [ruler.at(across) for across in sorted(sizes) if 3 <= across <= most_across(width)]
+    return [grid for grid in grids if grid.across <= usual or grid.typical >= 4]
+
+
+def _best(labellings: dict[Place, Ints], usual: Place) -> Place:
+    """A near tie goes to the more usual settings, or a coarse grid would win by swallowing the noise."""
+    merits = {place: _merit(labellings, place) for place in labellings}
+    best = max(merits, key=lambda place: merits[place])
+    least, most_labels = merits[best] - _TIE * abs(merits[best]), labellings[best].max()
+    tied = (place for place in merits if merits[place] >= least and labellings[place].max() <= most_labels)
+    return min(tied, key=lambda place: (abs(place[0] - usual[0]) + abs(place[1] - usual[1]), -merits[place]))
+
+
+def _merit(labellings: dict[Place, Ints], place: Place) -> float:
+    """A firm cluster counts by a power of its size that makes two worth more than their union. A frail one costs."""
+    (n, m), labels = place, labellings[place]
+    near = [other for other in product((n - 1, n, n + 1), (m - 1, m, m + 1)) if other != place and other in labellings]
+    firmness = np.median([_overlaps(labels, labellings[other]) for other in near], axis=0)
+    return float(np.bincount(labels + 1)[1:] ** 0.7 @ (firmness**2 - 0.2))
+
+
+def _overlaps(labels: Ints, others: Ints) -> Floats:
+    """For each cluster, its Jaccard index with the most alike of the others."""
+    moves = Moves.of(labels, others)
+    ours, theirs = (np.bincount(side + 1, moves.rows)[side + 1] for side in (moves.earlier, moves.later))
+    best = np.zeros(labels.max() + 2)
+    np.maximum.at(best, moves.earlier + 1, (moves.later != NOISE) * moves.rows / (ours + theirs - moves.rows))
+    return best[1:]
