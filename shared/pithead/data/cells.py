@@ -14,6 +14,7 @@ from pithead.engine.arrays import Bools, Floats, Ints
 _GAP_WORDS = (
     *("NA", "N/A", "N.A.", "NaN", "NaT", "<NA>", "NULL", "(null)", "None", "nil", "missing", "unknown", "k.A."),
     *("?", "-", "--", "–", "—", ".", "..", "...", "\\N", "", "Inf", "-Inf", "+Inf", "Infinity", "-Infinity"),
+    *("0000-00-00", "0000-00-00 00:00:00", "00.00.0000", "00/00/0000"),
     *("#N/A", "#VALUE!", "#DIV/0!", "#REF!", "#NUM!", "#NAME?", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"),
     *("#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#N/D", "#¡VALOR!", "#¡DIV/0!"),
 )
@@ -100,6 +101,9 @@ def _any_numbers(text: pa.Array) -> Numbers:
     numbers = _plain_numbers(plain_text, plain_text.cast(pa.float64()))
     rest = np.flatnonzero(~numbers.plain)
     text = narrow(text.take(rest))
+    # Accountants write a dash for nothing: `$ -` is 0, and `5,-` is 5.
+    text = pc.replace_substring_regex(text, rf"^({_CURRENCY}) *-$|^- *({_CURRENCY})$", r"\1\2 0")
+    text = pc.replace_substring_regex(text, rf"(\d[.,])--?( ?{_CURRENCY})?$", r"\100\2")
     dressed = matches(text, _DRESSED)
     numbers.values[rest[dressed]], numbers.styles[rest[dressed]] = _dressed_numbers(text.filter(dressed))
     return numbers

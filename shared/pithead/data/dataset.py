@@ -14,7 +14,7 @@ from pithead.errors import InputError
 Layout = Literal["table", "baskets", "sequences"]
 ColumnType = Literal["number", "category", "text", "date", "identifier"]
 DecimalMark = Literal[".", ","]
-DateOrder = Literal["day_first", "month_first"]
+DateOrder = Literal["day_first", "month_first", "year_first"]
 
 ITEMS = "items"
 """The one column of the baskets layout: a list of text for each line."""

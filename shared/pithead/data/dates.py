@@ -15,24 +15,34 @@ TIMESTAMP = pa.timestamp("us")
 NO_DATE = np.datetime64("NaT", "us")
 
 _MONTH_NAMES = (
-    "january jan januar janvier janv enero ene",
-    "february feb februar février févr febrero",
-    "march mar märz mär mrz mars marzo",
+    "january jan januar janvier janv enero ene gen",
+    "february feb februar février févr febrero fev",
+    "march mar märz mär mrz mars marzo mrt",
     "april apr avril avr abril abr",
-    "may mai mayo",
-    "june jun juni juin junio",
-    "july jul juli juillet juil julio",
+    "may mai mayo mag mei maj",
+    "june jun juni juin junio giu",
+    "july jul juli juillet juil julio lug",
     "august aug août agosto ago",
-    "september sep sept septembre septiembre",
-    "october oct oktober okt octobre octubre",
+    "september sep sept septembre septiembre set",
+    "october oct oktober okt octobre octubre ott out",
     "november nov novembre noviembre",
     "december dec dezember dez décembre déc diciembre dic",
 )
 _MONTHS = {name: month for month, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
 _TIME_OF_DAY = r"^(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))? ?(?P<half>[ap]m)?$"
+_RESPELLINGS = {
+    # A month alone stands for its first day.
+    r"^((?:19|20)\d\d)-(\d\d)$": r"\1-\2-01",
+    r"^([a-z]{3,9})[- ]((?:19|20)\d\d)$": r"1 \1 \2",
+    # SAS writes 31JAN2024.
+    r"^(\d\d)([a-z]{3})((?:19|20)\d\d)\b:?": r"\1 \2 \3 ",
+    r"([ap])\. ?m\.$": r"\1m",
+    r"(:\d\d),(\d+)$": r"\1.\2",
+    " $": "",
+}
 _SPELLING = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(?P<first>\d{1,4}|[a-zäéû]{3,10})(?:st|nd|rd|th)?(?P<mark>[-/ 年년]|\.) ?"
+    r"(?P<first>\d{1,4}|[a-zäéû]{3,10})(?:st|nd|rd|th|er)?(?P<mark>[-/ 年년]|\.) ?"
     r"(?P<second>\d{1,2}|[a-zäéû]{3,10})(?:st|nd|rd|th)?(?P<next_mark>[-/., 月월]{1,2})(?P<third>\d{1,4})[日일]?"
     r"(?:(?:t|,? +)(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<seconds>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
     r" ?(?:z|utc|gmt)?(?:(?P<zone_sign>[-+])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?)?$"
@@ -41,10 +51,11 @@ _SPELLING = (
 
 @dataclass(frozen=True)
 class Dates:
-    """Both readings of each cell, NaT where there is none. They differ only for a cell such as `01/02/2024`."""
+    """Each reading of each cell, NaT where there is none. They differ only for a cell such as `01/02/24`."""
 
     day_first: Array
     month_first: Array
+    year_first: Array
 
     @property
     def found(self) -> Bools:
@@ -56,10 +67,19 @@ class Dates:
         doubtful: Bools = (self.day_first < self.month_first) | (self.day_first > self.month_first)
         return doubtful
 
+    @property
+    def may_be_year_first(self) -> bool:
+        """Whether dates such as 24-01-31 lie far closer together if the year comes first."""
+        found = self.found
+        if not found.any() or np.isnat(year_first := self.year_first[found]).any():
+            return False
+        return bool(3 * np.ptp(year_first) < np.ptp(np.fmin(self.day_first, self.month_first)[found]))
+
     def settled(self, order: DateOrder | None) -> Array:
         if order is None:
             return np.where(self.doubtful, NO_DATE, np.fmin(self.day_first, self.month_first))
-        return self.day_first if order == "day_first" else self.month_first
+        times: Array = getattr(self, order)
+        return times
 
 
 def parse_dates(text: pa.Array, order: DateOrder | None = None) -> pa.Array:
@@ -74,14 +94,14 @@ def parse_dates(text: pa.Array, order: DateOrder | None = None) -> pa.Array:
 def read_dates(text: pa.Array) -> Dates:
     if (cast := cast_whole(text, TIMESTAMP)) is not None:
         times = cast.to_numpy(zero_copy_only=False)
-        return Dates(times, times)
+        return Dates(times, times, times)
     encoded = text.fill_null("").dictionary_encode()
-    readings = np.full((2, len(encoded.dictionary)), NO_DATE)
+    readings = np.full((3, len(encoded.dictionary)), NO_DATE)
     likely = np.flatnonzero(matches(encoded.dictionary, r"^.{0,24}\p{Nd}{2}.{0,36}$"))
     spelled = pc.utf8_lower(narrow(pc.utf8_trim_whitespace(encoded.dictionary.take(likely))))
-    # A month alone stands for its first day.
-    spelled = pc.replace_substring_regex(spelled, r"^((?:19|20)\d\d)-(\d\d)$", r"\1-\2-01")
-    spelled = pc.replace_substring_regex(spelled, r"^([a-z]{3,9})[- ]((?:19|20)\d\d)$", r"1 \1 \2")
+    if matches(spelled, "|".join(_RESPELLINGS)).any():
+        for pattern, usual in _RESPELLINGS.items():
+            spelled = pc.replace_substring_regex(spelled, pattern, usual)
     fits = matches(spelled, _SPELLING)
     readings[:, likely[fits]] = _readings(pc.extract_regex(spelled.filter(fits), _SPELLING))
     return Dates(*readings[:, encoded.indices.to_numpy()])
@@ -122,7 +142,7 @@ def _readings(parts: pa.StructArray) -> Array:
     year_first, dotted = shaped("first", r"^\d{4}$"), shaped("mark", r"\.")
     named = (name_first > 0) | (name_second > 0)
     short_year = ~year_first & shaped("third", r"^\d\d$")
-    year = np.where(year_first, first, third + short_year * np.where(third < 69, 2000, 1900))
+    year = np.where(year_first, first, np.where(short_year, _in_full(third), third))
     # Versions (1.2.10) and runs of numbers (1 2 10) are no dates.
     padded = shaped("first", r"^\d\d") & shaped("second", r"^\d\d")
     year[~named & (shaped("mark", " ") | shaped("next_mark", "^[ ,]") | (dotted & short_year & ~padded))] = 0
@@ -136,7 +156,14 @@ def _readings(parts: pa.StructArray) -> Array:
     zone = np.where(shaped("zone_sign", "-"), -1, 1) * (number("zone_hours") * 60 + number("zone_minutes"))
     time = np.round(((hour * 60 + number("minute") - zone) * 60 + number("seconds")) * 1e6).astype("m8[us]")
     swapped = _days(year, np.where(swappable, day, month), np.where(swappable, month, day))
-    return np.stack([_days(year, month, day) + time, swapped + time])
+    usual = _days(year, month, day)
+    turned = _days(_in_full(first) * (short_year & padded & (year > 0)), second, third)
+    turned = np.where(swappable | (short_year & ~named), turned, usual)
+    return np.stack([usual + time, swapped + time, turned + time])
+
+
+def _in_full(year: Floats) -> Floats:
+    return year + np.where(year < 50, 2000, 1900)
 
 
 def _days(year: Array, month: Array, day: Array) -> Array:

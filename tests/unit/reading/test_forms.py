@@ -85,6 +85,10 @@ FORMS = {
     "bzip2": bz2.compress(TEXT.encode()),
     "xz": lzma.compress(TEXT.encode()),
     "zip": zipped({"x/data.csv": TEXT, "README.txt": "Hello", "__MACOSX/x/._data.csv": b"\0\5"}),
+    "zip with notes": zipped(
+        {"data.csv": TEXT, "notes.txt": "Hi", "manifest.json": "{}", "data.csv.md5": "0a", "x\\.DS_Store": b"\0\5"}
+    ),
+    "zip of a file named like notes": zipped({"metadata.csv": TEXT, "README": "Hi"}),
     "zip of parts": zipped({"10.csv": HEADER + "".join(LINES[30:]), "9.csv": HEADER + "".join(LINES[:30])}),
     "parquet": CLEAN.to_parquet(index=False),
     "packed parquet": gzip.compress(CLEAN.to_parquet(index=False)),
@@ -183,6 +187,11 @@ def test_later_parts_need_no_header(bench):
 def test_unrelated_files_are_not_joined(bench):
     with pytest.raises(InputError, match=r"movies\.csv and ratings\.csv have different columns"):
         read_files(bench, {"movies.csv": "movie,title\n1,Up\n", "ratings.csv": "user,movie,stars\n1,1,4\n"})
+
+
+def test_one_table_in_two_forms_is_not_counted_twice(bench):
+    with pytest.raises(InputError, match="same rows in two forms"):
+        bench.dataset(zipped({"data.csv": TEXT, "data.xlsx": FORMS["workbook"]}))
 
 
 def test_a_sheet_can_be_chosen(bench):

@@ -63,7 +63,7 @@ def test_formatted_numbers_and_dates_read_back(chance):
     for thousands, decimal in [(",", "."), (".", ","), (" ", ","), ("'", "."), ("", ",")]:
         spelled = [f"{n:_.2f}".replace(".", decimal).replace("_", thousands) for n in numbers]
         assert parse_numbers(pa.array(spelled)).tolist() == numbers
-    times = [datetime(1970, 1, 1) + timedelta(minutes=chance.randrange(5 * 10**7)) for _ in range(300)]
+    times = [datetime(1950, 1, 1) + timedelta(minutes=chance.randrange(5 * 10**7)) for _ in range(300)]
     for spelling in ["%d/%m/%Y %H:%M", "%d.%m.%y %H:%M:%S", "%b %d, %Y %I:%M %p", "%Y/%m/%d %H:%M"]:
         assert parse_dates(pa.array([time.strftime(spelling) for time in times]), "day_first").to_pylist() == times
 

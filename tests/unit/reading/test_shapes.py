@@ -54,6 +54,31 @@ TABLES = {
         "firm,x\nA,1\nB,2\nSubtotal,3\nC,4\nSubtotal,4\nTotal,7\n",
         {"firm": ["A", "B", "C"], "x": [1, 2, 4]},
     ),
+    "a pivot table's totals": (
+        "land,city,x\nNO,Oslo,1\n,Bodø,2\nNO Total,,3\nSE,Lund,4\nTotal,,4\nFI,Oulu,5\nGrand Total,,12\n",
+        {"land": ["NO", None, "SE", "FI"], "city": ["Oslo", "Bodø", "Lund", "Oulu"], "x": [1, 2, 4, 5]},
+    ),
+    "a total after a run, and a product named like one": (
+        "item,x\nTea,1\nTea,2\nTea Total,3\nColgate,4\nColgate Total,4\nJam,1\n",
+        {"item": ["Tea", "Tea", "Colgate", "Colgate Total", "Jam"], "x": [1, 2, 4, 4, 1]},
+    ),
+    "psql": (" a | b\n---+---\n 1 | x\n 2 | y\n(2 rows)\n", {"a": [1, 2], "b": ["x", "y"]}),
+    "mysql": ("+---+---+\n| a | b |\n+---+---+\n| 1 | x |\n| 2 | y |\n+---+---+\n", {"a": [1, 2], "b": ["x", "y"]}),
+    "sqlcmd": ("a,bcd\n-,---\n1,x\n2,y\n\n(2 rows affected)\n", {"a": [1, 2], "bcd": ["x", "y"]}),
+    "a survey's three header rows": (
+        'Q1,Q2\nHow happy?,Your age\n"{""ImportId"":""Q1""}","{""ImportId"":""Q2""}"\n5,30\n4,41\n3,22\n',
+        {"Q1": [5, 4, 3], "Q2": [30, 41, 22]},
+    ),
+    "a bank's summary above": (
+        'Description,,Amt.\nTotal credits,,"1,500.00"\nTotal debits,,-20.00\n\nPayee,Kind,Amount,Balance\n'
+        'Pay,in,"1,500.00","1,500.00"\nRent,out,(20.00),"1,480.00"\nFee,out, $ - ,"1,480.00"\n',
+        {
+            "Payee": ["Pay", "Rent", "Fee"],
+            "Kind": ["in", "out", "out"],
+            "Amount": [1500, -20, 0],
+            "Balance": [1500, 1480, 1480],
+        },
+    ),
     "a total in other words": ("firm,x\nA,1\nB,3\nAll firms,4\n", {"firm": ["A", "B"], "x": [1, 3]}),
     "a firm named like one": ("firm,x\nA,1\nB,3\nAll Saints,9\n", {"firm": ["A", "B", "All Saints"], "x": [1, 3, 9]}),
     "an average": ("grade,x\nGood,1\nBad,3\nAverage,2\n", {"grade": ["Good", "Bad"], "x": [1, 3]}),
@@ -99,6 +124,7 @@ PADDED = "".join(",".join([*basket, "", ""][:3]) + "\n" for basket in BOUGHT)
         "item 1,item 2,item 3\n" + PADDED,
         "0,1,2\n" + PADDED,
         "TID,items\n" + "".join(f"{n},{line}\n" for n, line in enumerate(RAGGED.splitlines())),
+        RAGGED.replace("fig", "# Exported: 1 May\nfig"),
         "Till roll, May\n\n" + RAGGED,
         "".join(f'"{line}"\n' for line in RAGGED.splitlines()),
         "".join(f"{basket}\n".replace("'", '"') for basket in BOUGHT),

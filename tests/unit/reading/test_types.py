@@ -23,6 +23,7 @@ def test_numbers_as_people_write_them():
         "1e-3": 0.001, "+5": 5, ".5": 0.5, "1,5": 1.5, "0,125": 0.125, "1,234.5": 1234.5, "1.234,5": 1234.5,
         "1,234,567": 1234567, "12,34,567": 1234567, "1 234": 1234, "(1,234.50)": -1234.5, "-$5": -5, "$-5": -5,
         "($5.00)": -5, "5-": -5, "−5": -5, "１２": 12, "12 %": 12, "R$ 3,50": 3.5, "7 EUR": 7, "1,5E-03": 0.0015,
+        "$ -": 0, "- €": 0, "5,-": 5, "1.200,- €": 1200, "CHF 5.–": 5,
     }  # fmt: skip
     assert parse_numbers(pa.array(spelled.keys())).tolist() == list(spelled.values())
     others = ["1,234", "1,2,3", "1.2.3", "(5", "1-2", "inf", "1e999", "A5", "", None, "$", "12 34"]
@@ -33,10 +34,13 @@ def test_dates_as_people_write_them():
     days = [
         "2024-01-31", "2024/1/31", "31/01/2024", "1/31/24", "31.01.2024", "31 Jan 2024", "31-JAN-24",
         "January 31st, 2024", "Wed, 31 Jan 2024", "31. Januar 2024", "2024年1月31日", "20240131", "45322", "1706659200",
+        "31JAN2024", "31 janv. 2024", "31-gen-24",
     ]  # fmt: skip
     assert parse_dates(pa.array(days)).to_pylist() == [datetime(2024, 1, 31)] * len(days)
     times = ["2024-01-31T13:05:00Z", "2024-01-31 14:05:00.000+01:00", "1/31/2024 1:05 PM", "31.01.2024, 13:05"]
+    times += ["31/01/2024 1:05:00 p. m.", "31JAN2024:13:05:00", "2024-01-31 13:05:00,000"]
     assert parse_dates(pa.array(times)).to_pylist() == [datetime(2024, 1, 31, 13, 5)] * len(times)
+    assert [day.year for day in parse_dates(pa.array(["15/03/55", "15/03/45"])).to_pylist()] == [1955, 2045]
     others = ["01/02/2024", "2024-02-30", "1.2.10", "1 2 10", "2024-01-31 25:00", "soon", "12", None]
     assert parse_dates(pa.array(others)).null_count == len(others)
 
@@ -62,6 +66,8 @@ TYPES = [
     ("category", "doors", ["2", "3", "4", "5more"] * 5),
     ("category", "land", ["NA", "DE", "NA"]),
     ("date", "day", ["2024-01-31", "n/a", "2024-02-01"]),
+    ("date", "day", ["2024-01-31", "0000-00-00", "0000-00-00"]),
+    ("identifier", "contact", ["+4915112345678", "+441234567890", "+33123456789"]),
     ("date", "order date", [45322, 45323]),
     ("text", "note", [f"the parcel {n} came late and was wet" for n in range(9)]),
     ("text", "note", [f"这个包裹{n}来得太晚而且已经湿透了" for n in range(9)]),
@@ -120,6 +126,27 @@ def test_other_cells_settle_doubt(bench):
     assert read(bench, "v;w\n1.234;2,5\n")["v"] == [1234]
     assert read(bench, "v,w\n1.234,2\n")["v"] == [1.234]
     assert read(bench, column("v", ["01/02/2024"] * 9 + ["01/13/2024"]))["v"][0] == datetime(2024, 1, 2)
+
+
+def test_a_short_year_may_come_first(bench):
+    text = column("v", ["24-01-31", "24-02-15", "24-03-01"])
+    with pytest.raises(InputError, match=r"24-01-31 on line 2.*year may come first"):
+        bench.dataset(text)
+    assert read(bench, text, date_order="year_first")["v"][0] == datetime(2024, 1, 31)
+    assert read(bench, column("v", ["31-01-24", "15-02-24", "01-03-24"]))["v"][0] == datetime(2024, 1, 31)
+
+
+@pytest.mark.parametrize("values", [["$5.00", "€7.00", "¥700"], ["12%", "0.15", "14%"]])
+def test_numbers_in_different_units_are_not_pooled(bench, values):
+    data = bench.dataset(column("v", values), partition_rows=1)
+    assert columns_of(bench, data)["v"] == values
+    assert "mix units" in data.receipt[0].reason
+    assert bench.dataset(column("v", values), types={"v": "number"}).columns[0].gaps == 0
+
+
+def test_a_sign_on_some_cells_is_one_unit(bench):
+    assert read(bench, column("v", ["12%", "0.5", "14"]))["v"] == [12, 0.5, 14]
+    assert read(bench, column("v", ["$5", "7", "8 USD"]))["v"] == [5, 7, 8]
 
 
 def test_both_date_orders_in_one_column_are_refused(bench):

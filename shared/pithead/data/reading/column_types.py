@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pithead.data.dataset import Column, ColumnType, Conventions, DateOrder, DecimalMark
-from pithead.data.reading.evidence import Evidence
+from pithead.data.reading.evidence import CURRENCIES, Evidence
 from pithead.data.reading.naming import names_code, names_identifier, names_row_label
 from pithead.data.reading.receipt import Receipt
 from pithead.errors import InputError
@@ -28,7 +28,7 @@ def first_type(name: str, seen: Evidence, declared: ColumnType | None) -> Column
         return "identifier"
     if declared == "number":
         return "number"
-    if not numbers or (names_code(name) and not seen["fractions"] and seen["flags"] < values):
+    if not numbers or mixed_units(seen) or (names_code(name) and not seen["fractions"] and seen["flags"] < values):
         return "category"
     if measured:
         return "number" if numbers >= 0.75 * values and seen["codes"] <= numbers / 2 else "category"
@@ -36,6 +36,14 @@ def first_type(name: str, seen: Evidence, declared: ColumnType | None) -> Column
         return "category"
     # A few remarks among whole numbers are gaps. One code among them makes them all codes.
     return "number" if numbers >= 0.9 * values and not seen["lettered_codes"] else "category"
+
+
+def mixed_units(seen: Evidence) -> list[str]:
+    """The units of a column whose numbers cannot be compared once their signs are dropped."""
+    units = [unit for unit in (*CURRENCIES, "%") if seen[unit]]
+    if seen["%"] and seen["shares"] and not seen["above_one"]:
+        units.append("bare shares such as 0.15")
+    return units if len(units) > 1 and 2 * seen["numbers"] > seen["values"] else []
 
 
 def final_type(column: Column, seen: Evidence, declared: ColumnType | None, unnamed: bool) -> ColumnType:
@@ -84,8 +92,18 @@ def column_conventions(
     """What the user said, else what the column shows, else what the rest of the file shows."""
     if column.type == "number":
         return Conventions(decimal=_column_decimal(column.name, seen, given, of_file, delimiter, receipt))
+    if column.type != "date" and (units := mixed_units(seen)):
+        reason = "Columns that mix units were kept as text; set their type to number to drop the signs"
+        receipt.add(reason, 1, "columns", [f"{column.name}: {' and '.join(units)}"])
     if column.type != "date" or given.date_order:
         return replace(given, decimal=None)
+    if 2 * seen["year_first"] > seen["dates"]:
+        place, value = seen.examples["year_first"]
+        raise InputError(
+            f'The date {value} on {place}, in "{column.name}", is ambiguous: its year may come first or last. '
+            "Choose year first, day first or month first as the date order (date_order).",
+            "date_order",
+        )
     if seen["day_first"] and seen["month_first"]:
         (place, value), (other_place, other) = seen.examples["day_first"], seen.examples["month_first"]
         raise InputError(

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pithead.data.cells import Style, is_gap, matches, read_numbers
+from pithead.data.cells import Numbers, Style, is_gap, matches, read_numbers
 from pithead.data.dates import dates_of_numbers, read_dates
 from pithead.data.reading.naming import names_date
 from pithead.data.reading.pieces import Piece
@@ -18,9 +18,10 @@ from pithead.engine.codec import record
 from pithead.engine.runner import step
 from pithead.engine.workspace import Workspace
 
-# 007 and 1E3 are codes, as is a run of digits too long for a float to hold.
-_CODE = r"^(0\d+|\d+[eE]\d+|-?\d{16,})$"
+# 007 and 1E3 are codes, as are a phone number and a run of digits too long for a float to hold.
+_CODE = r"^(0\d+|\d+[eE]\d+|-?\d{16,}|\+\d{10,})$"
 _WORD_SAMPLE = 2_000
+CURRENCIES = {"$": r"\$|USD", "€": "€|EUR", "£": "£|GBP", "¥": "¥|JPY|CNY", "₹": "₹|INR", "CHF": "CHF"}
 
 
 @record
@@ -64,6 +65,7 @@ def _evidence(rows: Rows, name: str, native: bool, place: Callable[[int], str]) 
     whole = np.flatnonzero(is_number & (numbers.styles == Style.NEITHER))
     counts["codes"] = int(matches(text.take(whole), _CODE).sum())
     counts["dressed"] = int((is_number & ~numbers.plain).sum())
+    counts |= _count_units(text, numbers)
     counts["values"] = counts["numbers"]
     if counts["numbers"] < counts["filled"]:
         other = ~is_number & ~is_gap(text).to_numpy(zero_copy_only=False)
@@ -92,6 +94,17 @@ def _count_numbers(values: Floats, name: str) -> dict[str, int]:
     return counts
 
 
+def _count_units(text: pa.Array, numbers: Numbers) -> dict[str, int]:
+    """Also how many of the numbers without a percent sign are shares, such as 0.15, and how many are larger."""
+    dressed = ~numbers.plain & ~np.isnan(numbers.values)
+    cells, sizes = text.filter(dressed), np.abs(numbers.values)
+    percent = np.flatnonzero(dressed)[matches(cells, "%")]
+    sizes[percent] = 0
+    counts = {"%": len(percent), "shares": int(((sizes > 0) & (sizes < 1)).sum()), "above_one": int((sizes > 1).sum())}
+    spellings = pc.unique(pc.replace_substring_regex(cells.filter(matches(cells, r"\p{Sc}|\pL")), r"[\d.,]+", ""))
+    return counts | {unit: int(matches(spellings, spelling).any()) for unit, spelling in CURRENCIES.items()}
+
+
 def _mark_dates(text: pa.Array) -> dict[str, Bools]:
     dates = read_dates(text)
     return {
@@ -99,6 +112,7 @@ def _mark_dates(text: pa.Array) -> dict[str, Bools]:
         "day_first": dates.found & np.isnat(dates.month_first),
         "month_first": dates.found & np.isnat(dates.day_first),
         "doubtful_date": dates.doubtful,
+        "year_first": dates.found & dates.may_be_year_first,
     }
 
 

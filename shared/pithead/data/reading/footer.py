@@ -4,14 +4,16 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from pithead.data.cells import parse_numbers
+from pithead.data.cells import matches, parse_numbers
 from pithead.data.reading.lines import Lines, Row
 from pithead.data.reading.naming import is_lettered_code
 from pithead.data.reading.receipt import Receipt
 from pithead.data.reading.sample import Kind, kinds_of
 from pithead.data.reading.shape import Shape
+from pithead.engine.arrays import Bools, Ints
 
 _DEPTH = 100
 """How far up a footer is looked for."""
@@ -21,8 +23,10 @@ _TOTAL = re.compile(
     re.I,
 )
 _MAYBE_TOTAL = re.compile(r"\b(totals?|sum|all|overall)\b", re.I)
+_SUBTOTALS = ["Subtotal", "SUBTOTAL", "Subtotal:", "Sub Total", "Sub-total", "Zwischensumme", "Sous-total", "小计"]
+_GROUP_TOTAL = "(^| )(Total|TOTAL|Totale|Totaal|Ergebnis|Summe|汇总|集計)$"
 _NOTE = re.compile(
-    r"```|\x1a|[#*©] |[-=_]{3}|(source|notes?|total|count|rows|records)\b.*[:\d]|\(?\d[\d,]* (rows?|records?)\b"
+    r"```|\x1a|[#*©] |\+?[-=_]{3}|(source|notes?|total|count|rows|records)\b.*[:\d]|\(?\d[\d,]* (rows?|records?)\b"
     r"|(generated|exported|printed|created|copyright|confidential|end of|page \d)\b|.*:$",
     re.I,
 )
@@ -38,6 +42,30 @@ def without_footer(blocks: Iterator[Lines], shape: Shape, count: int | None, rec
             last = lines
     below = np.arange(len(last)) >= len(last) - (_footer_length(last, shape) if count is None else count)
     yield last.without(below, "Totals and notes below the data were left out", receipt)
+
+
+def subtotals(lines: Lines, shape: Shape) -> Bools:
+    """Marks `Subtotal`, and `Total` or `East Total` in a row that has no other words, as pivot tables write them."""
+    found = np.zeros(len(lines), bool)
+    worded = [position for position in range(shape.width) if position not in shape.typed]
+    for position in range(min(shape.width, 3)):
+        labels = lines.column(position)
+        found |= pc.is_in(labels, pa.array(_SUBTOTALS)).to_numpy(zero_copy_only=False)
+        if position in worded and len(rows := np.flatnonzero(matches(labels, _GROUP_TOTAL))):
+            found[rows] |= _close_groups(lines, rows, labels, set(worded) - {position})
+    return found
+
+
+def _close_groups(lines: Lines, rows: Ints, labels: pa.Array, worded: set[int]) -> Bools:
+    """Whether these rows are totals. The product "Colgate Total" may well follow "Colgate"."""
+    groups = pc.replace_substring_regex(labels.take(rows), _GROUP_TOTAL, "")
+    named = np.asarray(pc.is_in(groups, labels)) | matches(groups, "^$")
+    after_run = np.asarray(pc.equal(groups, labels.take(np.maximum(rows - 2, 0))).fill_null(False)) & (rows > 1)
+    has_words = np.zeros(len(lines), bool)
+    for position in worded:
+        has_words |= np.asarray(lines.column(position).is_valid())
+    closing: Bools = ~has_words[rows] & (after_run | (named & has_words[np.maximum(rows - 1, 0)]))
+    return closing
 
 
 def _footer_length(lines: Lines, shape: Shape) -> int:

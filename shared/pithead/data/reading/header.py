@@ -31,7 +31,7 @@ def find_top(sample: Sample) -> Top:
     if worded:
         widest = max(map(len, sample.rows[data:]))
         header = max(worded, key=lambda at: (sample.fills[at] <= widest, _rank(sample, at)))
-        return header, header + 1 + (header + 1 < data and _is_units(sample, header + 1))
+        return header, next((at for at in range(header + 1, data) if not _is_units(sample, at)), data)
     while first < data and (sample.misfits(first) or _is_title(sample, first)):
         first += 1
     return top_at(sample, first)

@@ -10,7 +10,7 @@ _IDENTIFIER = re.compile(
     rf"(.* )?(id|ids|tid|uuid|guid|sku|isbn|ean|upc|barcode|ssn|iban|({_THINGS})(id|no|nr))|id .*"
     rf"|(.* )?({_THINGS}|phone) (no|nr|num|number|key|ref|#)|.*(nummer|编号|番号)|unnamed 0|index level \d+"
 )
-_CODE = re.compile(r"(.* )?(\w*code|zip|plz|phone|telephone|mobile|fax|key)|.* (no|nr)")
+_CODE = re.compile(r"(.* )?(\w*code|zip|plz|phone|tel|telephone|mobile|fax|key)|.* (no|nr)")
 _ROW_LABEL = re.compile(rf"{_THINGS}|index|idx|no|nr|number|#|rownames|row number|s no|sr no")
 _DATE = re.compile(
     r"(?!.*\b(to|per|by) date)(.* )?(date|datum|fecha|dob|birthday|日期)( of .*| time)?|date .*ed"

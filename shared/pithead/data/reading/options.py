@@ -47,7 +47,11 @@ class ReadOptions(Schema):
         None,
         "Date order",
         "How to read a date such as 01/02/2024.",
-        labels={"day_first": "Day first: 31/01/2024", "month_first": "Month first: 01/31/2024"},
+        labels={
+            "day_first": "Day first: 31/01/2024",
+            "month_first": "Month first: 01/31/2024",
+            "year_first": "Year first: 24/01/31",
+        },
     )
     encoding: str | None = option(None, "Encoding", "Such as utf-8, cp1252 or gbk.", advanced=True)
     quote: Literal['"', "'", "none"] | None = option(

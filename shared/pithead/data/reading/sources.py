@@ -41,8 +41,18 @@ _OTHER_THINGS = {
     rb"(\xef\xbb\xbf)?\s*<(?i:!doctype|html|\?xml|table)": "a web page or XML",
 }
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-_NOT_DATA = re.compile(r"(^|/)(readme|licen[cs]e|changelog)[^/]*$|\.(md|pdf|names|docx?|html?|png|jpe?g|crc)$", re.I)
-_CLUTTER = re.compile(r"(^|/)(__MACOSX/|\.[^/.]|~\$|Thumbs\.db$|desktop\.ini$|_SUCCESS$)")
+_NOT_DATA = re.compile(
+    r"(^|[/\\])(readme|licen[cs]e|changelog)[^/\\]*$"
+    r"|\.(md|pdf|names|docx?|rtf|pptx?|html?|png|jpe?g|gif|svg|crc|md5|sha\d*|py|r|ipynb|sql|ya?ml|url)$",
+    re.I,
+)
+_ABOUT_DATA = re.compile(
+    r"(^|[/\\])((notes?|info|about|description|citation)\.txt|(md5|sha\d*|check)sums?(\.txt)?"
+    r"|(manifest|(dataset-)?metadata|datapackage|schema|codebook|data[-_ ]?dictionary)\.\w+)$",
+    re.I,
+)
+_TABLE_SUFFIX = re.compile(r"\.(csv|tsv|xls[xb]?|ods|jsonl?|parquet|arff)$", re.I)
+_CLUTTER = re.compile(r"(^|[/\\])(__MACOSX\b|\.[^/\\.]|~\$|Thumbs\.db$|desktop\.ini$|_SUCCESS$)")
 _FREE_BYTES = 10**8
 
 FORMS_READ = "Pithead reads CSV and other delimited text, xlsx, Parquet, JSON Lines and ARFF."
@@ -126,9 +136,12 @@ def members_of(space: Workspace, source: Source, limits: Limits) -> tuple[list[M
     if any(entry.flag_bits & 1 for entry in entries):
         raise InputError("The zip has a password. Upload it without one.")
     others = {entry.filename for entry in entries if _NOT_DATA.search(entry.filename) or not entry.file_size}
+    about = {entry.filename for entry in entries if _ABOUT_DATA.search(entry.filename)}
+    others |= about if len(others | about) < len(entries) else set()
     entries = sorted((entry for entry in entries if entry.filename not in others), key=_natural_order)
     if not 0 < len(entries) <= limits.files:
         raise InputError(f"The zip holds {len(entries):,} data files. It needs from 1 to {limits.files:,}.")
+    _refuse_copies([entry.filename for entry in entries])
     total = sum(entry.file_size for entry in entries)
     _check_size(total, allowance)
     members = []
@@ -142,6 +155,16 @@ def members_of(space: Workspace, source: Source, limits: Limits) -> tuple[list[M
     receipt = Receipt()
     receipt.add("Files in the zip that hold no data were left out", len(others), "files", sorted(others))
     return members, receipt.notes
+
+
+def _refuse_copies(names: list[str]) -> None:
+    seen: dict[str, str] = {}
+    for name in names:
+        if (twin := seen.setdefault(_TABLE_SUFFIX.sub("", name), name)) != name:
+            raise InputError(
+                f'The zip holds "{twin}" and "{name}", which may be the same rows in two forms. Upload one of them or, '
+                "if their rows differ, both unpacked."
+            )
 
 
 def _natural_order(entry: zipfile.ZipInfo) -> str:

@@ -1,5 +1,6 @@
 """Turns lines of cells into a table of text, baskets or sequences, leaving out what is not data."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain
 
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 
 from pithead.data.cells import matches
 from pithead.data.dataset import EVENTS, ITEMS
-from pithead.data.reading.footer import without_footer
+from pithead.data.reading.footer import subtotals, without_footer
 from pithead.data.reading.lines import Lines, Row
 from pithead.data.reading.options import SKIP_BROKEN, ReadOptions
 from pithead.data.reading.pieces import Intake, check_width, name_columns
@@ -18,9 +19,7 @@ from pithead.data.reading.shape import Shape, find_shape
 from pithead.errors import InputError
 
 _SAMPLE_LINES = 200
-_SUBTOTALS = pa.array(
-    ["Subtotal", "SUBTOTAL", "Subtotal:", "Sub Total", "Sub-total", "Zwischensumme", "Sous-total", "小计"]
-)
+_RULE = re.compile(r"[-=+: ]*[-=]{3}[-=+: ]*")
 
 
 def take_lines(blocks: Iterator[Lines], options: ReadOptions, intake: Intake) -> None:
@@ -30,6 +29,7 @@ def take_lines(blocks: Iterator[Lines], options: ReadOptions, intake: Intake) ->
         return
     while len(head) < _SAMPLE_LINES and head.lists.nbytes < 2**24 and (more := next(blocks, None)):
         head += more
+    head = _without_rules(head, intake)
     shape = find_shape(head, options)
     check_width(shape.width, intake.limits)
     above = np.arange(len(head)) < shape.start
@@ -45,6 +45,7 @@ def take_lines(blocks: Iterator[Lines], options: ReadOptions, intake: Intake) ->
             lines = _table_rows(lines, header, shape, options, intake)
             intake.add(pa.table([lines.column(position) for position in range(shape.width)], names), lines.numbers)
         elif shape.layout == "baskets":
+            lines = lines.without(matches(lines.column(0), "^#( [^\\d]|$)"), "Comments were left out", intake.receipt)
             if shape.labelled:
                 intake.receipt.add("The ids before the baskets were left out", len(lines), "cells")
                 lines = Lines(pc.list_slice(lines.lists, 1), lines.numbers)
@@ -61,6 +62,13 @@ def _with_content(blocks: Iterator[Lines], options: ReadOptions, intake: Intake)
             yield lines
 
 
+def _without_rules(head: Lines, intake: Intake) -> Lines:
+    """Database shells draw a line of dashes under the header, and some above it too."""
+    drawn = np.zeros(len(head), bool)
+    drawn[:3] = [bool(_RULE.fullmatch(" ".join(filter(None, row)))) for row in head[:3].rows()]
+    return head if drawn.all() else head.without(drawn, "Lines of dashes were left out", intake.receipt)
+
+
 def _table_rows(lines: Lines, header: Row | None, shape: Shape, options: ReadOptions, intake: Intake) -> Lines:
     receipt = intake.receipt
     if shape.width > 1 and (lone := lines.widths == 1).any():
@@ -72,9 +80,7 @@ def _table_rows(lines: Lines, header: Row | None, shape: Shape, options: ReadOpt
                 again &= pc.equal(lines.column(position), name).fill_null(False).to_numpy(zero_copy_only=False)
         lines = lines.without(again, "Repeats of the header were left out", receipt)
     if shape.typed and options.footer_lines is None:
-        for position in range(min(shape.width, 2)):
-            labelled = pc.is_in(lines.column(position), _SUBTOTALS).to_numpy(zero_copy_only=False)
-            lines = lines.without(labelled, "Subtotals were left out", receipt)
+        lines = lines.without(subtotals(lines, shape), "Subtotals were left out", receipt)
     long = lines.filled(shape.width) > 0
     if long.any() and options.bad_lines == "refuse":
         at = int(long.argmax())
