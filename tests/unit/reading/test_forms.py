@@ -246,6 +246,12 @@ def test_json_records_may_nest_and_differ(bench):
     assert read(bench, text) == {"n": [1.234, None], "who.code": ["1E3", "007"], "late": [None, "x"]}
 
 
+def test_json_numbers_may_name_columns_and_fill_lists(bench):
+    assert read(bench, '{"columns": [0, 1], "data": [[1.5, 2], [3, 4]]}') == {"0": [1.5, 3], "1": [2, 4]}
+    assert read(bench, "[1, 2]\n[3]\n") == {"items": [["1", "2"], ["3"]]}
+    assert read(bench, '{"n": 1, "sizes": [2]}\n{"n": 2, "sizes": "none"}\n')["sizes"] == ['["2"]', "none"]
+
+
 def test_arff_follows_its_declarations(bench):
     text = (
         "% a comment\n@RELATION r\n@attribute 'the size' {1, 2}\n@attribute w real\n@attribute note string\n"

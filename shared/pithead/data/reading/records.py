@@ -26,13 +26,8 @@ Record = tuple[int, Any]
 _BETWEEN = re.compile(r"(?:[\s,]+|//[^\n]*\n|```[^\n]*\n)*+")
 _START = re.compile(_BETWEEN.pattern + r'(\{\s*["}]|\[\s*[\[{"\]]|\[[-\d., ]+\],?\n)')
 _WRAPPER = re.compile(r'\[\s*(?=[\[{])|\{\s*(?:"[^"]*"\s*:\s*(?:"[^"]*"|[-\w.]+)\s*,\s*)*"[^"]*"\s*:\s*\[\s*(?=\{)')
-
-
-class _Number(str):
-    """A JSON number, as it was spelled."""
-
-
-_DECODER = json.JSONDecoder(parse_float=_Number, parse_int=_Number, parse_constant=str, strict=False)
+# A number is its spelling as bytes. A subclass of str would tell it from text too, but keep the garbage collector busy.
+_DECODER = json.JSONDecoder(parse_float=str.encode, parse_int=str.encode, parse_constant=str, strict=False)
 
 
 def is_json(head: str) -> bool:
@@ -82,7 +77,9 @@ def _as_rows(document: Any) -> list[Any]:
         return []
     if isinstance(names := document.get("columns"), list) and isinstance(rows := document.get("data"), list):
         fitting = all(isinstance(row, list) and len(row) == len(names) for row in rows)
-        return [dict(zip(map(str, names), row, strict=True)) for row in rows] if fitting else []
+        return (
+            [dict(zip((_spelled(name) or "" for name in names), row, strict=True)) for row in rows] if fitting else []
+        )
     columns = [list(column.values()) if isinstance(column, dict) else column for column in document.values()]
     if len(columns) < 2 or not all(isinstance(column, list) and len(column) == len(columns[0]) for column in columns):
         return []
@@ -119,13 +116,15 @@ def _take_table(batches: Iterator[list[Record]], intake: Intake) -> None:
         intake.native = {name for key, name in zip(keys, names, strict=True) if key not in worded}
 
 
-def _flat(value: Any, line: int, worded: set[str], prefix: str = "") -> dict[str, str | None]:
+def _flat(value: Any, line: int, worded: set[str], prefix: str = "") -> dict[str, str | bytes | None]:
     """Nested keys joined by dots. Those that hold text rather than a number are added to `worded`."""
     if not isinstance(value, dict):
-        raise InputError(f"Line {line:,} holds {brief(json.dumps(value))}, not a record. Write each row as an object.")
-    row: dict[str, str | None] = {}
+        raise InputError(
+            f"Line {line:,} holds {brief(_spelled(value) or 'null')}, not a record. Write each row as an object."
+        )
+    row: dict[str, str | bytes | None] = {}
     for key, inner in value.items():
-        if isinstance(inner, _Number):
+        if isinstance(inner, bytes):
             row[prefix + key] = inner
         elif isinstance(inner, dict) and prefix.count(".") < 20:
             row |= _flat(inner, line, worded, f"{prefix}{key}.")
@@ -139,7 +138,9 @@ def _flat(value: Any, line: int, worded: set[str], prefix: str = "") -> dict[str
 def _spelled(value: Any) -> str | None:
     if value is None:
         return None
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, bytes):
+        return value.decode()
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=bytes.decode)
     # An escape can spell half of a surrogate pair, which is no text.
     return tidy(text if text.isascii() else text.encode(errors="replace").decode())
 
