@@ -96,13 +96,14 @@ def _count_numbers(values: Floats, name: str) -> dict[str, int]:
 
 def _count_units(text: pa.Array, numbers: Numbers) -> dict[str, int]:
     """Also how many of the numbers without a percent sign are shares, such as 0.15, and how many are larger."""
-    dressed = ~numbers.plain & ~np.isnan(numbers.values)
-    cells, sizes = text.filter(dressed), np.abs(numbers.values)
-    percent = np.flatnonzero(dressed)[matches(cells, "%")]
-    sizes[percent] = 0
-    counts = {"%": len(percent), "shares": int(((sizes > 0) & (sizes < 1)).sum()), "above_one": int((sizes > 1).sum())}
-    spellings = pc.unique(pc.replace_substring_regex(cells.filter(matches(cells, r"\p{Sc}|\pL")), r"[\d.,]+", ""))
-    return counts | {unit: int(matches(spellings, spelling).any()) for unit, spelling in CURRENCIES.items()}
+    sizes, counts = np.abs(numbers.values), {}
+    if len(dressed := np.flatnonzero(~numbers.plain & ~np.isnan(sizes))):
+        cells = text.take(dressed)
+        percent = dressed[matches(cells, "%")]
+        sizes[percent] = 0
+        signs = pc.unique(pc.replace_substring_regex(cells, r"[\d.,]+", ""))
+        counts = {unit: int(matches(signs, sign).any()) for unit, sign in CURRENCIES.items()} | {"%": len(percent)}
+    return counts | {"shares": int(((sizes > 0) & (sizes < 1)).sum()), "above_one": int((sizes > 1).sum())}
 
 
 def _mark_dates(text: pa.Array) -> dict[str, Bools]:
