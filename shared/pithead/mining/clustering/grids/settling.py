@@ -79,12 +79,20 @@ def _around(ruler: Ruler, usual: int, width: int) -> list[Resolution]:
 
 
 def _best(labellings: dict[Place, Ints], usual: Place) -> Place:
-    """A near tie goes to the more usual settings, or a coarse grid would win by swallowing the noise."""
+    """A near tie goes to the more usual settings."""
     merits = {place: _merit(labellings, place) for place in labellings}
     best = max(merits, key=lambda place: merits[place])
-    least, most_labels = merits[best] - _TIE * abs(merits[best]), labellings[best].max()
-    tied = (place for place in merits if merits[place] >= least and labellings[place].max() <= most_labels)
+    least, last_label = merits[best] - _TIE * abs(merits[best]), labellings[best].max()
+    tied = [place for place in merits if merits[place] >= least and labellings[place].max() <= last_label]
+    if best[0] < usual[0]:
+        # A coarse grid gains by swallowing the noise, so it must find something that the usual one does not.
+        tied += [place for place in merits if place[0] == usual[0] and _alike(labellings[place], labellings[best])]
     return min(tied, key=lambda place: (abs(place[0] - usual[0]) + abs(place[1] - usual[1]), -merits[place]))
+
+
+def _alike(labels: Ints, others: Ints) -> bool:
+    """Whether they are the same clusters, but for how far out they reach."""
+    return bool(labels.max() == others.max() and (_overlaps(others, labels) > 0.6).all())
 
 
 def _merit(labellings: dict[Place, Ints], place: Place) -> float:
