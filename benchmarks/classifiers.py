@@ -61,6 +61,7 @@ def main() -> None:
     parser.add_argument("--columns", type=int, default=20)
     parser.add_argument("--folds", type=int, default=0)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--against-gini", action="store_true", help="time only scikit-learn's Gini tree, for all trees")
     options = parser.parse_args()
 
     frame, lines = make_rows(options.rows + FRESH_ROWS, options.columns), []
@@ -73,7 +74,7 @@ def main() -> None:
         for case in options.cases:
             algorithm, params = CASES[case]
             params = params | {"target": "kind", "folds": options.folds}
-            theirs_for = "gini" if case in GINI else case
+            theirs_for = "gini" if case in GINI or (options.against_gini and algorithm == "tree") else case
             contenders = {
                 "ours": partial(harness.timed_job, server, algorithm, dataset, **params),
                 "theirs": partial(once if algorithm == "tree" else peer, scikit_learn, theirs_for, path, options.folds),
