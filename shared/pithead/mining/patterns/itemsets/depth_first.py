@@ -29,7 +29,7 @@ from pithead.mining.patterns.itemsets.ranking import Ranked, Shard
 from pithead.mining.patterns.itemsets.room import PRIVATE_BYTES, reused_scratch, spans_of
 from pithead.mining.patterns.itemsets.walking import Ground, estimate_itemsets
 from pithead.mining.patterns.limits.groups import Limits, search_groups
-from pithead.mining.patterns.limits.outcome import Outcome, Spectrum
+from pithead.mining.patterns.limits.outcome import UNLIMITED, Outcome, Spectrum
 
 _KINDS = {"all": descent.ALL, "closed": descent.CLOSED, "maximal": descent.MAXIMAL}
 _GROUPS = 32
@@ -76,7 +76,8 @@ def search_group(space: Workspace, group: Group, search: Search, limits: Limits)
         NEEDS_CELLS: int(starts[-1] + group.cells.max() * (12 if trees else 2)) + 2**18,
         NEEDS_BITS: int(group.cells.max()) // 4 + 2**16,
         NEEDS_ENTRIES: 4 * search.items + 2**14,
-        NEEDS_NODES: min(2 * limits.found + 2**10, PRIVATE_BYTES // 12),
+        # A first try makes do with an array small enough to be reused.
+        NEEDS_NODES: min(2 * limits.found + 2**10, PRIVATE_BYTES // (12 if limits.patience == UNLIMITED else 24)),
     }
     while True:
         cells = reused_scratch(space, "cells", room[NEEDS_CELLS], np.int32)
@@ -107,7 +108,7 @@ def search_group(space: Workspace, group: Group, search: Search, limits: Limits)
         )
         if ending not in room:
             break
-        room[ending] *= 2 if ending == NEEDS_CELLS else 4
+        room[ending] *= 2 if ending in (NEEDS_CELLS, NEEDS_NODES) else 4
     nodes = nodes[:written]
     outcome = Outcome(found, effort, longest=longest_in(nodes) if query.kind == "all" else ())
     if ending == OVER_LIMIT:

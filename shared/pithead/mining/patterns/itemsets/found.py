@@ -1,4 +1,4 @@
-"""Itemsets as they are stored: pieces of a prefix tree, twelve bytes an itemset, read a batch at a time."""
+"""Itemsets as they are stored: pieces of a prefix tree, three to twelve bytes an itemset, read a batch at a time."""
 
 from collections.abc import Iterable
 
@@ -9,6 +9,7 @@ from pithead.engine.codec import record
 from pithead.engine.workspace import Workspace
 from pithead.mining.patterns.itemsets.kernels.lanes import LANES
 from pithead.mining.patterns.itemsets.kernels.nodes import measure_piece, spell_out, trace_path
+from pithead.mining.patterns.itemsets.room import reused_scratch
 
 _BATCH_ITEMS = 2**20
 
@@ -36,14 +37,27 @@ class Batch:
     def items(self) -> int:
         return sum(piece.items for piece in self.pieces)
 
-    def arrays(self, space: Workspace) -> tuple[Array, Array, Array]:
-        """Int64 offsets, int32 item codes, ascending within each itemset, and int64 counts."""
-        offsets, counts = np.zeros(self.itemsets + 1, np.int64), np.empty(self.itemsets, np.int64)
-        items = np.empty(self.items + LANES, np.int32)
+    def arrays(self, space: Workspace, fleeting: bool = False) -> tuple[Array, Array, Array]:
+        """Int64 offsets, int32 item codes, ascending within each itemset, and int64 counts.
+
+        `fleeting` arrays are quicker, but last only until this thread next asks for such.
+        """
+
+        def empty(purpose: str, size: int, dtype: type[np.generic]) -> Array:
+            if not fleeting:
+                return np.empty(size, dtype)
+            return reused_scratch(space, purpose, max(size, 2 * _BATCH_ITEMS), dtype)[:size]
+
+        offsets, counts = empty("offsets", self.itemsets + 1, np.int64), empty("counts", self.itemsets, np.int64)
+        items = empty("items", self.items + LANES, np.int32)
+        offsets[0] = 0
         row = 0
         for piece in self.pieces:
             path, places = np.empty((2, piece.longest + LANES), np.int32)
-            spell_out(space.array(piece.key), space.array(self.codes), path, places, offsets[row:], items, counts[row:])
+            stored = space.array(piece.key)
+            nodes = empty("piece", stored.size, np.int32).reshape(-1, 3)
+            nodes[:] = stored
+            spell_out(nodes, space.array(self.codes), path, places, offsets[row:], items, counts[row:])
             row += piece.itemsets
         return offsets, items[:-LANES], counts
 
@@ -64,7 +78,10 @@ def store_nodes(space: Workspace, nodes: Array) -> tuple[Piece, ...]:
     start = 0
     while start < len(nodes):
         size, *measures = measure_piece(nodes[start:], _BATCH_ITEMS)
-        pieces.append(Piece(space.put_array(np.concatenate([_above(nodes, start), nodes[start:][:size]])), *measures))
+        parts = _above(nodes, start), nodes[start:][:size]
+        # Writing takes longer than finding, so the numbers are stored no wider than they need.
+        narrow = np.min_scalar_type(max(part.max(initial=0) for part in parts))
+        pieces.append(Piece(space.put_array(np.concatenate(parts, dtype=narrow, casting="unsafe")), *measures))
         start += size
     return tuple(pieces)
 

@@ -10,6 +10,7 @@ from pithead.engine.codec import record
 from pithead.engine.runner import step
 from pithead.engine.workspace import Part, Workspace
 from pithead.mining.patterns.itemsets.found import Batch
+from pithead.mining.patterns.itemsets.kernels.columns import code_counts
 from pithead.mining.patterns.itemsets.parquet import Coded, parquet_file
 
 SHOWN = 12
@@ -25,23 +26,26 @@ class Listing:
 
 @step
 def write_batch(space: Workspace, batch: Batch, names: str, baskets: int) -> Listing:
-    offsets, items, counts = batch.arrays(space)
-    coded = pa.array(counts).dictionary_encode()
-    distinct, codes = coded.dictionary, coded.indices.to_numpy()
+    offsets, items, counts = batch.arrays(space, fleeting=True)
+    most = min(len(counts), baskets)
+    table, distinct = np.zeros(4 * most + 1, np.int32), np.empty(most, np.int64)
+    codes = np.empty(len(counts), np.int32)
+    by_length = np.zeros(max([1, *(piece.longest for piece in batch.pieces)]) + 1, np.int64)
+    distinct = distinct[: code_counts(offsets, counts, table, distinct, codes, by_length)]
+    codes = codes.astype(np.min_scalar_type(len(distinct)))
     columns = {
         "items": Coded(*_names_used(space.get(names), items), offsets),
-        "count": Coded(distinct, codes),
-        "support": Coded(pa.array(distinct.to_numpy() / baskets), codes),
+        "count": Coded(pa.array(distinct), codes),
+        "support": Coded(pa.array(distinct / baskets), codes),
     }
     part = Part(space.keep_bytes(".parquet", *parquet_file(columns, len(counts))), len(counts))
 
-    lengths = np.diff(offsets)
-    by_length = np.bincount(lengths, minlength=2).tolist()
-    highest = np.sort(distinct.to_numpy())[-SHOWN - by_length[1] :]
-    rows = np.flatnonzero((counts >= highest.min(initial=baskets)) & (lengths > 1))
+    highest = np.sort(distinct)[-SHOWN - by_length[1] :]
+    rows = np.flatnonzero(counts >= highest.min(initial=baskets))
+    rows = rows[offsets[rows + 1] - offsets[rows] > 1]
     rows = rows[np.argsort(-counts[rows], kind="stable")[:SHOWN]]
     commonest = [(int(counts[row]), items[offsets[row] : offsets[row + 1]].tolist()) for row in rows]
-    return Listing((part,), by_length, commonest)
+    return Listing((part,), by_length.tolist(), commonest)
 
 
 def _names_used(names: pa.Array, items: Array) -> tuple[pa.Array, Array]:

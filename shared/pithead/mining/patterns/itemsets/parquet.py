@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from pithead.engine.arrays import Array
+from pithead.mining.patterns.itemsets.kernels.columns import clear_starts
 
 _MAGIC = b"PAR1"
 _TYPES = {pa.int64(): 2, pa.float64(): 5, pa.string(): 6}
@@ -75,10 +76,10 @@ def _data(column: Coded) -> list[Any]:
     packed_run, equal_run = _varint((count + spare) // 8 << 1 | 1), _varint(count << 1)
     levels = [equal_run + b"\1"]
     if column.offsets is not None:
-        continues = np.ones(count, bool)
-        continues[column.offsets[:-1]] = False
-        levels = [packed_run + np.packbits(continues, bitorder="little").tobytes(), equal_run + b"\3"]
-    codes = column.codes.astype(np.min_scalar_type(len(column.values)))
+        continues = np.full((count + spare) // 8, 255, np.uint8)
+        clear_starts(column.offsets, continues)
+        levels = [packed_run + continues.tobytes(), equal_run + b"\3"]
+    codes = column.codes.astype(np.min_scalar_type(len(column.values)), copy=False)
     header = b"".join(_uint32(len(level)) + level for level in levels) + bytes([8 * codes.itemsize]) + packed_run
     return [header, codes.view(np.uint8), bytes(spare * codes.itemsize)]
 
