@@ -30,3 +30,8 @@ def test_a_held_out_period_has_no_part_in_the_rules(bench):
 def test_an_empty_period_is_refused(bench):
     with pytest.raises(InputError, match="2024-01-05 to 2024-02-05"):
         bench.run("rules", dated(bench), date="day", later_from="2025-01-01")
+
+
+def test_the_preview_leaves_out_a_held_out_period(bench):
+    result = bench.run("rules", dated(bench), date="day", later_from="2024-02-01", hold_out=True, preview=True)
+    assert result.summary["baskets"] == 9

@@ -154,3 +154,16 @@ def test_the_online_retail_export_needs_no_parameters(bench):
     result = bench.run("rules", bench.dataset(reference_file("baskets/online_retail_2010-12_2011-03.csv.gz")))
     assert 200 <= result.summary["useful"] <= result.summary["rules"] <= search.READABLE
     assert "GREEN REGENCY TEACUP AND SAUCER -> ROSES REGENCY TEACUP AND SAUCER" in by_rule(bench, result)
+
+
+def test_the_preview_searches_only_what_the_job_would(bench):
+    result = mine(bench, WIDE, consequent_items=["y"], preview=True)
+    assert (result.summary["supports"][-1]["support"], result.summary["supports"][-1]["rules"]) == (0.02, 1)
+    assert len(result.sections) == 1
+
+
+def test_the_preview_warns_where_the_rules_pass_the_limit_and_not_where_the_itemsets_do(bench):
+    params = {"min_confidence": 0.9, "max_results": len(every_rule(shop(), 6, min_confidence=0.9))}
+    result = mine(bench, shop(), preview=True, **params)
+    assert mine(bench, shop(), min_support=0.02, **params).summary["itemsets"] > params["max_results"]
+    assert re.fullmatch(r"At 1% there are more than \d+ rules, so a job would stop\.", result.sections[-1].text)

@@ -9,7 +9,6 @@
 from pithead.mining.patterns.itemsets.explosion import TooManyItemsetsError
 from pithead.mining.patterns.itemsets.found import Batch, Itemsets
 from pithead.mining.patterns.itemsets.params import ItemsetParams, ThresholdParams, as_typed, it_fits, support_for
-from pithead.mining.patterns.itemsets.preview import preview_supports
 from pithead.mining.patterns.itemsets.query import Query
 from pithead.mining.patterns.itemsets.search import find_itemsets
 from pithead.mining.patterns.itemsets.survey import Survey
@@ -25,6 +24,5 @@ __all__ = [
     "as_typed",
     "find_itemsets",
     "it_fits",
-    "preview_supports",
     "support_for",
 ]

@@ -3,7 +3,8 @@
 from pithead.mining.patterns.baskets import Baskets
 from pithead.mining.patterns.itemsets.found import Itemsets
 from pithead.mining.patterns.itemsets.listing import SHOWN, Listing
-from pithead.mining.patterns.itemsets.params import METHODS, ItemsetParams, percent
+from pithead.mining.patterns.itemsets.params import METHODS, ItemsetParams
+from pithead.mining.patterns.wording import counted, shortened, threshold_percent
 from pithead.mining.results import Chart, Fact, Facts, Section, Table, Text
 
 _TITLES = {"all": "Itemsets", "closed": "Closed itemsets", "maximal": "Maximal itemsets"}
@@ -25,7 +26,11 @@ def describe(baskets: Baskets, itemsets: Itemsets, listing: Listing, params: Ite
     facts = (
         Fact(_TITLES[params.kind], f"{itemsets.total:,}", f"found by {METHODS[itemsets.method]}"),
         Fact("Baskets", f"{baskets.count:,}", f"{baskets.occurrences / baskets.count:,.1f} items on average"),
-        Fact("Minimum support", percent(params.min_support or count / baskets.count), f"{_baskets(count)} or more"),
+        Fact(
+            "Minimum support",
+            threshold_percent(params.min_support or count / baskets.count),
+            f"{counted(count, 'basket')} or more",
+        ),
         Fact("Frequent items", f"{frequent:,}", f"of {len(baskets.counts):,}"),
     )
     sections: list[Section] = [Facts(facts), *_remarks(baskets, itemsets, listing, params)]
@@ -41,7 +46,8 @@ def _remarks(baskets: Baskets, itemsets: Itemsets, listing: Listing, params: Ite
     remarks = []
     top = int(baskets.counts.max(initial=0))
     if top < itemsets.min_count:
-        text = f"No item is in {_baskets(itemsets.min_count)}. The commonest is in {top:,}, so try a lower support."
+        needed = counted(itemsets.min_count, "basket")
+        text = f"No item is in {needed}. The commonest is in {top:,}, so try a lower support."
         remarks.append(Text(text, tone="warning"))
     elif not itemsets.total:
         text = f"Every {params.kind} itemset has more items than the limit of {params.max_length}. Try raising it."
@@ -71,7 +77,7 @@ def _commonest(baskets: Baskets, title: str, itemsets: list[tuple[int, list[int]
         "hovertemplate": "%{customdata[0]}<br>%{customdata[1]:,} baskets (%{x:.3~%})<extra></extra>",
     }
     # By place, since two shortened names may be alike.
-    labels = [name if len(name) <= 48 else name[:47] + "…" for name in names]
+    labels = [shortened(name, 48) for name in names]
     ticks = {"tickvals": places, "ticktext": labels, "ticklabelstandoff": 6}
     layout = {
         "xaxis": {"title": {"text": "Share of baskets"}, "tickformat": ".2~%"},
@@ -93,7 +99,3 @@ def _by_length(listing: Listing) -> Chart:
         "yaxis": {"title": {"text": "Itemsets"}},
     }
     return Chart("Itemsets by size", [bars], layout)
-
-
-def _baskets(count: int) -> str:
-    return f"{count:,} basket{'' if count == 1 else 's'}"

@@ -84,11 +84,6 @@ def least_count(support: Fraction, baskets: int) -> int:
     return max(1, math.ceil(support * baskets))
 
 
-def percent(share: float | Fraction) -> str:
-    """To three digits, and never with an exponent."""
-    return f"{Decimal(f'{float(share) * 100:.3g}'):f}%"
-
-
 def support_for(min_count: int, baskets: int) -> str:
     """The shortest decimal that, typed as `min_support`, means exactly this count."""
     for digits in range(1, 16):

@@ -1,5 +1,6 @@
 """The look ahead on the form: how many itemsets each support would give, and roughly how long it would take."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
@@ -13,9 +14,11 @@ from pithead.engine.workspace import Workspace
 from pithead.mining.contract import Result, Task
 from pithead.mining.patterns.baskets import Baskets, Block, read_baskets
 from pithead.mining.patterns.itemsets.explosion import too_many
-from pithead.mining.patterns.itemsets.params import ItemsetParams, as_typed, least_count, percent
+from pithead.mining.patterns.itemsets.params import ItemsetParams, ThresholdParams, as_typed, least_count
+from pithead.mining.patterns.itemsets.query import Query
 from pithead.mining.patterns.itemsets.survey import Survey
 from pithead.mining.patterns.limits.thresholds import Probe
+from pithead.mining.patterns.wording import threshold_percent
 from pithead.mining.results import Grid, Section, Text
 
 _SUPPORTS = [Fraction(tenths, 10) for tenths in range(9, 2, -1)] + [
@@ -28,12 +31,18 @@ _TO_READ_AN_ITEM = 30
 _TO_WRITE_AN_ITEMSET = 80
 
 
-def preview_supports(task: Task[Any]) -> Result:
-    """The task's parameters are `ItemsetParams`. Its own threshold, if it has one, is among those tried."""
-    params: ItemsetParams = task.params
+def preview_supports(task: Task[ItemsetParams]) -> Result:
     with task.runner.stage("Counting items", 0, 0.3):
-        everything = read_baskets(task)
-        baskets = _sample(task.runner, everything)
+        baskets = read_baskets(task)
+    with task.runner.stage("Counting itemsets", 0.3, 1):
+        return count_supports(task.runner, baskets, task.params, task.params.query)
+
+
+def count_supports(
+    runner: Runner, everything: Baskets, params: ThresholdParams, query: Callable[[int], Query]
+) -> Result:
+    """`query` is what the job would search for at a count. Its own threshold, if it has one, is among those tried."""
+    baskets = _sample(runner, everything)
     scale = everything.count / baskets.count
     supports = {least_count(support, baskets.count): support for support in reversed(_SUPPORTS)}
     supports = {count: support for count, support in supports.items() if support * baskets.count >= 2}
@@ -41,13 +50,12 @@ def preview_supports(task: Task[Any]) -> Result:
         own = as_typed(params.min_support) if params.min_support else Fraction(params.min_count or 1, everything.count)
         supports[least_count(own, baskets.count)] = own
 
-    with task.runner.stage("Counting itemsets", 0.3, 1):
-        survey = Survey(task.runner, baskets, params.query(min(supports, default=1)))
-        tried = _count_down(survey, sorted(supports, reverse=True), _BUDGET + 500 * baskets.occurrences)
-        warnings: list[Section] = []
-        if tried and tried[-1][1] is None:
-            count = tried[-1][0]
-            warnings.append(_warning(task.runner, baskets, survey, count, supports[count], named=scale == 1))
+    survey = Survey(runner, baskets, query(min(supports, default=1)))
+    tried = _count_down(survey, sorted(supports, reverse=True), _BUDGET + 500 * baskets.occurrences)
+    warnings: list[Section] = []
+    if tried and tried[-1][1] is None:
+        count = tried[-1][0]
+        warnings.append(_warning(runner, baskets, survey, count, supports[count], named=scale == 1))
 
     rows = [
         {
@@ -81,17 +89,21 @@ def _seconds(probe: Probe, occurrences: int, scale: float) -> float:
 
 def _warning(runner: Runner, baskets: Baskets, survey: Survey, count: int, support: Fraction, named: bool) -> Text:
     if not survey.overflowed:
-        return Text(f"Supports of {percent(support)} or less would take too long to count here.")
+        return Text(f"Supports of {threshold_percent(support)} or less would take too long to count here.")
     query = replace(survey.query, min_count=count)
     advice = too_many(runner, baskets, query, survey.longest).advice if named else ""
-    text = f"At {percent(support)} there are more than {query.max_results:,} itemsets, so a job would stop. {advice}"
+    return would_stop(support, f"{query.max_results:,} itemsets", advice)
+
+
+def would_stop(support: float | Fraction, limit: str, advice: str = "") -> Text:
+    text = f"At {threshold_percent(support)} there are more than {limit}, so a job would stop. {advice}"
     return Text(text.strip(), tone="warning")
 
 
 def _grid(rows: list[dict[str, Any]], sample: int) -> Grid:
     table = pa.table(
         {
-            "Support": pa.array([percent(row["support"]) for row in rows], pa.string()),
+            "Support": pa.array([threshold_percent(row["support"]) for row in rows], pa.string()),
             "Baskets": pa.array([row["min_count"] for row in rows], pa.int64()),
             "Itemsets": pa.array([row["itemsets"] for row in rows], pa.int64()),
             "Rough time": pa.array([_in_words(row["seconds"]) for row in rows], pa.string()),
@@ -116,7 +128,8 @@ def _sample(runner: Runner, baskets: Baskets) -> Baskets:
     if count in (0, baskets.count):
         return baskets
     counts = runner.fold(count_items, np.add, blocks, len(baskets.counts))
-    return replace(baskets, count=count, counts=counts, blocks=blocks)
+    # An item with no count has been ruled out of the search.
+    return replace(baskets, count=count, counts=counts * (baskets.counts > 0), blocks=blocks)
 
 
 @step

@@ -46,7 +46,7 @@ def lowest_within(
         if ended and outcome.found <= most:
             growth = math.log((outcome.found + 2) / (fits.found + 1)) / math.log(fits.min_count / guess)
             fits = Probe(guess, outcome.found, outcome.effort)
-            wanted = math.log(min(30, most / 2 / max(1, fits.found)))
+            wanted = math.log(min(30, (1 + enough) / 2 * most / max(1, fits.found)))
             guess = int(guess * math.exp(-min(1, max(wanted, 0.1) / max(growth, 0.1))))
         elif ended and len(outcome.spectrum.counts):
             # The counts of all that was found give the answer outright.

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pithead.mining.patterns.rules.graph_layout import lay_out
 from pithead.mining.patterns.rules.model import RuleModel
 from pithead.mining.patterns.rules.sets import spelled_out
-from pithead.mining.patterns.rules.wording import shortened
+from pithead.mining.patterns.wording import shortened
 from pithead.mining.results import Chart
 
 _POINTS = 1_500

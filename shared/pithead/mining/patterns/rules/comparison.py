@@ -16,7 +16,7 @@ from pithead.mining.patterns.itemsets import as_typed
 from pithead.mining.patterns.rules.derivation import meets
 from pithead.mining.patterns.rules.model import RuleModel, known_only
 from pithead.mining.patterns.rules.sets import SetCounter, Sets, arrays_of, column, joined, sets_of, spelled_out
-from pithead.mining.patterns.rules.wording import counted, percent
+from pithead.mining.patterns.wording import counted, percent
 from pithead.mining.results import Fact, Facts, Grid, Section, stored_table
 
 _TRIALS = 4_000

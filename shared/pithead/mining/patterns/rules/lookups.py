@@ -15,7 +15,7 @@ from pithead.mining.patterns.rules.evidence import Evidence
 from pithead.mining.patterns.rules.model import RuleModel
 from pithead.mining.patterns.rules.report import ORDER, best_first, rule_grid
 from pithead.mining.patterns.rules.sets import arrays_of, column
-from pithead.mining.patterns.rules.wording import counted, listed, percent
+from pithead.mining.patterns.wording import counted, listed, percent
 from pithead.mining.results import Fact, Facts, Grid, Section, Text
 
 _SHOWN = 25

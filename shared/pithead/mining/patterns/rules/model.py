@@ -24,7 +24,7 @@ from pithead.mining.patterns.rules import kernels
 from pithead.mining.patterns.rules.judging import measures
 from pithead.mining.patterns.rules.params import RuleParams
 from pithead.mining.patterns.rules.sets import arrays_of, column, lengths_of, named, spelled_out
-from pithead.mining.patterns.rules.wording import sentence
+from pithead.mining.patterns.wording import sentence
 
 _MOST_ITEMS = 100_000
 _MOST_CHOICES = 2_000

@@ -12,7 +12,7 @@ from pithead.mining.patterns.rules.judging import Judged
 from pithead.mining.patterns.rules.model import RuleModel
 from pithead.mining.patterns.rules.periods import Later
 from pithead.mining.patterns.rules.sets import spelled_out
-from pithead.mining.patterns.rules.wording import counted, percent, sentence
+from pithead.mining.patterns.wording import counted, sentence, threshold_percent
 from pithead.mining.results import Fact, Facts, Grid, Link, Section, Table, Text
 
 _SIDES = {"antecedent": "antecedent", "consequent": "consequent"}
@@ -41,17 +41,18 @@ def rule_table(judged: Judged, later: Later | None) -> Table:
 def describe(model: RuleModel, judged: Judged, later: Later | None, items: int) -> Iterator[Section]:
     params, rules = model.params, sum(part.rows for part in judged.parts)
     chosen = ", chosen for you" if params.threshold(model.baskets) is None else ""
+    support = threshold_percent(params.min_support or model.min_count / model.baskets)
     yield Facts(
         (
             Fact("Rules", f"{rules:,}", f"with confidence of {params.min_confidence * 100:g}% or more"),
             Fact("Worth a look", f"{judged.useful:,}", "significant, and not redundant"),
             Fact("Baskets", f"{model.baskets:,}", f"of {counted(items, 'different item')}"),
-            Fact("Support", percent(model.min_count / model.baskets), f"{counted(model.min_count, 'basket')}{chosen}"),
+            Fact("Support", support, f"{counted(model.min_count, 'basket')}{chosen}"),
         )
     )
     if not rules:
-        support = support_for(model.min_count, model.baskets)
-        advice = "Lower the confidence." if chosen else f"Lower the confidence, or the support from {support}."
+        given = support_for(model.min_count, model.baskets)
+        advice = "Lower the confidence." if chosen else f"Lower the confidence, or the support from {given}."
         yield Text(f"No rule meets the thresholds. {advice} {model.shape}", tone="warning")
         return
     if not judged.significant:

@@ -71,7 +71,9 @@ class RuleSearch:
 
     def query(self, min_count: int) -> Query:
         scarcer = min(self.right, self.left, key=np.count_nonzero)
-        return replace(self.params.query(min_count), required=None if scarcer.all() else scarcer)
+        # The limit is on rules: a small one must not refuse the itemsets that a few rules come from.
+        limit = max(self.params.max_results, RuleParams.model_fields["max_results"].default)
+        return replace(self.params.query(min_count), max_results=limit, required=None if scarcer.all() else scarcer)
 
     def find(self, min_count: int) -> tuple[Itemsets, Found]:
         """Every rule, or an error that names a support that fits. Nothing is ever cut short."""
@@ -84,7 +86,7 @@ class RuleSearch:
 
         try:
             with self.runner.stage("Searching for itemsets", 0, 0.5):
-                itemsets = find_itemsets(self.runner, self.baskets, self._query_for_rules(min_count))
+                itemsets = find_itemsets(self.runner, self.baskets, self.query(min_count))
             with self.runner.stage("Deriving rules", 0.5, 1):
                 if self._surely_too_many(itemsets):
                     raise TooManyRulesError
@@ -144,16 +146,11 @@ class RuleSearch:
 
     def spectrum(self, min_count: int, most: int) -> tuple[int, Spectrum]:
         """The lowest count from `min_count` up with at most so many rules, and the counts of the rules from there."""
-        query = replace(self._query_for_rules(min_count), method="auto")
+        query = replace(self.query(min_count), method="auto")
         shares, terms = self._plan(find_itemsets(self.runner, self.baskets, query))
         floors, spectra = zip(*self.runner.map(count_rules, shares, terms, most), strict=True)
         spectrum = sum(spectra, Spectrum())
         return max(min_count, *floors, spectrum.lowest_within(most)), spectrum
-
-    def _query_for_rules(self, min_count: int) -> Query:
-        # The limit is on rules: a small one must not refuse the itemsets that a few rules come from.
-        limit = max(self.params.max_results, RuleParams.model_fields["max_results"].default)
-        return replace(self.query(min_count), max_results=limit)
 
     def _surely_too_many(self, itemsets: Itemsets) -> bool:
         """False also where deriving the rules would soon tell."""

@@ -11,11 +11,11 @@ import pyarrow as pa
 from pithead.mining.contract import Algorithm, Result, Task
 from pithead.mining.patterns.itemsets import as_typed
 from pithead.mining.patterns.limits.thresholds import least_chosen_count
-from pithead.mining.patterns.rules.wording import counted, percent, shortened
 from pithead.mining.patterns.sequences.events import Sequences, read_sequences
 from pithead.mining.patterns.sequences.listing import Listing, merge_listings, write_share
 from pithead.mining.patterns.sequences.params import SequenceParams, check_log, guess_log
 from pithead.mining.patterns.sequences.search import READABLE, PatternSearch
+from pithead.mining.patterns.wording import counted, shortened, threshold_percent
 from pithead.mining.results import Chart, Fact, Facts, Grid, Section, Table, Text
 
 
@@ -68,12 +68,13 @@ def fit(task: Task[SequenceParams]) -> Result:
 def _describe(listing: Listing, sequences: Sequences, min_count: int, params: SequenceParams) -> Iterator[Section]:
     chosen = ", chosen for you" if params.threshold(sequences.count) is None else ""
     rules = sum(part.rows for part in listing.rules)
+    support = threshold_percent(params.min_support or min_count / sequences.count)
     yield Facts(
         (
             Fact("Patterns", f"{sum(listing.by_events):,}", f"{sum(listing.by_events[2:]):,} of two events or more"),
             Fact("Rules", f"{rules:,}", f"with confidence of {params.min_confidence * 100:g}% or more"),
             Fact("Sequences", f"{sequences.count:,}", f"of {counted(len(sequences.names), 'different item')}"),
-            Fact("Support", percent(min_count / sequences.count), f"{counted(min_count, 'sequence')}{chosen}"),
+            Fact("Support", support, f"{counted(min_count, 'sequence')}{chosen}"),
         )
     )
     commonest = listing.commonest.to_pylist()

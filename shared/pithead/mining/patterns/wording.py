@@ -1,6 +1,8 @@
-"""Rules and their figures in words."""
+"""Patterns and their figures in words."""
 
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 
@@ -13,6 +15,11 @@ def percent(share: float) -> str:
     if 0 < share < 0.1:
         return f"{float(f'{100 * share:.2g}'):f}".rstrip("0").rstrip(".") + "%"
     return f"{min(share, 0.999):.1%}" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def threshold_percent(share: float | Fraction) -> str:
+    """To three digits, since a little more support makes a great difference, and never with an exponent."""
+    return f"{Decimal(f'{float(share) * 100:.3g}'):f}%"
 
 
 def counted(number: int, noun: str) -> str:
