@@ -99,6 +99,8 @@ def test_the_form_joins_filters_and_weighs_and_a_clone_keeps_it_all(page, server
 def test_an_ambiguous_file_asks_and_a_reading_can_be_corrected(page, server):
     page.goto("/datasets")
     choose_file(page, "visits.csv", "day,guests\n01/02/2024,15\n03/04/2024,27\n05/06/2024,12\n")
+    expect(page.get_by_role("alert").get_by_role("button")).to_contain_text(["Day first", "Month first"])
+    expect(page.get_by_role("button", name="Year first")).to_have_count(0)
     page.get_by_role("button", name="Day first").click()
     link(page, "Columns").click()
     expect(page.locator(".profiles")).to_contain_text("2024-02-01")

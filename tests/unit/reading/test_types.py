@@ -128,6 +128,12 @@ def test_other_cells_settle_doubt(bench):
     assert read(bench, column("v", ["01/02/2024"] * 9 + ["01/13/2024"]))["v"][0] == datetime(2024, 1, 2)
 
 
+def test_year_first_leaves_dates_that_end_in_their_year_alone(bench):
+    assert read(bench, column("v", ["31/01/2024", "01/02/2024"]), date_order="year_first")["v"][1].month == 2
+    with pytest.raises(InputError, match="its day or its month may come first"):
+        read(bench, column("v", ["01/02/2024", "03/04/2024"]), date_order="year_first")
+
+
 def test_a_short_year_may_come_first(bench):
     text = column("v", ["24-01-31", "24-02-15", "24-03-01"])
     with pytest.raises(InputError, match=r"24-01-31 on line 2.*year may come first"):

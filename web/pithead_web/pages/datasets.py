@@ -131,6 +131,13 @@ def _reading(version: DatasetVersion) -> dict[str, Any]:
     return {"job": job, "reasons": monitoring.waiting_reasons(site(), [job])}
 
 
+@routes.app_template_global()
+def answers_to(question: str, field: forms.Field) -> list[tuple[Any, str]]:
+    """The choices that a question names, or all if it names fewer than two."""
+    named = [(choice, words) for choice, words in field.choices if words.partition(":")[0].lower() in question]
+    return named if len(named) > 1 else list(field.choices)
+
+
 def _reading_fields(data: Dataset | None) -> list[forms.Field]:
     """A workbook's sheets become a choice. For any other file that was read, there is no sheet to ask about."""
     sheets = tuple((sheet, sheet) for sheet in data.sheets) if data else ()

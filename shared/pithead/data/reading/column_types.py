@@ -95,7 +95,8 @@ def column_conventions(
     if column.type != "date" and (units := mixed_units(seen)):
         reason = "Columns that mix units were kept as text; set their type to number to drop the signs"
         receipt.add(reason, 1, "columns", [f"{column.name}: {' and '.join(units)}"])
-    if column.type != "date" or given.date_order:
+    cannot_apply = given.date_order == "year_first" and 2 * seen["year_last"] > seen["dates"]
+    if column.type != "date" or (given.date_order and not cannot_apply):
         return replace(given, decimal=None)
     if 2 * seen["year_first"] > seen["dates"]:
         place, value = seen.examples["year_first"]

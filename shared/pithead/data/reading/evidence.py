@@ -114,6 +114,7 @@ def _mark_dates(text: pa.Array) -> dict[str, Bools]:
         "month_first": dates.found & np.isnat(dates.day_first),
         "doubtful_date": dates.doubtful,
         "year_first": dates.found & dates.may_be_year_first,
+        "year_last": dates.found & np.isnat(dates.year_first),
     }
 
 
