@@ -42,6 +42,13 @@ class Storage(ABC):
     def sync(self, *prefixes: str) -> None:
         """Makes keys, or everything under prefixes, outlast a power cut."""
 
+    def begin_sync(self, key: str) -> None:
+        """Starts a file on its way to the disk, so that `sync` has less to wait for."""
+        # Linux takes this advice as a call to write the file out, and keeps the pages that it is writing.
+        if hasattr(os, "posix_fadvise"):
+            with self.path(key).open("rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
     def read(self, key: str) -> bytes:
         return self.path(key).read_bytes()
 
@@ -166,6 +173,9 @@ class RemoteStorage(Storage):
 
     def sync(self, *prefixes: str) -> None:
         """An object store has made each upload durable before it answers."""
+
+    def begin_sync(self, key: str) -> None:
+        """The cached copy need not last."""
 
     @contextmanager
     def _caching(self, key: str) -> Iterator[Path]:

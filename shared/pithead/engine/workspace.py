@@ -83,7 +83,9 @@ class Workspace:
     # Lasting: kept if the job's result or dataset names the key.
 
     def keep_bytes(self, suffix: str, *contents: Any) -> str:
-        return self._write("files", suffix, *contents)
+        key = self._write("files", suffix, *contents)
+        self.storage.begin_sync(key)
+        return key
 
     def write_part(self, table: pa.Table, **parquet_options: Any) -> Part:
         sink = pa.BufferOutputStream()
