@@ -77,8 +77,8 @@ def running() -> Select[Job]:
 def room(session: Session, node: str, limits: dict[Queue, int]) -> dict[Queue, int]:
     """How many more jobs of each queue a coordinator may start."""
     on_node = select(Job.queue, func.count()).where(Job.status == "running", Job.slot.startswith(f"{node}/"))
-    running = dict(session.execute(on_node.group_by(Job.queue)).all())
-    return {queue: limit - running.get(queue, 0) for queue, limit in limits.items()}
+    taken = dict(session.execute(on_node.group_by(Job.queue)).all())
+    return {queue: limit - taken.get(queue, 0) for queue, limit in limits.items()}
 
 
 def next_job(session: Session, node: str, limits: dict[Queue, int]) -> Job | None:

@@ -42,12 +42,9 @@ class Storage(ABC):
     def sync(self, *prefixes: str) -> None:
         """Makes keys, or everything under prefixes, outlast a power cut."""
 
+    @abstractmethod
     def begin_sync(self, key: str) -> None:
         """Starts a file on its way to the disk, so that `sync` has less to wait for."""
-        # Linux takes this advice as a call to write the file out, and keeps the pages that it is writing.
-        if hasattr(os, "posix_fadvise"):
-            with self.path(key).open("rb") as file:
-                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     def read(self, key: str) -> bytes:
         return self.path(key).read_bytes()
@@ -109,6 +106,12 @@ class FolderStorage(Storage):
         # Side by side, they share the file system's commits.
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(_sync, [*(path for top in tops for path in top.rglob("*")), *tops, *above]))
+
+    def begin_sync(self, key: str) -> None:
+        # Linux takes this advice as a call to write the file out, and keeps the pages that it is writing.
+        if hasattr(os, "posix_fadvise"):
+            with self.path(key).open("rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def _sync(path: Path) -> None:
