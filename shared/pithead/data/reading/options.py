@@ -53,6 +53,13 @@ class ReadOptions(Schema):
             "year_first": "Year first: 24/01/31",
         },
     )
+    percent: Literal["points", "fraction"] = option(
+        "points",
+        "Percentages",
+        "What a workbook's cell that shows 5% stands for.",
+        advanced=True,
+        labels={"points": "5, as in a CSV file", "fraction": "0.05, as in the workbook's formulas"},
+    )
     encoding: str | None = option(None, "Encoding", "Such as utf-8, cp1252 or gbk.", advanced=True)
     quote: Literal['"', "'", "none"] | None = option(
         None,
