@@ -19,6 +19,8 @@ from pithead.engine.arrays import Bools, Ints
 Row = list[str | None]
 
 CELLS = pa.list_(pa.string())
+_STAND_IN = "\x01"
+"""Takes the place of a separator of several characters, such as `::`, which CSV readers cannot split at."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,8 @@ class Dialect:
     @property
     def character(self) -> str:
         # Text holds no NUL, so splitting at one leaves a line whole.
-        return {"tab": "\t", WHITESPACE: " ", NONE: "\0"}.get(self.delimiter, self.delimiter)
+        named = {"tab": "\t", WHITESPACE: " ", NONE: "\0"}
+        return named.get(self.delimiter, _STAND_IN if len(self.delimiter) > 1 else self.delimiter)
 
 
 def split_text(text: Text, dialect: Dialect, receipt: Receipt) -> Iterator[Lines]:
@@ -120,7 +123,7 @@ def split_text(text: Text, dialect: Dialect, receipt: Receipt) -> Iterator[Lines
             if dialect.delimiter == WHITESPACE:
                 lists = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
             else:
-                lists = pc.split_pattern(lines, dialect.character)
+                lists = pc.split_pattern(lines, dialect.character.replace(_STAND_IN, dialect.delimiter))
             yield Lines.of(lists, first + np.arange(len(lines)))
         else:
             yield _split_quoted(block, first, text, dialect, receipt)
@@ -174,6 +177,10 @@ def _split_quoted(block: str, first: int, text: Text, dialect: Dialect, receipt:
             done += 1
     text.unread("".join(lines[done:]))
     lists = pa.array(rows, CELLS)
+    if dialect.character == _STAND_IN:
+        lists = pa.ListArray.from_arrays(
+            lists.offsets, pc.replace_substring(lists.values, _STAND_IN, dialect.delimiter)
+        )
     if '="' in block:
         # How exports keep a spreadsheet from reading 007 as 7.
         lists = pa.ListArray.from_arrays(lists.offsets, pc.replace_substring_regex(lists.values, '^="([^"]*)"$', r"\1"))
@@ -183,6 +190,8 @@ def _split_quoted(block: str, first: int, text: Text, dialect: Dialect, receipt:
 def _prepared(block: str, dialect: Dialect) -> list[str]:
     if dialect.backslash:
         block = re.sub(rf"\\([\\{dialect.quote}])", lambda found: found[1] * (1 if found[1] == "\\" else 2), block)
+    if dialect.character == _STAND_IN:
+        block = block.replace(dialect.delimiter, _STAND_IN)
     lines = block[:-1].split("\n")
     if dialect.delimiter == WHITESPACE:
         return [line.replace("\t", " ").strip() + "\n" for line in lines]

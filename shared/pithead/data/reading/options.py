@@ -1,5 +1,6 @@
 """What a user can say about a file, and the limits on what is read."""
 
+import re
 from typing import Any, Literal
 
 from pydantic import field_validator
@@ -35,7 +36,7 @@ class ReadOptions(Schema):
     sheet: str | None = option(None, "Sheet", "The name of a workbook's sheet, or its position from 1.")
     header: bool | None = option(None, "Header", "Whether the first row names the columns.")
     delimiter: str | None = option(
-        None, "Separator", 'The character between cells, or "tab", "whitespace", or "none" for a single column.'
+        None, "Separator", 'What stands between cells, or "tab", "whitespace", or "none" for a single column.'
     )
     decimal: DecimalMark | None = option(
         None,
@@ -97,12 +98,16 @@ class ReadOptions(Schema):
 
     @field_validator("delimiter")
     @classmethod
-    def _one_character(cls, delimiter: str | None) -> str | None:
+    def _known_delimiter(cls, delimiter: str | None) -> str | None:
         if delimiter is None:
             return None
         delimiter = _DELIMITER_WORDS.get(delimiter, delimiter)
-        if delimiter not in ("tab", WHITESPACE, NONE) and (len(delimiter) != 1 or delimiter in "\r\n\0\"'"):
-            raise ValueError('give one character other than a quote, or "tab", "whitespace" or "none"')
+        if delimiter not in ("tab", WHITESPACE, NONE) and not re.fullmatch(
+            r"[^\r\n\0\"']|[^\w\s\0\"']{2,5}", delimiter
+        ):
+            raise ValueError(
+                'give a character other than a quote, signs such as "::", or "tab", "whitespace" or "none"'
+            )
         return delimiter
 
     @field_validator("encoding")
