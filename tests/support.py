@@ -86,6 +86,12 @@ class Bench:
         valid = validate(algorithm.params, dict.fromkeys(others, "other") | params)
         return execute(algorithm, Task(data, valid, self.new_runner(), others, retraining, previous), preview)
 
+    def reopened(self, value):
+        """Stores a value and opens it again, which only declared records survive."""
+        key = secrets.token_hex(8)
+        self.storage.save(key, value)
+        return self.storage.load(key)
+
     def arrow(self, result, name):
         return pa.concat_tables(self.space.read_part(part) for part in result.tables[name].parts)
 

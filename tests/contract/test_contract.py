@@ -12,7 +12,7 @@ from pithead.errors import InputError
 from pithead.mining.plain import plain
 from pithead.mining.registry import algorithm_names, find_algorithm
 from tests.contract.case import all_cases
-from tests.support import Bench, ForgetfulRunner, through_codec
+from tests.support import Bench, ForgetfulRunner
 
 CASES = all_cases()
 
@@ -78,7 +78,7 @@ def test_gaps_do_not_reach_the_summary(case, bench):
 
 def test_a_result_can_be_stored_and_shown(fitted):
     bench, _, result = fitted
-    assert everything(bench, through_codec(result)) == everything(bench, result)
+    assert everything(bench, bench.reopened(result)) == everything(bench, result)
     assert json.loads(json.dumps(result.summary, allow_nan=False)) == result.summary
     assert result.sections
     for name, table in result.tables.items():
@@ -93,7 +93,7 @@ def test_a_saved_model_scores_the_same(case, fitted):
     assert b"/scratch/" not in codec.encode(result)
     expected = bench.predict(result, case.probes)
     assert len(expected) == len(case.probes) > 0
-    assert bench.predict(through_codec(result), case.probes) == expected
+    assert bench.predict(bench.reopened(result), case.probes) == expected
     assert len(result.model.predict(Rows.from_records([]))) == 0
 
     bad = [{}, {field.name: "?!" for field in result.model.inputs()}]
@@ -107,9 +107,10 @@ def test_retraining_on_the_same_data_is_promoted(case, fitted):
     if result.model is None:
         pytest.skip("makes no model")
     first = bench.run(case.algorithm, data, retraining=True, **case.params)
-    second = bench.run(case.algorithm, data, retraining=True, previous=through_codec(first.model), **case.params)
-    comparison = through_codec(second.model.compare(first.model, data, bench.new_runner()))
-    assert comparison.sections
+    second = bench.run(case.algorithm, data, retraining=True, previous=bench.reopened(first.model), **case.params)
+    comparison = second.model.compare(first.model, data, bench.new_runner())
+    sections, _ = bench.reopened((comparison.sections, comparison.tables))
+    assert sections
     assert comparison.objections == ()
 
 

@@ -5,8 +5,10 @@ CSR matrices, Arrow arrays and tables, `@record` classes and `Schema` models, ea
 """
 
 import dataclasses
+from collections.abc import Callable
 from enum import IntEnum
 from fractions import Fraction
+from functools import partial
 from typing import Any, TypeVar, dataclass_transform
 
 import msgpack
@@ -24,8 +26,7 @@ T = TypeVar("T")
 def record(cls: type[T]) -> type[T]:
     """Makes a frozen dataclass that can be sent and stored.
 
-    Stored results name their records by module and class, and their fields by name. So a field added to
-    a stored record needs a default, and moving or renaming one needs a new storage format.
+    To be stored it needs a line in `stored_names`. Its fields go by name, so one added later needs a default.
     """
     made = dataclasses.dataclass(frozen=True)(cls)
     names.register(made)
@@ -55,13 +56,13 @@ class _Tag(IntEnum):
     SCHEMA = 10
 
 
-def encode(value: Any) -> bytes:
-    packed: bytes = msgpack.packb(value, default=_pack, strict_types=True)
+def encode(value: Any, name_of: Callable[[type], str] = names.registered_name) -> bytes:
+    packed: bytes = msgpack.packb(value, default=partial(_pack, name_of), strict_types=True)
     return packed
 
 
-def decode(packed: bytes) -> Any:
-    return msgpack.unpackb(packed, ext_hook=_unpack, strict_map_key=False)
+def decode(packed: bytes, find: Callable[[str], Any] = names.find) -> Any:
+    return msgpack.unpackb(packed, ext_hook=partial(_unpack, find), strict_map_key=False)
 
 
 def fingerprint(*contents: Any) -> str:
@@ -81,12 +82,12 @@ def is_sparse(value: Any) -> bool:
     return type(value).__name__ == "csr_array"
 
 
-def _pack(value: Any) -> Any:
-    tag, content = _take_apart(value)
-    return msgpack.ExtType(int(tag), encode(content))
+def _pack(name_of: Callable[[type], str], value: Any) -> Any:
+    tag, content = _take_apart(value, name_of)
+    return msgpack.ExtType(int(tag), encode(content, name_of))
 
 
-def _take_apart(value: Any) -> tuple[_Tag, Any]:
+def _take_apart(value: Any, name_of: Callable[[type], str]) -> tuple[_Tag, Any]:
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         return _Tag.ARRAY, [value.dtype.str, list(value.shape), value.tobytes()]
     if isinstance(value, np.generic):
@@ -94,9 +95,9 @@ def _take_apart(value: Any) -> tuple[_Tag, Any]:
     if type(value) is tuple:
         return _Tag.TUPLE, list(value)
     if dataclasses.is_dataclass(value):
-        return _Tag.RECORD, [names.registered_name(type(value)), fields_of(value)]
+        return _Tag.RECORD, [name_of(type(value)), fields_of(value)]
     if isinstance(value, Schema):
-        return _Tag.SCHEMA, [names.registered_name(type(value)), dict(value), sorted(value.model_fields_set)]
+        return _Tag.SCHEMA, [name_of(type(value)), dict(value), sorted(value.model_fields_set)]
     if type(value) is int:
         return _Tag.LARGE_INTEGER, hex(value)
     if isinstance(value, Fraction):
@@ -110,8 +111,8 @@ def _take_apart(value: Any) -> tuple[_Tag, Any]:
     raise TypeError(f"A {type(value).__name__} cannot be sent or stored: {value!r:.80}")
 
 
-def _unpack(tag: int, packed: bytes) -> Any:
-    content = decode(packed)
+def _unpack(find: Callable[[str], Any], tag: int, packed: bytes) -> Any:
+    content = decode(packed, find)
     match _Tag(tag):
         case _Tag.ARRAY:
             dtype, shape, cells = content
@@ -122,9 +123,9 @@ def _unpack(tag: int, packed: bytes) -> Any:
         case _Tag.TUPLE:
             return tuple(content)
         case _Tag.RECORD:
-            return names.find(content[0])(**content[1])
+            return find(content[0])(**content[1])
         case _Tag.SCHEMA:
-            return names.find(content[0]).model_construct(set(content[2]), **content[1])
+            return find(content[0]).model_construct(set(content[2]), **content[1])
         case _Tag.LARGE_INTEGER:
             return int(content, 16)
         case _Tag.FRACTION:

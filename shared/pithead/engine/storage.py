@@ -11,10 +11,10 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from pithead.engine import codec
+from pithead.engine import codec, format_1, names
 from pithead.errors import PitheadError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Storage(ABC):
@@ -55,13 +55,14 @@ class Storage(ABC):
 
     def save(self, key: str, value: Any) -> None:
         """Stores a value that later releases must be able to open."""
-        self.write(key, codec.encode({"format": FORMAT_VERSION, "value": codec.encode(value)}))
+        self.write(key, codec.encode({"format": FORMAT_VERSION, "value": codec.encode(value, names.stored_name)}))
 
     def load(self, key: str) -> Any:
         saved = codec.decode(self.read(key))
         if saved["format"] > FORMAT_VERSION:
             raise PitheadError(f"This was stored by a newer Pithead (format {saved['format']}). Upgrade to open it.")
-        return codec.decode(saved["value"])
+        renamed = format_1.RENAMED if saved["format"] == 1 else {}
+        return codec.decode(saved["value"], lambda name: names.find(renamed.get(name, name)))
 
 
 class FolderStorage(Storage):

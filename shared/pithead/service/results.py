@@ -10,7 +10,6 @@ from pithead.data.dataset import Column, Conventions
 from pithead.data.export import Format, export_chunks
 from pithead.data.rows import Rows
 from pithead.engine.options import validate
-from pithead.engine.storage import FORMAT_VERSION
 from pithead.errors import ConflictError, InputError, NotFoundError
 from pithead.mining import execution, scoring
 from pithead.mining.contract import Algorithm, Finished, Lookup, Result
@@ -22,6 +21,7 @@ from pithead.service.site import Site
 
 MAX_PREDICTED_ROWS = 1000
 MODEL_JSON = "model.json"
+JSON_FORMAT = 1
 
 
 def table_of(site: Site, job: Job, name: str) -> Table:
@@ -91,7 +91,7 @@ def model_files(site: Site, job: Job) -> list[str]:
 def export_model(site: Site, job: Job, filename: str) -> Iterable[bytes]:
     model = site.model(job)
     if filename == MODEL_JSON:
-        about = {"format": FORMAT_VERSION, "algorithm": job.algorithm, "params": job.params, "summary": job.summary}
+        about = {"format": JSON_FORMAT, "algorithm": job.algorithm, "params": job.params, "summary": job.summary}
         return map(str.encode, json_chunks(about | {"inputs": model.inputs(), "model": model}))
     if filename not in (exports := model.exports()):
         raise NotFoundError(f'The model has no "{filename}". It has: {", ".join([MODEL_JSON, *exports])}.')
