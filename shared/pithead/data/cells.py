@@ -1,15 +1,18 @@
 """Numbers and gaps from the text of cells."""
 
+import re
 import unicodedata
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pithead.data.dataset import DecimalMark
-from pithead.engine.arrays import Bools, Floats, Ints
+from pithead.data.spellings import by_spelling
+from pithead.engine.arrays import Array, Bools, Floats, Ints
 
 _GAP_WORDS = (
     *("NA", "N/A", "N.A.", "NaN", "NaT", "<NA>", "NULL", "(null)", "None", "nil", "missing", "unknown", "k.A."),
@@ -23,15 +26,22 @@ _GAPS = pa.array(
 )
 
 _CURRENCY = (
-    r"(?:(?:US|CA|AU|NZ|HK|[ACRS])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?|zł|Kč|元|円)"
+    r"(?:(?:US|CA|AU|NZ|HK|[ACRS])?[$¢-¥֏؋৳฿៛\u20a0-\u20c0]"
+    r"|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?|zł|Kč|元|円)"
 )
-_BEFORE = rf"^[-+(]? ?(?:{_CURRENCY} ?[-+(]? ?|%)?"
-_AFTER = rf"\)? ?(?:{_CURRENCY}|%)?[-)]?$"
-_PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_NUMBER = re.compile(
+    rf"(?P<bound>[<>]=? ?|[≤≥] ?)?(?P<before>[-+(]? ?(?:{_CURRENCY} ?[-+(]? ?|%)?)"
+    r"(?P<digits>[.,]?0(?:[0.,' ]*0)?)(?:(?P<dash>[.,])--?|(?P<mark>\.))?(?:[eE](?P<exponent>[-+]?0+))?"
+    rf"(?P<after>\)? ?(?:{_CURRENCY}|%)?[-)]?)(?:(?P<or_more>\+)| ?(?P<side>[CD][Rr]|[cd]r)\.?)?"
+)
+_LIKELY_NUMBER = r"^[^0abf-jl-qs-y]*0[^A-DF-Za-df-z]*[^0abf-jl-qs-y]*$"
+_PLAIN = re.compile(r"[-+]?(0+\.?0*|\.0+)([eE][-+]?0+)?")
 DOUBTFUL_POINT = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
-_DRESSED = rf"{_BEFORE}[.,]?\d([\d.,' ]*\d)?([eE][-+]?\d+)?{_AFTER}"
-_WITH_POINT = r"^(\d*|[1-9]\d{0,2}([, ']\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d+)?([eE][-+]?\d+)?$"
-_WITH_COMMA = r"^(\d*|[1-9]\d{0,2}([. ']\d{3})+)(,\d+)?([eE][-+]?\d+)?$"
+_WITH_POINT = re.compile(r"(\d*|1\d{0,2}([, ']\d{3})+|1\d?(,\d\d)+,\d{3})(\.\d*)?")
+_WITH_COMMA = re.compile(r"(\d*|1\d{0,2}([. ']\d{3})+)(,\d*)?")
+# Accountants write a dash for nothing: `$ -` is 0.
+_NOTHING = re.compile(rf"{_CURRENCY}\s*[-−–]|[-−–]\s*{_CURRENCY}")
+_EXACT_DIGITS = 15
 
 
 class Style(IntEnum):
@@ -53,6 +63,8 @@ class Numbers:
     styles: Ints
     plain: Bools
     """Whether a cell is written as programs write numbers."""
+    bounded: Bools
+    """Whether a cell gives a bound, such as `<0.5` or `3+`, which stands for the number."""
 
     def settled(self, decimal: DecimalMark | None) -> Floats:
         thousands = self.styles == (Style.DOUBTFUL_POINT if decimal == "," else Style.DOUBTFUL_COMMA)
@@ -62,7 +74,10 @@ class Numbers:
 
 
 def parse_numbers(text: pa.Array, decimal: DecimalMark | None = None) -> Floats:
-    """NaN where a cell is a gap or no number. Currency and percent signs are dropped: `12%` is 12."""
+    """NaN where a cell is a gap or no number. Currency and percent signs are dropped: `12%` is 12.
+
+    As in a ledger, a credit (`50.00 CR`) is negative and a debit (`50.00 DR`) positive.
+    """
     return read_numbers(text).settled(decimal)
 
 
@@ -70,16 +85,30 @@ def read_numbers(text: pa.Array) -> Numbers:
     values = cast_whole(text, pa.float64())
     if values is not None:
         return _plain_numbers(text, values)
-    encoded = text.fill_null("").dictionary_encode()
-    distinct, at = _any_numbers(encoded.dictionary), encoded.indices.to_numpy()
-    return Numbers(distinct.values[at], distinct.styles[at], distinct.plain[at])
+    size = len(text)
+    numbers = Numbers(np.full(size, np.nan), np.zeros(size, np.int8), np.zeros(size, bool), np.zeros(size, bool))
+    for forms, at, digits in by_spelling(text, _LIKELY_NUMBER, _forms):
+        usual, after_zero = forms
+        zero = digits[:, 0] == ord("0")
+        if usual == after_zero or not zero.any():
+            _fill(numbers, usual, at, digits)
+        else:
+            _fill(numbers, usual, at[~zero], digits[~zero])
+            _fill(numbers, after_zero, at[zero], digits[zero])
+    if len(rest := np.flatnonzero(np.isnan(numbers.values))):
+        others = text.take(rest)
+        dashed = pc.filter(others, pc.match_substring_regex(others, r"^\s*[-−–]\D+$|^\D+[-−–]\s*$"))
+        if nothing := [cell for cell in dashed.unique().to_pylist() if _NOTHING.fullmatch(cell.strip())]:
+            numbers.values[rest[np.asarray(pc.is_in(others, pa.array(nothing)))]] = 0
+    return numbers
 
 
 def cast_whole(text: pa.Array, kind: pa.DataType) -> pa.Array | None:
     """The quick way, for a column that a program wrote: None unless Arrow can read every cell."""
     try:
         # Arrow is slow to fail, so a few cells go first.
-        text[:100].cast(kind)
+        for size in (3, 100):
+            text[:size].cast(kind)
         return text.cast(kind)
     except pa.ArrowInvalid:
         return None
@@ -91,42 +120,69 @@ def _plain_numbers(text: pa.Array, cast: pa.Array) -> Numbers:
     point = pc.find_substring(text, ".").fill_null(-1).to_numpy()
     styles = np.where(finite & (point >= 0), Style.POINT, Style.NEITHER).astype(np.int8)
     three_places = np.flatnonzero((point > 0) & (pc.binary_length(text).fill_null(0).to_numpy() - point == 4))
-    styles[three_places[matches(text.take(three_places), DOUBTFUL_POINT)]] = Style.DOUBTFUL_POINT
-    return Numbers(np.where(finite, values, np.nan), styles, finite)
+    if len(three_places):
+        styles[three_places[matches(text.take(three_places), DOUBTFUL_POINT)]] = Style.DOUBTFUL_POINT
+    return Numbers(np.where(finite, values, np.nan), styles, finite, np.zeros(len(text), bool))
 
 
-def _any_numbers(text: pa.Array) -> Numbers:
-    text = pc.utf8_trim_whitespace(text)
-    plain_text = pc.if_else(pc.match_substring_regex(text, _PLAIN), text, None)
-    numbers = _plain_numbers(plain_text, plain_text.cast(pa.float64()))
-    rest = np.flatnonzero(~numbers.plain)
-    text = narrow(text.take(rest))
-    # Accountants write a dash for nothing: `$ -` is 0, and `5,-` is 5.
-    text = pc.replace_substring_regex(text, rf"^({_CURRENCY}) *-$|^- *({_CURRENCY})$", r"\1\2 0")
-    text = pc.replace_substring_regex(text, rf"(\d[.,])--?( ?{_CURRENCY})?$", r"\100\2")
-    dressed = matches(text, _DRESSED)
-    numbers.values[rest[dressed]], numbers.styles[rest[dressed]] = _dressed_numbers(text.filter(dressed))
-    return numbers
+@dataclass(frozen=True)
+class _Form:
+    """What a spelling says about its numbers."""
+
+    style: Style
+    sign: int
+    places: int
+    """Digits after the decimal mark."""
+    exponent: str
+    plain: bool
+    bounded: bool
 
 
-def _dressed_numbers(text: pa.Array) -> tuple[Floats, Ints]:
-    """Numbers as people write them: `(1,234.50)`, `1.234,5 €`, `12 %`, `5-`."""
-    digits = pc.replace_substring_regex(text, f"{_BEFORE}|{_AFTER}", "")
-    point, comma = matches(digits, _WITH_POINT), matches(digits, _WITH_COMMA)
+@lru_cache(4096)
+def _forms(spelling: str) -> tuple[_Form | None, _Form | None] | None:
+    """Numbers as people write them: `(1,234.50)`, `1.234,5 €`, `12 %`, `5-`, `5,-`, `<0.5`.
+
+    The second form is for a first digit of 0, after which no mark stands for thousands.
+    """
+    parts = _NUMBER.fullmatch(spelling)
+    if parts is None or spelling.count("(") != spelling.count(")"):
+        return None
+    digits, plain = parts["digits"] + (parts["mark"] or parts["dash"] or ""), bool(_PLAIN.fullmatch(spelling))
+    if parts["mark"] and not plain:
+        return None
+    signs = parts["before"] + parts["after"]
+    negative = "(" in signs or "-" in signs or (parts["side"] or "").lower() == "cr"
     # Whoever writes $1,234 or £1,234 means thousands.
-    comma &= ~(point & matches(text, r"^[-(]?[$£¥][-(]?\d+,"))
-    doubtful_point, doubtful_comma = (point & comma & matches(digits, mark) for mark in (r"\.", ","))
-    by_point = pc.replace_substring_regex(digits, "[, ']", "")
-    by_comma = pc.replace_substring(pc.replace_substring_regex(digits, "[. ']", ""), ",", ".")
-    chosen = pc.if_else(point & ~doubtful_comma, by_point, by_comma)
-    opened, closed = matches(text, r"\("), matches(text, r"\)")
-    values = pc.if_else((point | comma) & (opened == closed), chosen, None).cast(pa.float64())
-    signed = np.where(opened | matches(text, r"^\D*-|-$"), -1, 1) * values.to_numpy(zero_copy_only=False)
-    styles = np.select(
-        [~np.isfinite(signed), doubtful_point, doubtful_comma, point & ~comma, comma & ~point],
-        [Style.NEITHER, Style.DOUBTFUL_POINT, Style.DOUBTFUL_COMMA, Style.POINT, Style.COMMA],
-    )
-    return np.where(np.isfinite(signed), signed, np.nan), styles
+    anglophone = bool(re.match(r"[-(]?[$£¥][-(]?0+,", spelling))
+
+    def form(digits: str) -> _Form | None:
+        point, comma = bool(_WITH_POINT.fullmatch(digits)), bool(_WITH_COMMA.fullmatch(digits))
+        if point and comma and not anglophone and not (plain and parts["exponent"]):
+            style = Style.DOUBTFUL_POINT if "." in digits else Style.DOUBTFUL_COMMA if "," in digits else Style.NEITHER
+        elif point or comma:
+            style = Style.NEITHER if digits.isdigit() else Style.POINT if point else Style.COMMA
+        else:
+            return None
+        places = len(digits.partition("," if style in (Style.COMMA, Style.DOUBTFUL_COMMA) else ".")[2])
+        bounded = bool(parts["bound"] or parts["or_more"])
+        return _Form(style, -1 if negative else 1, places, parts["exponent"] or "", plain, bounded)
+
+    return form(digits.replace("0", "1", 1)), form(digits)
+
+
+def _fill(numbers: Numbers, form: _Form | None, at: Ints, digits: Array) -> None:
+    if form is None:
+        return
+    length = digits.shape[1] - form.exponent.count("0")
+    if length <= _EXACT_DIGITS and not form.exponent:
+        values = (digits - ord("0")) @ 10.0 ** np.arange(length - 1, -1, -1) / 10**form.places
+    else:
+        power = list(b"e-0" if "-" in form.exponent else b"e+0")
+        spelled = np.insert(digits, [length - form.places, *[length] * len(power)], [ord("."), *power], axis=1)
+        values = np.ascontiguousarray(spelled).view(f"S{spelled.shape[1]}").ravel().astype(np.float64)
+        at, values = at[np.isfinite(values)], values[np.isfinite(values)]
+    numbers.values[at], numbers.styles[at] = form.sign * values, form.style
+    numbers.plain[at], numbers.bounded[at] = form.plain, form.bounded
 
 
 def spell_numbers(values: pa.Array) -> pa.Array:
@@ -145,14 +201,6 @@ def is_gap(text: pa.Array) -> pa.Array:
 def matches(text: pa.Array, pattern: str) -> Bools:
     found: Bools = pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)
     return found
-
-
-def narrow(text: pa.Array) -> pa.Array:
-    """Full-width digits, thin spaces and typographic signs as their ASCII counterparts."""
-    if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
-        return text
-    text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKC"), "[−–]", "-")
-    return pc.replace_substring(text, "’", "'")
 
 
 def tidy(text: str) -> str:

@@ -16,6 +16,8 @@ ColumnType = Literal["number", "category", "text", "date", "identifier"]
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["day_first", "month_first", "year_first"]
 
+CENTURY_START = 1950
+"""Unless its column says otherwise, a two-digit year falls in the hundred years from this one."""
 ITEMS = "items"
 """The one column of the baskets layout: a list of text for each line."""
 EVENTS = "events"
@@ -38,6 +40,11 @@ class Conventions:
 
     decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
+    century_starts: tuple[tuple[str, int], ...] = ()
+    """The columns whose two-digit years start from another year than `CENTURY_START`, each with that year."""
+
+    def century_start(self, column: str) -> int:
+        return dict(self.century_starts).get(column, CENTURY_START)
 
 
 @record

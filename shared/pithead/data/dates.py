@@ -1,15 +1,17 @@
 """Dates from the text of cells. A time with a zone becomes UTC; one without stays as written."""
 
+import re
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, lru_cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pithead.data.cells import cast_whole, matches, narrow, parse_numbers
-from pithead.data.dataset import DateOrder
-from pithead.engine.arrays import Array, Bools, Floats, Ints
+from pithead.data.cells import cast_whole, parse_numbers
+from pithead.data.dataset import CENTURY_START, DateOrder
+from pithead.data.spellings import by_spelling
+from pithead.engine.arrays import Array, Bools, Floats
 
 TIMESTAMP = pa.timestamp("us")
 NO_DATE = np.datetime64("NaT", "us")
@@ -29,24 +31,28 @@ _MONTH_NAMES = (
     "december dec dezember dez décembre déc diciembre dic",
 )
 _MONTHS = {name: month for month, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
-_TIME_OF_DAY = r"^(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))? ?(?P<half>[ap]m)?$"
-_RESPELLINGS = {
-    # A month alone stands for its first day.
-    r"^((?:19|20)\d\d)-(\d\d)$": r"\1-\2-01",
-    r"^([a-z]{3,9})[- ]((?:19|20)\d\d)$": r"1 \1 \2",
-    # SAS writes 31JAN2024.
-    r"^(\d\d)([a-z]{3})((?:19|20)\d\d)\b:?": r"\1 \2 \3 ",
-    r"([ap])\. ?m\.$": r"\1m",
-    r"(:\d\d),(\d+)$": r"\1.\2",
-    " $": "",
-}
-_SPELLING = (
-    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(?P<first>\d{1,4}|[a-zäéû]{3,10})(?:st|nd|rd|th|er)?(?P<mark>[-/ 年년]|\.) ?"
-    r"(?P<second>\d{1,2}|[a-zäéû]{3,10})(?:st|nd|rd|th)?(?P<next_mark>[-/., 月월]{1,2})(?P<third>\d{1,4})[日일]?"
-    r"(?:(?:t|,? +)(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<seconds>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
-    r" ?(?:z|utc|gmt)?(?:(?P<zone_sign>[-+])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?)?$"
-)
+# These match spellings, in which each digit is 0.
+_CLOCK = r"(?P<hour>00?):(?P<minute>00)(?::(?P<seconds>00)(?:[.,](?P<fraction>0+))?)? ?(?:(?P<half>[ap])(?:m|\. ?m\.))?"
+_TIME = rf"(?:(?:t|,? +|:){_CLOCK} ?(?:z|utc|gmt)?(?:(?P<zone_sign>[-+])(?P<zone_hours>00):?(?P<zone_minutes>00)?)?)?"
+_TIME_OF_DAY = re.compile(_CLOCK)
+_SPELLINGS = [
+    re.compile(pattern)
+    for pattern in (
+        r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+        r"(?P<first>0{1,4}|[a-zäéû]{3,10})(?:st|nd|rd|th|er)?(?P<mark>[-/. 年년]) ?"
+        r"(?P<second>00?|[a-zäéû]{3,10})(?:st|nd|rd|th)?(?P<next_mark>[-/., 月월]{1,2})(?P<third>0{1,4})"
+        rf"(?:[日일.]| ?[гr]\.)?{_TIME}",
+        # SAS writes 31JAN2024.
+        rf"(?P<first>00)(?P<second>[a-z]{{3}})(?P<third>0000){_TIME}",
+        # A month alone stands for its first day.
+        r"(?P<first>0000)-(?P<second>00)",
+        r"(?P<second>[a-z]{3,9})[- ](?P<first>0000)",
+    )
+]
+_LIKELY_DATE = r"^[^0]*((0{1,4}[^0]+){1,2}0{1,4}([^0]{0,3}|[^0]+00?:00.*)|0000)\s*$"
+_DAY = 86_400_000_000
+_BLOCK = 16_384
+"""So many cells at a time stay in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,8 @@ class Dates:
     day_first: Array
     month_first: Array
     year_first: Array
+    short: Bools
+    """Whether a cell's year has two digits."""
 
     @property
     def found(self) -> Bools:
@@ -81,96 +89,144 @@ class Dates:
         times: Array = getattr(self, order)
         return times
 
+    def short_years(self, order: DateOrder | None = None) -> set[int]:
+        """The two-digit years that occur: the last part of each date, unless the year comes first."""
+        times = (self.year_first if order == "year_first" else np.fmin(self.day_first, self.month_first))[self.short]
+        return set(np.unique((times[~np.isnat(times)].astype("M8[Y]").astype(int) + 1970) % 100).tolist())
 
-def parse_dates(text: pa.Array, order: DateOrder | None = None) -> pa.Array:
+
+def parse_dates(text: pa.Array, order: DateOrder | None = None, century_start: int = CENTURY_START) -> pa.Array:
     """Timestamps in microseconds; null where a cell is a gap or no date."""
-    times = read_dates(text).settled(order)
-    rest = np.flatnonzero(np.isnat(times))
-    times = times.copy()
-    times[rest] = dates_of_numbers(parse_numbers(text.take(rest)))
+    times = read_dates(text, century_start).settled(order)
+    if len(rest := np.flatnonzero(np.isnat(times))):
+        times = times.copy()
+        times[rest] = dates_of_numbers(parse_numbers(text.take(rest)))
     return pa.array(times, TIMESTAMP, mask=np.isnat(times))
 
 
-def read_dates(text: pa.Array) -> Dates:
+def read_dates(text: pa.Array, century_start: int = CENTURY_START) -> Dates:
+    """A two-digit year falls in the hundred years from `century_start`."""
+    short = np.zeros(len(text), bool)
     if (cast := cast_whole(text, TIMESTAMP)) is not None:
         times = cast.to_numpy(zero_copy_only=False)
-        return Dates(times, times, times)
-    encoded = text.fill_null("").dictionary_encode()
-    readings = np.full((3, len(encoded.dictionary)), NO_DATE)
-    likely = np.flatnonzero(matches(encoded.dictionary, r"^.{0,24}\p{Nd}{2}.{0,36}$"))
-    spelled = pc.utf8_lower(narrow(pc.utf8_trim_whitespace(encoded.dictionary.take(likely))))
-    if matches(spelled, "|".join(_RESPELLINGS)).any():
-        for pattern, usual in _RESPELLINGS.items():
-            spelled = pc.replace_substring_regex(spelled, pattern, usual)
-    fits = matches(spelled, _SPELLING)
-    readings[:, likely[fits]] = _readings(pc.extract_regex(spelled.filter(fits), _SPELLING))
-    return Dates(*readings[:, encoded.indices.to_numpy()])
+        return Dates(times, times, times, short)
+    readings = np.full((3, len(text)), NO_DATE)
+    for start in range(0, len(text), _BLOCK):
+        groups: dict[_Order, list[tuple[Array, Array]]] = {}
+        for (order, weights), at, digits in by_spelling(text[start : start + _BLOCK], _LIKELY_DATE, _form):
+            groups.setdefault(order, []).append((start + at, _parts(weights, digits)))
+        for order, group in groups.items():
+            at, parts = (np.concatenate(arrays, axis=-1) for arrays in zip(*group, strict=True))
+            short[at] = order.short_year
+            for reading, times in zip(readings, _readings(order, parts, century_start), strict=True):
+                reading[at] = times
+    return Dates(readings[0], readings[1], readings[2], short)
 
 
 def parse_times_of_day(text: pa.Array) -> Floats:
     """Seconds since midnight, for `09:15` or `9:15:30 PM`; NaN for any other cell."""
-    spelled = pc.utf8_lower(narrow(text.fill_null("")))
-    fits = matches(spelled, _TIME_OF_DAY)
-    parts = pc.extract_regex(spelled.filter(fits), _TIME_OF_DAY)
-    seconds = np.full(len(text), np.nan)
-    seconds[fits] = (_hours(parts) * 60 + _number(parts, "minute")) * 60 + _number(parts, "seconds")
-    return seconds
+    times = np.full(len(text), np.nan)
+    for match, at, digits in by_spelling(text, "0:00", lambda spelling: _TIME_OF_DAY.fullmatch(spelling.lower())):
+        hour, minute, seconds, _ = _parts(_clock_weights(match), digits)
+        hour = hour % 12 + 12 * (match["half"] == "p") if match["half"] else hour
+        times[at] = np.where((minute < 60) & (seconds < 60), (hour * 60 + minute) * 60 + seconds, np.nan)
+    return times
 
 
-def _number(parts: pa.StructArray, name: str) -> Floats:
-    cells = parts.field(name)
-    return np.asarray(pc.if_else(matches(cells, r"^\d"), cells, "0").cast(pa.float64()))
+@dataclass(frozen=True)
+class _Order:
+    """What a spelling leaves open."""
+
+    short_year: bool
+    swappable: bool
+    """Whether the month may come before the day."""
+    turnable: bool
+    """Whether a short year may come first."""
+    numeric: bool
+    month_alone: bool
+    half: str | None
 
 
-def _hours(parts: pa.StructArray) -> Floats:
-    hour, half = _number(parts, "hour"), parts.field("half")
-    return np.where(matches(half, "m"), hour % 12 + 12 * matches(half, "p"), hour)
-
-
-def _readings(parts: pa.StructArray) -> Array:
-    number = partial(_number, parts)
-
-    def shaped(name: str, pattern: str) -> Bools:
-        return matches(parts.field(name), pattern)
-
-    def month_named(name: str) -> Ints:
-        at = pc.index_in(parts.field(name), pa.array(_MONTHS.keys()))
-        return np.asarray(pa.array(_MONTHS.values()).take(at).fill_null(0))
-
-    first, second, third = number("first"), number("second"), number("third")
-    name_first, name_second = month_named("first"), month_named("second")
-    year_first, dotted = shaped("first", r"^\d{4}$"), shaped("mark", r"\.")
-    named = (name_first > 0) | (name_second > 0)
-    short_year = ~year_first & shaped("third", r"^\d\d$")
-    year = np.where(year_first, first, np.where(short_year, _in_full(third), third))
+@lru_cache(4096)
+def _form(spelling: str) -> tuple[_Order, Floats] | None:
+    """With the weights of the digits in year, month, day, hour, minute, seconds and the zone's minutes."""
+    match = next(filter(None, (pattern.fullmatch(spelling.lower()) for pattern in _SPELLINGS)), None)
+    if match is None:
+        return None
+    first, second, third, mark, next_mark = (
+        match.groupdict().get(name) or "" for name in ("first", "second", "third", "mark", "next_mark")
+    )
+    year_first, named = first == "0000", first in _MONTHS or second in _MONTHS
+    short_year, padded = not year_first and third == "00", first.startswith("00") and second == "00"
     # Versions (1.2.10) and runs of numbers (1 2 10) are no dates.
-    padded = shaped("first", r"^\d\d") & shaped("second", r"^\d\d")
-    year[~named & (shaped("mark", " ") | shaped("next_mark", "^[ ,]") | (dotted & short_year & ~padded))] = 0
-
-    day = np.select([year_first, name_first > 0], [third, second], first)
-    month = np.select([name_first > 0, name_second > 0], [name_first, name_second], second)
+    if not named and (mark == " " or next_mark.startswith((" ", ",")) or (mark == "." and short_year and not padded)):
+        return None
+    names = ("first", "second", "third") if year_first else ("third", "second", "first")
+    year, month, day = (_weights(match, name) for name in (("third", "first", "second") if first in _MONTHS else names))
+    month[-1], day[-1] = _MONTHS.get(first) or _MONTHS.get(second, 0), not third
     # Nobody who writes dots puts the month first.
-    swappable = ~(year_first | named | dotted)
-    hour = _hours(parts)
-    year[(hour > 24) | (number("minute") > 59) | (number("seconds") >= 61)] = 0
-    zone = np.where(shaped("zone_sign", "-"), -1, 1) * (number("zone_hours") * 60 + number("zone_minutes"))
-    time = np.round(((hour * 60 + number("minute") - zone) * 60 + number("seconds")) * 1e6).astype("m8[us]")
-    swapped = _days(year, np.where(swappable, day, month), np.where(swappable, month, day))
-    usual = _days(year, month, day)
-    turned = _days(_in_full(first) * (short_year & padded & (year > 0)), second, third)
-    turned = np.where(swappable | (short_year & ~named), turned, usual)
-    return np.stack([usual + time, swapped + time, turned + time])
+    swappable = not (year_first or named or mark == ".")
+    order = _Order(short_year, swappable, short_year and padded, not named, not third, match.groupdict().get("half"))
+    return order, np.vstack([year, month, day, _clock_weights(match)])
 
 
-def _in_full(year: Floats) -> Floats:
-    return year + np.where(year < 50, 2000, 1900)
+def _weights(match: re.Match[str], name: str) -> Floats:
+    """What each digit of a spelling counts for in one part of it. The last entry is for a constant."""
+    weights = np.zeros(match.string.count("0") + 1)
+    if length := (match.groupdict().get(name) or "").count("0"):
+        start = match.string.count("0", 0, match.start(name))
+        weights[start : start + length] = 10.0 ** (np.arange(length, 0, -1) - 1 - length * (name == "fraction"))
+    return weights
 
 
-def _days(year: Array, month: Array, day: Array) -> Array:
-    months = ((year - 1970) * 12 + month - 1).astype(np.int64).astype("M8[M]")
-    days = months.astype("M8[D]") + (day - 1).astype(np.int64)
-    real = (year >= 1000) & (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months)
-    return np.where(real, days.astype("M8[us]"), NO_DATE)
+def _clock_weights(match: re.Match[str]) -> Floats:
+    hour, minute, seconds, fraction, zone_hours, zone_minutes = (
+        _weights(match, name) for name in ("hour", "minute", "seconds", "fraction", "zone_hours", "zone_minutes")
+    )
+    sign = -1 if match.groupdict().get("zone_sign") == "-" else 1
+    return np.stack([hour, minute, seconds + fraction, sign * (zone_hours * 60 + zone_minutes)])
+
+
+def _parts(weights: Floats, digits: Array) -> Floats:
+    parts: Floats = weights[:, :-1] @ (digits - ord("0")).T.astype(np.float64)
+    parts += weights[:, -1:]
+    return parts
+
+
+def _readings(order: _Order, parts: Floats, century_start: int) -> tuple[Array, Array, Array]:
+    year, month, day, hour, minute = parts[:5].astype(np.int32)
+    seconds, zone = parts[5:]
+    if order.half:
+        hour = hour % 12 + 12 * (order.half == "p")
+    time = np.rint(((hour * 60 + minute - zone) * 60 + seconds) * 1e6).astype(np.int64)
+    real = (hour <= 24) & (minute < 60) & (seconds < 61)
+    if order.month_alone:
+        real &= (year >= 1900) & (year < 2100)
+
+    def reading(year: Array, month: Array, day: Array) -> Array:
+        full = century_start + (year - century_start) % 100 if order.short_year else year
+        return _times(full * real, month, day, time)
+
+    usual = reading(year, month, day)
+    swapped = reading(year, day, month) if order.swappable else usual
+    if order.turnable:
+        return usual, swapped, reading(day, month, year)
+    year_last = order.swappable or (order.short_year and order.numeric)
+    return usual, swapped, np.full(len(usual), NO_DATE) if year_last else usual
+
+
+@cache
+def _month_starts() -> Array:
+    """In days since 1970, for each month from the year 0 to 9999, and one more."""
+    return (np.datetime64("0000-01") + np.arange(120_001)).astype("M8[D]").astype(np.int64)
+
+
+def _times(year: Array, month: Array, day: Array, microseconds: Array | int = 0) -> Array:
+    months = (year * 12 + month - 1).astype(np.intp)
+    days = _month_starts().take(months, mode="clip") + (day - 1).astype(np.int64)
+    real = (year >= 1000) & (month >= 1) & (month <= 12) & (day >= 1)
+    real &= days < _month_starts().take(months + 1, mode="clip")
+    return np.where(real, (days * _DAY + microseconds).view("M8[us]"), NO_DATE)
 
 
 def dates_of_numbers(numbers: Floats) -> Array:
@@ -179,7 +235,7 @@ def dates_of_numbers(numbers: Floats) -> Array:
     serial = (numbers >= 10_000) & (numbers < 80_000)
     times[serial] = np.datetime64("1899-12-30") + np.round(numbers[serial] * 86_400).astype("m8[s]")
     compact = (numbers >= 1900_00_00) & (numbers < 2200_00_00)
-    times[compact] = _days(numbers[compact] // 10_000, numbers[compact] // 100 % 100, numbers[compact] % 100)
+    times[compact] = _times(numbers[compact] // 10_000, numbers[compact] // 100 % 100, numbers[compact] % 100)
     for low, high, microseconds in [(1e8, 1e10, 1e6), (1e11, 1e13, 1e3)]:
         since = (numbers >= low) & (numbers < high)
         times[since] = np.round(numbers[since] * microseconds).astype(np.int64).astype("M8[us]")

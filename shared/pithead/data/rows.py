@@ -90,7 +90,7 @@ class Rows:
         """Timestamps in microseconds; null for a gap or a cell that is no date."""
         if name in self.typed and pa.types.is_timestamp((values := self.typed[name]()).type):
             return values
-        return dates.parse_dates(self.text(name), self.conventions.date_order)
+        return dates.parse_dates(self.text(name), self.conventions.date_order, self.conventions.century_start(name))
 
     def lists(self, name: str) -> pa.Array:
         """A list column: `ITEMS` or `EVENTS`. The text inside may be dictionary-encoded."""

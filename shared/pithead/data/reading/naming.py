@@ -16,6 +16,10 @@ _DATE = re.compile(
     r"(?!.*\b(to|per|by) date)(.* )?(date|datum|fecha|dob|birthday|日期)( of .*| time)?|date .*ed"
     r"|(created|updated|joined)( at| on)?"
 )
+_BIRTH = re.compile(r"birth|\b(born|dob|d o b|bday|geb)\b|gebur|geboor|geboren|naissance|nacim|nasc|urodz|生")
+_DEADLINE = re.compile(
+    r"\b(exp\b|expir|due\b|matur|valid|until|deadline|renew|ablauf|fällig|gültig|échéance|venc|scad)"
+)
 _LETTERED_CODE = re.compile(r"[A-Z]+-?\d+[A-Z]*|\d+[A-Z]+")
 
 
@@ -46,3 +50,12 @@ def is_lettered_code(cell: str) -> bool:
 
 def names_date(name: str) -> bool:
     return bool(_DATE.fullmatch(_words(name)))
+
+
+def names_birth(name: str) -> bool:
+    return bool(_BIRTH.search(_words(name)))
+
+
+def names_deadline(name: str) -> bool:
+    """Such as `expiry` or `due_date`, which may lie decades ahead."""
+    return bool(_DEADLINE.search(_words(name)))

@@ -19,7 +19,6 @@ from pithead.data.reading.options import Limits, ReadOptions, Source
 from pithead.data.reading.pieces import Piece, Split, check_width
 from pithead.data.reading.receipt import Receipt
 from pithead.data.reading.split import joined, list_stretches, split_stretch
-from pithead.engine.codec import fields_of
 from pithead.engine.runner import Runner
 from pithead.errors import InputError
 
@@ -36,7 +35,8 @@ def read_dataset(runner: Runner, sources: Sequence[Source], options: ReadOptions
             columns = profiled(runner, partitions, [Column(split.names[0], "category")])
         data = Dataset(split.layout, columns, partitions, False, sum(piece.cells for piece in split.pieces))
     _note_lookalikes(data.columns, receipt)
-    found = {"layout": split.layout} | split.reading | fields_of(data.conventions)
+    found = {"layout": split.layout} | split.reading
+    found |= {"decimal": data.conventions.decimal, "date_order": data.conventions.date_order}
     reading = {name: value for name, value in found.items() if value is not None}
     reading |= options.model_dump(exclude_defaults=True, exclude={"sheet"})
     return replace(
