@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import requests
-from requests_toolbelt import MultipartEncoder, MultipartEncoderMonitor
 
 from pithead.errors import ConflictError, InputError, NotFoundError, PitheadError
 from pithead.frames import Data, Records, Tables, as_json, as_records, open_files
+from pithead.multipart import MultipartBody
 from pithead.settings import Settings
 
 if TYPE_CHECKING:
@@ -50,20 +50,24 @@ class Resource:
     def delete(self) -> None:
         self.client.call("DELETE", self.path)
 
-    def _poll(self, unsettled: tuple[str, ...], timeout: float | None) -> Iterator[None]:
+    def _poll(self, unsettled: tuple[str, ...], timeout: float | None, every: float = 20) -> Iterator[None]:
+        """The server holds each request until the end, or for `every` seconds."""
         started = answered = time.monotonic()
         while self.status in unsettled:
-            waited = time.monotonic() - started
-            if timeout is not None and waited > timeout:
+            asked = time.monotonic()
+            left = every if timeout is None else started + timeout - asked
+            if left < 0:
                 raise TimeoutError(f"{self!r} did not end within {timeout} s")
-            time.sleep(min(0.5, 0.02 + waited / 20))
             try:
-                self.refresh()
+                self.fields = self.client.get(self.path, wait=min(every, left))
                 answered = time.monotonic()
             except UnreachableError:
                 if time.monotonic() - answered > _OUTAGE_SECONDS:
                     raise
             yield
+            if self.status in unsettled:
+                # A server that is busy or down answers at once.
+                time.sleep(max(0, asked + min(0.25, left) - time.monotonic()))
 
 
 class Dataset(Resource):
@@ -96,7 +100,7 @@ class _Scorer(Resource):
 class Job(_Scorer):
     def wait(self, timeout: float | None = None, on_progress: Callable[["Job"], None] | None = None) -> "Job":
         """Waits until it ends, and raises unless it succeeded."""
-        for _ in self._poll(("queued", "running"), timeout):
+        for _ in self._poll(("queued", "running"), timeout, 0.25 if on_progress else 20):
             if on_progress:
                 on_progress(self)
         if self.status != "succeeded":
@@ -174,10 +178,9 @@ class Client:
     ) -> Dataset:
         """Uploads a frame or files. Further keywords are reading options; a known name makes a new version."""
         with ExitStack() as stack:
-            files = [("file", (filename, stack.enter_context(file))) for filename, file in open_files(data)]
-            form = MultipartEncoder([("name", name or ""), ("options", json.dumps(options)), *files])
-            body = MultipartEncoderMonitor(form, lambda sent: on_progress and on_progress(sent.bytes_read / form.len))
-            made = self.call("POST", "/datasets", data=body, headers={"Content-Type": form.content_type}).json()
+            files = [(filename, stack.enter_context(file)) for filename, file in open_files(data)]
+            body = MultipartBody({"name": name or "", "options": json.dumps(options)}, files, on_progress)
+            made = self.call("POST", "/datasets", data=body, headers={"Content-Type": body.content_type}).json()
         dataset = Dataset(self, f"/datasets/{made['id']}", made)
         return dataset.wait() if wait else dataset
 

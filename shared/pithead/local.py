@@ -1,5 +1,6 @@
 """Runs a job in this process, with no server."""
 
+import io
 import os
 import shutil
 import tempfile
@@ -92,7 +93,12 @@ def _read(runner: LocalRunner, name: str, data: Data, options: Mapping[str, Any]
     valid, sources = validate(ReadOptions, options), []
     for number, (filename, file) in enumerate(open_files(data)):
         key = f"originals/{name}-{number}"
-        with file, runner.space.storage.writing(key) as path, path.open("wb") as copy:
-            shutil.copyfileobj(file, copy)
+        with file, runner.space.storage.writing(key) as path:
+            # A file given by its path is read where it lies, unless it is a pipe.
+            if isinstance(file, io.BufferedReader) and not isinstance(data, io.IOBase) and file.seekable():
+                path.symlink_to(Path(file.name).resolve())
+            else:
+                with path.open("wb") as copy:
+                    shutil.copyfileobj(file, copy)
         sources.append(Source(key, filename))
     return read_dataset(runner, sources, valid, Limits())

@@ -1,7 +1,7 @@
 """Puts the Flask application together."""
 
 from apiflask import APIFlask
-from flask import Response, request
+from flask import Response
 
 from pithead.engine.codec import fingerprint
 from pithead.service import accounts
@@ -10,6 +10,7 @@ from pithead.version import __version__
 from pithead_web import api, pages
 from pithead_web.access import guard
 from pithead_web.errors import handle_errors
+from pithead_web.uploading import Request, request
 
 POLICY = (
     "default-src 'self'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
@@ -25,6 +26,7 @@ def create_app(site: Site) -> APIFlask:
     key = accounts.signing_key(site)
 
     app = APIFlask(__name__, title="Pithead", version=__version__, docs_path=None, json_errors=False)
+    app.request_class = Request
     app.extensions["pithead"] = site
     app.json.sort_keys = False  # type: ignore[attr-defined]
     app.config.update(
@@ -47,7 +49,7 @@ def create_app(site: Site) -> APIFlask:
 
 
 def _limit_json() -> None:
-    if request.mimetype != "multipart/form-data":
+    if not request.is_multipart:
         request.max_content_length = MAX_JSON_BYTES
 
 

@@ -5,8 +5,8 @@ import secrets
 import shutil
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from pithead.engine import codec, format_1, names
 from pithead.errors import PitheadError
 
 FORMAT_VERSION = 2
+_WRITE_BACK_BYTES = 2**23
 
 
 class Storage(ABC):
@@ -53,6 +54,12 @@ class Storage(ABC):
         with self.writing(key) as path, path.open("wb") as file:
             file.writelines(contents)
 
+    @contextmanager
+    def streaming(self, key: str) -> Iterator[Callable[[bytes], object]]:
+        """A function that appends to a large file, which is to be synced when complete."""
+        with self.writing(key) as path, path.open("wb") as file:
+            yield file.write
+
     def save(self, key: str, value: Any) -> None:
         """Stores a value that later releases must be able to open."""
         self.write(key, codec.encode({"format": FORMAT_VERSION, "value": codec.encode(value, names.stored_name)}))
@@ -82,6 +89,26 @@ class FolderStorage(Storage):
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
+
+    @contextmanager
+    def streaming(self, key: str) -> Iterator[Callable[[bytes], object]]:
+        # The disk works while the rest arrives, so `sync` waits only for the end.
+        with self.writing(key) as path, path.open("wb") as file, ThreadPoolExecutor(1) as disk:
+            syncing: Future[None] | None = None
+            synced = 0
+
+            def write(chunk: bytes) -> None:
+                nonlocal syncing, synced
+                file.write(chunk)
+                if file.tell() - synced > _WRITE_BACK_BYTES and (syncing is None or syncing.done()):
+                    if syncing:
+                        syncing.result()
+                    syncing, synced = disk.submit(os.fsync, file.fileno()), file.tell()
+
+            yield write
+            # A disk reports a failed write only once.
+            if syncing:
+                syncing.result()
 
     def sizes(self, prefix: str) -> dict[str, int]:
         found = {}

@@ -15,7 +15,7 @@ from pithead.data.dataset import Dataset
 from pithead.data.reading import ReadOptions
 from pithead.engine.codec import fingerprint
 from pithead.engine.options import validate
-from pithead.errors import ConflictError, NotFoundError
+from pithead.errors import ConflictError, InputError, NotFoundError
 from pithead.service import runs, trash, uploads
 from pithead.service.listing import MAX_NAME, Page, clean_name, paged
 from pithead.service.site import Site
@@ -29,11 +29,18 @@ def add(
     site: Site, user: str, files: Sequence[tuple[str, IO[bytes]]], name: str | None, options: Mapping[str, Any]
 ) -> DatasetVersion:
     """Stores uploaded files as the next version of a name, and queues their reading."""
-    files = [("".join(filter(str.isprintable, PureWindowsPath(filename).name)), stream) for filename, stream in files]
-    stem = re.sub(r"(\.\w{1,8})?(\.(gz|zip))?$", "", files[0][0], flags=re.I, count=1) if files else ""
+    with uploads.storing(site, uploads.in_chunks(files)) as upload:
+        return add_stored(site, user, upload, name, options)
+
+
+def add_stored(site: Site, user: str, upload: Upload, name: str | None, options: Mapping[str, Any]) -> DatasetVersion:
+    if not upload.files:
+        raise InputError("file: choose a file to upload.", "file")
+    for file in upload.files:
+        file["filename"] = "".join(filter(str.isprintable, PureWindowsPath(file["filename"]).name))
+    stem = re.sub(r"(\.\w{1,8})?(\.(gz|zip))?$", "", upload.files[0]["filename"], flags=re.I, count=1)
     name = clean_name(name or stem[:MAX_NAME].strip() or "data")
     checked = checked_options(options)
-    upload = uploads.store(site, files)
     with site.catalog.writing() as session:
         version = new_version(session, user, name, checked, upload)
     site.broker.call_coordinator()

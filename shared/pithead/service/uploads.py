@@ -1,11 +1,13 @@
 """Stores the originals of a dataset, as they came."""
 
-import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import IO, Any
 
-from sqlalchemy import delete
+import xxhash
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from pithead.catalog import states
@@ -27,27 +29,43 @@ class Upload:
 
 def store(site: Site, files: Iterable[tuple[str, IO[bytes]]]) -> Upload:
     """Copies named streams into storage. They are removed again unless a dataset `keep`s them."""
+    with storing(site, in_chunks(files)) as upload:
+        return upload
+
+
+def in_chunks(files: Iterable[tuple[str, IO[bytes]]]) -> Iterator[tuple[str, Iterator[bytes]]]:
+    return ((filename, iter(partial(stream.read, 2**20), b"")) for filename, stream in files)
+
+
+@contextmanager
+def storing(site: Site, files: Iterable[tuple[str, Iterable[bytes]]]) -> Iterator[Upload]:
+    """Like `store`, for files that come in chunks. They are removed at once if the block fails before keeping them."""
     upload, room = Upload(f"uploads/{new_id()}", []), int(site.settings.max_upload)
     with site.catalog.writing(durable=False) as session:
         states.discard(session, upload.folder, _ABANDONED_AFTER_SECONDS)
     try:
-        for filename, stream in files:
-            key, digest, size = f"{upload.folder}/{len(upload.files)}", hashlib.sha256(), 0
-            with site.storage.writing(key) as path, path.open("wb") as file:
-                while chunk := stream.read(2**20):
-                    size += file.write(chunk)
-                    digest.update(chunk)
-                    if size > room:
+        for filename, chunks in files:
+            key, digest, size = f"{upload.folder}/{len(upload.files)}", xxhash.xxh3_128(), 0
+            with site.storage.streaming(key) as write:
+                for chunk in chunks:
+                    if (size := size + len(chunk)) > room:
                         raise too_large(site)
+                    digest.update(chunk)
+                    write(chunk)
             room -= size
             upload.files.append({"key": key, "filename": filename, "bytes": size, "digest": digest.hexdigest()})
-        if not upload.files:
-            raise InputError("file: choose a file to upload.", "file")
         site.storage.sync(upload.folder)
     except BaseException:
         site.storage.delete(upload.folder)
         raise
-    return upload
+    try:
+        yield upload
+    except BaseException:
+        with site.catalog.reading() as session:
+            abandoned = session.scalar(select(Trash.prefix).where(Trash.prefix == upload.folder))
+        if abandoned:
+            site.storage.delete(upload.folder)
+        raise
 
 
 def too_large(site: Site) -> InputError:

@@ -11,10 +11,11 @@ from pydantic import Field
 from pithead.catalog.tables import ConnectionKind
 from pithead.errors import InputError
 from pithead.mining.plain import plain
-from pithead.service import connections, datasets, sources
+from pithead.service import connections, datasets, sources, waiting
 from pithead_web.access import allow
-from pithead_web.api.shapes import Answer, Paged, Paging, Request, page_of
+from pithead_web.api.shapes import Answer, Paged, Paging, Request, Waiting, page_of
 from pithead_web.context import site, user
+from pithead_web.uploading import received
 
 routes = APIBlueprint("api_datasets", __name__, tag="Datasets")
 
@@ -90,14 +91,17 @@ class Connections(Answer):
 @routes.doc(extensions={"requestBody": {"content": {"multipart/form-data": {"schema": _UPLOAD}}}})
 def upload() -> Any:
     """Upload one or more files as a dataset"""
-    if unknown := sorted({*request.form, *request.files} - {"file", "name", "options"}):
-        raise InputError(f"{unknown[0]}: there is no such field. Send file, name and options.", unknown[0])
-    try:
-        options = dict(json.loads(request.form.get("options") or "{}"))
-    except (ValueError, TypeError, RecursionError):
-        raise InputError('options: give a JSON object, such as {"delimiter": ";"}.', "options") from None
-    files = [(file.filename or "", file.stream) for file in request.files.getlist("file")]
-    return Dataset.model_validate(datasets.add(site(), user().name, files, request.form.get("name"), options))
+    with received() as stored:
+        if "file" in request.form:
+            raise InputError("file: send it as a file, with a filename: with curl, -F file=@PATH.", "file")
+        if unknown := sorted({*request.form} - {"name", "options"}):
+            raise InputError(f"{unknown[0]}: there is no such field. Send file, name and options.", unknown[0])
+        try:
+            options = dict(json.loads(request.form.get("options") or "{}"))
+        except (ValueError, TypeError, RecursionError):
+            raise InputError('options: give a JSON object, such as {"delimiter": ";"}.', "options") from None
+        version = datasets.add_stored(site(), user().name, stored, request.form.get("name"), options)
+    return Dataset.model_validate(version)
 
 
 @routes.get("/datasets")
@@ -109,10 +113,15 @@ def list_datasets(query_data: DatasetQuery) -> Any:
 
 
 @routes.get("/datasets/<path:id>")
+@routes.input(Waiting, location="query")
 @routes.output(Dataset)
-def get_dataset(id: str) -> Any:
+def get_dataset(id: str, query_data: Waiting) -> Any:
     """Get a dataset by id, or by name for its newest version"""
-    return Dataset.model_validate(datasets.get(site(), id))
+    version = datasets.get(site(), id)
+    if query_data.wait and version.status == "reading":
+        waiting.for_job(site(), version.job_id, query_data.wait)
+        version = datasets.get(site(), id)
+    return Dataset.model_validate(version)
 
 
 @routes.get("/datasets/<id>/profile")

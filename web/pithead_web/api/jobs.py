@@ -14,10 +14,10 @@ from pithead.data.export import Format
 from pithead.mining.contract import Result
 from pithead.mining.plain import plain
 from pithead.mining.registry import algorithm_names, find_algorithm
-from pithead.service import jobs, monitoring
+from pithead.service import jobs, monitoring, waiting
 from pithead.service.jobs import BulkAction, JobFilter
 from pithead_web.api.datasets import Dataset
-from pithead_web.api.shapes import Answer, Paged, Paging, Request, page_of
+from pithead_web.api.shapes import Answer, Paged, Paging, Request, Waiting, page_of
 from pithead_web.context import site, user
 from pithead_web.downloads import table_download
 
@@ -165,9 +165,12 @@ def list_jobs(query_data: JobQuery) -> Any:
 
 
 @routes.get("/jobs/<id>")
+@routes.input(Waiting, location="query")
 @routes.output(Job)
-def get_job(id: str) -> Any:
+def get_job(id: str, query_data: Waiting) -> Any:
     """Get a job"""
+    if query_data.wait:
+        waiting.for_job(site(), id, query_data.wait)
     return answer(jobs.get(site(), id))
 
 

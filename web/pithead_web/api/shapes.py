@@ -20,6 +20,10 @@ class Paging(Request):
     per_page: int = Field(100, ge=1, le=1000)
 
 
+class Waiting(BaseModel):
+    wait: float = Field(0, ge=0, le=60, description="Seconds to wait for the end. A busy server may answer sooner.")
+
+
 class Paged(Answer):
     total: int
     page: int

@@ -18,6 +18,7 @@ from pithead_web.context import site, user
 from pithead_web.pages.navigation import back, go, page_number
 from pithead_web.pages.new_job import methods_for
 from pithead_web.presenter import Presenter
+from pithead_web.uploading import received
 
 routes = Blueprint("datasets", __name__, url_prefix="/datasets")
 
@@ -36,12 +37,12 @@ def index() -> str:
 
 @routes.post("")
 def upload() -> ResponseReturnValue:
-    files = [(file.filename, file.stream) for file in request.files.getlist("file") if file.filename]
-    earlier = request.form.get("after")
-    # New data for a dataset is read as its last version was.
-    previous = datasets.get(site(), earlier) if earlier else None
-    name, options = (previous.name, previous.options) if previous else (request.form.get("name"), {})
-    version = datasets.add(site(), user().name, files, name, options)
+    with received(unnamed=False) as stored:
+        earlier = request.form.get("after")
+        # New data for a dataset is read as its last version was.
+        previous = datasets.get(site(), earlier) if earlier else None
+        name, options = (previous.name, previous.options) if previous else (request.form.get("name"), {})
+        version = datasets.add_stored(site(), user().name, stored, name, options)
     if "stay" in request.form:
         return back(f'Added version {version.version} of "{version.name}".')
     known = f'"{version.name}" was here already, so this is its version {version.version}.'

@@ -20,6 +20,7 @@ from pithead_web.forms import as_text
 from pithead_web.pages.navigation import back, go
 from pithead_web.pages.new_job import usable_datasets
 from pithead_web.presenter import Presenter
+from pithead_web.uploading import received
 
 routes = Blueprint("scoring", __name__, url_prefix="/jobs/<id>")
 
@@ -41,11 +42,12 @@ def try_row(id: str) -> str:
 def score(id: str) -> ResponseReturnValue:
     job = jobs.get(site(), id)
     site().model(job)
-    dataset = request.form.get("dataset", "")
-    if files := [(file.filename, file.stream) for file in request.files.getlist("file") if file.filename]:
-        # Under the training data's name it would become the version that a schedule next trains on.
-        name = f"{PureWindowsPath(files[0][0]).stem[:80]} (to score, {now():%Y-%m-%d %H:%M:%S})"
-        dataset = datasets.add(site(), user().name, files, name, {}).id
+    with received(unnamed=False) as stored:
+        dataset = request.form.get("dataset", "")
+        if stored.files:
+            # Under the training data's name it would become the version that a schedule next trains on.
+            name = f"{PureWindowsPath(stored.files[0]['filename']).stem[:80]} (to score, {now():%Y-%m-%d %H:%M:%S})"
+            dataset = datasets.add_stored(site(), user().name, stored, name, {}).id
     return go("results.show", id=results.score(site(), user().name, job, dataset).id)
 
 
