@@ -67,7 +67,7 @@ def _submit_command(algorithm: Algorithm[Any]) -> click.Command:
         with progress_bar() as show:
 
             def dataset(path: str, wait: bool, options: dict[str, Any]) -> Any:
-                if not Path(path).is_file():
+                if not Path(path).exists():
                     return path
                 return client.upload(path, wait=wait, on_progress=lambda share: show("Uploading", share), **options)
 

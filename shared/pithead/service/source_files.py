@@ -8,6 +8,7 @@ from typing import IO, NoReturn
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from pithead.catalog.tables import Connection
+from pithead.data.reading.sources import MARKERS
 from pithead.engine.storage import FolderStorage
 from pithead.errors import InputError
 from pithead.service.site import Site
@@ -43,7 +44,8 @@ def outside_pithead(site: Site, path: Path) -> Path:
 def from_folder(site: Site, connection: Connection, pattern: str) -> Files:
     check_pattern(pattern)
     root = Path(connection.location).resolve()
-    matches = [path for path in sorted(root.glob(pattern)) if path.is_file() and _is_wanted(path.name, pattern)]
+    found = sorted(root.glob(_within(pattern) if (root / pattern).is_dir() else pattern))
+    matches = [path for path in found if path.is_file() and _is_wanted(path.name, pattern)]
     for path in matches or _none_match(connection, pattern):
         name = os.fsencode(path.relative_to(root)).decode(errors="replace")
         try:
@@ -68,7 +70,9 @@ def from_bucket(site: Site, connection: Connection, pattern: str) -> Files:
     own = f"{(site.settings.storage_url or '').removeprefix('s3://').rstrip('/')}/"
     try:
         bucket = fsspec.filesystem("s3", use_listings_cache=False, client_kwargs=dict(parse_qsl(url.query)), **access)
-        entries = bucket.glob(f"{root}/{pattern}", detail=True)
+        entries = bucket.glob(
+            f"{root}/{_within(pattern) if bucket.isdir(f'{root}/{pattern}') else pattern}", detail=True
+        )
         keys = [key for key in sorted(entries) if entries[key]["type"] == "file" and not key.startswith(own)]
         for key in [key for key in keys if _is_wanted(key, pattern)] or _none_match(connection, pattern):
             with bucket.open(key, "rb") as file:
@@ -78,9 +82,13 @@ def from_bucket(site: Site, connection: Connection, pattern: str) -> Files:
         raise InputError(f'The connection "{connection.name}" failed. An admin can see why in the log.') from None
 
 
+def _within(folder: str) -> str:
+    return f"{folder.rstrip('/')}/**/*"
+
+
 def _is_wanted(name: str, pattern: str) -> bool:
-    """Hidden files, and the lock files of open spreadsheets, match only if asked for."""
-    marks = (".", "~$")
+    """Hidden files, the lock files of open spreadsheets and Spark's markers match only if asked for."""
+    marks = (".", "~$", *MARKERS)
     return not PurePosixPath(name).name.startswith(marks) or PurePosixPath(pattern).name.startswith(marks)
 
 

@@ -1,22 +1,23 @@
-"""The rows of one SQL query, as a CSV file. The database enforces that it only reads, and only so long."""
+"""The rows of one SQL query, as a Parquet file. The database enforces that it only reads, and only so long."""
 
-import csv
-import io
 import logging
+import re
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
+import pyarrow as pa
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
 from pithead.catalog.tables import Connection
 from pithead.errors import InputError
 from pithead.service import uploads
+from pithead.service.query_results import batches, write_parquet
 from pithead.service.site import Site
 from pithead.service.source_files import Files, outside_pithead
 
@@ -27,6 +28,10 @@ _REACHES_THE_SERVER = """
     SELECT bool_or(pg_has_role(oid, 'member')) FROM pg_roles
     WHERE rolsuper OR rolname IN ('pg_read_server_files', 'pg_write_server_files', 'pg_execute_server_program')
 """
+_OWN_TYPES = """
+    SELECT typname::text, oid::int8, typarray::int8 FROM pg_type
+    WHERE typtype IN ('e', 'd', 'b') AND typarray <> 0 AND typnamespace <> 'pg_catalog'::regnamespace
+"""
 
 
 def checked_url(site: Site, location: str) -> URL:
@@ -34,7 +39,7 @@ def checked_url(site: Site, location: str) -> URL:
         url = make_url(location)
     except ArgumentError:
         raise ValueError("not a database URL") from None
-    if url.get_backend_name() not in ("postgresql", "sqlite") or not url.database:
+    if url.get_backend_name() not in ("postgresql", "postgres", "sqlite") or not url.database:
         raise InputError("location: give a postgresql:// or sqlite:/// URL with a database.", "location")
     if url.get_backend_name() == "sqlite":
         return url.set(database=str(outside_pithead(site, Path(url.database))))
@@ -47,31 +52,32 @@ def checked_url(site: Site, location: str) -> URL:
 def from_query(site: Site, connection: Connection, query: str) -> Files:
     url, seconds = checked_url(site, connection.location), site.settings.query_timeout
     rows = _sqlite_rows if url.get_backend_name() == "sqlite" else _postgres_rows
-    with TemporaryFile() as file:
-        text = io.TextIOWrapper(file, encoding="utf-8", newline="")
-        writer = csv.writer(text)
-        for batch in rows(connection.name, url, query.rstrip("; \n"), seconds):
-            writer.writerows(batch)
-            if file.tell() > site.settings.max_upload:
-                raise uploads.too_large(site)
-        text.seek(0)
-        yield "query.csv", file
+    with TemporaryFile() as file, closing(rows(connection.name, url, query.rstrip("; \n"), seconds)) as tables:
+        if not write_parquet(tables, file, site.settings.max_upload):
+            raise uploads.too_large(site)
+        file.seek(0)
+        yield "query.parquet", file
 
 
-def _sqlite_rows(name: str, url: URL, query: str, seconds: int) -> Iterator[Sequence[Sequence[Any]]]:
+def _sqlite_rows(name: str, url: URL, query: str, seconds: int) -> Generator[pa.Table, None, None]:
     deadline = time.monotonic() + seconds
     try:
         with closing(sqlite3.connect(f"{Path(url.database or '').as_uri()}?mode=ro", uri=True)) as database:
-            database.set_authorizer(
-                lambda action, *_: sqlite3.SQLITE_OK if action in _SQLITE_READS else sqlite3.SQLITE_DENY
-            )
+            database.set_authorizer(_only_reads)
             database.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
-            yield from _batches(database.execute(query))
+            cursor = database.execute(query)
+            yield from batches(cursor, [""] * len(cursor.description or ()))
     except sqlite3.Error as error:
         raise _refusal(str(error), time.monotonic() > deadline, seconds) from None
 
 
-def _postgres_rows(name: str, url: URL, query: str, seconds: int) -> Iterator[Sequence[Sequence[Any]]]:
+def _only_reads(action: int, subject: str | None, *_: str | None) -> int:
+    # SQLite asks for these when it opens a virtual table, such as json_each. The file is opened read-only.
+    opening = (action, subject) in ((sqlite3.SQLITE_UPDATE, "sqlite_master"), (sqlite3.SQLITE_PRAGMA, "data_version"))
+    return sqlite3.SQLITE_OK if opening or action in _SQLITE_READS else sqlite3.SQLITE_DENY
+
+
+def _postgres_rows(name: str, url: URL, query: str, seconds: int) -> Generator[pa.Table, None, None]:
     import psycopg
 
     try:
@@ -80,6 +86,12 @@ def _postgres_rows(name: str, url: URL, query: str, seconds: int) -> Iterator[Se
         logger.warning('The connection "%s" failed: %s', name, error)
         raise InputError(f'The connection "{name}" failed. An admin can see why in the log.') from None
     deadline = time.monotonic() + seconds
+
+    def limit_time() -> None:
+        # Set again before each fetch: the limit is for the whole query, which could also have changed it.
+        left = max(1, int((deadline - time.monotonic()) * 1000))
+        database.execute("SELECT set_config('statement_timeout', %s, true)", [str(left)])
+
     try:
         with closing(database):
             database.read_only = True
@@ -87,27 +99,37 @@ def _postgres_rows(name: str, url: URL, query: str, seconds: int) -> Iterator[Se
                 raise InputError(
                     f'"{name}" signs in as a role that can reach its server\'s files. Use one that can only SELECT.'
                 )
+            _choose_spellings(database)
+            limit_time()
             # A cursor on the server takes one SELECT and nothing else, and streams its rows.
-            cursor = database.cursor("pithead")
-            batches = None
-            while True:
-                # Set again before each fetch: the limit is for the whole query, which could also have changed it.
-                left = max(1, int((deadline - time.monotonic()) * 1000))
-                database.execute("SELECT set_config('statement_timeout', %s, true)", [str(left)])
-                batches = batches or _batches(cursor.execute(query.encode()))
-                if (batch := next(batches, None)) is None:
-                    return
+            cursor = database.cursor("pithead").execute(query.encode(database.info.encoding))
+            kinds = [re.sub(r"\(.*\)", "", column.type_display) for column in cursor.description or ()]
+            for batch in batches(cursor, kinds):
                 yield batch
-    except psycopg.Error as error:
-        raise _refusal(
-            error.diag.message_primary or "the connection broke", time.monotonic() > deadline - 0.01, seconds
+                limit_time()
+    except psycopg.errors.CharacterNotInRepertoire:
+        raise InputError(
+            f'The text in "{name}" is not UTF-8. An admin can add its encoding to the location, '
+            "such as ?client_encoding=WIN1252."
         ) from None
+    except (psycopg.Error, UnicodeError) as error:
+        cause = str(error).partition("\n")[0] if not database.broken else "the connection broke"
+        raise _refusal(cause, time.monotonic() > deadline - 0.01, seconds) from None
 
 
-def _batches(cursor: Any) -> Iterator[Sequence[Sequence[Any]]]:
-    yield [[column[0] for column in cursor.description or ()]]
-    while batch := cursor.fetchmany(10_000):
-        yield batch
+def _choose_spellings(database: Any) -> None:
+    """Values come as Python's where that loses nothing, arrays as lists, and the rest as PostgreSQL spells them."""
+    from psycopg.types import TypeInfo
+
+    database.execute("SET DateStyle = ISO; SET IntervalStyle = postgres; SET bytea_output = hex")
+    if database.info.encoding == "ascii":
+        database.execute("SET client_encoding = UTF8")
+    as_text = database.adapters.get_loader(database.adapters.types["text"].oid, 0)
+    for kind in database.adapters.types:
+        if kind.name not in ("bool", "int2", "int4", "int8", "float4", "float8", "interval"):
+            database.adapters.register_loader(kind.oid, as_text)
+    for kind, oid, array_oid in database.execute(_OWN_TYPES).fetchall():
+        TypeInfo(kind, oid, array_oid).register(database)
 
 
 def _refusal(cause: str, timed_out: bool, seconds: int) -> InputError:

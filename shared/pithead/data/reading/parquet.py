@@ -1,9 +1,10 @@
 """Parquet keeps its types: numbers and dates are stored as they are, and the rest as text."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,25 +12,30 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from pithead.data.cells import spell_numbers, tidy, trimmed
-from pithead.data.dataset import EVENTS, ITEMS
+from pithead.data.dataset import EVENTS, ITEMS, ColumnType
 from pithead.data.dates import TIMESTAMP
+from pithead.data.reading.naming import names_identifier
 from pithead.data.reading.options import Limits, ReadOptions
 from pithead.data.reading.pieces import Intake, name_columns
 from pithead.data.reading.receipt import brief
+from pithead.data.reading.sources import Keys
 from pithead.errors import InputError
+from pithead.frames import UNTYPED, spelled
 
-_STRETCH_CELLS = 2**23
+_STRETCH_CELLS = 2**22
 _BATCH_BYTES = 2**24
 _LIST_TYPES = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+_UNNAMED_INDEX = "__index_level_"
+_YEAR_1, _YEAR_10000 = -62_135_596_800, 253_402_300_800
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[pq.ParquetFile]:
     try:
-        # Buffered, so that a huge row group is not read whole.
-        with pq.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
+        # Buffered, so that a huge row group is not read whole. In nanoseconds, Spark's dates would end in 2262.
+        with pq.ParquetFile(path, buffer_size=2**16, pre_buffer=False, coerce_int96_timestamp_unit="us") as file:
             yield file
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, UnicodeError, OSError) as error:
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, UnicodeError, json.JSONDecodeError, OSError) as error:
         if getattr(error, "errno", None):
             raise
         raise InputError(f"The Parquet file is damaged or cut short ({brief(str(error))}). Export it again.") from None
@@ -38,46 +44,49 @@ def _opened(path: Path) -> Iterator[pq.ParquetFile]:
 def stretches(path: Path, limits: Limits) -> list[tuple[int, int]]:
     """Runs of row groups that can be read side by side."""
     with _opened(path) as file:
-        groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
-        cells = [sum(group.column(at).num_values for at in range(group.num_columns)) for group in groups]
-    if max(8 * sum(cells), sum(group.total_byte_size for group in groups)) > limits.unpacked_bytes:
+        sizes = [_unpacked_bytes(file.metadata.row_group(index)) for index in range(file.num_row_groups)]
+    if sum(sizes) > limits.unpacked_bytes:
         raise InputError(
             f"The file unpacks to more than the limit of {limits.unpacked_bytes / 1e6:,.0f} MB. Upload a part of it."
         )
     runs, start, waiting = [], 0, 0
-    for end, count in enumerate(cells, 1):
-        waiting += count
-        if waiting >= _STRETCH_CELLS or end == len(cells):
+    for end, size in enumerate(sizes, 1):
+        waiting += size
+        if waiting >= 8 * _STRETCH_CELLS or end == len(sizes):
             runs.append((start, end))
             start, waiting = end, 0
     return runs or [(0, 0)]
 
 
-def take_parquet(path: Path, stretch: tuple[int, int], options: ReadOptions, intake: Intake) -> None:
+def _unpacked_bytes(group: pq.RowGroupMetaData) -> int:
+    return int(max(8 * sum(group.column(at).num_values for at in range(group.num_columns)), group.total_byte_size, 1))
+
+
+def take_parquet(path: Path, stretch: tuple[int, int], options: ReadOptions, intake: Intake, keys: Keys = ()) -> None:
     with _opened(path) as file:
-        groups = [file.metadata.row_group(index) for index in range(stretch[1])]
-        intake.next_row += sum(group.num_rows for group in groups[: stretch[0]])
-        empty = _flattened(file.schema_arrow.empty_table())
-        names = name_columns(empty.column_names, intake)
-        listed = _choose_layout(empty.schema, options, intake)
-        for name, kind in zip(names, empty.schema.types, strict=True):
-            if pa.types.is_dictionary(kind) or pa.types.is_boolean(kind):
-                intake.declared[name] = "category"
-            elif "string" in str(kind):
-                intake.declared[name] = "text"
-        for index in range(*stretch):
-            group = groups[index]
-            values = sum(group.column(at).num_values for at in range(group.num_columns))
-            size = max(1, group.num_rows * _BATCH_BYTES // max(8 * values, group.total_byte_size, 1))
-            for batch in file.iter_batches(min(size, 2**17), [index], use_threads=False):
-                columns = [column.combine_chunks() for column in _flattened(pa.table(batch)).columns]
+        intake.next_row += sum(file.metadata.row_group(index).num_rows for index in range(stretch[0]))
+        schema = _flattened(file.schema_arrow.empty_table()).schema
+        index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+        kept = _data_columns(schema, index, intake)
+        names = dict(zip(kept, name_columns([schema.names[at] for at in kept], intake), strict=True))
+        listed = _baskets_column({at: schema.field(at) for at in kept}, options, intake)
+        for at, name in names.items():
+            if listed is None and (kind := _declared(schema.field(at), index)):
+                intake.declared[name] = kind
+        keys = tuple((name, value) for name, value in keys if name not in schema.names)
+        if listed is None:
+            name_columns([name for name, _ in keys], intake)
+        for number in range(*stretch):
+            group = file.metadata.row_group(number)
+            rows = max(1, group.num_rows * _BATCH_BYTES // _unpacked_bytes(group))
+            for batch in file.iter_batches(min(rows, 2**17), [number], use_threads=False):
+                columns = [column.chunk(0) for column in _flattened(pa.table(batch)).columns]
                 if listed is None:
-                    stored = [_stored(column, name, intake) for column, name in zip(columns, names, strict=True)]
-                    intake.add(pa.table(stored, names))
+                    stored = [_stored(columns[at], name, intake) for at, name in names.items()]
+                    stored += [pa.repeat(pa.scalar(value, pa.string()), len(batch)) for _, value in keys]
+                    intake.add(pa.table(stored, intake.names))
                 else:
-                    intake.add(
-                        pa.table({ITEMS if intake.layout == "baskets" else EVENTS: clean_lists(columns[listed])})
-                    )
+                    add_lists(columns[listed], intake)
 
 
 def _flattened(table: pa.Table) -> pa.Table:
@@ -86,71 +95,117 @@ def _flattened(table: pa.Table) -> pa.Table:
     return table
 
 
-def _choose_layout(schema: pa.Schema, options: ReadOptions, intake: Intake) -> int | None:
+def _data_columns(schema: pa.Schema, index: list[object], intake: Intake) -> list[int]:
+    """Positions, with a frame's index first, unless it only numbers the rows."""
+    counting = [field.name for field in schema if field.name.startswith(_UNNAMED_INDEX) and field.type == pa.int64()]
+    intake.receipt.add("A frame's row numbers were left out", len(counting), "columns", counting)
+    kept = [at for at, name in enumerate(schema.names) if name not in counting]
+    return sorted(kept, key=lambda at: schema.names[at] not in index)
+
+
+def _baskets_column(fields: Mapping[int, pa.Field], options: ReadOptions, intake: Intake) -> int | None:
     """Which column holds the baskets or sequences, if the file is no table."""
-    listed = [at for at, kind in enumerate(schema.types) if isinstance(kind, _LIST_TYPES)]
-    others = [name for at, name in enumerate(schema.names) if at not in listed and not name.startswith("__index_level")]
-    if options.layout == "table" or (options.layout is None and (others or len(listed) != 1)):
+    listed = [at for at, field in fields.items() if isinstance(field.type, _LIST_TYPES)]
+    others = [field.name for at, field in fields.items() if at not in listed]
+    only_lists = len(listed) == 1 and all(map(names_identifier, others))
+    if options.layout == "table" or (options.layout is None and not only_lists):
         return None
     if len(listed) != 1:
         raise InputError(
             f"A Parquet file read as {options.layout} needs exactly one column of lists. Set the layout to table.",
             "layout",
         )
-    intake.layout = "sequences" if isinstance(schema.types[listed[0]].value_type, _LIST_TYPES) else "baskets"
+    intake.layout = "sequences" if isinstance(fields[listed[0]].type.value_type, _LIST_TYPES) else "baskets"
     intake.receipt.add("Columns beside the lists were left out", len(others), "columns", others)
     return listed[0]
+
+
+def _declared(field: pa.Field, index: list[object]) -> ColumnType | None:
+    kind = field.type
+    if pa.types.is_dictionary(kind) or pa.types.is_boolean(kind):
+        return "category"
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_duration(kind):
+        return None
+    if index == [field.name] and not pa.types.is_floating(kind):
+        return "identifier"
+    numeric = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    return None if numeric or UNTYPED.items() <= (field.metadata or {}).items() else "text"
 
 
 def _stored(values: pa.Array, name: str, intake: Intake) -> pa.Array:
     kind = values.type
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return values.cast(TIMESTAMP, safe=False)
+        return _dates(values, name, intake)
     if pa.types.is_duration(kind):
-        values = pc.divide(values.cast(pa.duration("us"), safe=False).cast(pa.int64()).cast(pa.float64(), False), 1e6)
-    elif pa.types.is_decimal(kind):
-        values = values.cast(pa.string()).cast(pa.float64())
-    elif not (pa.types.is_floating(kind) or pa.types.is_integer(kind)):
-        return _text(values)
-    numbers = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    if pa.types.is_integer(kind) and (np.abs(numbers) >= 2**53).any():
-        # A float would change such a code.
-        return values.cast(pa.string())
-    if (infinite := np.isinf(numbers)).any():
-        intake.receipt.add("Infinite numbers became gaps", int(infinite.sum()), "cells", [name])
-        numbers = np.where(infinite, np.nan, numbers)
-    return pa.array(numbers)
+        return pa.array(_seconds(values))
+    if not (pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind)):
+        return as_text(values)
+    numbers = _numbers(values)
+    if not pa.types.is_floating(kind) and (np.abs(numbers) >= 2**53).any():
+        codes = pc.replace_substring_regex(values.cast(pa.string()), r"\.0*$", "")
+        if not pc.any(pc.match_substring(codes, ".")).as_py():
+            # A float would change such a code.
+            intake.declared.setdefault(name, "text")
+            return pc.if_else(numbers == 0, "0", codes)
+    infinite = np.isinf(numbers)
+    intake.receipt.add("Infinite numbers became gaps", int(infinite.sum()), "cells", [name])
+    return pa.array(np.where(infinite, np.nan, numbers) if infinite.any() else numbers)
 
 
-def _text(values: pa.Array) -> pa.Array:
-    if pa.types.is_dictionary(values.type):
-        return _text(values.dictionary).take(values.indices)
-    if pa.types.is_floating(values.type):
-        return spell_numbers(values.cast(pa.float64()))
-    if pa.types.is_nested(values.type) or "binary" in str(values.type) or isinstance(values.type, pa.BaseExtensionType):
-        return trimmed(pa.array(map(_spelled, values.to_pylist()), pa.string()))
+def _numbers(values: pa.Array) -> np.ndarray:
+    """Short floats and decimals go by their digits, so that 0.3 is the 0.3 that a user types."""
+    if pa.types.is_float16(values.type):
+        return np.asarray(values.to_numpy(zero_copy_only=False).astype(str), float)
+    if pa.types.is_float32(values.type) or pa.types.is_decimal(values.type):
+        values = values.cast(pa.string())
+    return np.asarray(values.cast(pa.float64(), safe=False))
+
+
+def _seconds(values: pa.Array) -> np.ndarray:
+    ticks = values.view(pa.int32() if values.type == pa.date32() else pa.int64()).cast(pa.float64(), safe=False)
+    unit: Any = "D" if values.type == pa.date32() else getattr(values.type, "unit", "ms")
+    return np.asarray(np.asarray(ticks) / (np.timedelta64(1, "s") / np.timedelta64(1, unit)))
+
+
+def _dates(values: pa.Array, name: str, intake: Intake) -> pa.Array:
+    # The last microseconds of the year 9999 round up to its end.
+    beyond = ((seconds := _seconds(values)) < _YEAR_1) | (seconds > _YEAR_10000)
+    intake.receipt.add("Dates outside the years 1 to 9999 became gaps", int(beyond.sum()), "cells", [name])
+    return (pc.if_else(beyond, None, values) if beyond.any() else values).cast(TIMESTAMP, safe=False)
+
+
+def as_text(values: pa.Array) -> pa.Array:
+    """Values of any type as trimmed, tidy cells."""
+    kind = values.type
+    if pa.types.is_dictionary(kind):
+        return as_text(values.dictionary).take(values.indices)
+    if pa.types.is_floating(kind):
+        return spell_numbers(pa.array(_numbers(values)))
+    if pa.types.is_time(kind):
+        return pc.replace_substring_regex(values.cast(pa.string()), r"\.0+$", "")
+    if pa.types.is_nested(kind) or "binary" in str(kind) or isinstance(kind, pa.BaseExtensionType):
+        values = spelled(values.to_pylist())
     text = values.cast(pa.string())
-    if pc.any(pc.match_substring_regex(text, r"[\pM\x{a0}\x{feff}\x{200b}\x00\x{1100}-\x{11ff}]")).as_py():
-        text = pa.array([cell and tidy(cell) for cell in text.to_pylist()], pa.string())
+    spelling = np.frombuffer(text.buffers()[2] or b"", np.int8)
+    # Only NUL and bytes beyond ASCII can need it.
+    if spelling.min(initial=1) <= 0:
+        untidy = pc.match_substring_regex(text, r"[\pM\x{a0}\x{feff}\x{200b}\x00\x{1100}-\x{11ff}]").fill_null(False)
+        text = pc.replace_with_mask(text, untidy, pa.array(map(tidy, text.filter(untidy).to_pylist()), pa.string()))
     return trimmed(text)
 
 
-def _spelled(value: object) -> str | None:
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    return None if value is None else str(value)
+def add_lists(lists: pa.Array, intake: Intake) -> None:
+    intake.add(pa.table({ITEMS if intake.layout == "baskets" else EVENTS: _clean_lists(lists)}))
 
 
-def clean_lists(lists: pa.Array, depth: int = 1) -> pa.ListArray:
+def _clean_lists(lists: pa.Array, depth: int = 1) -> pa.ListArray:
     """Lists of text, or lists of such lists, with no nulls and no empty event."""
     inner = lists.flatten()
     if depth and isinstance(inner.type, _LIST_TYPES):
-        inner = clean_lists(inner, depth - 1)
+        inner = _clean_lists(inner, depth - 1)
         kept = pc.greater(pc.list_value_length(inner), 0)
     else:
-        inner = _text(inner)
+        inner = as_text(inner)
         kept = inner.is_valid()
     kept_before = np.append(0, np.cumsum(kept.to_numpy(zero_copy_only=False))).astype(np.int32)
     offsets = np.append(0, np.cumsum(pc.list_value_length(lists).fill_null(0).to_numpy()))

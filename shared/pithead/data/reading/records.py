@@ -10,10 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from pithead.data.cells import tidy, trimmed
-from pithead.data.dataset import EVENTS, ITEMS
 from pithead.data.reading.lines import CELLS, Lines
 from pithead.data.reading.options import SKIP_BROKEN, ReadOptions
-from pithead.data.reading.parquet import clean_lists
+from pithead.data.reading.parquet import add_lists
 from pithead.data.reading.pieces import Intake, name_columns
 from pithead.data.reading.receipt import brief
 from pithead.data.reading.tables import take_lines
@@ -67,8 +66,7 @@ def take_json(text: Text, options: ReadOptions, intake: Intake) -> None:
             lists = [value.get(listed[0]) if listed and isinstance(value, dict) else value for _, value in batch]
             if index == 0:
                 intake.layout = "sequences" if _nests(lists) else "baskets"
-            name, depth = (ITEMS, 1) if intake.layout == "baskets" else (EVENTS, 2)
-            intake.add(pa.table({name: clean_lists(_lists(lists, depth))}))
+            add_lists(_lists(lists, 1 if intake.layout == "baskets" else 2), intake)
 
 
 def _as_rows(document: Any) -> list[Any]:

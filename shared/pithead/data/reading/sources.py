@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import IO, Any, Literal
+from urllib.parse import unquote
 
 from pithead.data.dataset import Note
 from pithead.data.reading.options import Limits, Source
@@ -22,6 +23,7 @@ from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
 
 Form = Literal["text", "parquet", "workbook", "zip"]
+Keys = tuple[tuple[str, str | None], ...]
 
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\x1f\x8b": gzip.open,
@@ -40,7 +42,7 @@ _OTHER_THINGS = {
     rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd|(?s:.){257}ustar": "an archive other than zip, gzip, bzip2 or xz",
     rb"(\xef\xbb\xbf)?\s*<(?i:!doctype|html|\?xml|table)": "a web page or XML",
 }
-_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_WORKBOOK_PART = re.compile(r"content\.xml|([^/]+/)?_rels/workbook\d*\.(xml|bin)\.rels", re.I)
 _NOT_DATA = re.compile(
     r"(^|[/\\])(readme|licen[cs]e|changelog)[^/\\]*$"
     r"|\.(md|pdf|names|docx?|rtf|pptx?|html?|png|jpe?g|gif|svg|crc|md5|sha\d*|py|r|ipynb|sql|ya?ml|url)$",
@@ -52,7 +54,10 @@ _ABOUT_DATA = re.compile(
     re.I,
 )
 _TABLE_SUFFIX = re.compile(r"\.(csv|tsv|xls[xb]?|ods|jsonl?|parquet|arff)$", re.I)
-_CLUTTER = re.compile(r"(^|[/\\])(__MACOSX\b|\.[^/\\.]|~\$|Thumbs\.db$|desktop\.ini$|_SUCCESS$)")
+MARKERS = ("_SUCCESS", "_metadata", "_common_metadata", "_started_", "_committed_")
+"""What Spark and its kin leave beside the parts of a table."""
+_CLUTTER = re.compile(rf"(^|[/\\])(__MACOSX\b|\.[^/\\.]|~\$|Thumbs\.db$|desktop\.ini$|({'|'.join(MARKERS)})\d*$)")
+_NO_KEY = ("", "__HIVE_DEFAULT_PARTITION__")
 _FREE_BYTES = 10**8
 
 FORMS_READ = "Pithead reads CSV and other delimited text, xlsx, Parquet, JSON Lines and ARFF."
@@ -68,6 +73,8 @@ class Member:
     inside: str | None = None
     allowance: int = 0
     """The bytes it may unpack to."""
+    keys: Keys = ()
+    """Columns that its folders' names give it, such as `region=North`."""
 
 
 class _Metered(io.RawIOBase):
@@ -126,7 +133,9 @@ def opened(space: Workspace, member: Member) -> Iterator[io.BufferedReader]:
 def members_of(space: Workspace, source: Source, limits: Limits) -> tuple[list[Member], tuple[Note, ...]]:
     size = space.storage.path(source.key).stat().st_size
     allowance = min(limits.unpacked_bytes, max(_FREE_BYTES, size * limits.packing_ratio))
-    member = _identified(space, Member(source.key, source.filename, allowance=allowance), limits)
+    member = _identified(
+        space, Member(source.key, source.filename, "text", None, allowance, _keys(source.filename)), limits
+    )
     if member.form != "zip":
         return [member], ()
     with _undamaged(), zipfile.ZipFile(space.storage.path(member.key)) as archive:
@@ -149,12 +158,18 @@ def members_of(space: Workspace, source: Source, limits: Limits) -> tuple[list[M
         # Files that are packed again inside share the archive's allowance.
         share = allowance * entry.file_size // total
         name = PurePosixPath(entry.filename).name
-        members.append(_identified(space, Member(member.key, name, "text", entry.filename, share), limits))
+        inner = Member(member.key, name, "text", entry.filename, share, member.keys + _keys(entry.filename))
+        members.append(_identified(space, inner, limits))
         if members[-1].form == "zip":
             raise InputError(f'The zip holds another zip, "{name}". Upload that one by itself.')
     receipt = Receipt()
     receipt.add("Files in the zip that hold no data were left out", len(others), "files", sorted(others))
     return members, receipt.notes
+
+
+def _keys(path: str) -> Keys:
+    pairs = re.findall(r"([^/\\=]+)=([^/\\]*)[/\\]", path)
+    return tuple((unquote(name), None if value in _NO_KEY else unquote(value)) for name, value in pairs)
 
 
 def _refuse_copies(names: list[str]) -> None:
@@ -184,7 +199,7 @@ def _identified(space: Workspace, member: Member, limits: Limits) -> Member:
             member = replace(member, key=_unpack(space, member, stream), inside=None)
     if form == "zip":
         with _undamaged(), zipfile.ZipFile(space.storage.path(member.key)) as archive:
-            if _WORKBOOK_PARTS & set(archive.namelist()):
+            if any(map(_WORKBOOK_PART.fullmatch, archive.namelist())):
                 form = "workbook"
                 if sum(entry.file_size for entry in archive.infolist()) > limits.workbook_bytes:
                     raise InputError(

@@ -43,7 +43,7 @@ def split_stretch(space: Workspace, stretch: Stretch, options: ReadOptions, limi
     intake = Intake(space, limits)
     with _blaming(member.name if several else None):
         if member.form == "parquet":
-            take_parquet(space.storage.path(member.key), groups, options, intake)
+            take_parquet(space.storage.path(member.key), groups, options, intake, member.keys)
         elif member.form == "workbook":
             take_workbook(space.storage.path(member.key), options, intake)
         else:

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from pithead.data.dataset import Column, Dataset
+from pithead.mining.patterns.baskets.list_cells import is_list
 from pithead.mining.patterns.baskets.shapes import Long
 
 _SERIAL = r"(s|id|no|nr|num|number|code|key|ref)?"
@@ -71,4 +72,6 @@ def repeats(data: Dataset, column: Column) -> bool:
 
 def separator_in(column: Column) -> str | None:
     common = [value for value, _ in column.histogram]
+    if any(map(is_list, common)):
+        return ","
     return next((mark for mark in "|;," if any(mark in value for value in common)), None)

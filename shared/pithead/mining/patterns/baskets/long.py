@@ -23,6 +23,7 @@ from pithead.mining.patterns.baskets.drafts import (
     merge_tallies,
 )
 from pithead.mining.patterns.baskets.item_names import count_namings, merge_namings
+from pithead.mining.patterns.baskets.list_cells import split_items
 from pithead.mining.patterns.baskets.shapes import Long
 from pithead.mining.patterns.baskets.shuffle import bucket_count, gather, scatter
 
@@ -65,7 +66,7 @@ def scatter_items(
     if columns.item_name:
         namings = count_namings(batch.column("item"), trimmed(rows.text(columns.item_name)).filter(sound))
     if columns.item_separator:
-        listed = pc.split_pattern(batch.column("item"), columns.item_separator)
+        listed = split_items(batch.column("item"), columns.item_separator)
         batch = batch.take(pc.list_parent_indices(listed)).set_column(1, "item", listed.flatten())
     return Scattered((scatter(space, batch, "basket", buckets),), notes, namings)
 

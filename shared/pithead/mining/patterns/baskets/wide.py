@@ -13,6 +13,7 @@ from pithead.engine.runner import step
 from pithead.engine.workspace import Workspace
 from pithead.mining.patterns.baskets.blocks import NO_DATE
 from pithead.mining.patterns.baskets.drafts import EXAMPLES, Draft, Tally, encoded
+from pithead.mining.patterns.baskets.list_cells import split_items
 from pithead.mining.patterns.baskets.shapes import Wide
 
 YES = ("true", "t", "yes", "y", "x", "✓")
@@ -50,7 +51,7 @@ def grouping_column(space: Workspace, partition: Partition, columns: list[str]) 
 def items_of(rows: Rows, shape: Wide) -> tuple[Array, Array, pa.Array, list[Note]]:
     """Each row's offset into the codes, the codes, the items they stand for, and what could not be read."""
     if shape.separator:
-        lists = pc.split_pattern(rows.text(shape.columns[0]).fill_null(""), shape.separator)
+        lists = split_items(rows.text(shape.columns[0]).fill_null(""), shape.separator)
         return lists.offsets.to_numpy(), *encoded(lists.values), []
     codes = np.empty((len(rows), len(shape.columns)), np.int32)
     items, notes, start = [], [], 0
