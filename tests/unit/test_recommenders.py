@@ -178,7 +178,7 @@ def test_the_latest_of_repeated_ratings_is_kept_and_all_is_counted(bench, conten
     result = bench.run("slope_one", bench.dataset(content, partition_rows=2))
     assert result.model.names.users.to_pylist() == ["007", "7"]
     assert result.model.predictor.ratings.values.tolist() == [latest, 4, 2]
-    assert [(note.count, note.examples) for note in result.receipt] == [
+    assert [(note.count, note.examples) for note in result.receipt[:-1]] == [
         (1, ("row 4",)),
         (1, ("row 5",)),
         (1, ("007, tea",)),
@@ -251,7 +251,7 @@ def test_a_user_is_told_what_and_why(bench, algorithm):
         {"code": [f"i{n}" for n in range(60)], "year": 1999, "name": [f"Film {n}" for n in range(60)]}
     )
     result = bench.run(algorithm, data, others={"titles": bench.dataset(titles, partition_rows=25)}, folds=0)
-    assert result.receipt[0].count == 1
+    assert result.receipt[1].count == 1
 
     def ask(lookup, text, result=result):
         return bench.look_up(algorithm, lookup, data, result, {}, **{lookup: text}).summary

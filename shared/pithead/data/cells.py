@@ -14,16 +14,22 @@ from pithead.data.dataset import DecimalMark
 from pithead.data.spellings import by_spelling
 from pithead.engine.arrays import Array, Bools, Floats, Ints
 
-_GAP_WORDS = (
-    *("NA", "N/A", "N.A.", "NaN", "NaT", "<NA>", "NULL", "(null)", "None", "nil", "missing", "unknown", "k.A."),
-    *("?", "-", "--", "–", "—", ".", "..", "...", "\\N", "", "Inf", "-Inf", "+Inf", "Infinity", "-Infinity"),
-    *("0000-00-00", "0000-00-00 00:00:00", "00.00.0000", "00/00/0000"),
+
+def _in_any_case(*words: str) -> tuple[str, ...]:
+    return tuple(sorted({case(word) for word in words for case in (str, str.lower, str.upper, str.capitalize)}))
+
+
+MISSING_MARKS = _in_any_case(
+    *("?", "N/A", "N.A.", "NaN", "NaT", "<NA>", "NULL", "(null)", "k.A.", "\\N"),
     *("#N/A", "#VALUE!", "#DIV/0!", "#REF!", "#NUM!", "#NAME?", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"),
-    *("#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#N/D", "#¡VALOR!", "#¡DIV/0!"),
+    *("#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#N/D", "#¡VALOR!", "#¡DIV/0!", "#N/B", "#Н/Д"),
 )
-_GAPS = pa.array(
-    [None, *sorted({case(word) for word in _GAP_WORDS for case in (str, str.lower, str.upper, str.capitalize)})]
+"""These never name a thing. The other gaps may, among words: `NA` is a region, and `None` a degree of pain."""
+_OTHER_GAPS = _in_any_case(
+    *("NA", "None", "nil", "missing", "unknown", "-", "--", "–", "—", ".", "..", "...", ""),
+    *("Inf", "-Inf", "+Inf", "Infinity", "-Infinity", "0000-00-00", "0000-00-00 00:00:00", "00.00.0000", "00/00/0000"),
 )
+_GAPS = pa.array([None, *MISSING_MARKS, *_OTHER_GAPS])
 
 _CURRENCY = (
     r"(?:(?:US|CA|AU|NZ|HK|[ACRS])?[$¢-¥֏؋৳฿៛\u20a0-\u20c0]"

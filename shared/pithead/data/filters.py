@@ -1,6 +1,7 @@
 """Row filters: a column, an operator and a value. The value is only ever compared, never run."""
 
 import operator
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -70,13 +71,18 @@ class Condition:
     def of(given: Filter, data: Dataset) -> "Condition":
         column = data.column(given.column, "filters")
         test = _OPPOSITES.get(given.operator, given.operator)
-        values = () if test == "missing" else _values(given, several=test == "in")
         kind = column.type if column.type in ("number", "date") and test not in ("contains", "starts_with") else "text"
+        listed = [] if test == "missing" else _listed(given, several=test == "in", numbers=kind == "number")
+        rows = Rows.from_records([{column.name: value} for value in listed], data.conventions)
+        values = tuple(rows.text(column.name).to_pylist())
         # Types are guesses, so text may be put in order too, as whatever the value is.
         for compares in ("number", "date") if kind == "text" and test in _ORDERS else (kind,):
             condition = Condition(column.name, given.operator, values, compares)
-            if compares == "text" or not np.isnan(condition._bounds()).any():
+            if compares == "text":
                 return condition
+            meant = rows.number(column.name) if compares == "number" else _microseconds(rows.date(column.name))
+            if not np.isnan(meant).any():
+                return condition if np.array_equal(meant, condition._bounds()) else condition._respelled(rows)
         needed = {"number": "a number", "date": "a date such as 2024-12-31", "text": "a number or a date"}[kind]
         raise InputError(f"The filter {condition.words} needs {needed} as its value.", "filters")
 
@@ -119,6 +125,13 @@ class Condition:
         passed: Bools = _ORDERS[test](values, self._bounds()[0]) if test in _ORDERS else np.isin(values, self._bounds())
         return passed
 
+    def _respelled(self, rows: Rows) -> "Condition":
+        """With values that mean the same whatever a file's decimal mark and date order."""
+        if self.compares == "number":
+            return replace(self, values=tuple(cells.spell_numbers(pa.array(rows.number(self.column))).to_pylist()))
+        times = zip(rows.date(self.column).to_pylist(), self.values, strict=True)
+        return replace(self, values=tuple(str(time if ":" in typed else time.date()) for time, typed in times))
+
     def _bounds(self) -> Array:
         text = pa.array(self.values, pa.string())
         return cells.parse_numbers(text) if self.compares == "number" else _microseconds(dates.parse_dates(text))
@@ -128,13 +141,15 @@ def _microseconds(dates: pa.Array) -> Array:
     return np.asarray(dates.cast(pa.int64()).cast(pa.float64(), safe=False))
 
 
-def _values(given: Filter, several: bool) -> tuple[str, ...]:
+def _listed(given: Filter, several: bool, numbers: bool) -> list[Any]:
     listed: list[Any] = given.value if isinstance(given.value, list) else [given.value]
     if several and isinstance(given.value, str):
-        listed = given.value.split(",")
-    text = Rows.from_records([{"value": value} for value in listed]).text("value").drop_null()
-    if not len(text):
+        # Numbers may hold commas of their own: `1,5; 2,5`.
+        listed = given.value.split(";" if numbers and ";" in given.value else ",")
+    text = Rows.from_records([{"value": value} for value in listed]).text("value")
+    listed = [value for value, cell in zip(listed, text, strict=True) if cell.is_valid]
+    if not listed:
         raise InputError(f'The filter on "{given.column}" needs a value. To find gaps, use "missing".', "filters")
-    if len(text) > 1 and not several:
+    if len(listed) > 1 and not several:
         raise InputError(f'The filter on "{given.column}" takes one value. For several, use "in".', "filters")
-    return tuple(text.to_pylist())
+    return listed

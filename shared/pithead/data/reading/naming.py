@@ -23,24 +23,24 @@ _DEADLINE = re.compile(
 _LETTERED_CODE = re.compile(r"[A-Z]+-?\d+[A-Z]*|\d+[A-Z]+")
 
 
-def _words(name: str) -> str:
+def words_of(name: str) -> str:
     spaced = re.sub(r"(?<=[a-z\d])(?=[A-Z])", " ", name)
     return " ".join(re.findall(r"[^\W_]+|#", spaced.lower()))
 
 
 def names_identifier(name: str) -> bool:
     """Such as `customer_id` or `InvoiceNo`."""
-    return bool(_IDENTIFIER.fullmatch(_words(name)))
+    return bool(_IDENTIFIER.fullmatch(words_of(name)))
 
 
 def names_code(name: str) -> bool:
     """Such as `zip` or `StockCode`: digits there are no amount."""
-    return bool(_CODE.fullmatch(_words(name)))
+    return bool(_CODE.fullmatch(words_of(name)))
 
 
 def names_row_label(name: str) -> bool:
     """Such as `customer` or `index`: an identifier if no value comes twice."""
-    return bool(_ROW_LABEL.fullmatch(_words(name)))
+    return bool(_ROW_LABEL.fullmatch(words_of(name)))
 
 
 def is_lettered_code(cell: str) -> bool:
@@ -49,13 +49,13 @@ def is_lettered_code(cell: str) -> bool:
 
 
 def names_date(name: str) -> bool:
-    return bool(_DATE.fullmatch(_words(name)))
+    return bool(_DATE.fullmatch(words_of(name)))
 
 
 def names_birth(name: str) -> bool:
-    return bool(_BIRTH.search(_words(name)))
+    return bool(_BIRTH.search(words_of(name)))
 
 
 def names_deadline(name: str) -> bool:
     """Such as `expiry` or `due_date`, which may lie decades ahead."""
-    return bool(_DEADLINE.search(_words(name)))
+    return bool(_DEADLINE.search(words_of(name)))

@@ -26,7 +26,9 @@ from pithead.errors import InputError
 MOST_CLASSES = 250
 MOST_NUMBERED_CLASSES = 50
 
-_BLANKS = ("?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
+# Nan and Nat are also names.
+_BLANKS = [mark for mark in cells.MISSING_MARKS if mark not in ("Nan", "Nat", "NAT", "nat")]
+_ANSWERS = {"yes", "no", "y", "n", "true", "false", "0", "1"}
 _CODE = re.compile(r"(?!(YES|NO|TRUE|FALSE|MALE)$)[A-Z0-9]{2,5}")
 _LIKELY_NAME = re.compile(r"^(y|is .*|has .*)$|\b(class|label|target|outcome|churn|diagnosis|species|survived|fraud)")
 
@@ -52,7 +54,9 @@ class Target:
 
 
 def check_target(data: Dataset, name: str) -> None:
-    if reason := _unfit(data.column(name, "target"), data.rows):
+    column = data.column(name, "target")
+    # One number may be two labels, as 1.1 and 1.10 are. Counting the labels will tell.
+    if (column.type, column.distinct) != ("number", 1) and (reason := _unfit(column, data.rows)):
         raise InputError(reason, "target")
 
 
@@ -79,15 +83,16 @@ def suggest_target(data: Dataset) -> dict[str, Any]:
 
 def find_classes(runner: Runner, data: Dataset, name: str, screen: Screen) -> tuple[Target, Dataset, list[Note]]:
     """The target, and a view of the rows that have a class and pass the screen."""
-    found, view, notes = _census(runner, data, name, screen, ["?"])
+    found, view, notes = _census(runner, data, name, screen, _BLANKS)
     if blanks := _blanks_among(found):
-        found, view, notes = _census(runner, data, name, screen, ["?", *blanks])
-    # In a column of numbers, 1 and 1.0 are one class, named by its more frequent spelling.
+        found, view, notes = _census(runner, data, name, screen, [*_BLANKS, *blanks])
+    # In a column of numbers, 1 and 1.0 are one class, named by its more frequent spelling. 1.1 and 1.10 are two.
     numbers = data.column(name).type == "number"
-    meanings: dict[Any, list[str]] = {}
+    meanings: dict[tuple[float, str], list[str]] = {}
     for text, meaning in _meanings(found.ranked()).items():
-        meanings.setdefault(meaning if numbers else text, []).append(text)
-    order = sorted(meanings, key=lambda meaning: (isinstance(meaning, str), meaning))
+        number = meaning if numbers and isinstance(meaning, float) else math.inf
+        meanings.setdefault((number, "" if number.is_integer() else text), []).append(text)
+    order = sorted(meanings)
     if len(order) < 2:
         raise InputError(_single_class(name, [texts[0] for texts in meanings.values()]), "target")
     if len(order) > MOST_CLASSES:
@@ -103,10 +108,13 @@ def match_classes(runner: Runner, data: Dataset, target: Target, screen: Screen)
 
     Labels that match none become further classes, which no model predicts.
     """
-    found, view, notes = _census(runner, data, target.name, screen, [b for b in _BLANKS if b not in target.spellings])
+    blanks = [blank for blank in (*_BLANKS, "NA", "None") if blank not in target.spellings]
+    found, view, notes = _census(runner, data, target.name, screen, blanks)
     known = _meanings(list(target.classes))
     shared = Counter(known.values())
-    by_meaning = {meaning: label for label, meaning in enumerate(known.values()) if shared[meaning] == 1}
+    # Beside 1.1, 1.10 is another label.
+    taken = {meaning for text, meaning in known.items() if text in found.counts and _is_fraction(meaning)}
+    by_meaning = {m: label for label, m in enumerate(known.values()) if shared[m] == 1 and m not in taken}
     classes, spellings = list(target.classes), {}
     for text, meaning in _meanings(found.ranked()).items():
         label = target.spellings.get(text, by_meaning.get(meaning))
@@ -150,19 +158,26 @@ def _census(
 
 
 def _blanks_among(found: Tally) -> list[str]:
-    """NA beside EU is a region. Beside more frequent words, such as male and female, it is a gap."""
-    others = {text: count for text, count in found.counts.items() if text not in _BLANKS}
-    if any(_CODE.fullmatch(text) for text in others):
-        return []
-    return [text for text in _BLANKS if 0 < found.counts.get(text, 0) < min(others.values(), default=0)]
+    """NA beside EU is a region, and None beside mild a degree. Beside yes and no, both are gaps."""
+    others = found.counts.keys() - {"NA", "None"}
+    gaps = {
+        "NA": not any(_CODE.fullmatch(text) for text in others),
+        "None": len(others) > 1 and {text.lower() for text in others} <= _ANSWERS,
+    }
+    return [text for text, is_gap in gaps.items() if is_gap and text in found.counts]
 
 
 def _meanings(texts: list[str]) -> dict[str, float | str]:
-    numbers = cells.parse_numbers(pa.array(texts, pa.string())).tolist()
+    read = cells.read_numbers(pa.array(texts, pa.string()))
+    numbers = np.where(read.bounded, np.nan, read.settled(None)).tolist()
     return {
         text: text.strip().removesuffix(".").casefold() if math.isnan(number) else number
         for text, number in zip(texts, numbers, strict=True)
     }
+
+
+def _is_fraction(meaning: float | str) -> bool:
+    return isinstance(meaning, float) and not meaning.is_integer()
 
 
 def _unfit(column: Column, rows: int) -> str | None:

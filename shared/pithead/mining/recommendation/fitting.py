@@ -15,7 +15,7 @@ from pithead.mining.recommendation.evaluation import cross_validate
 from pithead.mining.recommendation.loading import load_ratings, load_titles
 from pithead.mining.recommendation.lookups import LOOKUPS, TO_ITEM, TO_USER
 from pithead.mining.recommendation.model import Recommender
-from pithead.mining.recommendation.parameters import RatingColumns, RatingParams
+from pithead.mining.recommendation.parameters import RatingParams
 from pithead.mining.recommendation.ranking import candidates_of, rank, users_a_round
 from pithead.mining.results import Table, stored_table
 
@@ -27,10 +27,11 @@ def recommender(name: str, title: str, when: str, citation: str, params: type[Ra
 
 def fit(task: Task[RatingParams]) -> Result:
     runner, params = task.runner, task.params
-    columns = RatingColumns.of(task.data, params)
     parameters.check_size(task.data.rows)
     with runner.stage("Reading ratings", 0, 0.05):
+        columns, guessed = parameters.find_columns(runner, task.data, params)
         ratings, names, receipt = load_ratings(runner, task.data, columns)
+        receipt.append(guessed)
         if params.titles:
             titles = load_titles(runner, task.others["titles"], params, columns.item, names.items)
             names = replace(names, titles=titles)

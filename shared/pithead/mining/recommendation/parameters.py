@@ -1,31 +1,26 @@
 """The parameters that every recommender takes, and which columns they mean when none are named."""
 
-import re
 from abc import abstractmethod
 from typing import Any, ClassVar, Literal
 
 from pydantic import field_validator
 
-from pithead.data.dataset import Dataset
+from pithead.data.dataset import Dataset, Note
 from pithead.engine.codec import record
 from pithead.engine.options import option
 from pithead.engine.runner import Runner
 from pithead.errors import InputError
 from pithead.mining.contract import Params
+from pithead.mining.recommendation.guessing import USUAL_NAMES, choose_columns, guess_columns
 from pithead.mining.recommendation.predictor import Predictor
 from pithead.mining.recommendation.ratings import Ratings
+from pithead.mining.roles import GUESSED
 
 MOST_RATINGS = 25_000_000
 MOST_COMPARISONS = 2 * 10**10
 SMALL = 500_000
 """Up to this many ratings, a whole fit is one step."""
 
-_USUAL_NAMES = {
-    "rating": "rating|score|stars?|grade",
-    "user": "user|customer|member|person|reviewer|reader|client|account",
-    "item": "item|product|movie|film|book|song|artist|band|game|sku|isbn|asin|title",
-    "time": "timestamp|time|date|datetime|at|when",
-}
 _IDS = ["identifier", "category"]
 
 
@@ -102,8 +97,7 @@ class RatingColumns:
     time_is_date: bool
 
     @staticmethod
-    def of(data: Dataset, params: RatingParams) -> "RatingColumns":
-        names = _guess(data, {role: name for role in _USUAL_NAMES if (name := getattr(params, role))})
+    def of(data: Dataset, names: dict[str, str]) -> "RatingColumns":
         for role in ("user", "item", "rating"):
             if role not in names:
                 raise InputError(f"Choose the {role} column. The columns are: {', '.join(data.names[:12])}.", role)
@@ -114,12 +108,24 @@ class RatingColumns:
         return RatingColumns(names["user"], names["item"], names["rating"], time, is_date)
 
 
+def find_columns(runner: Runner, data: Dataset, params: RatingParams) -> tuple[RatingColumns, Note]:
+    """With a note on those that were guessed."""
+    given = _given(params)
+    names = choose_columns(runner, data, given)
+    guessed = tuple(f"{role}: {name}" for role, name in names.items() if role not in given)
+    return RatingColumns.of(data, names), Note(GUESSED, len(guessed), "columns", guessed)
+
+
+def _given(params: RatingParams) -> dict[str, str]:
+    return {role: name for role in USUAL_NAMES if (name := getattr(params, role))}
+
+
 def suggest(data: Dataset) -> dict[str, Any]:
-    return dict(_guess(data, {}))
+    return dict(guess_columns(data, {}))
 
 
 def check(data: Dataset, params: RatingParams) -> None:
-    columns = RatingColumns.of(data, params)
+    columns = RatingColumns.of(data, guess_columns(data, _given(params)))
     if params.filters:
         # The limits apply to the rows that pass, which only the fit can count.
         return
@@ -145,20 +151,3 @@ def check_comparisons(comparisons: float, params: RatingParams) -> None:
             f"{MOST_COMPARISONS:,}. Use matrix factorization (als), which copes with this size.",
             "algorithm",
         )
-
-
-def _guess(data: Dataset, given: dict[str, str]) -> dict[str, str]:
-    names = dict(given)
-    for role, usual in _USUAL_NAMES.items():
-        pattern = re.compile(rf"(.*_)?({usual})_?(id|no|code|name)?")
-        free = [column for column in data.columns if column.name not in names.values()]
-        fitting = [column for column in free if pattern.fullmatch(re.sub(r"\W+", "_", column.name.lower()))]
-        if role == "time":
-            dates = [column for column in free if column.type == "date"]
-            fitting = [column for column in fitting if column.type not in ("category", "text")] or dates
-        if fitting:
-            names.setdefault(role, fitting[0].name)
-    if not data.header and len(data.names) in (3, 4):
-        by_place = dict(zip(("user", "item", "rating"), data.names, strict=False))
-        names = {role: name for role, name in by_place.items() if name not in names.values()} | names
-    return names

@@ -9,10 +9,11 @@ from pithead.data.reading.naming import names_code, names_identifier
 from pithead.data.reading.receipt import brief
 from pithead.engine.runner import Runner
 from pithead.errors import InputError
-from pithead.mining.patterns.baskets.guessing import BASKET, WHO, guess_long, named, repeats, separator_in
+from pithead.mining.patterns.baskets.guessing import BASKET, WHO, guess_long, named, separator_in
 from pithead.mining.patterns.baskets.params import BasketParams, choosing
 from pithead.mining.patterns.baskets.shapes import Lists, Long, Shape, Wide
 from pithead.mining.patterns.baskets.wide import NO, YES, absent_share, grouping_column
+from pithead.mining.roles import GUESSED, repeats
 
 _LONG_ONLY = ("basket", "item", "quantity", "item_name", "item_separator")
 _LEAST_ABSENT = 0.2
@@ -32,7 +33,7 @@ def find_shape(
     if isinstance(shape, Long):
         guessed = [name for name in _LONG_ONLY[:4] if getattr(shape, name) != getattr(params, name)]
         examples = tuple(f"{name}: {getattr(shape, name)}" for name in guessed)
-        return shape, (Note("Chosen by their names", len(guessed), "columns", examples),)
+        return shape, (Note(GUESSED, len(guessed), "columns", examples),)
 
     if shape.form == "one_hot" and params.baskets_from is None and not _has_absences(runner, data, shape):
         shape = replace(shape, form="attributes")
@@ -115,12 +116,13 @@ def _long(data: Dataset, params: BasketParams) -> Long:
 def _item_columns(data: Dataset, params: BasketParams, as_lines: bool) -> list[Column]:
     if params.columns:
         return [column for column in data.columns if column.name in params.columns]
+    unnumbered = list(data.columns[_starts_with_row_numbers(data) :])
     if as_lines and not data.header:
-        return list(data.columns)
+        return unnumbered
     if _are_slots(slots := [column for column in data.columns if _slot_stem(column)]) or as_lines:
-        rest = [column for column in data.columns if column.type != "date" and not named([column], BASKET + WHO)]
+        rest = [column for column in unnumbered if column.type != "date" and not named([column], BASKET + WHO)]
         return slots if _are_slots(slots) else rest
-    columns = [column for column in data.columns if column.type in ("number", "category")]
+    columns = [column for column in unnumbered if column.type in ("number", "category")]
     labels = [column for column in columns if _labels_rows(data, column) or not _is_flag(column)]
     if len(labels) == 1 and _labels_rows(data, labels[0]):
         columns.remove(labels[0])
@@ -128,6 +130,15 @@ def _item_columns(data: Dataset, params: BasketParams, as_lines: bool) -> list[C
         _refuse_if_long(data, columns)
         raise InputError("Every column is an identifier, a date or free text. Choose the ones to use.", "columns")
     return columns
+
+
+def _starts_with_row_numbers(data: Dataset) -> bool:
+    """Whether the first column counts the rows, as its type says, or as 1, 2, 3 does before words."""
+    first, *rest = data.columns
+    if first.minimum is None or first.type == "date" or first.gaps or first.distinct < 3 or repeats(data, first):
+        return False
+    counts_up = first.minimum in (0, 1) and first.maximum == first.minimum + first.distinct - 1
+    return bool(rest) and (first.type == "identifier" or (counts_up and all(c.minimum is None for c in rest)))
 
 
 def _labels_rows(data: Dataset, column: Column) -> bool:

@@ -1,13 +1,15 @@
-"""The likely columns of a long table, from their names and their numbers of distinct values."""
+"""The likely columns of a long table, from their names and what their descriptions tell of their values."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from pithead.data.dataset import Column, Dataset
 from pithead.mining.patterns.baskets.list_cells import is_list
 from pithead.mining.patterns.baskets.shapes import Long
+from pithead.mining.roles import dates_of_events, repeats
 
 _SERIAL = r"(s|id|no|nr|num|number|code|key|ref)?"
 _PRODUCT = r"(stock|product|prod|item|article|goods|material|part)"
@@ -36,9 +38,8 @@ def guess_long(data: Dataset) -> Long | None:
     if data.layout != "table" or not data.header:
         return None
     undated = [column for column in data.columns if column.type != "date"]
-    item = named(undated, ITEM)
-    basket = named(undated, BASKET) or named(undated, WHO)
-    if item is None or basket is None:
+    basket = named(undated, BASKET, partial(repeats, data)) or named(undated, WHO, partial(repeats, data))
+    if basket is None or (item := guess_item(data, basket, ITEM)) is None:
         return None
     if not repeats(data, basket):
         separator = separator_in(item)
@@ -46,28 +47,45 @@ def guess_long(data: Dataset) -> Long | None:
     return with_details(data, basket, item)
 
 
+def guess_item(data: Dataset, basket: Column, spellings: Iterable[str]) -> Column | None:
+    """Items recur, so a number for each line of the file, or of a basket, is the last choice."""
+
+    def recurs(column: Column) -> bool:
+        first, count = column.histogram[0] if column.histogram else ("", 0)
+        counts_lines = count == basket.distinct and re.fullmatch("0*(0|1|10)", first)
+        return column.distinct > 1 and repeats(data, column) and not counts_lines
+
+    return named(
+        [column for column in data.columns if column.type != "date" and column is not basket], spellings, recurs
+    )
+
+
 def with_details(data: Dataset, basket: Column, item: Column) -> Long:
     """Adds the columns of quantities and of names, if there seem to be any."""
     rest = [column for column in data.columns if column is not item]
     quantity = named([column for column in rest if column.type == "number"], _QUANTITY)
-    name = named([column for column in rest if column.type not in ("number", "date")], _NAME)
+    # With far fewer or far more values than there are items, a column names something else.
+    about_as_many = [column for column in rest if item.distinct / 3 <= column.distinct <= item.distinct * 3]
+    name = named([column for column in about_as_many if column.type not in ("number", "date")], _NAME)
     return Long(basket.name, item.name, quantity.name if quantity else None, name.name if name else None)
 
 
 def guess_date(data: Dataset) -> str | None:
-    return next((column.name for column in data.columns if column.type == "date"), None)
+    return next(iter(dates_of_events(column for column in data.columns if column.type == "date")), None)
 
 
-def named(columns: Iterable[Column], spellings: Iterable[str]) -> Column | None:
+def named(
+    columns: Iterable[Column], spellings: Iterable[str], suits: Callable[[Column], bool] = lambda column: True
+) -> Column | None:
+    """Of the columns with such a name, one whose values suit; then by the surest spelling, then the finest."""
     bare = [(re.sub(r"[\W_]", "", column.name.lower()), column) for column in columns]
-    return next((column for spelling in spellings for name, column in bare if re.fullmatch(spelling, name)), None)
-
-
-def repeats(data: Dataset, column: Column) -> bool:
-    """Whether more than a few rows share their value with another."""
-    # After a filter the rows are fewer, but the description is still the whole column's.
-    commonest = [count for _, count in column.histogram if column.type not in ("number", "date")]
-    return column.distinct < 0.9 * (data.rows - column.gaps) or sum(commonest) >= 2 * len(commonest) > 0
+    found = [
+        ((not suits(column), rank, -column.distinct, column.type != "identifier"), column)
+        for rank, spelling in enumerate(spellings)
+        for name, column in bare
+        if re.fullmatch(spelling, name)
+    ]
+    return min(found, key=lambda ranked: ranked[0])[1] if found else None
 
 
 def separator_in(column: Column) -> str | None:

@@ -16,8 +16,17 @@ from pithead.mining.patterns.baskets.drafts import EXAMPLES, Draft, Tally, encod
 from pithead.mining.patterns.baskets.list_cells import split_items
 from pithead.mining.patterns.baskets.shapes import Wide
 
-YES = ("true", "t", "yes", "y", "x", "✓")
-NO = ("false", "f", "no", "n", "-", "?")
+# Spreadsheets save truth values in their own language.
+YES = (
+    *("true", "t", "yes", "y", "x", "✓", "ja", "oui", "sí", "sì", "si", "sim", "tak", "да", "是"),
+    *("wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "sant", "sand", "sann", "tosi", "prawda", "pravda"),
+    *("igaz", "adevărat", "doğru", "истина", "істина"),
+)
+NO = (
+    *("false", "f", "no", "n", "-", "?", "nein", "non", "nee", "nej", "nei", "não", "nie", "нет", "否"),
+    *("falsch", "faux", "falso", "onwaar", "falskt", "falsk", "usann", "epätosi", "fałsz", "nepravda"),
+    *("hamis", "fals", "yanlış", "yanliş", "ложь", "хибність"),
+)
 
 
 @step

@@ -10,8 +10,9 @@ from pithead.data.dates import parse_times_of_day
 from pithead.engine.options import option
 from pithead.errors import InputError
 from pithead.mining.contract import Params
-from pithead.mining.patterns.baskets.guessing import BASKET, ITEM, WHO, guess_date, named, repeats, with_details
+from pithead.mining.patterns.baskets.guessing import BASKET, ITEM, WHO, guess_date, guess_item, named, with_details
 from pithead.mining.patterns.itemsets import ThresholdParams
+from pithead.mining.roles import repeats
 
 Span = Literal["moment", "hour", "day", "week", "month"]
 TimeKind = Literal["date", "time of day", "number"]
@@ -95,8 +96,7 @@ def guess_log(data: Dataset) -> dict[str, Any]:
         return {}
     undated = [column for column in data.columns if column.type != "date"]
     who = named([column for column in undated if repeats(data, column)], _SEQUENCE + WHO + BASKET)
-    what = named(undated, ITEM + _WHAT)
-    if who is None or what is None:
+    if who is None or (what := guess_item(data, who, ITEM + _WHAT)) is None:
         return {}
     ordered = [column for column in undated if column.type == "number" or time_kind(column) == "time of day"]
     when = named([column for column in ordered if column is not what], _WHEN)
