@@ -10,11 +10,11 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import xxhash
 
 from pithead.data.dataset import Column, Partition
 from pithead.data.dates import TIMESTAMP, spell_dates
 from pithead.data.rows import Rows
+from pithead.data.strings import bytes_of, counts_of
 from pithead.engine.arrays import Array, Floats, Ints
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
@@ -39,9 +39,15 @@ class Summary:
 
 
 def profiled(runner: Runner, partitions: Sequence[Partition], columns: Sequence[Column]) -> tuple[Column, ...]:
-    capacity = min(max(2**17 // len(columns), 2**9), 2**15)
-    summaries = runner.fold(summarize, _merge_summaries, partitions, list(columns), capacity)
+    summaries = runner.fold(summarize, _merge_each, partitions, list(columns))
     runner.advance(0.6)
+    return described(runner, partitions, columns, summaries)
+
+
+def described(
+    runner: Runner, partitions: Sequence[Partition], columns: Sequence[Column], summaries: Sequence[Summary]
+) -> tuple[Column, ...]:
+    """The second round, which counts the bars that the summaries call for."""
     bars = [_bars(column, summary) for column, summary in zip(columns, summaries, strict=True)]
     counts = runner.fold(count_bars, _add_counts, partitions, list(columns), bars)
     return tuple(map(_described, columns, summaries, bars, counts))
@@ -52,79 +58,96 @@ def _is_measured(column: Column) -> bool:
 
 
 def _measures(rows: Rows, column: Column) -> Floats:
-    """Sorted numbers, or seconds since 1970, without the gaps."""
+    """Numbers, or seconds since 1970, with NaN for a gap."""
     if column.type == "date":
-        return np.sort(rows.date(column.name).drop_null().cast(pa.int64()).to_numpy() / 1e6)
-    values = np.sort(rows.number(column.name))
-    return values[: np.searchsorted(values, np.nan)]
+        seconds: Floats = rows.date(column.name).cast(pa.int64()).to_numpy(zero_copy_only=False) / 1e6
+        return seconds
+    return rows.number(column.name)
 
 
-def _labels(rows: Rows, column: Column) -> pa.Array:
+def _labels(rows: Rows, column: Column) -> pa.DictionaryArray:
     """A column's cells, or the items in its lists."""
     if column.name not in rows.typed or not pa.types.is_list((values := rows.lists(column.name)).type):
-        return rows.text(column.name)
+        return rows.encoded(column.name)
     while pa.types.is_list(values.type):
         values = values.flatten()
-    return values
-
-
-def _tally(labels: pa.Array) -> tuple[pa.Array, Ints]:
-    tally = pc.value_counts(labels.drop_null())
-    return tally.field("values").cast(pa.string()), tally.field("counts").to_numpy()
+    return values.dictionary_encode()
 
 
 @step
-def summarize(space: Workspace, partition: Partition, columns: list[Column], capacity: int) -> list[Summary]:
+def summarize(space: Workspace, partition: Partition, columns: list[Column]) -> list[Summary]:
     rows = Rows.of(space, partition, once=True)
-    return [
-        _summarize_measures(_measures(rows, column), len(rows), capacity)
-        if _is_measured(column)
-        else _summarize_labels(_labels(rows, column), capacity)
-        for column in columns
-    ]
+    return [summary_of(rows, column, len(columns)) for column in columns]
 
 
-def _summarize_measures(values: Floats, rows: int, capacity: int) -> Summary:
-    # Adding zero makes the two zeros one value. The rest is SplitMix64's mixing.
-    hashes = (values + 0.0).view(np.uint64)
-    for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)]:
-        hashes ^= hashes >> np.uint64(shift)
-        hashes *= np.uint64(factor)
-    summary = Summary(rows - len(values), _smallest(hashes, capacity), capacity)
-    if not len(values):
-        return summary
-    return replace(summary, low=float(values[0]), high=float(values[-1]), whole=bool((values == values.round()).all()))
+def summary_of(rows: Rows, column: Column, width: int) -> Summary:
+    """`width` columns share the room for hashes."""
+    capacity = min(max(2**17 // width, 2**9), 2**15)
+    if _is_measured(column):
+        return _summarize_measures(_measures(rows, column), capacity)
+    return _summarize_labels(_labels(rows, column), capacity)
 
 
-def _summarize_labels(labels: pa.Array, capacity: int) -> Summary:
-    values, counts = _tally(labels)
-    hashes = np.fromiter(map(xxhash.xxh3_64_intdigest, values.cast(pa.binary()).to_pylist()), np.uint64, len(values))
-    top = np.argsort(-counts, kind="stable")[:_CANDIDATES]
-    shown = pc.utf8_slice_codeunits(values.take(top), 0, _LABEL_LENGTH).to_pylist()
+def _summarize_measures(values: Floats, capacity: int) -> Summary:
+    gaps = int(np.count_nonzero(absent := np.isnan(values)))
+    values = values[~absent] if gaps else values
+    # Adding zero makes the two zeros one value.
+    hashes = _smallest(_mixed((values + 0.0).view(np.uint64)), capacity)
+    low, high = float(values.min(initial=math.inf)), float(values.max(initial=-math.inf))
+    whole = all((part == np.floor(part)).all() for part in (values[:100], values))
+    return Summary(gaps, hashes, capacity, low, high, whole)
+
+
+def _summarize_labels(labels: pa.DictionaryArray, capacity: int) -> Summary:
+    from pithead.data.text_kernels import hash_cells
+
+    counts = counts_of(labels)
+    hashes = _mixed(hash_cells(*bytes_of(labels.dictionary))[counts > 0])
+    top = np.argsort(-counts, kind="stable")[: min(_CANDIDATES, len(hashes))]
+    shown = pc.utf8_slice_codeunits(labels.dictionary.take(top), 0, _LABEL_LENGTH).to_pylist()
     frequent = tuple(zip(shown, counts[top].tolist(), strict=True))
     return Summary(labels.null_count, _smallest(hashes, capacity), capacity, frequent=frequent)
 
 
+def _mixed(hashes: Array) -> Array:
+    """SplitMix64's mixing, in place. Only the order of the results matters, so its last shift is left out."""
+    for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)]:
+        hashes ^= hashes >> np.uint64(shift)
+        hashes *= np.uint64(factor)
+    return hashes
+
+
 def _smallest(hashes: Array, capacity: int) -> Array:
+    if len(hashes) > 4 * capacity:
+        # If most values differ, the smallest lie in a part that is far quicker to sort.
+        small = _distinct(hashes.compress(hashes < np.uint64(2**64 // len(hashes) * 3 * capacity // 2)))
+        if len(small) > capacity:
+            return small[: capacity + 1].copy()
+    return _distinct(hashes)[: capacity + 1].copy()
+
+
+def _distinct(hashes: Array) -> Array:
     hashes = np.sort(hashes)
     first = np.ones(len(hashes), bool)
     first[1:] = hashes[1:] != hashes[:-1]
-    return hashes[first][: capacity + 1].copy()
+    return hashes[first]
 
 
-def _merge_summaries(first: list[Summary], second: list[Summary]) -> list[Summary]:
-    return [
-        Summary(
-            one.gaps + other.gaps,
-            _smallest(np.concatenate([one.hashes, other.hashes]), one.capacity),
-            one.capacity,
-            min(one.low, other.low),
-            max(one.high, other.high),
-            one.whole and other.whole,
-            tuple((Counter(dict(one.frequent)) + Counter(dict(other.frequent))).most_common(_CANDIDATES)),
-        )
-        for one, other in zip(first, second, strict=True)
-    ]
+def merge_summaries(one: Summary, other: Summary) -> Summary:
+    capacity = min(one.capacity, other.capacity)
+    return Summary(
+        one.gaps + other.gaps,
+        _smallest(np.concatenate([one.hashes, other.hashes]), capacity),
+        capacity,
+        min(one.low, other.low),
+        max(one.high, other.high),
+        one.whole and other.whole,
+        tuple((Counter(dict(one.frequent)) + Counter(dict(other.frequent))).most_common(_CANDIDATES)),
+    )
+
+
+def _merge_each(first: list[Summary], second: list[Summary]) -> list[Summary]:
+    return list(map(merge_summaries, first, second))
 
 
 def _bars(column: Column, summary: Summary) -> Floats | list[str]:
@@ -155,12 +178,16 @@ def count_bars(
     counted: list[Ints] = []
     for column, wanted in zip(columns, bars, strict=True):
         if isinstance(wanted, list):
-            values, counts = _tally(_labels(rows, column))
-            at = pc.index_in(pc.utf8_slice_codeunits(values, 0, _LABEL_LENGTH), pa.array(wanted, pa.string()))
-            counted.append(np.bincount(at.fill_null(-1).to_numpy() + 1, counts, len(wanted) + 1)[1:].astype(np.int64))
+            labels = _labels(rows, column)
+            values = labels.dictionary
+            if np.diff(bytes_of(values)[0]).max(initial=0) > _LABEL_LENGTH:
+                values = pc.utf8_slice_codeunits(values, 0, _LABEL_LENGTH)
+            at = pc.index_in(values, pa.array(wanted, pa.string())).fill_null(-1).to_numpy()
+            counted.append(np.bincount(at + 1, counts_of(labels), len(wanted) + 1)[1:].astype(np.int64))
         else:
             measures = _measures(rows, column)
-            counted.append(np.diff(np.searchsorted(measures, wanted[:-1]), append=len(measures)))
+            reaching = [int(np.count_nonzero(measures >= edge)) for edge in wanted[:-1]]
+            counted.append(np.array([low - high for low, high in pairwise([*reaching, 0])], np.int64))
     return counted
 
 

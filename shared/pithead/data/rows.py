@@ -1,7 +1,8 @@
 """Rows in memory, each column read when it is asked for and as the type it is asked for.
 
-A partition's columns are spread over a few files. An `.arrow` file holds numbers (float64, NaN for a gap), dates
-(microseconds) and lists, uncompressed so that it can be mapped. A `.parquet` file holds cells as typed.
+A partition's columns are spread over a few Arrow files, uncompressed so that they can be mapped. Numbers are float64
+with NaN for a gap, and dates are microseconds. Text is stored as codes into its distinct values. A number's text is
+stored only where the number does not print back the same, as with `1.10`. Format 1 kept all text in a Parquet file.
 """
 
 import json
@@ -12,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from pithead.data import cells, dates
@@ -40,7 +42,9 @@ class Rows:
             path = space.storage.path(key)
             if key.endswith(".arrow"):
                 batch = _map_batch(str(path)) if once else space.cached(key, partial(_map_batch, str(path)))
-                typed |= {name: partial(_take, partial(batch.column, name), kept) for name in batch.schema.names}
+                for at, column in enumerate(batch.schema):
+                    loaders = as_typed if is_text(column.type) else typed
+                    loaders[column.name] = partial(_take, partial(batch.column, at), kept)
             else:
                 names = space.cached(key, partial(_column_names, str(path)))
                 texts = _Texts(space, key, len(names))
@@ -72,12 +76,20 @@ class Rows:
 
     def text(self, name: str) -> pa.Array:
         """Strings as typed in the file; null for an empty cell, and throughout if there is no such column."""
-        if name in self.as_typed:
-            return self.as_typed[name]()
-        values = self.typed[name]() if name in self.typed else None
+        text = self.as_typed[name]() if name in self.as_typed else pa.nulls(len(self), pa.string())
+        if pa.types.is_dictionary(text.type):
+            return text.dictionary_decode()
+        values = self.typed[name]() if text.null_count and name in self.typed else None
         if values is None or pa.types.is_list(values.type):
-            return pa.nulls(len(self), pa.string())
-        return cells.spell_numbers(values) if pa.types.is_floating(values.type) else dates.spell_dates(values)
+            return text
+        spell = cells.spell_numbers if pa.types.is_floating(values.type) else dates.spell_dates
+        return pc.coalesce(text, spell(values))
+
+    def encoded(self, name: str) -> pa.DictionaryArray:
+        """`text` as int32 codes into distinct values. In a view, some of those values may be in no row."""
+        if name in self.as_typed and pa.types.is_dictionary((codes := self.as_typed[name]()).type):
+            return pa.DictionaryArray.from_arrays(codes.indices.cast(pa.int32()), codes.dictionary, safe=False)
+        return self.text(name).dictionary_encode()
 
     def number(self, name: str) -> Floats:
         """NaN for a gap or a cell that is no number. The array may be read-only."""
@@ -97,18 +109,41 @@ class Rows:
         return self.typed[name]()
 
 
+def is_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_dictionary(kind))
+
+
 def write_partition(space: Workspace, typed: pa.Table, as_typed: pa.Table) -> tuple[str, ...]:
     """Stores one partition's columns, and returns its `files`. Either table may have no columns."""
-    files = []
-    if typed.num_columns:
-        batch = pa.record_batch([column.combine_chunks() for column in typed.columns], schema=typed.schema)
-        sink = pa.BufferOutputStream()
-        with pa.ipc.new_file(sink, batch.schema) as writer:
-            writer.write_batch(batch)
-        files.append(space.keep_bytes(".arrow", sink.getvalue()))
-    if as_typed.num_columns:
-        files.append(space.write_part(as_typed).key)
-    return tuple(files)
+    numbers = {column.name for column in typed.schema if pa.types.is_floating(column.type)}
+    columns = [_whole(column) for column in typed.columns] + [
+        _whole(column) if name in numbers else _narrow_codes(_whole(column))
+        for name, column in zip(as_typed.column_names, as_typed.columns, strict=True)
+    ]
+    if not columns:
+        return ()
+    batch = pa.record_batch(columns, names=typed.column_names + as_typed.column_names)
+    sink = _Buffers()
+    with pa.ipc.new_file(sink, batch.schema) as writer:
+        writer.write_batch(batch)
+    return (space.keep_bytes(".arrow", *sink),)
+
+
+class _Buffers(list[Any]):
+    """A file that keeps what is written to it, uncopied."""
+
+    closed = False
+    write = list.append
+
+
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _narrow_codes(text: pa.Array) -> pa.DictionaryArray:
+    codes = text if pa.types.is_dictionary(text.type) else text.dictionary_encode()
+    width = pa.from_numpy_dtype(np.min_scalar_type(-len(codes.dictionary) - 1))
+    return pa.DictionaryArray.from_arrays(codes.indices.cast(width), codes.dictionary, safe=False)
 
 
 def _map_batch(path: str) -> pa.RecordBatch:

@@ -1,6 +1,6 @@
 """Values to bytes and back, as MessagePack. Nothing is pickled.
 
-Beyond MessagePack's own types it carries tuples, large integers, fractions, NumPy arrays and scalars,
+Beyond MessagePack's own types it carries tuples, frozen sets, large integers, fractions, NumPy arrays and scalars,
 CSR matrices, Arrow arrays and tables, `@record` classes and `Schema` models, each unchanged.
 """
 
@@ -54,6 +54,7 @@ class _Tag(IntEnum):
     ARROW_ARRAY = 8
     RECORD = 9
     SCHEMA = 10
+    SET = 11
 
 
 def encode(value: Any, name_of: Callable[[type], str] = names.registered_name) -> bytes:
@@ -94,6 +95,8 @@ def _take_apart(value: Any, name_of: Callable[[type], str]) -> tuple[_Tag, Any]:
         return _Tag.SCALAR, np.asarray(value)
     if type(value) is tuple:
         return _Tag.TUPLE, list(value)
+    if type(value) is frozenset:
+        return _Tag.SET, sorted(value)
     if dataclasses.is_dataclass(value):
         return _Tag.RECORD, [name_of(type(value)), fields_of(value)]
     if isinstance(value, Schema):
@@ -122,6 +125,8 @@ def _unpack(find: Callable[[str], Any], tag: int, packed: bytes) -> Any:
             return content[()]
         case _Tag.TUPLE:
             return tuple(content)
+        case _Tag.SET:
+            return frozenset(content)
         case _Tag.RECORD:
             return find(content[0])(**content[1])
         case _Tag.SCHEMA:

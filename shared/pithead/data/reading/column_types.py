@@ -1,12 +1,14 @@
 """Decides each column's type from the evidence, and stops where a file can be read in two ways."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import field
 
 from pithead.data.dataset import Column, ColumnType, Conventions, DateOrder, DecimalMark
 from pithead.data.reading.evidence import CURRENCIES, Evidence
-from pithead.data.reading.naming import names_code, names_identifier, names_row_label
+from pithead.data.reading.naming import names_code, names_date, names_identifier, names_row_label
+from pithead.data.reading.options import ReadOptions
 from pithead.data.reading.receipt import Receipt
+from pithead.engine.codec import record
 from pithead.errors import InputError
 
 _FEW_CODES = 50
@@ -14,10 +16,74 @@ _FEW_CODES = 50
 _CHOOSE_ORDER = "Choose day first or month first as the date order (date_order)."
 
 
-def first_type(name: str, seen: Evidence, declared: ColumnType | None) -> ColumnType:
+@record
+class Hints:
+    """What is known of the columns besides their cells."""
+
+    options: ReadOptions
+    """What the user said, which always holds."""
+    precedent: ReadOptions
+    """How the data that this file follows was read, which holds where the cells allow it."""
+    declared: dict[str, ColumnType] = field(default_factory=dict)
+    """What a typed form says. Here "text" stands for any strings."""
+    native: frozenset[str] = frozenset()
+    """Columns in which `1.234` came as a number, and not as text that may mean thousands."""
+    delimiter: str | None = None
+
+    def may_be_dates(self, name: str) -> bool:
+        return self.precedent.types.get(name, "date" if names_date(name) else None) == "date"
+
+
+@record
+class Reading:
+    """How a column's cells become what is stored: a number, a date, or else a category's text."""
+
+    stored_as: ColumnType
+    conventions: Conventions = field(default_factory=Conventions)
+
+
+def choose_reading(name: str, seen: Evidence, hints: Hints, of_file: Conventions, receipt: Receipt) -> Reading:
+    """Conventions come from the user, else from the column, else from the rest of the file."""
+    kind = first_type(name, seen, hints)
+    if kind == "number":
+        decimal = _column_decimal(name, seen, hints, of_file, receipt)
+        return Reading(kind, Conventions(decimal if seen["doubtful_point"] or seen["doubtful_comma"] else None))
+    if kind == "date":
+        return Reading(kind, Conventions(date_order=_column_order(name, seen, hints, of_file)))
+    if units := mixed_units(seen):
+        reason = "Columns that mix units were kept as text; set their type to number to drop the signs"
+        receipt.add(reason, 1, "columns", [f"{name}: {' and '.join(units)}"])
+    return Reading("category")
+
+
+def first_type(name: str, seen: Evidence, hints: Hints) -> ColumnType:
     """Number or date, or else category until the distinct values are known."""
-    if declared in ("category", "date"):
+    return (
+        hints.options.types.get(name) or _inherited(name, seen, hints) or _guessed(name, seen, hints.declared.get(name))
+    )
+
+
+def _inherited(name: str, seen: Evidence, hints: Hints) -> ColumnType | None:
+    """The type that the column had before, if most of its values still fit it."""
+    earlier, values = hints.precedent.types.get(name), seen["values"]
+    if earlier == "number":
+        fitting = 0 if mixed_units(seen) else seen["numbers"] - seen["codes"]
+    elif earlier == "date":
+        fitting = seen["dates"] + seen["serial_dates"]
+    else:
+        fitting = values - seen["dates"] - seen["fractions"]
+    return earlier if 2 * fitting >= values else None
+
+
+def _guessed(name: str, seen: Evidence, declared: ColumnType | None) -> ColumnType:
+    if declared in ("category", "date", "identifier"):
         return declared
+    if declared == "text":
+        # SQLite and JSON have no other way to write a date than as ISO text.
+        local = seen["day_first"] or seen["month_first"] or seen["doubtful_date"]
+        if 0 < seen["dates"] == seen["values"] and not local:
+            return "date"
+        return "identifier" if names_identifier(name) else "category"
     numbers, values = seen["numbers"], seen["values"]
     if seen["dates"] and seen["dates"] >= 0.8 * values:
         return "date"
@@ -32,7 +98,7 @@ def first_type(name: str, seen: Evidence, declared: ColumnType | None) -> Column
         return "category"
     if measured:
         return "number" if numbers >= 0.75 * values and seen["codes"] <= numbers / 2 else "category"
-    if seen["codes"] or (declared == "text" and not seen["point"]):
+    if seen["codes"]:
         return "category"
     # A few remarks among whole numbers are gaps. One code among them makes them all codes.
     return "number" if numbers >= 0.9 * values and not seen["lettered_codes"] else "category"
@@ -46,8 +112,10 @@ def mixed_units(seen: Evidence) -> list[str]:
     return units if len(units) > 1 and 2 * seen["numbers"] > seen["values"] else []
 
 
-def final_type(column: Column, seen: Evidence, declared: ColumnType | None, unnamed: bool) -> ColumnType:
-    """`unnamed`: if it stands first and has no name, as an index does."""
+def final_type(column: Column, seen: Evidence, hints: Hints, unnamed: bool) -> ColumnType:
+    """Once the column is profiled. `unnamed`: if it stands first and has no name, as an index does."""
+    if column.name in hints.options.types or _inherited(column.name, seen, hints):
+        return column.type
     filled = seen["filled"]
     unique = column.distinct >= (0.9 if column.distinct_is_estimate else 1) * filled
     if column.type == "number":
@@ -55,9 +123,9 @@ def final_type(column: Column, seen: Evidence, declared: ColumnType | None, unna
         counting = unnamed and low in (0, 1) and high - low + 1 == filled
         labelling = (counting or names_row_label(column.name)) and not seen["fractions"]
         return "identifier" if labelling and unique and filled > 2 else "number"
-    if column.type != "category" or declared == "category" or not filled:
+    if column.type != "category" or hints.declared.get(column.name) == "category" or not filled:
         return column.type
-    words = seen["words"] / max(seen["sampled"], 1)
+    words = seen["words"] / max(seen["worded"], 1)
     if words >= 6 or (words >= 3 and column.distinct >= max(filled / 2, 5)):
         return "text"
     coded = seen["codes"] or names_code(column.name) or names_row_label(column.name)
@@ -67,15 +135,16 @@ def final_type(column: Column, seen: Evidence, declared: ColumnType | None, unna
     return "identifier" if numeric_codes and column.distinct > _FEW_CODES else "category"
 
 
-def file_conventions(columns: Sequence[Column], evidence: Sequence[Evidence]) -> Conventions:
-    """What the file's unambiguous numbers and dates agree on."""
-
-    numeric = [seen for column, seen in zip(columns, evidence, strict=True) if column.type == "number"]
-    dated = [seen for seen in evidence if 2 * seen["dates"] > seen["values"]]
-    return Conventions(
-        _decimal(*(sum(seen[mark] for seen in numeric) for mark in ("point", "comma"))),
-        _order(*(sum(seen[mark] for seen in dated) for mark in ("day_first", "month_first"))),
-    )
+def shown_conventions(evidence: Mapping[str, Evidence], hints: Hints) -> Conventions:
+    """What the file's unambiguous numbers and dates agree on, or else what its precedent did."""
+    numeric = [seen for name, seen in evidence.items() if first_type(name, seen, hints) == "number"]
+    dated = [seen for seen in evidence.values() if 2 * seen["dates"] > seen["values"]]
+    decimal = _decimal(*(sum(seen[mark] for seen in numeric) for mark in ("point", "comma")))
+    order = _order(*(sum(seen[mark] for seen in dated) for mark in ("day_first", "month_first")))
+    before = hints.precedent.date_order
+    if before == "year_first":
+        order = order if any(seen["year_last"] for seen in dated) else before
+    return Conventions(decimal or hints.precedent.decimal, order or before)
 
 
 def _decimal(point: int, comma: int) -> DecimalMark | None:
@@ -86,59 +155,54 @@ def _order(day_first: int, month_first: int) -> DateOrder | None:
     return None if bool(day_first) == bool(month_first) else "day_first" if day_first else "month_first"
 
 
-def column_conventions(
-    column: Column, seen: Evidence, given: Conventions, of_file: Conventions, delimiter: str | None, receipt: Receipt
-) -> Conventions:
-    """What the user said, else what the column shows, else what the rest of the file shows."""
-    if column.type == "number":
-        return Conventions(decimal=_column_decimal(column.name, seen, given, of_file, delimiter, receipt))
-    if column.type != "date" and (units := mixed_units(seen)):
-        reason = "Columns that mix units were kept as text; set their type to number to drop the signs"
-        receipt.add(reason, 1, "columns", [f"{column.name}: {' and '.join(units)}"])
-    cannot_apply = given.date_order == "year_first" and 2 * seen["year_last"] > seen["dates"]
-    if column.type != "date" or (given.date_order and not cannot_apply):
-        return replace(given, decimal=None)
-    if 2 * seen["year_first"] > seen["dates"]:
+def _column_order(name: str, seen: Evidence, hints: Hints, of_file: Conventions) -> DateOrder | None:
+    if not (seen["day_first"] or seen["month_first"] or seen["doubtful_date"] or seen["year_first"]):
+        return None
+    year_may_lead = 2 * seen["year_last"] <= seen["dates"]
+    given = hints.options.date_order or ("year_first" if of_file.date_order == "year_first" else None)
+    if given and (given != "year_first" or year_may_lead):
+        return given
+    if 2 * seen["year_first"] > seen["dates"] and not hints.precedent.date_order:
         place, value = seen.examples["year_first"]
         raise InputError(
-            f'The date {value} on {place}, in "{column.name}", is ambiguous: its year may come first or last. '
+            f'The date {value} on {place}, in "{name}", is ambiguous: its year may come first or last. '
             "Choose year first, day first or month first as the date order (date_order).",
             "date_order",
         )
     if seen["day_first"] and seen["month_first"]:
         (place, value), (other_place, other) = seen.examples["day_first"], seen.examples["month_first"]
         raise InputError(
-            f'"{column.name}" has the day first on {place} ({value}), but the month first on {other_place} ({other}). '
+            f'"{name}" has the day first on {place} ({value}), but the month first on {other_place} ({other}). '
             f"{_CHOOSE_ORDER} Dates that do not fit then become gaps.",
             "date_order",
         )
     order = _order(seen["day_first"], seen["month_first"]) or of_file.date_order
-    if order is None and seen["doubtful_date"]:
+    if order in (None, "year_first") and seen["doubtful_date"]:
         place, value = seen.examples["doubtful_date"]
         raise InputError(
-            f'The date {value} on {place}, in "{column.name}", is ambiguous: its day or its month may come first. '
+            f'The date {value} on {place}, in "{name}", is ambiguous: its day or its month may come first. '
             + _CHOOSE_ORDER,
             "date_order",
         )
-    return Conventions(date_order=order)
+    return order
 
 
 def _column_decimal(
-    name: str, seen: Evidence, given: Conventions, of_file: Conventions, delimiter: str | None, receipt: Receipt
+    name: str, seen: Evidence, hints: Hints, of_file: Conventions, receipt: Receipt
 ) -> DecimalMark | None:
-    if not (seen["spelled"] or seen["comma"] or seen["doubtful_comma"]):
+    if not ((seen["spelled"] and name not in hints.native) or seen["comma"] or seen["doubtful_comma"]):
         return "."
-    decimal = given.decimal or _decimal(seen["point"], seen["comma"])
+    decimal = hints.options.decimal or _decimal(seen["point"], seen["comma"])
     mixed = seen["point"] and seen["comma"]
     if decimal is None and not mixed:
         # Between commas, a bare 1.234 cannot come from a writer of decimal commas unless the column says so.
-        bare = delimiter == "," and not seen["dressed"]
+        bare = hints.delimiter == "," and not seen["dressed"] and not hints.precedent.decimal
         decimal = "." if bare else of_file.decimal
     doubts = [mark for mark in ("doubtful_comma", "doubtful_point") if seen[mark]]
     if decimal is not None or not doubts:
         return decimal
     place, value = seen.examples[doubts[0]]
-    if not (mixed or seen["dressed"] or delimiter == ";"):
+    if not (mixed or seen["dressed"] or hints.delimiter == ";"):
         reason = "Points before three digits were read as decimal; if they mark thousands, choose the decimal comma"
         receipt.add(reason, seen["doubtful_point"], "cells", [f"{place}, {name}: {value}"])
         return "."

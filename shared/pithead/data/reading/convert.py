@@ -1,64 +1,127 @@
-"""Gives a piece its typed columns, and notes each cell that changes on the way."""
+"""Gives a piece its typed columns, with their evidence and statistics, and notes each cell that changes on the way."""
 
+from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
-from pithead.data.cells import is_gap, matches, read_numbers
-from pithead.data.dataset import Column, Conventions, Note
-from pithead.data.reading.pieces import Piece
+from pithead.data.cells import matches
+from pithead.data.dataset import Column, Note
+from pithead.data.profile import Summary, merge_summaries, summary_of
+from pithead.data.reading.column_types import Hints, Reading, choose_reading, shown_conventions
+from pithead.data.reading.evidence import Evidence, Place, text_evidence, typed_evidence
 from pithead.data.reading.receipt import Receipt, brief
-from pithead.data.rows import Rows, write_partition
-from pithead.engine.arrays import Bools
-from pithead.engine.runner import step
-from pithead.engine.workspace import Workspace
+from pithead.data.rows import Rows
+from pithead.engine.arrays import Ints
+from pithead.engine.codec import record
+from pithead.errors import InputError
+
+if TYPE_CHECKING:
+    from pithead.data.reading.column_text import ColumnText
 
 
-@step
-def convert(
-    space: Workspace, piece: Piece, columns: list[Column], conventions: list[Conventions]
-) -> tuple[tuple[str, ...], tuple[Note, ...]]:
-    """The files of the piece's partition, and its lines of the receipt."""
-    rows = piece.open(space)
-    receipt = Receipt()
-    made = {}
+@record
+class Converted:
+    """What one column of some pieces holds, and how it was stored."""
 
-    def note(reason: str, marked: Bools, text: pa.Array) -> None:
-        at = np.flatnonzero(marked).tolist()
-        receipt.add(reason, len(at), "cells", (f"{piece.place(space, row)}: {brief(text[row].as_py())}" for row in at))
+    evidence: Evidence
+    reading: Reading | None
+    """None if the pieces were not all read alike."""
+    summary: Summary
+    notes: tuple[Note, ...]
 
-    for column, own in zip(columns, conventions, strict=True):
-        name = column.name
-        if column.type not in ("number", "date") or _is_stored_as(rows, column):
-            continue
-        text = rows.text(name)
-        if column.type == "date":
-            made[name] = replace(rows, conventions=own).date(name)
-            lost = made[name].is_null().to_numpy(zero_copy_only=False)
-            note(f'Numbers in "{name}" were read as dates', ~lost & matches(text, r"^\d+(\.\d+)?$"), text)
+    def __add__(self, later: "Converted") -> "Converted":
+        evidence = self.evidence + later.evidence
+        if self.reading != later.reading:
+            return replace(self, evidence=evidence, reading=None)
+        receipt = Receipt()
+        receipt.extend(self.notes + later.notes)
+        return Converted(evidence, self.reading, merge_summaries(self.summary, later.summary), receipt.notes)
+
+
+class Converter:
+    """Collects a piece's columns as they are to be stored."""
+
+    def __init__(self, hints: Hints, place: Place) -> None:
+        self.hints, self.place = hints, place
+        self.typed: dict[str, pa.Array] = {}
+        self.texts: dict[str, pa.Array] = {}
+
+    def convert(self, columns: dict[str, pa.Array], readings: dict[str, Reading] | None = None) -> dict[str, Converted]:
+        """Without `readings`, each column is read as this piece alone suggests, which is nearly always right."""
+        from pithead.data.reading.column_text import ColumnText
+
+        texts = {name: ColumnText(cells) for name, cells in columns.items() if pa.types.is_string(cells.type)}
+        evidence = {
+            name: text_evidence(texts[name], self.hints.may_be_dates(name), self.place)
+            if name in texts
+            else typed_evidence(cells, self.hints.may_be_dates(name))
+            for name, cells in columns.items()
+        }
+        readings = readings or self._likely(evidence)
+        converted = {}
+        for name, cells in columns.items():
+            reading, receipt = readings[name], Receipt()
+            if name in texts:
+                self._from_text(name, texts.pop(name), reading, receipt)
+            else:
+                self._from_typed(name, cells, reading, receipt)
+            typed, text = ({name: part[name].slice} if name in part else {} for part in (self.typed, self.texts))
+            rows = Rows(np.broadcast_to(0, len(cells)), typed, text)
+            summary = summary_of(rows, Column(name, reading.stored_as), len(columns))
+            converted[name] = Converted(
+                evidence[name] + Evidence({"rows": len(cells)}), reading, summary, receipt.notes
+            )
+        return converted
+
+    def _likely(self, evidence: dict[str, Evidence]) -> dict[str, Reading]:
+        shown = shown_conventions(evidence, self.hints)
+        readings = dict.fromkeys(evidence, Reading("category"))
+        for name, seen in evidence.items():
+            # What is ambiguous here stays text until the other pieces have been heard.
+            with suppress(InputError):
+                readings[name] = choose_reading(name, seen, self.hints, shown, Receipt())
+        return readings
+
+    def _from_typed(self, name: str, values: pa.Array, reading: Reading, receipt: Receipt) -> None:
+        if reading.stored_as in ("category", "date" if pa.types.is_timestamp(values.type) else "number"):
+            self.typed[name] = values
         else:
-            numbers = read_numbers(text)
-            made[name] = pa.array(values := numbers.settled(own.decimal))
-            lost = np.isnan(values)
-            if (dressed := ~lost & ~numbers.plain).any():
-                signed = dressed & matches(text, r"[%\p{Sc}]|\pL\pL|[元円]")
-                note(f'Currency and percent signs in "{name}" were dropped', signed, text)
-        if lost.sum() > text.null_count:
-            lost &= text.is_valid().to_numpy(zero_copy_only=False)
-            gap = is_gap(text).to_numpy(zero_copy_only=False)
-            note(f'Marks for a missing value in "{name}" became gaps', lost & gap, text)
-            note(f'Cells in "{name}" that are no {column.type} became gaps', lost & ~gap, text)
+            from pithead.data.reading.column_text import ColumnText
 
-    names = [column.name for column in columns]
-    if piece.names == dict(zip(names, names, strict=True)) and not piece.spare and not made.keys() & rows.typed:
-        return piece.files + write_partition(space, pa.table(made), pa.table({})), receipt.notes
-    typed = {name: rows.typed[name]() for name in names if name in rows.typed} | made
-    as_typed = {name: rows.text(name) for name in names if name not in rows.typed or name in made}
-    return write_partition(space, pa.table(typed), pa.table(as_typed)), receipt.notes
+            text = Rows(np.arange(len(values)), {name: values.slice}, {}).text(name)
+            self._from_text(name, ColumnText(text), reading, receipt)
 
+    def _from_text(self, name: str, column: "ColumnText", reading: Reading, receipt: Receipt) -> None:
+        def note(reason: str, rows: Ints) -> None:
+            shown = (f"{self.place(row)}: {brief(column.text[row].as_py())}" for row in rows[:10].tolist())
+            receipt.add(reason, len(rows), "cells", shown)
 
-def _is_stored_as(rows: Rows, column: Column) -> bool:
-    return column.name in rows.typed and pa.types.is_timestamp(rows.typed[column.name]().type) == (
-        column.type == "date"
-    )
+        if reading.stored_as == "category":
+            self.texts[name] = column.encoded
+            return
+        if reading.stored_as == "date":
+            self.texts[name] = codes = column.encoded
+            distinct = Rows(np.arange(len(codes.dictionary)), {}, {name: codes.dictionary.slice}, reading.conventions)
+            self.typed[name] = distinct.date(name).take(codes.indices)
+            lost = np.asarray(self.typed[name].is_null())
+            if column.scanned:
+                note(f'Numbers in "{name}" were read as dates', np.flatnonzero(~lost & column.numbers.plain))
+        else:
+            numbers = column.numbers
+            values = numbers.settled(reading.conventions.decimal)
+            self.typed[name], lost = pa.array(values), np.isnan(values)
+            if (kept := column.unprintable(~lost & (values != numbers.values))) is not None:
+                self.texts[name] = kept
+            if len(column.other_rows) and (dressed := ~np.isnan(column.distinct_numbers.values)).any():
+                signed = dressed & matches(column.distinct, r"[%\p{Sc}]|\pL\pL|[元円]")
+                note(f'Currency and percent signs in "{name}" were dropped', column.rows_with(signed))
+                bounds = column.rows_with(column.distinct_numbers.bounded)
+                note(f'Bounds such as <5 or 3+ in "{name}" were read as their number', bounds)
+        if len(lost) - np.count_nonzero(lost) < column.filled:
+            note(f'Marks for a missing value in "{name}" became gaps', gaps := column.rows_with(column.distinct_gaps))
+            lost = lost & column.is_filled
+            lost[gaps] = False
+            note(f'Cells in "{name}" that are no {reading.stored_as} became gaps', np.flatnonzero(lost))

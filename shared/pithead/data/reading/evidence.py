@@ -1,114 +1,121 @@
-"""Counts what the cells of each column could be, over all of its rows."""
+"""Counts what the cells of a column could be. The counts of all pieces add up to the column's evidence."""
 
-from collections import Counter
 from collections.abc import Callable
+from dataclasses import field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pithead.data.cells import Numbers, Style, is_gap, matches, read_numbers
+from pithead.data.cells import Style, matches
 from pithead.data.dates import dates_of_numbers, read_dates
-from pithead.data.reading.naming import names_date
-from pithead.data.reading.pieces import Piece
 from pithead.data.reading.receipt import brief
-from pithead.data.rows import Rows
-from pithead.engine.arrays import Bools, Floats
+from pithead.engine.arrays import Floats
 from pithead.engine.codec import record
-from pithead.engine.runner import step
-from pithead.engine.workspace import Workspace
+
+if TYPE_CHECKING:
+    from pithead.data.reading.column_text import ColumnText
+
+Place = Callable[[int], str]
+"""Where a row stands in its file, in words."""
 
 # 007 and 1E3 are codes, as are a phone number and a run of digits too long for a float to hold.
 _CODE = r"^(0\d+|\d+[eE]\d+|-?\d{16,}|\+\d{10,})$"
-_WORD_SAMPLE = 2_000
+_LETTERED_CODE = r"^(\pL+[-_]?\d+|\d+[-_]?\pL+)[\pL\d]*$"
+# Chinese and Japanese put no spaces between words, which are about two characters long.
+_WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|[^\s\p{Han}\pP]+\S*"
+_SAMPLE = 200
 CURRENCIES = {"$": r"\$|USD", "€": "€|EUR", "£": "£|GBP", "¥": "¥|JPY|CNY", "₹": "₹|INR", "CHF": "CHF"}
 
 
 @record
 class Evidence:
     counts: dict[str, int]
-    examples: dict[str, tuple[str, str]]
+    examples: dict[str, tuple[str, str]] = field(default_factory=dict)
     """For some of the counts, the place and text of the first such cell."""
 
     def __getitem__(self, name: str) -> int:
         return self.counts.get(name, 0)
 
-
-def merge_evidence(first: list[Evidence], second: list[Evidence]) -> list[Evidence]:
-    return [
-        Evidence(dict(Counter(one.counts) + Counter(other.counts)), other.examples | one.examples)
-        for one, other in zip(first, second, strict=True)
-    ]
+    def __add__(self, later: "Evidence") -> "Evidence":
+        counts = self.counts | {name: self[name] + count for name, count in later.counts.items()}
+        return Evidence(counts, later.examples | self.examples)
 
 
-@step
-def gather_evidence(space: Workspace, piece: Piece, names: list[str]) -> list[Evidence]:
-    rows = piece.open(space)
-    return [
-        _evidence(rows, name, piece.names.get(name) in piece.native, lambda row: piece.place(space, row))
-        for name in names
-    ]
+def typed_evidence(values: pa.Array, may_be_dates: bool) -> Evidence:
+    if pa.types.is_timestamp(values.type):
+        return Evidence(dict.fromkeys(["filled", "values", "dates"], len(values) - values.null_count))
+    counts = _count_values(values.to_numpy(), may_be_dates)
+    return Evidence(counts | dict.fromkeys(["filled", "values"], counts["numbers"]))
 
 
-def _evidence(rows: Rows, name: str, native: bool, place: Callable[[int], str]) -> Evidence:
-    if name in rows.typed:
-        values = rows.typed[name]()
-        if pa.types.is_timestamp(values.type):
-            return Evidence(dict.fromkeys(["filled", "values", "dates"], len(values) - values.null_count), {})
-        counts = _count_numbers(values.to_numpy(), name)
-        return Evidence(counts | dict.fromkeys(["filled", "values"], counts["numbers"]), {})
-    text = rows.text(name)
-    numbers = read_numbers(text)
-    is_number = ~np.isnan(numbers.values)
-    counts = _count_numbers(numbers.values, name) | {"filled": len(text) - text.null_count, "spelled": int(not native)}
-    marks = {style.name.lower(): numbers.styles == style for style in Style if style}
-    whole = np.flatnonzero(is_number & (numbers.styles == Style.NEITHER))
-    counts["codes"] = int(matches(text.take(whole), _CODE).sum())
-    counts["dressed"] = int((is_number & ~numbers.plain).sum())
-    counts |= _count_units(text, numbers)
-    counts["values"] = counts["numbers"]
-    if counts["numbers"] < counts["filled"]:
-        other = ~is_number & ~is_gap(text).to_numpy(zero_copy_only=False)
-        counts["values"] += int(other.sum())
-        marks |= _mark_dates(pc.if_else(other, text, None))
-        counts |= _count_words(text.filter(other))
-    examples = {}
-    for mark, marked in marks.items():
-        counts[mark] = int(marked.sum())
-        if counts[mark]:
-            row = int(marked.argmax())
-            examples[mark] = (place(row), brief(text[row].as_py()))
+def text_evidence(column: "ColumnText", may_be_dates: bool, place: Place) -> Evidence:
+    """`may_be_dates`: if a number such as 45322 may be one."""
+    found = Evidence({"filled": column.filled, "values": column.filled, "spelled": 1})
+    if not len(column.other_rows) or len(column.distinct) <= _SAMPLE:
+        return found + _numbers(column, may_be_dates, place) + _others(column, place)
+    # Among many distinct values, a sample tells which readings are worth making of them all.
+    rows = column.rows_with(np.ones(len(column.distinct), bool))
+    picked = rows[:: len(rows) // _SAMPLE + 1]
+    sample = type(column)(column.text.take(picked))
+    numbers, others = _numbers(sample, False, str), _others(sample, str)
+    if numbers["numbers"] or column.scanned:
+        found += _numbers(column, may_be_dates, place)
+    if others["dates"] or 2 * found["numbers"] > column.filled:
+        return found + _others(column, place, no_numbers=not found["numbers"])
+    return found + Evidence({name: count * len(rows) // len(picked) for name, count in others.counts.items()})
+
+
+def _numbers(column: "ColumnText", may_be_dates: bool, place: Place) -> Evidence:
+    numbers = column.numbers
+    counts, examples = _count_values(numbers.values, may_be_dates), {}
+    if not counts["numbers"]:
+        return Evidence({})
+    counts["dressed"] = counts["numbers"] - int(np.count_nonzero(numbers.plain))
+    for style in list(Style)[1:]:
+        marked = numbers.styles == np.int8(style)
+        counts[name := style.name.lower()] = int(np.count_nonzero(marked))
+        if counts[name] and name.startswith("doubtful"):
+            examples[name] = _example(column, int(marked.argmax()), place)
+    sizes = numbers.values
+    if len(column.other_rows) and (is_number := ~np.isnan(column.distinct_numbers.values)).any():
+        cells, weights = column.distinct.filter(is_number), column.counts[is_number]
+        counts["codes"] = int(weights[matches(cells, _CODE)].sum())
+        signs = pc.unique(pc.replace_substring_regex(cells, r"[\d.,]+", "")) if counts["dressed"] else cells[:0]
+        counts |= {unit: int(matches(signs, sign).any()) for unit, sign in CURRENCIES.items() if len(signs)}
+        percentages = column.rows_with(is_number & matches(column.distinct, "%"))
+        counts["%"], sizes = len(percentages), np.delete(sizes, percentages)
+    # Beside 12%, a bare 0.15 may be 15%, unless other bare numbers are larger.
+    above_one = counts["above_one"] = int(np.count_nonzero(np.abs(sizes) > 1))
+    counts["shares"] = 0 if above_one else int(np.count_nonzero(np.abs(sizes) % 1 > 0))
     return Evidence(counts, examples)
 
 
-def _count_numbers(values: Floats, name: str) -> dict[str, int]:
-    numbers = len(values) - int(np.isnan(values).sum())
+def _count_values(values: Floats, may_be_dates: bool) -> dict[str, int]:
+    numbers = len(values) - int(np.count_nonzero(np.isnan(values)))
     counts = {
         "numbers": numbers,
-        "fractions": numbers - int((values == np.floor(values)).sum()),
-        "flags": int((values == 0).sum() + (values == 1).sum()),
+        "fractions": numbers - int(np.count_nonzero(values == np.floor(values))),
+        "flags": int(np.count_nonzero((values == 0) | (values == 1))),
     }
-    if names_date(name):
+    if may_be_dates and numbers:
         # Seconds since 1970 stay numbers, which order and subtract as they are.
         counts["serial_dates"] = int((~np.isnat(dates_of_numbers(values)) & (values < 1e8)).sum())
     return counts
 
 
-def _count_units(text: pa.Array, numbers: Numbers) -> dict[str, int]:
-    """Also how many of the numbers without a percent sign are shares, such as 0.15, and how many are larger."""
-    sizes, counts = np.abs(numbers.values), {}
-    if len(dressed := np.flatnonzero(~numbers.plain & ~np.isnan(sizes))):
-        cells = text.take(dressed)
-        percent = dressed[matches(cells, "%")]
-        sizes[percent] = 0
-        signs = pc.unique(pc.replace_substring_regex(cells, r"[\d.,]+", ""))
-        counts = {unit: int(matches(signs, sign).any()) for unit, sign in CURRENCIES.items()} | {"%": len(percent)}
-    return counts | {"shares": int(((sizes > 0) & (sizes < 1)).sum()), "above_one": int((sizes > 1).sum())}
-
-
-def _mark_dates(text: pa.Array) -> dict[str, Bools]:
-    dates = read_dates(text)
-    return {
+def _others(column: "ColumnText", place: Place, no_numbers: bool = False) -> Evidence:
+    """Of the cells that are no numbers: marks for a gap, dates and words."""
+    if not len(column.other_rows):
+        return Evidence({})
+    weights = column.counts
+    counts, examples = {"values": -int(weights[column.distinct_gaps].sum())}, {}
+    worded = ~column.distinct_gaps & (no_numbers or np.isnan(column.distinct_numbers.values))
+    if not worded.any():
+        return Evidence(counts)
+    dates = read_dates(pc.if_else(worded, column.distinct, None))
+    marks = {
         "dates": dates.found,
         "day_first": dates.found & np.isnat(dates.month_first),
         "month_first": dates.found & np.isnat(dates.day_first),
@@ -116,14 +123,17 @@ def _mark_dates(text: pa.Array) -> dict[str, Bools]:
         "year_first": dates.found & dates.may_be_year_first,
         "year_last": dates.found & np.isnat(dates.year_first),
     }
+    for name, marked in marks.items():
+        counts[name] = int(weights[marked].sum())
+        if counts[name] and name not in ("dates", "year_last"):
+            examples[name] = _example(column, int(column.rows_with(marked)[0]), place)
+    if (worded := worded & ~dates.found).any():
+        cells, weights = column.distinct.filter(worded), weights[worded]
+        counts["worded"] = int(weights.sum())
+        counts["words"] = int(weights @ pc.count_substring_regex(cells, _WORD).to_numpy())
+        counts["lettered_codes"] = int(weights[matches(cells, _LETTERED_CODE)].sum())
+    return Evidence(counts, examples)
 
 
-def _count_words(text: pa.Array) -> dict[str, int]:
-    sample = text.take(np.arange(0, len(text), len(text) // _WORD_SAMPLE + 1))
-    # Chinese and Japanese put no spaces between words, which are about two characters long.
-    words = pc.count_substring_regex(sample, r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|[^\s\p{Han}\pP]+\S*")
-    return {
-        "sampled": len(sample),
-        "words": pc.sum(words, min_count=0).as_py(),
-        "lettered_codes": int(matches(text, r"^(\pL+[-_]?\d+|\d+[-_]?\pL+)[\pL\d]*$").sum()),
-    }
+def _example(column: "ColumnText", row: int, place: Place) -> tuple[str, str]:
+    return place(row), brief(column.text[row].as_py())

@@ -15,6 +15,7 @@ from pithead.data.reading.options import NONE, WHITESPACE
 from pithead.data.reading.receipt import Receipt, brief
 from pithead.data.reading.text import Text
 from pithead.engine.arrays import Bools, Ints
+from pithead.engine.codec import record
 
 Row = list[str | None]
 
@@ -97,7 +98,7 @@ class Lines:
         return self[~dropped]
 
 
-@dataclass(frozen=True)
+@record
 class Dialect:
     delimiter: str
     """As in the reading options."""
@@ -108,10 +109,13 @@ class Dialect:
     """Whether each line is quoted whole, as a spreadsheet saves a file that it opened as one column."""
 
     @property
-    def character(self) -> str:
+    def separator(self) -> str:
         # Text holds no NUL, so splitting at one leaves a line whole.
-        named = {"tab": "\t", WHITESPACE: " ", NONE: "\0"}
-        return named.get(self.delimiter, _STAND_IN if len(self.delimiter) > 1 else self.delimiter)
+        return {"tab": "\t", WHITESPACE: " ", NONE: "\0"}.get(self.delimiter, self.delimiter)
+
+    @property
+    def character(self) -> str:
+        return _STAND_IN if len(self.separator) > 1 else self.separator
 
 
 def split_text(text: Text, dialect: Dialect, receipt: Receipt) -> Iterator[Lines]:
@@ -123,7 +127,7 @@ def split_text(text: Text, dialect: Dialect, receipt: Receipt) -> Iterator[Lines
             if dialect.delimiter == WHITESPACE:
                 lists = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
             else:
-                lists = pc.split_pattern(lines, dialect.character.replace(_STAND_IN, dialect.delimiter))
+                lists = pc.split_pattern(lines, dialect.separator)
             yield Lines.of(lists, first + np.arange(len(lines)))
         else:
             yield _split_quoted(block, first, text, dialect, receipt)

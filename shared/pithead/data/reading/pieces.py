@@ -1,18 +1,23 @@
-"""Cuts the rows of one file into stored pieces, which become partitions once their columns have types."""
+"""Cuts the rows of one file into pieces, and stores each with typed columns. A piece becomes a partition."""
 
 from collections.abc import Sequence
-from dataclasses import field, replace
-from functools import cached_property
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pithead.data.dataset import ColumnType, Layout, Note, Partition
-from pithead.data.reading.options import Limits
+from pithead.data.dataset import ColumnType, Layout
+from pithead.data.reading.column_types import Hints
+from pithead.data.reading.convert import Converter
+from pithead.data.reading.found import File, Found, Piece, place_in
+from pithead.data.reading.options import Limits, ReadOptions
 from pithead.data.reading.receipt import Receipt, brief
-from pithead.data.rows import Rows, write_partition
+from pithead.data.reading.text import stored_encoding
+from pithead.data.reading.totals import has_candidates
+from pithead.data.rows import write_partition
 from pithead.engine.arrays import Ints
 from pithead.engine.codec import record
 from pithead.engine.workspace import Workspace
@@ -22,74 +27,55 @@ _NAME_LENGTH = 300
 
 
 @record
-class Piece:
-    rows: int
-    cells: int
-    files: tuple[str, ...]
-    names: dict[str, str]
-    """For each of the dataset's columns that it has, the name it is stored under."""
-    lines: str | int
-    """The key of its rows' line numbers or, in a form without lines, the number of its first row."""
-    origin: str = ""
-    """Its file's name, if there are several."""
-    native: tuple[str, ...] = ()
-    """Stored columns in which `1.234` came as a number, and not as text that may mean thousands."""
-    spare: bool = False
-    """Whether its files hold columns that the dataset leaves out."""
+class Request:
+    """What holds for every file of a dataset."""
 
-    def open(self, space: Workspace) -> Rows:
-        stored = Rows.of(space, Partition(0, 0, self.rows, self.files), once=True)
-        typed, as_typed = (
-            {name: loaders[own] for name, own in self.names.items() if own in loaders}
-            for loaders in (stored.typed, stored.as_typed)
-        )
-        return Rows(stored.positions, typed, as_typed)
-
-    def place(self, space: Workspace, row: int) -> str:
-        where = f"row {self.lines + row:,}" if isinstance(self.lines, int) else f"line {space.array(self.lines)[row]:,}"
-        return f"{where} of {self.origin}" if self.origin else where
-
-
-@record
-class Split:
-    """What was found in one file, or in one stretch of a Parquet file."""
-
-    name: str
-    layout: Layout
-    header: bool
-    pieces: tuple[Piece, ...]
-    reading: dict[str, Any]
-    notes: tuple[Note, ...]
-    unnamed: tuple[str, ...] = ()
-    declared: dict[str, ColumnType] = field(default_factory=dict)
-    sheets: tuple[str, ...] = ()
-    header_in_doubt: bool = False
-
-    @cached_property
-    def names(self) -> list[str]:
-        return list(dict.fromkeys(name for piece in self.pieces for name in piece.names))
+    options: ReadOptions
+    precedent: ReadOptions
+    limits: Limits
+    several: bool
+    """Whether there are several files, so that a place needs its file's name."""
 
 
 class Intake:
     """Where the reader of a form puts its rows, and what it learns about them."""
 
-    def __init__(self, space: Workspace, limits: Limits) -> None:
-        self.space, self.limits = space, limits
-        self.layout: Layout = "table"
-        self.header = True
-        self.header_in_doubt = False
-        self.names: list[str] = []
-        self.native: set[str] = set()
-        self.reading: dict[str, Any] = {}
+    def __init__(self, space: Workspace, request: Request, number: int, file: File) -> None:
+        self.space, self.request, self.limits = space, request, request.limits
+        self._number, self._name = number, file.name
+        self.layout: Layout = file.layout
+        self.header, self.header_in_doubt = file.header, file.header_in_doubt
+        self.names, self.unnamed, self.sheets = list(file.names), list(file.unnamed), list(file.sheets)
+        self.native = set(file.native)
+        self.reading: dict[str, Any] = dict(file.reading)
+        self.declared: dict[str, ColumnType] = dict(file.declared)
+        self.summed = file.summed
         self.receipt = Receipt()
-        self.unnamed: list[str] = []
-        self.declared: dict[str, ColumnType] = {}
-        self.sheets: list[str] = []
         self.next_row = 1
-        self._pieces: list[Piece] = []
+        self._found = Found()
         self._waiting: list[tuple[pa.Table, Ints | None]] = []
         self._rows = 0
         self._load = 0.0
+
+    @property
+    def file(self) -> File:
+        return File(
+            self._name,
+            self.layout,
+            self.header and self.layout == "table",
+            tuple(self.names),
+            self.reading,
+            tuple(self.unnamed),
+            self.declared,
+            frozenset(self.native),
+            self.summed,
+            tuple(self.sheets),
+            self.header_in_doubt,
+        )
+
+    @property
+    def encoding(self) -> str:
+        return stored_encoding(self.reading["encoding"])
 
     def add(self, table: pa.Table, lines: Ints | None = None) -> None:
         """Takes rows whose columns are text, float64, timestamps, or the one list of a basket or sequence."""
@@ -119,38 +105,55 @@ class Intake:
         by_cells = table.num_columns / limits.partition_cells
         return np.full(len(table), max(by_cells, table.nbytes / len(table) / limits.partition_bytes))
 
-    def _store(self) -> None:
+    def _store(self, last: bool = False) -> None:
         table = pa.concat_tables([table for table, _ in self._waiting])
-        numbers = [lines for _, lines in self._waiting if lines is not None]
-        lines = self.space.put_array(np.concatenate(numbers)) if numbers else self.next_row
-        cells = len(table) * table.num_columns
-        if self.layout != "table":
-            lists = table.column(0).combine_chunks()
-            cells = int(_item_counts(lists).sum())
-            table = pa.table([_encoded(lists)], table.column_names)
-        worded = [pa.types.is_string(kind) for kind in table.schema.types]
-        typed, as_typed = (table.select([at for at, text in enumerate(worded) if text == want]) for want in (0, 1))
-        files = write_partition(self.space, typed, as_typed)
-        names = {name: name for name in table.column_names}
-        self._pieces.append(Piece(len(table), cells, files, names, lines))
+        numbered = [lines for _, lines in self._waiting if lines is not None]
+        lines = np.concatenate(numbered) if numbered else np.arange(self.next_row, self.next_row + len(table))
         self.next_row += len(table)
         self._waiting, self._rows, self._load = [], 0, 0.0
+        unit = "line" if numbered else "row"
+        if self.layout == "table":
+            self._found += store_table(self.space, table, lines, unit, self._number, self.file, self.request, last)
+            return
+        lists = table.column(0).combine_chunks()
+        files = write_partition(self.space, pa.table([_encoded(lists)], table.column_names), pa.table({}))
+        self._found += Found(pieces=(Piece(self._number, len(table), int(_item_counts(lists).sum()), files, 1, unit),))
 
-    def finish(self, name: str) -> Split:
+    def finish(self, last: bool) -> Found:
+        """`last`: if the file ends here."""
         if self._waiting:
-            self._store()
-        return Split(
-            name,
-            self.layout,
-            self.header and self.layout == "table",
-            tuple(replace(piece, native=tuple(sorted(self.native))) for piece in self._pieces),
-            self.reading,
-            self.receipt.notes,
-            tuple(self.unnamed),
-            self.declared,
-            tuple(self.sheets),
-            self.header_in_doubt,
-        )
+            self._store(last)
+        notes = self.receipt.notes
+        if self.request.several:
+            notes = tuple(replace(note, examples=tuple(f"{self._name}, {e}" for e in note.examples)) for note in notes)
+        return replace(self._found, files={self._number: self.file}, notes=notes)
+
+
+def store_table(
+    space: Workspace,
+    table: pa.Table,
+    lines: Ints,
+    unit: str,
+    number: int,
+    file: File,
+    request: Request,
+    last: bool = False,
+) -> Found:
+    """Stores rows of the file of that number as one piece. `last`: if they end it."""
+    stored_lines = int(lines[0]) if lines[-1] - lines[0] == len(lines) - 1 else space.put_array(lines)
+    typed_input = not all(map(pa.types.is_string, table.schema.types))
+    piece = Piece(number, len(table), len(table) * table.num_columns, (), stored_lines, unit, typed_input)
+    hints = Hints(request.options, request.precedent, file.declared, file.native, file.reading.get("delimiter"))
+    converter = Converter(hints, partial(place_in, space, piece, file.name * request.several))
+    columns = {name: cells.combine_chunks() for name, cells in zip(table.column_names, table.columns, strict=True)}
+    converted = converter.convert(columns)
+    files = write_partition(space, pa.table(converter.typed), pa.table(converter.texts))
+    encoded = {name: text for name, text in converter.texts.items() if pa.types.is_dictionary(text.type)}
+    totals = has_candidates(pa.table(columns | encoded), file.summed, last)
+    return Found(
+        pieces=(replace(piece, files=files, may_hold_totals=totals),),
+        columns={(file.header, name): column for name, column in converted.items()},
+    )
 
 
 def check_width(columns: int, limits: Limits) -> None:

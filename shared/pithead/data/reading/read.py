@@ -1,127 +1,175 @@
 """Reads stored originals into a dataset, in rounds on workers.
 
-1. Each file is split into pieces of text or, from Parquet, of typed values.
-2. Every piece counts what its cells could be; the coordinator gives each column a type from the sums.
-3. Every piece is converted, and becomes a partition.
-4. The columns are profiled, which tells categories from identifiers and free text.
+1. Each file gets a plan, from its first lines or its own description, and is cut into parts.
+2. Each part is parsed once and stored as pieces with typed columns, as its own cells suggest. It reports their
+   evidence and statistics.
+3. The evidence of all pieces settles each column's type. A column that some piece read otherwise is converted again.
+4. The bars of the histograms are counted.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate
+from functools import reduce
+from itertools import accumulate, groupby
+from operator import add
 
-from pithead.data.dataset import Column, Conventions, Dataset, Partition
-from pithead.data.profile import profiled
-from pithead.data.reading.column_types import column_conventions, file_conventions, final_type, first_type
-from pithead.data.reading.convert import convert
-from pithead.data.reading.evidence import Evidence, gather_evidence, merge_evidence
+import numpy as np
+
+from pithead.data.dataset import EVENTS, ITEMS, Column, Conventions, Dataset, Partition
+from pithead.data.profile import described, profiled
+from pithead.data.reading.column_types import Hints, choose_reading, final_type, first_type, shown_conventions
+from pithead.data.reading.files import leading, match_columns
+from pithead.data.reading.found import File, Found, Piece
 from pithead.data.reading.options import Limits, ReadOptions, Source
-from pithead.data.reading.pieces import Piece, Split, check_width
+from pithead.data.reading.pieces import Request, check_width
 from pithead.data.reading.receipt import Receipt
-from pithead.data.reading.split import joined, list_stretches, split_stretch
+from pithead.data.reading.revise import convert_again, sum_up, without_totals
+from pithead.data.reading.split import list_members, plan_file, read_part
+from pithead.data.reading.totals import find_totals
+from pithead.engine.arrays import Ints
 from pithead.engine.runner import Runner
 from pithead.errors import InputError
 
 
-def read_dataset(runner: Runner, sources: Sequence[Source], options: ReadOptions, limits: Limits) -> Dataset:
-    receipt = Receipt()
-    with runner.stage("Splitting into rows", 0, 0.45):
-        split = _split(runner, sources, options, limits, receipt)
-    if split.layout == "table":
-        data = _table(runner, split, options, receipt)
-    else:
-        partitions = _partitions(split.pieces, [piece.files for piece in split.pieces], Conventions())
-        with runner.stage("Counting items", 0.45, 1):
-            columns = profiled(runner, partitions, [Column(split.names[0], "category")])
-        data = Dataset(split.layout, columns, partitions, False, sum(piece.cells for piece in split.pieces))
-    _note_lookalikes(data.columns, receipt)
-    found = {"layout": split.layout} | split.reading
-    found |= {"decimal": data.conventions.decimal, "date_order": data.conventions.date_order}
-    reading = {name: value for name, value in found.items() if value is not None}
-    reading |= options.model_dump(exclude_defaults=True, exclude={"sheet"})
-    return replace(
-        data, reading=reading, receipt=receipt.notes, sheets=split.sheets, header_in_doubt=split.header_in_doubt
-    )
-
-
-def _split(runner: Runner, sources: Sequence[Source], options: ReadOptions, limits: Limits, receipt: Receipt) -> Split:
+def read_dataset(
+    runner: Runner,
+    sources: Sequence[Source],
+    options: ReadOptions,
+    limits: Limits,
+    precedent: ReadOptions | None = None,
+) -> Dataset:
+    """`precedent` is how the data that these files follow was read. It holds where they allow it."""
     if not 0 < len(sources) <= limits.files:
         raise InputError(f"A dataset takes from 1 to {limits.files:,} files, not {len(sources):,}.", "file")
-    stretches = []
-    for listed, notes in runner.map(list_stretches, sources, limits):
-        stretches += listed
-        receipt.extend(notes)
-    several = len({member for member, _ in stretches}) > 1
-    splits = runner.map(split_stretch, stretches, options, limits, several)
-    for (_, groups), split in zip(stretches, splits, strict=True):
-        # Each stretch of a Parquet file says the same about its columns.
-        receipt.extend(note for note in split.notes if note.unit != "columns" or groups[0] == 0)
-    split = joined(splits, receipt)
-    check_width(len(split.names), limits)
-    return split
+    receipt, precedent = Receipt(), precedent or ReadOptions()
+    if "percent" not in options.model_fields_set:
+        options = options.model_copy(update={"percent": precedent.percent})
+    with runner.stage("Looking at the file", 0, 0.1):
+        listed = runner.map(list_members, sources, limits)
+        members = [member for found, _ in listed for member in found]
+        request = Request(options, precedent, limits, several=len(members) > 1)
+        planned = runner.map(plan_file, list(enumerate(members)), request)
+    with runner.stage("Reading rows", 0.1, 0.85):
+        found = reduce(add, (planning for _, planning in planned))
+        if tasks := [task for tasks, _ in planned for task in tasks]:
+            found += runner.fold(read_part, add, tasks, request)
+        found = _without_totals(runner, found, request)
+    receipt.extend([*(note for _, notes in listed for note in notes), *found.notes])
+    files = {piece.file: found.files[piece.file] for piece in found.pieces}
+    if not files:
+        what = "only a header" if any(file.reading.get("header") for file in found.files.values()) else "no rows"
+        hint = ", or turn the header off if that line is data" if what != "no rows" else ""
+        raise InputError(f"The file is empty: it holds {what}. Export it again with its data{hint}.")
+    first = leading(list(files.values()))
+    with runner.stage("Profiling columns", 0.85, 1):
+        if first.layout == "table":
+            data = _table(runner, replace(found, files=files), first, request, receipt)
+        else:
+            partitions = _partitions(found.pieces, Conventions())
+            columns = profiled(runner, partitions, [Column(ITEMS if first.layout == "baskets" else EVENTS, "category")])
+            data = Dataset(first.layout, columns, partitions, False, sum(piece.cells for piece in found.pieces))
+    _note_lookalikes(data.columns, receipt)
+    in_force = {"layout": first.layout} | first.reading
+    in_force |= {"decimal": data.conventions.decimal, "date_order": data.conventions.date_order}
+    reading = {name: value for name, value in in_force.items() if value is not None}
+    reading |= options.model_dump(exclude_defaults=True, exclude={"sheet"})
+    return replace(
+        data, reading=reading, receipt=receipt.notes, sheets=first.sheets, header_in_doubt=first.header_in_doubt
+    )
 
 
-def _table(runner: Runner, split: Split, options: ReadOptions, receipt: Receipt) -> Dataset:
-    with runner.stage("Finding column types", 0.45, 0.6):
-        evidence = runner.fold(gather_evidence, merge_evidence, split.pieces, split.names)
-    split, seen = _without_empty_columns(split, dict(zip(split.names, evidence, strict=True)), receipt)
-    columns = [
-        Column(name, options.types.get(name) or first_type(name, seen[name], split.declared.get(name))) for name in seen
-    ]
+def _without_totals(runner: Runner, found: Found, request: Request) -> Found:
+    totals: dict[int, Ints] = dict.fromkeys(found.files, np.zeros(0, np.int64))
+    for number, own in groupby(found.pieces, lambda piece: piece.file):
+        pieces = list(own)
+        if any(piece.may_hold_totals for piece in pieces):
+            ledgers = runner.map(sum_up, [(piece, found.files[number], piece is pieces[-1]) for piece in pieces])
+            totals[number] = find_totals(ledgers)
+    if not any(len(lines) for lines in totals.values()):
+        return found
+    items = [(piece, found.files[piece.file], totals[piece.file]) for piece in found.pieces]
+    return Found(found.files, notes=found.notes) + runner.fold(without_totals, add, items, request)
+
+
+def _table(runner: Runner, found: Found, first: File, request: Request, receipt: Receipt) -> Dataset:
+    matched = dict(zip(found.files, match_columns(list(found.files.values()), first, receipt), strict=True))
+    matched = _without_empty_columns(found, first, matched, receipt)
+    keys: dict[str, dict[tuple[bool, str], None]] = {}
+    for number, names in matched.items():
+        for own, name in names.items():
+            keys.setdefault(name, {})[found.files[number].header, own] = None
+    check_width(len(keys), request.limits)
+    converted = {name: reduce(add, (found.columns[key] for key in own)) for name, own in keys.items()}
+    seen = {name: column.evidence for name, column in converted.items()}
+    hints, options = _hints(found, first, matched, request), request.options
+    columns = [Column(name, first_type(name, evidence, hints)) for name, evidence in seen.items()]
     for name in options.types:
         Dataset("table", tuple(columns), ()).column(name, "types")
-    given = Conventions(options.decimal, options.date_order)
-    shown = file_conventions(columns, list(seen.values()))
-    delimiter = split.reading.get("delimiter")
-    own = [column_conventions(column, seen[column.name], given, shown, delimiter, receipt) for column in columns]
-    with runner.stage("Converting columns", 0.6, 0.8):
-        converted = runner.map(convert, split.pieces, columns, own)
-    for _, notes in converted:
-        receipt.extend(notes)
-    in_force = Conventions(given.decimal or shown.decimal, given.date_order or shown.date_order)
-    partitions = _partitions(split.pieces, [files for files, _ in converted], in_force)
-    with runner.stage("Profiling columns", 0.8, 1):
-        described = profiled(runner, partitions, columns)
-    # In a few points with no header, a first column of 1, 2, 3 may well be a coordinate.
-    index = columns[0].name if split.header or sum(piece.rows for piece in split.pieces) >= 20 else None
-    typed = tuple(
-        column
-        if (name := column.name) in options.types
-        else replace(
-            column,
-            type=final_type(column, seen[name], split.declared.get(name), name == index in split.unnamed),
-            distinct=min(column.distinct, seen[name]["filled"]),
-        )
-        for column in described
+    shown = shown_conventions(seen, hints)
+    readings = {name: choose_reading(name, evidence, hints, shown, receipt) for name, evidence in seen.items()}
+
+    pieces, rows = found.pieces, sum(piece.rows for piece in found.pieces)
+    unsettled = {
+        name: reading
+        for name, reading in readings.items()
+        if converted[name].reading != reading or seen[name]["rows"] < rows or any(own != name for _, own in keys[name])
+    }
+    if unsettled:
+        own_names = {number: {name: own for own, name in names.items()} for number, names in matched.items()}
+        items = [(piece, own_names[piece.file], found.files[piece.file].name * request.several) for piece in pieces]
+        again = runner.fold(convert_again, add, items, list(seen), unsettled, hints)
+        pieces, converted = again.pieces, converted | {name: column for (_, name), column in again.columns.items()}
+    receipt.extend(note for column in converted.values() for note in column.notes)
+
+    partitions = _partitions(
+        pieces, Conventions(options.decimal or shown.decimal, options.date_order or shown.date_order)
     )
-    return Dataset("table", typed, partitions, split.header, sum(piece.rows for piece in split.pieces) * len(typed))
+    # In a few points with no header, a first column of 1, 2, 3 may well be a coordinate.
+    index = columns[0].name if (first.header or rows >= 20) and columns[0].name in first.unnamed else None
+    typed = tuple(
+        replace(
+            column,
+            type=final_type(column, seen[column.name], hints, column.name == index),
+            distinct=min(column.distinct, seen[column.name]["filled"]),
+        )
+        for column in described(runner, partitions, columns, [column.summary for column in converted.values()])
+    )
+    return Dataset("table", typed, partitions, first.header, rows * len(typed))
+
+
+def _hints(found: Found, first: File, matched: dict[int, dict[str, str]], request: Request) -> Hints:
+    columns = [(found.files[number], own, name) for number, names in matched.items() for own, name in names.items()]
+    declared = {name: file.declared[own] for file, own, name in columns if own in file.declared}
+    spelled = {name for file, own, name in columns if own not in file.native}
+    native = frozenset(name for _, _, name in columns) - spelled
+    return Hints(request.options, request.precedent, declared, native, first.reading.get("delimiter"))
 
 
 def _without_empty_columns(
-    split: Split, seen: dict[str, Evidence], receipt: Receipt
-) -> tuple[Split, dict[str, Evidence]]:
-    if not any(evidence["filled"] for evidence in seen.values()):
+    found: Found, first: File, matched: dict[int, dict[str, str]], receipt: Receipt
+) -> dict[int, dict[str, str]]:
+    filled = {
+        name
+        for number, names in matched.items()
+        for own, name in names.items()
+        if found.columns[found.files[number].header, own].evidence["filled"]
+    }
+    if not filled:
         raise InputError("Every cell of the file is empty. Export it again with its data.")
-    empty = [name for name in split.unnamed if name in seen and not seen[name]["filled"]]
-    if not empty:
-        return split, seen
+    empty = [name for name in first.unnamed if name not in filled]
     receipt.add("Columns with no name and no values were left out", len(empty), "columns", empty)
-    kept = [name for name in seen if name not in empty]
-    renamed = {name: name if split.header else f"column{position}" for position, name in enumerate(kept, 1)}
-    pieces = tuple(
-        replace(piece, names={renamed[name]: piece.names[name] for name in kept if name in piece.names}, spare=True)
-        for piece in split.pieces
-    )
-    unnamed = tuple(renamed[name] for name in split.unnamed if name in renamed)
-    return replace(split, pieces=pieces, unnamed=unnamed), {renamed[name]: seen[name] for name in kept}
+    kept = [name for name in first.names if name not in empty]
+    renumbered = {} if first.header else {name: f"column{position}" for position, name in enumerate(kept, 1)}
+    return {
+        number: {own: renumbered.get(name, name) for own, name in names.items() if name not in empty}
+        for number, names in matched.items()
+    }
 
 
-def _partitions(
-    pieces: Sequence[Piece], files: Sequence[tuple[str, ...]], conventions: Conventions
-) -> tuple[Partition, ...]:
+def _partitions(pieces: Sequence[Piece], conventions: Conventions) -> tuple[Partition, ...]:
     starts = [0, *accumulate(piece.rows for piece in pieces)]
     return tuple(
-        Partition(index, starts[index], piece.rows, files[index], conventions=conventions)
+        Partition(index, starts[index], piece.rows, piece.files, conventions=conventions)
         for index, piece in enumerate(pieces)
     )
 

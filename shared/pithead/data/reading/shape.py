@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 from statistics import mode
 
 from pithead.data.dataset import Layout
@@ -10,11 +9,12 @@ from pithead.data.reading.header import find_top, top_at
 from pithead.data.reading.lines import Lines, Row
 from pithead.data.reading.options import ReadOptions
 from pithead.data.reading.sample import WIDEST, Kind, Sample
+from pithead.engine.codec import record
 
 _BASKET_ID = re.compile(r"t?id|(transaction|trans|basket|order|invoice|receipt|customer)[ _]?(id|no|number)?", re.I)
 
 
-@dataclass(frozen=True)
+@record
 class Shape:
     layout: Layout
     start: int = 0

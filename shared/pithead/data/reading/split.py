@@ -1,59 +1,74 @@
-"""The steps that open originals and split them into pieces, and how several files become one dataset."""
+"""The steps that open originals, plan how to read each file, and read a part of one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from pithead.data.dataset import ColumnType, Note
+from pithead.data.dataset import Note
 from pithead.data.reading.arff import is_arff, take_arff
-from pithead.data.reading.dialect import find_dialect
-from pithead.data.reading.lines import split_text
-from pithead.data.reading.options import Limits, ReadOptions, Source
+from pithead.data.reading.delimited import Share, plan_delimited, take_share
+from pithead.data.reading.found import File, Found
+from pithead.data.reading.options import Limits, Source
 from pithead.data.reading.parquet import stretches, take_parquet
-from pithead.data.reading.pieces import Intake, Split
-from pithead.data.reading.receipt import Receipt, brief
+from pithead.data.reading.pieces import Intake, Request
+from pithead.data.reading.receipt import brief
 from pithead.data.reading.records import is_json, take_json
 from pithead.data.reading.sources import Member, members_of
-from pithead.data.reading.tables import take_lines
-from pithead.data.reading.text import decoded
+from pithead.data.reading.text import PLANNING_CHARACTERS, decoded, plain_text
 from pithead.data.reading.workbook import take_workbook
+from pithead.engine.codec import record
 from pithead.engine.runner import step
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
 
-_HEAD = 2**16
 
-Stretch = tuple[Member, tuple[int, int]]
-"""A file, and for Parquet a run of its row groups."""
+@record
+class Task:
+    """What one step reads: a share of delimited text, a run of Parquet's row groups, or else a whole file."""
 
-
-@step
-def list_stretches(space: Workspace, source: Source, limits: Limits) -> tuple[list[Stretch], tuple[Note, ...]]:
-    members, notes = members_of(space, source, limits)
-    return [
-        (member, groups)
-        for member in members
-        for groups in (stretches(space.storage.path(member.key), limits) if member.form == "parquet" else [(0, 0)])
-    ], notes
+    number: int
+    member: Member
+    file: File
+    part: Share | tuple[int, int] | None = None
 
 
 @step
-def split_stretch(space: Workspace, stretch: Stretch, options: ReadOptions, limits: Limits, several: bool) -> Split:
-    member, groups = stretch
-    intake = Intake(space, limits)
-    with _blaming(member.name if several else None):
+def list_members(space: Workspace, source: Source, limits: Limits) -> tuple[list[Member], tuple[Note, ...]]:
+    return members_of(space, source, limits)
+
+
+@step
+def plan_file(space: Workspace, numbered: tuple[int, Member], request: Request) -> tuple[list[Task], Found]:
+    number, member = numbered
+    intake = Intake(space, request, number, File(member.name))
+    parts: list[Share] | list[tuple[int, int]] | list[None] = [None]
+    with _blaming(member.name if request.several else None):
         if member.form == "parquet":
-            take_parquet(space.storage.path(member.key), groups, options, intake, member.keys)
-        elif member.form == "workbook":
-            take_workbook(space.storage.path(member.key), options, intake)
+            parts = stretches(space.storage.path(member.key), request.limits)
+        elif member.form == "text":
+            member, parts = _plan_text(space, member, intake)
+    return [Task(number, member, intake.file, part) for part in parts], intake.finish(False)
+
+
+@step
+def read_part(space: Workspace, task: Task, request: Request) -> Found:
+    intake, options = Intake(space, request, task.number, task.file), request.options
+    path = space.storage.path(task.member.key)
+    with _blaming(task.member.name if request.several else None):
+        if isinstance(task.part, Share):
+            take_share(path, task.part, intake)
+            return intake.finish(last=task.part.tail is not None)
+        if task.part is not None:
+            take_parquet(path, task.part, options, intake, task.member.keys)
+        elif task.member.form == "workbook":
+            take_workbook(path, options, intake)
         else:
-            _take_text(space, member, options, intake)
-    split = intake.finish(member.name)
-    if not several:
-        return split
-    pieces = tuple(replace(piece, origin=member.name) for piece in split.pieces)
-    notes = tuple(replace(note, examples=tuple(f"{member.name}, {e}" for e in note.examples)) for note in split.notes)
-    return replace(split, pieces=pieces, notes=notes)
+            with path.open("rb") as stream, decoded(stream, intake.encoding, request.limits) as text:
+                (take_arff if is_arff(text.peek(whole_lines=False)) else take_json)(text, options, intake)
+    found = intake.finish(last=True)
+    # Each stretch of a Parquet file says the same about its columns.
+    repeated = task.part is not None and task.part[0] > 0
+    return replace(found, notes=tuple(note for note in found.notes if not (repeated and note.unit == "columns")))
 
 
 @contextmanager
@@ -64,61 +79,17 @@ def _blaming(name: str | None) -> Iterator[None]:
         raise InputError(f"{name}: {error}" if name else str(error), error.field) from None
 
 
-def _take_text(space: Workspace, member: Member, options: ReadOptions, intake: Intake) -> None:
-    with decoded(space, member, options.encoding, intake.limits) as text:
-        intake.reading["encoding"] = text.encoding
+def _plan_text(space: Workspace, member: Member, intake: Intake) -> tuple[Member, list[Share] | list[None]]:
+    options = intake.request.options
+    member, encoding = plain_text(space, member, options.encoding, intake.limits)
+    intake.reading["encoding"] = encoding
+    path = space.storage.path(member.key)
+    with path.open("rb") as stream, decoded(stream, intake.encoding, intake.limits, block=PLANNING_CHARACTERS) as text:
         head = text.peek(whole_lines=False)
-        if options.encoding is None and not text.encoding.startswith("utf"):
-            reason = f"The text was read as {text.encoding}; set the encoding if its letters look wrong"
-            words = dict.fromkeys(brief(word) for word in head[:_HEAD].replace(",", " ").split() if not word.isascii())
+        if options.encoding is None and not encoding.startswith("utf"):
+            reason = f"The text was read as {encoding}; set the encoding if its letters look wrong"
+            words = dict.fromkeys(brief(word) for word in head.replace(",", " ").split() if not word.isascii())
             intake.receipt.add(reason, 1, "files", words)
-        if options.delimiter is None and is_json(head):
-            take_json(text, options, intake)
-        elif is_arff(head):
-            take_arff(text, options, intake)
-        else:
-            dialect = find_dialect(text, member.name, options, intake.receipt)
-            intake.reading |= {"delimiter": dialect.delimiter, "quote": dialect.quote}
-            take_lines(split_text(text, dialect, intake.receipt), options, intake)
-
-
-def joined(splits: Sequence[Split], receipt: Receipt) -> Split:
-    """Files of one layout as one. Their columns match by name, in any order or case."""
-    filled = [split for split in splits if split.pieces]
-    if not filled:
-        what = "only a header" if any(split.reading.get("header") for split in splits) else "no rows"
-        hint = ", or turn the header off if that line is data" if what != "no rows" else ""
-        raise InputError(f"The file is empty: it holds {what}. Export it again with its data{hint}.")
-    first = next((split for split in filled if split.header), filled[0])
-    known = {name.lower(): name for name in first.names}
-    pieces = []
-    declared: dict[str, ColumnType] = {}
-    for split in filled:
-        if split.layout != first.layout:
-            raise InputError(
-                f"{first.name} reads as {first.layout}, but {split.name} as {split.layout}. "
-                "Set the layout, or upload them as separate datasets.",
-                "layout",
-            )
-        renamed = _matched(split, first, known)
-        pieces += [replace(p, names={renamed[name]: name for name in p.names}) for p in split.pieces]
-        declared |= {renamed[name]: kind for name, kind in split.declared.items() if name in renamed}
-    for split in filled:
-        lacking = sorted(set(known.values()) - set(_matched(split, first, known).values()))
-        shown = (f"{split.name}: {name}" for name in lacking)
-        receipt.add("Columns that a file lacks were filled with gaps", len(lacking), "columns", shown)
-    return replace(first, pieces=tuple(pieces), declared=declared, sheets=first.sheets)
-
-
-def _matched(split: Split, first: Split, known: dict[str, str]) -> dict[str, str]:
-    names = split.names
-    if not split.header and len(names) == len(first.names):
-        # A long file cut into parts has its header in one of them.
-        return dict(zip(names, first.names, strict=True))
-    shared = len(set(map(str.lower, names)) & set(map(str.lower, first.names)))
-    if not split.header or 2 * shared <= max(len(names), len(first.names)):
-        raise InputError(
-            f"{first.name} and {split.name} have different columns ({', '.join(first.names[:6])} against "
-            f"{', '.join(names[:6])}). Upload them as separate datasets."
-        )
-    return {name: known.setdefault(name.lower(), name) for name in names}
+        if (options.delimiter is None and is_json(head)) or is_arff(head):
+            return member, [None]
+        return member, plan_delimited(path, text, intake)

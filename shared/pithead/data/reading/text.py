@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import IO
 
 from pithead.data.cells import tidy
@@ -13,6 +14,7 @@ from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
 
 BLOCK_CHARACTERS = 2**21
+PLANNING_CHARACTERS = 2**16
 _SAMPLE_BYTES = 2**16
 _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "mac_roman"),
@@ -22,15 +24,16 @@ _ENCODINGS = (
 
 
 class Text:
-    def __init__(self, stream: IO[str], encoding: str, limits: Limits) -> None:
+    def __init__(self, stream: IO[str], encoding: str, limits: Limits, line: int = 1, block: int | None = None) -> None:
         self.stream, self.encoding, self.limit = stream, encoding, limits.line_characters
-        self.line = 1
+        self._block = min(block or BLOCK_CHARACTERS, BLOCK_CHARACTERS, self.limit)
+        self.line = line
         """The number of the next line."""
         self._ahead = ""
 
     def peek(self, whole_lines: bool = True) -> str:
         if not self._ahead:
-            self._ahead = tidy(self.stream.read(min(BLOCK_CHARACTERS, self.limit)))
+            self._ahead = tidy(self.stream.read(self._block))
         if whole_lines and self._ahead and not self._ahead.endswith("\n"):
             start = self._ahead.rfind("\n") + 1
             # A line that never ends is refused as soon as it passes the limit.
@@ -56,20 +59,43 @@ class Text:
 
 
 @contextmanager
-def decoded(space: Workspace, member: Member, encoding: str | None, limits: Limits) -> Iterator[Text]:
-    if encoding is None:
-        with opened(space, member) as stream:
-            encoding = _encoding(stream)
+def decoded(
+    stream: IO[bytes], encoding: str, limits: Limits, line: int = 1, block: int | None = None
+) -> Iterator[Text]:
+    text = Text(io.TextIOWrapper(stream, encoding), encoding, limits, line, block)
+    try:
+        yield text
+    except UnicodeError:
+        raise InputError(
+            f"The text from line {text.line:,} on is not all {encoding}. Set the encoding to the one it was "
+            "saved in, such as cp1252, or save it again as UTF-8.",
+            "encoding",
+        ) from None
+
+
+def plain_text(space: Workspace, member: Member, encoding: str | None, limits: Limits) -> tuple[Member, str]:
+    """A file that can be cut at any line feed, and the encoding that it came in. Others are copied once."""
     with opened(space, member) as stream:
-        text = Text(io.TextIOWrapper(stream, encoding), encoding, limits)
-        try:
-            yield text
-        except UnicodeError:
-            raise InputError(
-                f"The text from line {text.line:,} on is not all {encoding}. Set the encoding to the one it was "
-                "saved in, such as cp1252, or save it again as UTF-8.",
-                "encoding",
-            ) from None
+        if not stream.seekable():
+            member = _copied(space, member, iter(lambda: stream.read(2**20), b""))
+    with opened(space, member) as stream:
+        encoding = encoding or _encoding(stream)
+        if stored_encoding(encoding) != encoding:
+            stream.seek(0)
+            with decoded(stream, encoding, limits) as text:
+                member = _copied(space, member, map(str.encode, iter(lambda: text.block(whole_lines=False), "")))
+    return member, encoding
+
+
+def stored_encoding(encoding: str) -> str:
+    return encoding if "a\n".encode(encoding).endswith(b"a\n") else "utf-8"
+
+
+def _copied(space: Workspace, member: Member, contents: Iterator[bytes]) -> Member:
+    key = space.put([member.key, member.inside]) + ".unpacked"
+    with space.storage.writing(key) as path, path.open("wb") as file:
+        file.writelines(contents)
+    return replace(member, key=key, inside=None)
 
 
 def _encoding(stream: IO[bytes]) -> str:
