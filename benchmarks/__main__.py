@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-NOT_BY_DEFAULT = {"__init__", "__main__", "harness", "points", "soak"}
+NOT_BY_DEFAULT = {"__init__", "__main__", "csv_files", "harness", "points", "scripts", "soak", "ways"}
 
 for name in sys.argv[1:] or sorted({path.stem for path in Path(__file__).parent.glob("*.py")} - NOT_BY_DEFAULT):
     print(f"## {name}\n", flush=True)

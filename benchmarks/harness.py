@@ -34,6 +34,8 @@ class Run:
     """The most private memory that any one process held."""
     answer: Any
     """A `pithead.client.Job` or `Dataset`, or what the peer's function returned."""
+    peak_rss: int = 0
+    """With the files that it had mapped."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Timing:
     """Of the runs after the first."""
     peak_bytes: int
     answer: Any
+    peak_rss: int
 
 
 @contextmanager
@@ -78,7 +81,14 @@ def timed_upload(server: Server, path: Path, **options: Any) -> Run:
         dataset = server.client.upload(path, **options)
     job = server.client.job(dataset.job_id)
     took = datetime.fromisoformat(job.finished_at) - datetime.fromisoformat(job.created_at)
-    return Run(took.total_seconds(), peak[0], dataset)
+    return Run(took.total_seconds(), peak[0], dataset, peak[1])
+
+
+def timed(server: Server, function: Callable[..., Any], *args: Any) -> Run:
+    """Times a function in this process, and watches the server's memory."""
+    with _peak_memory(server.family()) as peak:
+        seconds, answer = _time(function, *args)
+    return Run(seconds, peak[0], answer, peak[1])
 
 
 @contextmanager
@@ -91,7 +101,7 @@ def peer() -> Iterator[Callable[..., Run]]:
         def timed(function: Callable[..., Any], *args: Any) -> Run:
             with _peak_memory([process, *process.children(recursive=True)]) as peak:
                 seconds, answer = pool.submit(_time, function, *args).result()
-            return Run(seconds, peak[0], answer)
+            return Run(seconds, peak[0], answer, peak[1])
 
         yield timed
 
@@ -105,6 +115,7 @@ def alternate(contenders: Mapping[str, Callable[[], Run]], repeats: int = 5) -> 
             statistics.median(runs[name].seconds for runs in rounds[1:] or rounds),
             max(runs[name].peak_bytes for runs in rounds),
             rounds[-1][name].answer,
+            max(runs[name].peak_rss for runs in rounds),
         )
         for name in contenders
     }
@@ -143,7 +154,7 @@ def _lift_throttles() -> None:
 
 @contextmanager
 def _peak_memory(processes: Sequence[psutil.Process]) -> Iterator[list[int]]:
-    peak, done = [0], threading.Event()
+    peak, done = [0, 0], threading.Event()
 
     def watch() -> None:
         while True:
@@ -151,6 +162,7 @@ def _peak_memory(processes: Sequence[psutil.Process]) -> Iterator[list[int]]:
                 with suppress(psutil.NoSuchProcess):
                     memory = process.memory_info()
                     peak[0] = max(peak[0], memory.rss - getattr(memory, "shared", 0))
+                    peak[1] = max(peak[1], memory.rss)
             if done.wait(0.05):
                 return
 

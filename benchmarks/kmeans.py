@@ -6,7 +6,6 @@ python -m benchmarks.kmeans [peers] [shapes] [quality] [slots] [scale] [--repeat
 """
 
 import argparse
-import os
 import statistics
 import time
 from collections.abc import Sequence
@@ -20,6 +19,7 @@ import pandas as pd
 from benchmarks import harness
 from benchmarks.harness import megabytes, print_table, seconds
 from benchmarks.points import labels_of, read_points, write_labels, write_points
+from benchmarks.scripts import import_faiss
 
 ITERATIONS = 30
 # Rows, columns, k, and how far apart the Gaussians' middles are (None: uniform rows). At these spreads, a middle
@@ -36,14 +36,7 @@ def with_scikit_learn(path: Path, centers: np.ndarray) -> Path:
 
 
 def with_faiss(path: Path, centers: np.ndarray) -> Path:
-    from threadpoolctl import threadpool_info
-
-    # faiss brings an older OpenBLAS, which takes new processors for very old ones. NumPy's knows better.
-    for library in threadpool_info():
-        if library["internal_api"] == "openblas":
-            os.environ.setdefault("OPENBLAS_CORETYPE", library["architecture"])
-    import faiss
-
+    faiss = import_faiss()
     values = read_points(path, np.float32)
     model = faiss.Kmeans(values.shape[1], len(centers), niter=ITERATIONS, max_points_per_centroid=len(values))
     model.train(values, init_centroids=centers.astype(np.float32))

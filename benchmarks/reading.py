@@ -1,116 +1,283 @@
-"""Reading takes time in step with a file's size, and bounded memory.
+"""A file's way in and out, against Polars and scripts built on it. A ratio is Pithead's speed over the peer's.
 
-`python -m benchmarks.reading [FORM ...] [MEGABYTES ...]`; by default every form, at 100 and 1,000.
+upload  the client's and curl's upload, against a copy that is flushed to the disk
+read    from the stored original to a ready dataset, against `read_csv`; and on one slot
+export  a new table's download as CSV, against `write_csv` from memory
+way     upload, job and download, against the faster script
+local   `pithead.run` against a warm script, and `pithead run` against a cold one
 """
 
+import argparse
+import json
+import math
+import pickle
+import subprocess
 import sys
-from collections.abc import Callable
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
-import pyarrow.parquet as pq
+import polars as pl
 
-from benchmarks.harness import megabytes, pithead, print_table, scratch, seconds, timed_upload
-
-_BATCH = 50_000
-
-
-def sales(batch: int) -> pa.Table:
-    random = np.random.default_rng(batch)
-    rows = batch * _BATCH + np.arange(_BATCH)
-    products = random.integers(0, 5_000, _BATCH)
-    return pa.table(
-        {
-            "order_id": pc.utf8_lpad(pa.array(rows // 4).cast(pa.string()), 9, "0"),
-            "sold": (1_700_000_000 + 7 * (rows // 4)).astype("M8[s]"),
-            "product": pa.array([f"Product {n} in size {n % 7}" for n in range(5_000)]).take(products),
-            "city": pa.array(["Zürich", "Oslo", "São Paulo", "Leeds"]).take(random.integers(0, 4, _BATCH)),
-            "quantity": random.integers(1, 20, _BATCH),
-            "price": random.uniform(1, 3_000, _BATCH).round(2),
-            "weight": pa.array(random.lognormal(size=_BATCH).round(4), mask=random.random(_BATCH) < 0.02),
-        }
-    )
+from benchmarks import harness, scripts
+from benchmarks.csv_files import SHAPES, generated, read_numbers
+from benchmarks.harness import Run, Timing, megabytes, seconds
+from benchmarks.ways import Way, ways_for
+from pithead.client import Dataset, Job
+from tests.server import PITHEAD, Server
 
 
-def measurements(batch: int) -> pa.Table:
-    return pa.table(dict(zip("abcdefgh", np.random.default_rng(batch).standard_normal((8, _BATCH)), strict=True)))
+@dataclass(frozen=True)
+class Case:
+    shape: str
+    size: int
+    path: Path
+    repeats: int
+
+    def __str__(self) -> str:
+        return f"{self.shape}, {self.size:,} MB"
 
 
-def as_csv(table: pa.Table, header: bool, **options: str) -> bytes:
-    sink = pa.BufferOutputStream()
-    pyarrow.csv.write_csv(table, sink, pyarrow.csv.WriteOptions(include_header=header, **options))
-    return sink.getvalue().to_pybytes()
+@dataclass(frozen=True)
+class Race:
+    name: str
+    ours: Timing
+    peers: dict[str, Timing]
+    details: str = ""
+
+    @property
+    def best(self) -> str:
+        return min(self.peers, key=lambda name: self.peers[name].median)
+
+    @property
+    def ratio(self) -> float:
+        return self.peers[self.best].median / self.ours.median
+
+    def row(self) -> list[str]:
+        memory = f"{megabytes(self.ours.peak_bytes)} ({megabytes(self.ours.peak_rss)})" if self.ours.peak_bytes else ""
+        peer = f"{_time(self.peers[self.best].median)}, {self.best}"
+        return [self.name, _time(self.ours.median), peer, f"{self.ratio:.2f}", memory, self.details]
 
 
-def plain_csv(batch: int) -> bytes:
-    return as_csv(sales(batch), batch == 0, quoting_style="none", quoting_header="none")
+def upload(cases: Sequence[Case], out: Path) -> Iterator[Race]:
+    def sent(send: Callable[[Path], str], path: Path) -> Run:
+        run = harness.timed(server, send, path)
+        server.client.dataset(run.answer).wait().delete()
+        return run
+
+    def with_curl(path: Path) -> str:
+        command = ["curl", "-sSf", "--oauth2-bearer", server.token, "-F", f"file=@{path}"]
+        return json.loads(subprocess.check_output([*command, f"{server.url}/api/v1/datasets"]))["id"]
+
+    with harness.pithead() as server, harness.peer() as peer:
+        for case in {case.size: case for case in cases}.values():
+            contenders = {
+                "client": partial(sent, lambda path: server.client.upload(path, wait=False).id, case.path),
+                "curl": partial(sent, with_curl, case.path),
+                "copy": partial(_afresh, peer, partial(scripts.copy, case.path), out / "copy"),
+            }
+            client, curl, copy = harness.alternate(contenders, case.repeats).values()
+            yield Race(f"{case.size:,} MB", client, {"copy": copy}, f"curl {_time(curl.median)}")
 
 
-def spreadsheet_csv(batch: int) -> bytes:
-    """Quoted, with a title, semicolons, decimal commas, euro signs, day-first dates and a Windows encoding."""
-    table = sales(batch)
-    price, weight = (pc.replace_substring(table[name].cast(pa.string()), ".", ",") for name in ("price", "weight"))
-    changed = {
-        "sold": pc.strftime(table["sold"], "%d/%m/%Y %H:%M"),
-        "price": pc.binary_join_element_wise(price, " €", ""),
-        "weight": weight.fill_null("#N/A"),
+def read(cases: Sequence[Case], _out: Path) -> Iterator[Race]:
+    def checked(server: Server, case: Case, rows: int, ranges: dict[str, tuple]) -> Run:
+        run = harness.timed_upload(server, case.path)
+        _check_reading(run.answer, case, rows, ranges)
+        run.answer.delete()
+        return run
+
+    with harness.pithead(2) as double, harness.pithead(1) as single, harness.peer() as peer:
+        for case in cases:
+            numbers = read_numbers(case.path, case.shape)
+            truth = len(numbers), {column.name: (column.min(), column.max()) for column in numbers}
+            del numbers
+            contenders = {
+                "two": partial(checked, double, case, *truth),
+                "one": partial(checked, single, case, *truth),
+                "Polars": partial(peer, scripts.read, case.path, case.shape),
+            }
+            two, one, polars = harness.alternate(contenders, case.repeats).values()
+            details = f"{case.size / two.median:.0f} MB/s; {one.median / two.median:.2f}x one slot"
+            yield Race(str(case), two, {"Polars": polars}, details)
+
+
+def export(cases: Sequence[Case], out: Path) -> Iterator[Race]:
+    ours, theirs, parquet = out / "ours.csv", out / "theirs.csv", out / "table.parquet"
+
+    def download(submit: Callable[[], Job], table: str) -> Run:
+        # A job of its own each time, so that no export is found ready.
+        job = submit().wait()
+        run = _afresh(partial(harness.timed, server), partial(job.download, table), ours)
+        job.download(table, parquet)
+        job.delete()
+        return run
+
+    def write() -> Run:
+        run = _afresh(peer, partial(scripts.write, parquet), theirs)
+        return replace(run, seconds=run.answer)
+
+    def race(name: str, submit: Callable[[], Job], table: str, repeats: int) -> Race:
+        timings = harness.alternate({"ours": partial(download, submit, table), "Polars": write}, repeats)
+        _check_export(ours, parquet)
+        size, timing = ours.stat().st_size, timings.pop("ours")
+        return Race(name, timing, timings, f"{size / 1e6:,.1f} MB at {size / 1e6 / timing.median:.0f} MB/s")
+
+    with harness.pithead() as server, harness.peer() as peer:
+        for case in cases:
+            if case.shape == "invoices":
+                # Every subset of one basket's items, which makes a table of about the case's size.
+                items = [f"item {number}" for number in range(round(math.log2(case.size * 1e6 / 100)))]
+                lines = [f"{basket},{item}\n" for basket in range(20) for item in (items if basket % 2 else ["other"])]
+                data = server.upload("basket,item\n" + "".join(lines))
+                params = {"basket": "basket", "item": "item", "min_count": 10, "max_results": 10**9}
+                submit = partial(server.client.submit, "itemsets", data, **params)
+                yield race(f"itemsets, {case.size:,} MB", submit, "itemsets", case.repeats)
+                assert pl.scan_parquet(parquet).select(pl.len()).collect().item() == 2 ** len(items)
+            elif case.shape != "quoted":
+                data = server.client.upload(case.path)
+                for way in ways_for(case.path, case.shape, server.client):
+                    yield race(
+                        f"{way.table}: {case}", partial(way.submit, server.client, data), way.table, case.repeats
+                    )
+                data.delete()
+
+
+def whole_way(cases: Sequence[Case], out: Path) -> Iterator[Race]:
+    def through_server(way: Way, path: Path, answer: Path) -> tuple[Dataset, Job, str]:
+        marks = [time.perf_counter()]
+        data = server.client.upload(path, wait=False)
+        marks.append(time.perf_counter())
+        data.wait()
+        marks.append(time.perf_counter())
+        job = way.submit(server.client, data).wait()
+        marks.append(time.perf_counter())
+        job.download(way.table, answer)
+        marks.append(time.perf_counter())
+        phases = zip(("upload", "read", "job", "download"), marks, marks[1:], strict=False)
+        return data, job, ", ".join(f"{name} {_time(end - start)}" for name, start, end in phases)
+
+    def ours(way: Way, path: Path) -> Run:
+        run = _afresh(partial(harness.timed, server), partial(through_server, way, path), out / "ours.csv")
+        data, job, phases = run.answer
+        job.delete()
+        data.delete()
+        return replace(run, answer=phases)
+
+    with harness.pithead() as server, harness.peer() as one, harness.peer() as other:
+        for case in cases:
+            for way in ways_for(case.path, case.shape, server.client):
+                race = _against_scripts(way, case, partial(ours, way, case.path), (one, other), out / "ours.csv")
+                yield replace(race, details=race.ours.answer)
+
+
+def local(cases: Sequence[Case], out: Path) -> Iterator[Race]:
+    def cold(*command: object, input: bytes = b"") -> Run:
+        started = time.perf_counter()
+        subprocess.run(list(map(str, command)), input=input, stdout=subprocess.DEVNULL, check=True)
+        return Run(time.perf_counter() - started, 0, None)
+
+    def cold_script(script: Callable[[Path], Path], answer: Path) -> Run:
+        call = pickle.dumps(partial(script, answer))
+        return cold(sys.executable, "-c", "import pickle, sys; pickle.load(sys.stdin.buffer)()", input=call)
+
+    with harness.peer() as warm, harness.peer() as one, harness.peer() as other:
+        for case in cases:
+            for way in ways_for(case.path, case.shape):
+                answer = out / f"{way.table}.csv"
+                run = partial(
+                    _afresh, warm, partial(_run_here, way.algorithm, case.path, way.params, way.table), answer
+                )
+                race = _against_scripts(way, case, run, (one, other), answer)
+                yield replace(race, name=f"`pithead.run` {race.name}")
+                command = partial(cold, *PITHEAD, "run", way.algorithm, case.path, "--out", out, *_flags(way.params))
+                race = _against_scripts(way, case, command, (cold_script, cold_script), answer)
+                yield replace(race, name=f"`pithead run` {race.name}")
+
+
+def _against_scripts(way: Way, case: Case, ours: Callable[[], Run], peers: Sequence[Callable], answer: Path) -> Race:
+    """faiss and scikit-learn each get a peer, since their thread pools slow each other."""
+    theirs = {
+        name: partial(_afresh, peer, script, answer.with_name(f"{name}.csv"))
+        for (name, script), peer in zip(way.scripts.items(), peers, strict=False)
     }
-    table = pa.table({name: changed.get(name, table[name]) for name in table.column_names})
-    return b"Sales report\n\n" * (batch == 0) + as_csv(table, batch == 0, delimiter=";").decode().encode("cp1252")
+    timings = harness.alternate({"ours": ours} | theirs, case.repeats)
+    way.check(answer, answer.with_name(f"{next(iter(theirs))}.csv"))
+    return Race(f"{way.name}: {case}", timings.pop("ours"), timings)
 
 
-def baskets(batch: int) -> bytes:
-    random = np.random.default_rng(batch)
-    offsets = np.append(0, np.cumsum(random.integers(1, 20, _BATCH))).astype(np.int32)
-    items = pa.array(random.zipf(1.2, offsets[-1]) % 20_000).cast(pa.string())
-    return "".join(
-        f"{line}\n" for line in pc.binary_join(pa.ListArray.from_arrays(offsets, items), " ").to_pylist()
-    ).encode()
+def _afresh(timed: Callable[..., Run], write: Callable[[Path], Any], out: Path) -> Run:
+    """Overwriting a large file would be charged for removing it."""
+    out.unlink(missing_ok=True)
+    return timed(write, out)
 
 
-def text_writer(content: Callable[[int], bytes]) -> Callable[[Path, int], None]:
-    def write(path: Path, size: int) -> None:
-        with path.open("wb") as file:
-            for batch in range(size):
-                if file.tell() >= size:
-                    return
-                file.write(content(batch))
+def _run_here(algorithm: str, path: Path, params: dict[str, Any], table: str, out: Path) -> None:
+    import pithead
 
-    return write
+    with out.open("wb") as file:
+        file.writelines(pithead.run(algorithm, path, **params).export(table))
 
 
-def write_parquet(path: Path, size: int) -> None:
-    with pq.ParquetWriter(path, measurements(0).schema, use_dictionary=False) as writer:
-        for batch in range(max(1, round(size / measurements(0).nbytes))):
-            writer.write_table(measurements(batch))
+def _flags(params: dict[str, Any]) -> list[str]:
+    return [f"--{name.replace('_', '-')}={v if isinstance(v, str) else json.dumps(v)}" for name, v in params.items()]
 
 
-FORMS = {
-    "CSV": text_writer(plain_csv),
-    "CSV from a spreadsheet": text_writer(spreadsheet_csv),
-    "Baskets (FIMI)": text_writer(baskets),
-    "Parquet": write_parquet,
-}
+def _check_reading(data: Dataset, case: Case, rows: int, ranges: dict[str, tuple]) -> None:
+    assert data.rows == rows, f"{case}: {data.rows:,} of {rows:,} rows"
+    columns = {column["name"]: column for column in data.client.get(f"{data.path}/profile")["columns"]}
+    for name, type in SHAPES[case.shape].types.items():
+        assert columns[name]["type"] == type, f"{case}: {name} was read as {columns[name]['type']}"
+    for name, (least, most) in ranges.items():
+        found = [columns[name][figure] for figure in ("minimum", "maximum", "gaps")]
+        assert found == [least, most, 0], f"{case}: {name} was misread"
+
+
+def _check_export(csv: Path, parquet: Path) -> None:
+    table = pl.scan_parquet(parquet).select(pl.selectors.numeric())
+    written = pl.scan_csv(csv, schema_overrides=dict.fromkeys(table.collect_schema(), pl.Float64))
+    sums = [pl.len(), pl.col(table.collect_schema().names()).cast(pl.Float64).sum()]
+    for found, expected in zip(*(each.select(sums).collect().row(0) for each in (written, table)), strict=True):
+        assert math.isclose(found, expected, rel_tol=1e-9, abs_tol=1e-6), f"{csv} holds other numbers than its table"
+
+
+def _time(value: float) -> str:
+    return f"{value * 1000:.0f} ms" if value < 0.1 else seconds(value)
+
+
+PARTS = {"upload": upload, "read": read, "export": export, "way": whole_way, "local": local}
 
 
 def main() -> None:
-    sizes = [int(size) * 10**6 for size in [word for word in sys.argv[1:] if word.isdigit()] or (100, 1_000)]
-    lines = []
-    for form, write in [form for form in FORMS.items() if form[0] in sys.argv[1:]] or FORMS.items():
-        for size in sizes:
-            # A server for each file, so that no memory is left over from the last; a small file warms it.
-            with scratch() as folder, pithead() as server:
-                path = folder / "data"
-                write(path, 1)
-                timed_upload(server, path)
-                write(path, size)
-                run, written = timed_upload(server, path), path.stat().st_size
-                figures = [seconds(run.seconds), f"{written / 1e6 / run.seconds:.0f}", megabytes(run.peak_bytes)]
-                lines.append([form, megabytes(written), f"{run.answer.rows:,}", *figures])
-    print_table(["Form", "Size", "Rows", "Time", "MB a second", "Peak memory of a process"], lines)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
+    parser.add_argument("--shapes", nargs="+", default=list(SHAPES), choices=list(SHAPES))
+    parser.add_argument("--sizes", nargs="+", default=[1, 200, 2_000], type=int, help="in MB")
+    parser.add_argument("--repeats", type=int, default=3, help="runs after the first, at most one from 1,000 MB")
+    parser.add_argument("--files", type=Path, default=Path(tempfile.gettempdir(), "pithead-benchmark-files"))
+    chosen = parser.parse_args()
+    cases = [
+        Case(
+            shape,
+            size,
+            generated(chosen.files, shape, size),
+            min(chosen.repeats, 1) if size >= 1_000 else chosen.repeats,
+        )
+        for size in sorted(chosen.sizes)
+        for shape in chosen.shapes
+    ]
+    for part in chosen.parts:
+        races = []
+        with harness.scratch() as out:
+            for race in PARTS[part](cases, out):
+                print(*race.row(), sep="  ", file=sys.stderr, flush=True)
+                races.append(race)
+        header = [part.title(), "Pithead", "Peer", "Ratio", "Peak private memory (RSS)", "Details"]
+        harness.print_table(header, [race.row() for race in sorted(races, key=lambda race: race.ratio)])
 
 
 if __name__ == "__main__":
