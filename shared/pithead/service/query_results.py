@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import pairwise
+from itertools import chain, pairwise
 from tempfile import TemporaryFile
 from typing import IO, Any
 
@@ -23,7 +23,8 @@ def batches(cursor: Any, kinds: Sequence[str]) -> Iterator[pa.Table]:
     names, size = [column[0] for column in cursor.description or ()], 500
     yield pa.table([pa.nulls(0)] * len(names), names)
     while rows := cursor.fetchmany(size):
-        batch = as_table([_column(*column) for column in zip(zip(*rows, strict=True), kinds, strict=True)], names)
+        cells = list(chain.from_iterable(rows))
+        batch = as_table([_column(cells[at :: len(kinds)], kind) for at, kind in enumerate(kinds)], names)
         size = max(1, len(rows) * _BATCH_BYTES // (batch.nbytes + 8 * len(rows) * len(names) + 1))
         yield batch
 

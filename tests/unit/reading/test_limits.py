@@ -30,7 +30,7 @@ REFUSALS = {
     "Line 2 is not valid JSON": [b'{"a": 1}\n{"a": \n{"a": 3}\n'],
     "broken or cut short": [b'[{"a": 1}, {"a": 2}'],
     "Line 4 does not fit": [b"@relation r\n@attribute a real\n@data\n1,2\n"],
-    "Cell limit exceeded": [workbook({"Data": [["a"], [1]]}, lambda sheet: sheet.cell(1_000_000, 4000, "stray"))],
+    "as far as EWV1000000": [workbook({"Data": [["a"], [1]]}, lambda sheet: sheet.cell(1_000_000, 4000, "stray"))],
 }
 
 

@@ -2,17 +2,18 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from pithead.data.cells import tidy, trimmed
+from pithead.data.cells import tidy
 from pithead.data.reading.lines import CELLS, Lines
 from pithead.data.reading.options import SKIP_BROKEN, ReadOptions
-from pithead.data.reading.parquet import add_lists
+from pithead.data.reading.parquet import add_lists, as_text
 from pithead.data.reading.pieces import Intake, name_columns
 from pithead.data.reading.receipt import brief
 from pithead.data.reading.tables import take_lines
@@ -22,6 +23,7 @@ from pithead.errors import InputError
 Record = tuple[int, Any]
 """A value and the line it starts on."""
 
+_PART_ROWS = 2**11
 _BETWEEN = re.compile(r"(?:[\s,]+|//[^\n]*\n|```[^\n]*\n)*+")
 _START = re.compile(_BETWEEN.pattern + r'(\{\s*["}]|\[\s*[\[{"\]]|\[[-\d., ]+\],?\n)')
 _WRAPPER = re.compile(r'\[\s*(?=[\[{])|\{\s*(?:"[^"]*"\s*:\s*(?:"[^"]*"|[-\w.]+)\s*,\s*)*"[^"]*"\s*:\s*\[\s*(?=\{)')
@@ -34,7 +36,7 @@ def is_json(head: str) -> bool:
 
 
 def take_json(text: Text, options: ReadOptions, intake: Intake) -> None:
-    batches = _batches(_records(text, options, intake))
+    batches: Iterator[list[Record]] = filter(None, _records(text, options, intake))
     first = next(batches, None)
     if first is None:
         return
@@ -50,8 +52,9 @@ def take_json(text: Text, options: ReadOptions, intake: Intake) -> None:
         take_lines(rows, options, intake)
         intake.native = set(intake.names)
         return
-    keys = list(dict.fromkeys(key for value in values if isinstance(value, dict) for key in value))
-    listed = [key for key in keys if any(isinstance(row, dict) and isinstance(row.get(key), list) for row in values)]
+    records = [value for value in values if isinstance(value, dict)]
+    keys = list(dict.fromkeys(chain.from_iterable(records)))
+    listed = list({key for record in records for key, value in record.items() if type(value) is list})
     only_lists = not keys or (len(listed) == 1 and all(key in listed or key.lower().endswith("id") for key in keys))
     if options.layout == "table" or (options.layout is None and not only_lists):
         _take_table(batches, intake)
@@ -100,37 +103,44 @@ def _lists(values: list[Any], depth: int) -> pa.ListArray:
 
 
 def _take_table(batches: Iterator[list[Record]], intake: Intake) -> None:
-    keys: dict[str, None] = {}
+    names: dict[str, str] = {}
     worded: set[str] = set()
-    for batch in batches:
-        rows = [_flat(value, line, worded) for line, value in batch]
-        keys |= dict.fromkeys(chain.from_iterable(rows))
-        names = name_columns([_spelled(key) for key in list(keys)[len(intake.names) :]], intake)
-        size = max(1, intake.limits.partition_cells // max(len(keys), 1))
-        for start in range(0, len(rows) if keys else 0, size):
-            part = rows[start : start + size]
-            columns = [trimmed(pa.array([row.get(key) for row in part], pa.string())) for key in keys]
-            intake.add(pa.table(columns, names), np.array([line for line, _ in batch[start : start + size]]))
-        intake.native = {name for key, name in zip(keys, names, strict=True) if key not in worded}
+    for part in (batch[start : start + _PART_ROWS] for batch in batches for start in range(0, len(batch), _PART_ROWS)):
+        lines, rows = zip(*part, strict=True)
+        for line, row in part:
+            if type(row) is not dict:
+                shown = brief(_spelled(row) or "null")
+                raise InputError(f"Line {line:,} holds {shown}, not a record. Write each row as an object.")
+        columns: dict[str, pa.Array] = {}
+        for key, values in _columns(rows):
+            if key not in names:
+                names[key] = name_columns([_spelled(key)], intake)[-1]
+            cells = _cells(values)
+            columns[key] = pc.coalesce(cells, columns[key]) if key in columns else cells
+            if key not in worded and str in map(type, values) and any("." in v for v in values if type(v) is str):
+                worded.add(key)
+        gaps = pa.nulls(len(rows), pa.string())
+        intake.add(pa.table({name: columns.get(key, gaps) for key, name in names.items()}), np.array(lines))
+    intake.native = {name for key, name in names.items() if key not in worded}
 
 
-def _flat(value: Any, line: int, worded: set[str], prefix: str = "") -> dict[str, str | bytes | None]:
-    """Nested keys joined by dots. Those that hold text rather than a number are added to `worded`."""
-    if not isinstance(value, dict):
-        raise InputError(
-            f"Line {line:,} holds {brief(_spelled(value) or 'null')}, not a record. Write each row as an object."
-        )
-    row: dict[str, str | bytes | None] = {}
-    for key, inner in value.items():
-        if isinstance(inner, bytes):
-            row[prefix + key] = inner
-        elif isinstance(inner, dict) and prefix.count(".") < 20:
-            row |= _flat(inner, line, worded, f"{prefix}{key}.")
-        else:
-            row[prefix + key] = _spelled(inner)
-            if inner is not None and "." in str(inner):
-                worded.add(prefix + key)
-    return row
+def _columns(rows: Sequence[dict[str, Any]], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
+    """Nested keys are joined by dots."""
+    for key in dict.fromkeys(chain.from_iterable(rows)):
+        values = [row.get(key) for row in rows]
+        if dict not in map(type, values) or prefix.count(".") >= 20:
+            yield prefix + key, values
+            continue
+        if any(type(row.get(key, {})) is not dict for row in rows):
+            yield prefix + key, [None if type(value) is dict else value for value in values]
+        yield from _columns([value if type(value) is dict else {} for value in values], f"{prefix}{key}.")
+
+
+def _cells(values: list[Any]) -> pa.Array:
+    try:
+        return as_text(pa.array(values, pa.string()))
+    except (pa.ArrowException, UnicodeError):
+        return as_text(pa.array(map(_spelled, values), pa.string()))
 
 
 def _spelled(value: Any) -> str | None:
@@ -143,21 +153,10 @@ def _spelled(value: Any) -> str | None:
     return tidy(text if text.isascii() else text.encode(errors="replace").decode())
 
 
-def _batches(records: Iterator[Record | None]) -> Iterator[list[Record]]:
-    batch: list[Record] = []
-    for record in records:
-        if record is not None:
-            batch.append(record)
-        elif batch:
-            yield batch
-            batch = []
-    if batch:
-        yield batch
-
-
-def _records(text: Text, options: ReadOptions, intake: Intake) -> Iterator[Record | None]:
-    """Values in turn, whatever the line breaks, with None after each block. An array may fill one long line."""
+def _records(text: Text, options: ReadOptions, intake: Intake) -> Iterator[list[Record]]:
+    """Each block's values, whatever the line breaks. An array may fill one long line."""
     buffer, at, line, counted = text.block(whole_lines=False), 0, 1, 0
+    batch: list[Record] = []
     at = _skip(buffer, at)
     wrapped = _is_wrapped(buffer, at)
     if wrapped:
@@ -167,21 +166,23 @@ def _records(text: Text, options: ReadOptions, intake: Intake) -> Iterator[Recor
         line, counted = line + buffer.count("\n", counted, at), at
         if wrapped and buffer.startswith("]", at):
             _check_end(buffer[at + 1 :] + text.block(whole_lines=False), wrapped[0], line)
-            return
+            break
         try:
             value, at = _DECODER.raw_decode(buffer, at)
-            yield line, value
+            batch.append((line, value))
         except (json.JSONDecodeError, RecursionError) as error:
             failed = getattr(error, "pos", at)
             # Only a fault near the end of the buffer can be a record that goes on in the next block.
             cut = "Unterminated" in str(error) or "\n" not in buffer[failed : failed + BLOCK_CHARACTERS].rstrip()
             if cut and len(buffer) - at <= text.limit and (more := text.block(whole_lines=False)):
                 buffer, at, counted = buffer[at:] + more, 0, 0
-                yield None
+                yield batch
+                batch = []
             elif at == len(buffer) and not wrapped:
-                return
+                break
             else:
                 at = _skip_line(buffer, at, line, text, bool(wrapped), options, intake)
+    yield batch
 
 
 def _skip(buffer: str, at: int) -> int:
