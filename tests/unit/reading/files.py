@@ -82,7 +82,7 @@ def xls(rows, edit=None):
     return buffer.getvalue()
 
 
-def xlsb(rows):
+def xlsb(rows, percent_column=None):
     """The fewest records of [MS-XLSB] that make a sheet of text and numbers."""
 
     def record(kind, body=b""):
@@ -92,7 +92,7 @@ def xlsb(rows):
         return struct.pack("<I", len(value)) + value.encode("utf-16-le")
 
     def cell(left, value):
-        place = struct.pack("<II", left, 0)
+        place = struct.pack("<II", left, left == percent_column)
         return record(6, place + text(value)) if isinstance(value, str) else record(5, place + struct.pack("<d", value))
 
     cells = b"".join(
@@ -100,12 +100,19 @@ def xlsb(rows):
     )
     size = record(148, struct.pack("<4I", 0, len(rows) - 1, 0, len(rows[-1]) - 1))
     sheets = record(143) + record(156, struct.pack("<II", 0, 1) + text("rId1") + text("Data")) + record(144)
-    link = '<Relationships><Relationship Id="rId1" Type="{}" Target="{}"/></Relationships>'
+    formats = record(615, struct.pack("<I", 1)) + record(44, struct.pack("<H", 164) + text("0.0%")) + record(616)
+    styles = b"".join(record(47, struct.pack("<HH12x", 0, number)) for number in (0, 164))
+    link = '<Relationships><Relationship Id="rId1" Type="{}" Target="{}"/>{}</Relationships>'
     kinds = "http://schemas.openxmlformats.org/officeDocument/2006/relationships/"
     return zipped(
         {
-            "_rels/.rels": link.format(kinds + "officeDocument", "xl/workbook.bin"),
-            "xl/_rels/workbook.bin.rels": link.format(kinds + "worksheet", "worksheets/sheet1.bin"),
+            "_rels/.rels": link.format(kinds + "officeDocument", "xl/workbook.bin", ""),
+            "xl/_rels/workbook.bin.rels": link.format(
+                kinds + "worksheet",
+                "worksheets/sheet1.bin",
+                f'<Relationship Id="s" Type="{kinds}styles" Target="styles.bin"/>',
+            ),
+            "xl/styles.bin": formats + record(617, struct.pack("<I", 2)) + styles + record(618),
             "xl/workbook.bin": record(131) + sheets + record(132),
             "xl/worksheets/sheet1.bin": record(129) + size + record(145) + cells + record(146) + record(130),
         }

@@ -10,7 +10,7 @@ import xlsxwriter
 import xlwt
 
 from pithead.errors import InputError
-from tests.unit.reading.files import columns_of, read, receipt_of, workbook, xls, zipped
+from tests.unit.reading.files import columns_of, read, receipt_of, workbook, xls, xlsb, zipped
 
 SHARES = [["discount", "plain"], [0.05, 0.05], [0.07, 5], [0.01125, 1.125], [-1, None]]
 
@@ -57,8 +57,14 @@ def from_another_writer(name, xml):
 
 @pytest.mark.parametrize(
     "content",
-    [percent_xlsx(), rewritten(percent_xlsx(), from_another_writer), percent_xls(), percent_ods()],
-    ids=["xlsx", "another writer's xlsx", "xls", "ods"],
+    [
+        percent_xlsx(),
+        rewritten(percent_xlsx(), from_another_writer),
+        percent_xls(),
+        percent_ods(),
+        xlsb([*SHARES[:4], [-1, ""]], 0),
+    ],
+    ids=["xlsx", "another writer's xlsx", "xls", "ods", "xlsb"],
 )
 def test_a_percentage_is_what_it_shows(bench, content):
     data = bench.dataset(content)

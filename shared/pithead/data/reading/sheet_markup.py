@@ -13,6 +13,8 @@ from pithead.data.reading.options import Limits
 from pithead.errors import InputError
 
 STRAY_CELL = "Delete any stray cell far from the table, or save the table as CSV."
+PERCENT_FORMATS = (9, 10)
+"""Those built in."""
 
 _FREE_CELLS = 2**20
 _FILLED_COLUMN = re.compile(rb' r="([A-Z]{1,3})\d+"[^>/]*+>\s*+<[^/]')
@@ -43,39 +45,44 @@ def read_markup(path: Path, sheet: str, percent: bool, limits: Limits) -> Markup
     """Of an xlsx or ods file."""
     uncomputed: list[str] = []
     with zipfile.ZipFile(path) as archive:
-        parts = {name.lower(): name for name in archive.namelist()}
-        if part := parts.get("content.xml"):
-            xml = archive.read(part)
+        if "content.xml" in archive.namelist():
+            xml = archive.read(part := "content.xml")
             shown = _ODS_PERCENT.sub(_ods_percent, xml) if percent else xml
-        elif links := _links(archive, parts, sheet):
-            xml = archive.read(part := links["sheet"])
+        elif links := linked_parts(archive, "xml"):
+            workbook = archive.read(links["workbook"])
+            xml = archive.read(part := links[_link_to(sheet, workbook)])
             _refuse_strays(xml, sheet, limits)
-            shown, uncomputed = _without_uncomputed(xml, b"fullCalcOnLoad" in archive.read(links["workbook"]))
+            shown, uncomputed = _without_uncomputed(xml, b"fullCalcOnLoad" in workbook)
             if percent and "styles" in links and (styles := _percent_styles(archive.read(links["styles"]))):
                 number = _CELL % rb'(?=[^<>]* s="(?:%s)")(?![^<>]* t="[^n])' % styles
                 shown = re.sub(rb"%s(?:%s)?%s" % (number, _FORMULA, _VALUE), _xlsx_percent, shown)
-        if not part or shown == xml:
+        else:
+            return Markup()
+        if shown == xml:
             return Markup(None, uncomputed)
         with zipfile.ZipFile(copy := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as packed:
-            for name in parts.values():
+            for name in archive.namelist():
                 packed.writestr(name, shown if name == part else archive.read(name))
     copy.seek(0)
     return Markup(copy, uncomputed)
 
 
-def _links(archive: zipfile.ZipFile, parts: dict[str, str], sheet: str) -> dict[str, str] | None:
-    """The parts that hold the workbook, its styles and the sheet. None in an xlsb file."""
-    listing = next((name for name in parts if re.search(r"_rels/workbook\d*\.xml\.rels$", name)), None)
-    if listing is None:
-        return None
-    folder = PurePosixPath("/", listing).parent.parent
-    links = {"workbook": parts[str(folder / PurePosixPath(listing).stem)[1:]]}
-    sheets = ElementTree.fromstring(archive.read(links["workbook"])).iterfind(".//{*}sheet")
-    wanted = [link for tag in sheets if tag.get("name") == sheet for key, link in tag.items() if key.endswith("}id")]
-    for link in ElementTree.fromstring(archive.read(parts[listing])):
-        if part := parts.get(str(folder / link.get("Target", "").lower())[1:]):
-            links["sheet" if link.get("Id") in wanted else link.get("Type", "").rpartition("/")[2]] = part
-    return links if "sheet" in links else None
+def linked_parts(archive: zipfile.ZipFile, suffix: str) -> dict[str, str]:
+    """The parts of an xlsx ("xml") or xlsb ("bin") file, by their link's id and by their kind, such as "styles"."""
+    names = {name.lower(): name for name in archive.namelist()}
+    parts = {}
+    for listing in (name for name in names if re.search(rf"_rels/workbook\d*\.{suffix}\.rels$", name)):
+        folder = PurePosixPath("/", listing).parent.parent
+        parts["workbook"] = names[str(folder / PurePosixPath(listing).stem)[1:]]
+        for link in ElementTree.fromstring(archive.read(names[listing])):
+            if name := names.get(str(folder / link.get("Target", "").lower())[1:]):
+                parts[link.get("Id", "")] = parts[link.get("Type", "").rpartition("/")[2]] = name
+    return parts
+
+
+def _link_to(sheet: str, workbook: bytes) -> str:
+    tags = (tag for tag in ElementTree.fromstring(workbook).iterfind(".//{*}sheet") if tag.get("name") == sheet)
+    return "".join(link for tag in tags for key, link in tag.items() if key.endswith("}id"))
 
 
 def _refuse_strays(xml: bytes, sheet: str, limits: Limits) -> None:
@@ -104,7 +111,7 @@ def _without_uncomputed(xml: bytes, provisional: bool) -> tuple[bytes, list[str]
 
 def _percent_styles(xml: bytes) -> bytes:
     styles = ElementTree.fromstring(xml)
-    codes = {"9": "%", "10": "%"}
+    codes = dict.fromkeys(map(str, PERCENT_FORMATS), "%")
     codes |= {tag.get("numFmtId", ""): tag.get("formatCode", "") for tag in styles.iterfind("{*}numFmts/*")}
     used = [codes.get(tag.get("numFmtId", ""), "") for tag in styles.iterfind("{*}cellXfs/*")]
     return b"|".join(b"%d" % at for at, code in enumerate(used) if is_percent_format(code))

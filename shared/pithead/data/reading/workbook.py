@@ -1,7 +1,5 @@
 """A workbook's sheet as lines of text, which then go the way of any delimited file."""
 
-import io
-import struct
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -18,12 +16,13 @@ import pyarrow as pa
 import python_calamine as calamine
 
 from pithead.data.cells import DOUBTFUL_POINT, matches
+from pithead.data.reading.binary_sheets import Cells, percent_cells
 from pithead.data.reading.lines import Lines
 from pithead.data.reading.options import ReadOptions
 from pithead.data.reading.parquet import as_text
 from pithead.data.reading.pieces import Intake, check_width
 from pithead.data.reading.receipt import brief
-from pithead.data.reading.sheet_markup import STRAY_CELL, Markup, as_percent, is_percent_format, read_markup
+from pithead.data.reading.sheet_markup import STRAY_CELL, Markup, as_percent, read_markup
 from pithead.data.reading.tables import take_lines
 from pithead.errors import InputError
 
@@ -54,7 +53,7 @@ def take_workbook(path: Path, options: ReadOptions, intake: Intake) -> None:
     if sheet.height:
         check_width(sheet.width, intake.limits)
         rows: Rows = (row[-sheet.width :] for row in sheet.iter_rows(preserve_errors=True, empty_as_none=True))
-        rows = _xls_percents(rows, path, sheet) if percent and not zipped else rows
+        rows = _with_percents(rows, percent_cells(path, sheet.name) if percent else {}, sheet.start[1])
         worded: set[int] = set()
         take_lines(_lines(_merged_down(rows, sheet, intake), sheet.width, worded), options, intake)
         intake.native = {name for position, name in enumerate(intake.names) if position not in worded}
@@ -103,20 +102,11 @@ def _note_uncomputed(sheet: Any, cells: Sequence[str], intake: Intake) -> None:
     intake.receipt.add("Formulas with no stored value became gaps", len(cells), "cells", filter(None, cells))
 
 
-def _xls_percents(rows: Rows, path: Path, sheet: Any) -> Rows:
-    import xlrd
-
-    try:
-        with xlrd.open_workbook(path, io.StringIO(), formatting_info=True, on_demand=True, ragged_rows=True) as book:
-            formats = {key for key, found in book.format_map.items() if is_percent_format(found.format_str or "")}
-            styles = {at for at, style in enumerate(book.xf_list) if style.format_key in formats}
-            styled = book.sheet_by_name(sheet.name)
-    except (xlrd.XLRDError, xlrd.compdoc.CompDocError, struct.error, LookupError, ValueError, AssertionError):
-        raise InputError("The workbook's number formats cannot be read. Save it as xlsx or CSV.") from None
+def _with_percents(rows: Rows, cells: Cells, start: int) -> Rows:
     for top, row in enumerate(rows):
-        for left, value in enumerate(row):
-            if type(value) in (int, float) and styled.cell_xf_index(top, sheet.start[1] + left) in styles:
-                row[left] = as_percent(value)
+        for left in cells.get(top, ()):
+            if 0 <= left - start < len(row) and type(row[left - start]) in (int, float):
+                row[left - start] = as_percent(row[left - start])
         yield row
 
 
