@@ -13,7 +13,7 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from pithead.data.dataset import Dataset
-from pithead.data.export import Format, export_chunks
+from pithead.data.export import Format, export_chunks, stored_stream
 from pithead.data.reading import Limits, ReadOptions, Source, read_dataset
 from pithead.data.rows import Rows
 from pithead.engine.options import hints_of, validate
@@ -48,8 +48,7 @@ class LocalResult:
         return self._space.read_part(next((part for part in parts if part.rows), parts[0])).slice(0, rows)
 
     def export(self, name: str, format: Format = "csv") -> Iterator[bytes]:
-        table = self.stored_tables[name]
-        return export_chunks((self._space.storage.path(part.key) for part in table.parts), table.rows, format)
+        return export_chunks(stored_stream(self._space.storage, self.stored_tables[name].parts), format)
 
     def __repr__(self) -> str:
         return f"LocalResult(summary={self.summary}, tables={list(self.tables)})"

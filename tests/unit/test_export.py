@@ -1,14 +1,23 @@
 import csv
 import io
 import json
-from datetime import datetime
+import re
+import zipfile
+from datetime import date, datetime
+from decimal import Decimal
+from xml.etree import ElementTree
 
+import numpy as np
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from python_calamine import CalamineWorkbook
 
-from pithead.data.export import SHEET_ROWS, export_chunks
+from pithead.data.export import TableStream, export_chunks, stored_stream, workbook
+from pithead.data.export.workbook import SHEET_ROWS
 from pithead.errors import InputError
 
 TABLE = pa.table(
@@ -24,12 +33,10 @@ TABLE = pa.table(
 
 
 @pytest.fixture
-def export(tmp_path):
+def export(bench):
     def export(table, format):
-        paths = [tmp_path / f"{index}.parquet" for index in range(3)]
-        for path, part in zip(paths, [table.slice(0, 0), table.slice(0, 2), table.slice(2)], strict=True):
-            pq.write_table(part, path)
-        return b"".join(export_chunks(iter(paths), len(table), format))
+        parts = [bench.space.write_part(part) for part in (table.slice(0, 0), table.slice(0, 2), table.slice(2))]
+        return b"".join(export_chunks(stored_stream(bench.space.storage, parts), format))
 
     return export
 
@@ -39,7 +46,7 @@ def test_csv_holds_no_formula_and_keeps_negative_numbers(export):
     names, amounts, items, patterns, times, _ = zip(*rows, strict=True)
     assert header[0] == "'=name"
     assert names == ("'=1+1", "-5", "Zürich", "' @x", "<r>a & b</r>", "")
-    assert amounts == ("-1.5", "", "0.1", "", "inf", "2")
+    assert amounts == ("-1.5", "", "0.1", "", "inf", "2.0")
     assert items == ("a, b", '"a, b"', "", "", '"5"" disk"', "'=x")
     assert (patterns[0], times[0]) == ("{a, b}, {c}", "2024-03-01 12:30:00")
 
@@ -73,6 +80,75 @@ def test_an_empty_table_keeps_its_columns(export):
 
 def test_what_a_sheet_cannot_hold_is_refused(export):
     with pytest.raises(InputError, match="1,048,576 rows"):
-        export_chunks([], SHEET_ROWS + 1, "xlsx")
+        export_chunks(TableStream(TABLE.schema, SHEET_ROWS + 1, pytest.fail), "xlsx")
     with pytest.raises(InputError, match='Row 2 of "note"'):
         export(pa.table({"note": ["a", "b", "c" * 40_000]}), "xlsx")
+
+
+def test_whole_numbers_stored_as_floats_have_no_decimals(export):
+    table = pa.table({"count": [1.0, None, -3.0], "huge": [1e300, 2.0, float("inf")], "gaps": [float("nan")] * 3})
+    assert export(table, "csv").splitlines()[1:] == [b"1,1e+300,", b",2.0,", b"-3,inf,"]
+
+
+def test_any_column_and_name_is_written(export):
+    zoned = pa.array([datetime(2024, 1, 2, 3, 4, 5, 250_000)] * 3, pa.timestamp("ms", "UTC"))
+    table = pa.table(
+        {
+            "*": pa.array(["a", None, "+b"]).dictionary_encode(),
+            "^.*$": pa.array([["x", None, ""], None, [" y"]], pa.list_(pa.dictionary(pa.int32(), pa.string()))),
+            'say "a.b"': [True, False, None],
+            "day": [date(2024, 2, 29), date(1850, 1, 1), None],
+            "none": pa.nulls(3),
+        }
+    )
+    odd = pa.table({"price": [Decimal("1.50")] * 3, "pair": [{"a": float("nan")}] * 3, "at": zoned})
+    assert list(csv.reader(io.StringIO(export(table, "csv").decode("utf-8-sig")))) == [
+        table.column_names,
+        ["a", 'x, "", ""', "true", "2024-02-29", ""],
+        ["", "", "false", "1850-01-01", ""],
+        ["'+b", '" y"', "", "", ""],
+    ]
+    assert export(odd, "csv").splitlines()[1] == b'1.50,"{""a"": null}","2024-01-02 03:04:05.250"'
+    assert json.loads(export(table, "json"))["items"] == json.loads(json.dumps(table.to_pylist(), default=str))
+    first = {"price": "1.50", "pair": {"a": None}, "at": "2024-01-02T03:04:05.250000+00:00"}
+    assert json.loads(export(odd, "json"))["items"][0] == first
+    sheet = openpyxl.load_workbook(io.BytesIO(export(table, "xlsx"))).active
+    assert list(sheet.values)[1:3] == [
+        ("a", 'x, "", ""', True, datetime(2024, 2, 29), None),
+        (None, None, False, "1850-01-01", None),
+    ]
+    assert sheet["A1"].font.bold and sheet.freeze_panes == "A2" and sheet.auto_filter.ref == "A1:E4"
+
+
+@given(st.lists(st.text(st.sampled_from('_x0A1 \t\r\n\x01\uffff<>&"=-,é😀'), min_size=1), min_size=1))
+@example(["_x0041_", "_x0041_x0042_", "]]>", "</t></is></c>"])
+def test_text_comes_back_as_it_was(texts):
+    table = pa.table({"text": texts})
+    stream = TableStream(table.schema, len(table), lambda: iter([table]))
+    book, text, listed = (b"".join(export_chunks(stream, format)) for format in ("xlsx", "csv", "json"))
+    sheet = zipfile.ZipFile(io.BytesIO(book)).read("xl/worksheets/sheet1.xml")
+    cells = ElementTree.fromstring(sheet).iterfind(".//{*}t")
+    assert [re.sub("_x([0-9A-F]{4})_", lambda code: chr(int(code[1], 16)), cell.text) for cell in cells][1:] == texts
+    assert json.loads(listed)["items"] == table.to_pylist()
+    for (cell,), original in zip(list(csv.reader(io.StringIO(text.decode(), newline="")))[1:], texts, strict=True):
+        assert cell.removeprefix("'") == original
+        assert not cell.lstrip().startswith(("=", "-")) or re.fullmatch(r"-\d+", cell)
+
+
+@pytest.mark.parametrize("zip64", [False, True])
+def test_a_sheet_of_many_pieces_is_one_sound_file(export, monkeypatch, zip64):
+    monkeypatch.setattr(workbook, "MARKUP_BYTES", 2**31 if zip64 else workbook.MARKUP_BYTES)
+    table = pa.table({"n": range(50_000), "share": np.arange(50_000) / 7, "name": [f"é{n}" for n in range(50_000)]})
+    book = export(table, "xlsx")
+    assert zipfile.ZipFile(io.BytesIO(book)).testzip() is None
+    read = CalamineWorkbook.from_filelike(io.BytesIO(book))
+    header, *rows = read.get_sheet_by_index(0, load_merged_cells=False).to_python()
+    assert [dict(zip(header, row, strict=True)) for row in rows] == table.to_pylist()
+
+
+@given(st.lists(st.lists(st.integers(0, 2000), max_size=40)), st.integers(1, 300))
+def test_pieces_hold_every_row_once_and_stay_small(lengths, cells):
+    tables = [pa.table({"text": pa.array(["x" * length for length in some], pa.string())}) for some in lengths]
+    pieces = list(TableStream(pa.schema({"text": pa.string()}), 0, lambda: iter(tables)).pieces(cells))
+    assert [row for piece in pieces for row in piece.to_pylist()] == [row for t in tables for row in t.to_pylist()]
+    assert all(0 < len(piece) <= cells for piece in pieces)

@@ -8,16 +8,16 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
+from pithead.broker import parcels
 from pithead.broker.connection import UNREACHABLE
+from pithead.broker.failures import failure_from
 from pithead.broker.rounds import Claim
 from pithead.engine import codec, names
 from pithead.engine.kernels import watching_compilation
 from pithead.engine.workspace import Workspace
 from pithead.service.site import Site
 from pithead.version import code_version
-from pithead_worker import parcels
 from pithead_worker.board import Board
-from pithead_worker.failures import failure_from
 
 logger = logging.getLogger(__name__)
 

@@ -6,13 +6,13 @@ from contextlib import suppress
 from sqlalchemy.orm import Session
 
 from pithead.broker.connection import UNREACHABLE
+from pithead.broker.failures import Failure, SupersededError, failure_from
 from pithead.catalog import states
 from pithead.catalog.tables import Job, Queue
 from pithead.engine.kernels import watching_compilation
 from pithead.service.site import Site
 from pithead.settings import Settings
 from pithead_worker.board import Board
-from pithead_worker.failures import Failure, SupersededError, failure_from
 from pithead_worker.progress import Progress
 from pithead_worker.queue_runner import QueueRunner
 from pithead_worker.work import WORK

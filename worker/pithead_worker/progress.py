@@ -9,10 +9,10 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 from sqlalchemy.orm.attributes import set_committed_value
 
+from pithead.broker.failures import SupersededError
 from pithead.catalog import states
 from pithead.catalog.database import Catalog
 from pithead.catalog.tables import Job
-from pithead_worker.failures import SupersededError
 
 SAVE_SECONDS = 0.3
 COMPILING = "Compiling for this machine (first run only)"

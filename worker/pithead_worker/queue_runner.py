@@ -8,8 +8,9 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from pithead.broker import nodes
+from pithead.broker import nodes, parcels
 from pithead.broker.connection import UNREACHABLE
+from pithead.broker.failures import Failure, JobFailedError
 from pithead.catalog import states
 from pithead.catalog.tables import Job, new_id
 from pithead.engine import codec
@@ -17,9 +18,7 @@ from pithead.engine.runner import Merge, Runner
 from pithead.errors import InputError
 from pithead.service.site import Site
 from pithead.version import code_version
-from pithead_worker import parcels
 from pithead_worker.compute import run_step, step_title
-from pithead_worker.failures import Failure, JobFailedError
 from pithead_worker.journal import Journal
 from pithead_worker.progress import Progress
 

@@ -16,6 +16,8 @@ local now = tonumber(redis.call('TIME')[1])
 
 local function keep(job)
   for _, name in ipairs({'job', 'round', 'pending', 'leases'}) do redis.call('EXPIRE', key(name, job), TTL) end
+  local round = redis.call('HGET', key('round', job), 'id')
+  if round then redis.call('EXPIRE', key('results', round), TTL) end
 end
 
 local function clear(job)
@@ -139,7 +141,7 @@ function commands.commit(slot, job, round, number, seconds, result)
   if open[1] ~= round or redis.call('HGET', key('leases', job), number) ~= slot then return false end
   redis.call('HDEL', key('leases', job), number)
   redis.call('RPUSH', key('results', round), result)
-  redis.call('EXPIRE', key('results', round), 86400)
+  redis.call('EXPIRE', key('results', round), TTL)
   redis.call('ZADD', ready, 'XX', redis.call('HINCRBYFLOAT', key('job', job), 'used', seconds / open[2]), job)
   return true
 end

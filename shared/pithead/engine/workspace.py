@@ -27,6 +27,9 @@ from pithead.engine.storage import Storage
 
 T = TypeVar("T")
 
+# Most of a write went into dictionaries of numbers and ids that never repeat. A small one is given up early.
+PARQUET_OPTIONS: dict[str, Any] = {"dictionary_pagesize_limit": 2**16}
+
 _CACHE_BYTES = 256 * 2**20
 _MEMO_HEADER = 64
 
@@ -89,7 +92,7 @@ class Workspace:
 
     def write_part(self, table: pa.Table, **parquet_options: Any) -> Part:
         sink = pa.BufferOutputStream()
-        pq.write_table(table, sink, **{"row_group_size": 2**17, **parquet_options})
+        pq.write_table(table, sink, **{"row_group_size": 2**17, **PARQUET_OPTIONS, **parquet_options})
         return Part(self.keep_bytes(".parquet", sink.getvalue()), table.num_rows)
 
     def read_part(self, part: Part, columns: list[str] | None = None) -> pa.Table:

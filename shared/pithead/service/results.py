@@ -7,7 +7,7 @@ from typing import Any
 
 from pithead.catalog.tables import Job
 from pithead.data.dataset import Column, Conventions
-from pithead.data.export import Format, export_chunks
+from pithead.data.export import Format, stored_stream
 from pithead.data.rows import Rows
 from pithead.engine.options import validate
 from pithead.errors import ConflictError, InputError, NotFoundError
@@ -16,7 +16,7 @@ from pithead.mining.contract import Algorithm, Finished, Lookup, Result
 from pithead.mining.plain import json_chunks, plain
 from pithead.mining.registry import algorithm_names, find_algorithm
 from pithead.mining.results import Table
-from pithead.service import datasets, jobs, models
+from pithead.service import datasets, exports, jobs, models
 from pithead.service.site import Site
 
 MAX_PREDICTED_ROWS = 1000
@@ -32,8 +32,7 @@ def table_of(site: Site, job: Job, name: str) -> Table:
 
 
 def export_table(site: Site, job: Job, name: str, format: Format) -> Iterator[bytes]:
-    table = table_of(site, job, name)
-    return export_chunks((site.storage.path(part.key) for part in table.parts), table.rows, format)
+    return exports.export(site, stored_stream(site.storage, table_of(site, job, name).parts), format)
 
 
 def predict(site: Site, job: Job, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
@@ -93,6 +92,6 @@ def export_model(site: Site, job: Job, filename: str) -> Iterable[bytes]:
     if filename == MODEL_JSON:
         about = {"format": JSON_FORMAT, "algorithm": job.algorithm, "params": job.params, "summary": job.summary}
         return map(str.encode, json_chunks(about | {"inputs": model.inputs(), "model": model}))
-    if filename not in (exports := model.exports()):
-        raise NotFoundError(f'The model has no "{filename}". It has: {", ".join([MODEL_JSON, *exports])}.')
-    return [exports[filename].encode()]
+    if filename not in (files := model.exports()):
+        raise NotFoundError(f'The model has no "{filename}". It has: {", ".join([MODEL_JSON, *files])}.')
+    return [files[filename].encode()]

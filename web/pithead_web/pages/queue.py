@@ -4,7 +4,7 @@ from flask import Blueprint, render_template
 from flask.typing import ResponseReturnValue
 
 from pithead.mining.results import Chart
-from pithead.service import jobs, monitoring
+from pithead.service import exports, jobs, monitoring
 from pithead.service.jobs import JobFilter
 from pithead_web.access import allow
 from pithead_web.context import site
@@ -26,6 +26,7 @@ def show() -> str:
         missing=monitoring.what_is_missing(site()),
         machines=machines,
         job_names={job.id: job.name for job in page.items},
+        download=exports.DOWNLOAD,
         throughput=_throughput(monitoring.throughput(site())),
         view=Presenter(),
     )

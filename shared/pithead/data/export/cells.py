@@ -1,0 +1,69 @@
+"""One plain value for each cell, as CSV and sheets need."""
+
+import json
+from datetime import date
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+
+def flat_columns(table: pa.Table) -> list[pa.Array]:
+    """Each is text, numbers, booleans, dates, or timestamps without a zone. NaN is a gap."""
+    return [_flat(column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()) for column in table.columns]
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind))
+
+
+def as_json(value: Any) -> str:
+    def dumps(value: Any) -> str:
+        return json.dumps(
+            value,
+            ensure_ascii=False,
+            default=lambda other: other.isoformat() if isinstance(other, date) else str(other),
+        )
+
+    # JSON has no NaN or infinity, so they become null.
+    return dumps(json.loads(dumps(value), parse_constant=lambda _: None))
+
+
+def _flat(values: pa.Array) -> pa.Array:
+    kind = values.type
+    if pa.types.is_dictionary(kind):
+        return _flat(values.dictionary_decode())
+    if pa.types.is_floating(kind):
+        return pc.if_else(gaps, None, values) if (gaps := pc.is_nan(values)).true_count else values
+    if pa.types.is_timestamp(kind):
+        return values.cast(pa.timestamp(kind.unit))
+    if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_date32(kind) or pa.types.is_decimal(kind):
+        return values
+    if is_list(kind):
+        return _listed(values)
+    if pa.types.is_nested(kind):
+        nested = values.to_pylist(maps_as_pydicts="strict")
+        return pa.array([None if value is None else as_json(value) for value in nested], pa.string())
+    return values.cast(pa.string())
+
+
+def _listed(lists: pa.Array) -> pa.Array:
+    """`jam, tea`, or `{jam, tea}, {rye}` for lists of lists."""
+    items = lists.flatten()
+    if is_list(items.type):
+        text = pc.binary_join_element_wise("{", _listed(items).fill_null(""), "}", "")
+    elif pa.types.is_nested(items.type):
+        text = _flat(items).fill_null("")
+    else:
+        # Items repeat, so each is spelled once.
+        encoded = items.dictionary_encode()
+        text = _quoted(_flat(encoded.dictionary).cast(pa.string())).take(encoded.indices).fill_null('""')
+    ends = pc.cumulative_sum(pc.list_value_length(lists).fill_null(0)).cast(pa.int32())
+    offsets = pa.concat_arrays([pa.array([0], pa.int32()), ends])
+    return pc.binary_join(pa.ListArray.from_arrays(offsets, text, mask=lists.is_null()), ", ")
+
+
+def _quoted(items: pa.Array) -> pa.Array:
+    """An item that could be mistaken goes in quotes."""
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(items, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(items, r'[,"{}]|^\s|\s$|^$'), quoted, items)

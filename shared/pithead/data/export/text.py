@@ -1,0 +1,91 @@
+"""CSV and JSON, written by Polars. It is imported late, since its threads would not survive a fork."""
+
+import io
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pithead.data.export.cells import as_json, flat_columns, is_list
+from pithead.data.export.streams import Spread, TableStream
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_PIECE_CELLS = 2**19
+
+
+def csv_chunks(table: TableStream, spread: Spread) -> Iterator[bytes]:
+    # Without the byte-order mark, Excel misreads UTF-8.
+    yield b"\xef\xbb\xbf" + b",".join(_csv_header(table.schema.names)) + b"\n"
+    yield from spread(_csv_lines, table.pieces(_PIECE_CELLS))
+
+
+def json_chunks(table: TableStream, spread: Spread) -> Iterator[bytes]:
+    yield b'{"items": ['
+    for number, rows in enumerate(spread(_json_rows, table.pieces(_PIECE_CELLS))):
+        if number:
+            yield b",\n"
+        yield rows
+    yield b"]}"
+
+
+def _csv_header(names: list[str]) -> list[bytes]:
+    import polars as pl
+
+    return [b'"' + name.replace('"', '""').encode() + b'"' for name in _defused(pl.Series(names, dtype=pl.String))]
+
+
+def _csv_lines(piece: pa.Table) -> bytes:
+    import polars as pl
+
+    columns = [_plain_numbers(values) for values in flat_columns(piece)]
+    frame = pl.DataFrame(pa.table(columns, [str(number) for number in range(len(columns))]))
+    frame = frame.with_columns(_defused(frame[name]) for name, kind in frame.schema.items() if kind == pl.String)
+    sink = io.BytesIO()
+    frame.write_csv(sink, include_header=False, quote_style="non_numeric", datetime_format="%Y-%m-%d %H:%M:%S%.f")
+    return sink.getvalue()
+
+
+def _plain_numbers(values: pa.Array) -> pa.Array:
+    """Counts and codes are often stored as floats, and would end in `.0`."""
+    if pa.types.is_floating(values.type) and pc.all(pc.equal(pc.trunc(values), values)).as_py():
+        return values.cast(pa.int64()) if pc.max(pc.abs(values)).as_py() < 2**53 else values
+    return values
+
+
+def _defused(text: "pl.Series") -> "pl.Series":
+    """Puts an apostrophe before text that a spreadsheet would run. A signed number is no formula."""
+    risky = text.str.contains(r"^(?:[\s\p{Z}]*[-=+@＝＋－＠]|[\t\r])")
+    if not risky.any():
+        return text
+    formula = risky & ~text.str.contains(r"^-[0-9]+(?:\.[0-9]+)?$")
+    return ("'" + text).zip_with(formula, text).alias(text.name)
+
+
+def _json_rows(piece: pa.Table) -> bytes:
+    import polars as pl
+
+    kinds = piece.schema.types
+    if not all(_is_plain(kind) or (pa.types.is_timestamp(kind) and not kind.tz) for kind in kinds):
+        return as_json(piece.to_pylist(maps_as_pydicts="strict"))[1:-1].encode()
+    frame = pl.DataFrame(piece.cast(pa.schema(field.with_type(_decoded(field.type)) for field in piece.schema)))
+    sink = io.BytesIO()
+    frame.with_columns(pl.col(pl.Datetime).dt.to_string("%Y-%m-%dT%H:%M:%S%.f")).write_json(sink)
+    return bytes(sink.getbuffer()[1:-1])
+
+
+def _is_plain(kind: pa.DataType) -> bool:
+    """Whether Polars spells it in JSON as the rest of the API does."""
+    if is_list(kind) or pa.types.is_dictionary(kind):
+        return _is_plain(kind.value_type)
+    others = (pa.null(), pa.bool_(), pa.string(), pa.large_string(), pa.date32())
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or kind in others
+
+
+def _decoded(kind: pa.DataType) -> pa.DataType:
+    """Polars would keep encoded text in one table for the whole process."""
+    if is_list(kind):
+        return pa.large_list(_decoded(kind.value_type))
+    return kind.value_type if pa.types.is_dictionary(kind) else kind
