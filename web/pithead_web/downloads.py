@@ -2,7 +2,7 @@
 
 import mimetypes
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from flask import Response
 
@@ -12,6 +12,7 @@ from pithead.service import results
 from pithead_web.context import site
 from pithead_web.report import REPORT, render_report
 
+_CHUNK_BYTES = 2**18
 _TYPES = {
     "parquet": "application/vnd.apache.parquet",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
@@ -20,7 +21,7 @@ _TYPES = {
 
 
 def table_download(job: Job, name: str, format: Format) -> Response:
-    return attachment(results.export_table(site(), job, name, format), f"{name}.{format}")
+    return attachment(_in_small_chunks(results.export_table(site(), job, name, format)), f"{name}.{format}")
 
 
 def model_download(job: Job, filename: str) -> Response:
@@ -34,3 +35,9 @@ def attachment(content: str | Iterable[bytes], filename: str) -> Response:
     response = Response(content, mimetype=kind)
     response.headers.set("Content-Disposition", "attachment", filename=re.sub(r"[^\w.-]+", "-", filename, flags=re.A))
     return response
+
+
+def _in_small_chunks(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """The server holds a number of chunks for a slow client, whatever their size."""
+    for chunk in chunks:
+        yield from (chunk[start : start + _CHUNK_BYTES] for start in range(0, len(chunk), _CHUNK_BYTES))

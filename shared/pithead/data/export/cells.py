@@ -34,7 +34,7 @@ def _flat(values: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(kind):
         return _flat(values.dictionary_decode())
     if pa.types.is_floating(kind):
-        return pc.if_else(gaps, None, values) if (gaps := pc.is_nan(values)).true_count else values
+        return pa.array(values.to_numpy(zero_copy_only=False), from_pandas=True)
     if pa.types.is_timestamp(kind):
         return values.cast(pa.timestamp(kind.unit))
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_date32(kind) or pa.types.is_decimal(kind):

@@ -1,7 +1,11 @@
-"""A sheet's rows as XML, made a column at a time."""
+"""A sheet's rows as XML, made by Arrow's kernels."""
 
 import re
+from collections import defaultdict
 from datetime import datetime
+from functools import cache
+from itertools import chain, product
+from string import ascii_uppercase
 from xml.sax.saxutils import escape
 
 import numpy as np
@@ -23,15 +27,30 @@ _TO_ENCODE = re.compile(f"{_UNWRITABLE}|_(?=x[0-9A-Fa-f]{{4}}_)")
 
 def rows_xml(columns: list[pa.Array], first_row: int, text_style: int = 0) -> pa.Buffer:
     """Takes flat columns. Rows count from 1."""
-    from xlsxwriter.utility import xl_col_to_name
+    height = len(columns[0])
+    numbers = pa.array(np.arange(height) + first_row).cast(pa.string())
+    # Columns of one type go end to end, so that a wide table takes no more calls than a long one.
+    by_type = defaultdict(list)
+    for at, values in enumerate(columns):
+        by_type[values.type].append(at)
+    cells = [pc.binary_join_element_wise('<row r="', numbers, '">', ""), pa.repeat("</row>", height)]
+    for alike in by_type.values():
+        column, row = np.divmod(np.arange(len(alike) * height), height)
+        opening = _cell_openings().take(alike).take(column), numbers.take(row)
+        cells.append(_cells(pa.concat_arrays([columns[at] for at in alike]), opening, text_style))
+    along_a_row = np.argsort([-1, len(columns), *chain(*by_type.values())])
+    xml = pa.concat_arrays(cells).take((along_a_row * height + np.arange(height)[:, None]).ravel())
+    return xml.buffers()[2][: pc.sum(pc.binary_length(xml)).as_py()]
 
-    numbers = pa.array(np.arange(len(columns[0])) + first_row).cast(pa.string())
-    cells = [_cells(values, (f'<c r="{xl_col_to_name(at)}', numbers), text_style) for at, values in enumerate(columns)]
-    rows = pc.binary_join_element_wise('<row r="', numbers, '">', *cells, "</row>", "", null_handling="replace")
-    return rows.buffers()[2][: pc.sum(pc.binary_length(rows)).as_py()]
+
+@cache
+def _cell_openings() -> pa.Array:
+    """Up to the column's letters: A to Z, AA to ZZ, and so on."""
+    letters = (spelled for length in (1, 2, 3) for spelled in product(ascii_uppercase, repeat=length))
+    return pa.array([f'<c r="{"".join(spelled)}' for spelled in letters])
 
 
-def _cells(values: pa.Array, opening: tuple[str, pa.Array], text_style: int) -> pa.Array:
+def _cells(values: pa.Array, opening: tuple[pa.Array, pa.Array], text_style: int) -> pa.Array:
     """Null for a gap."""
 
     def cell(before: str, content: pa.Array, after: str) -> pa.Array:

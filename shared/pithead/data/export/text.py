@@ -4,8 +4,8 @@ import io
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pithead.data.export.cells import as_json, flat_columns, is_list
 from pithead.data.export.streams import Spread, TableStream
@@ -50,9 +50,10 @@ def _csv_lines(piece: pa.Table) -> bytes:
 
 def _plain_numbers(values: pa.Array) -> pa.Array:
     """Counts and codes are often stored as floats, and would end in `.0`."""
-    if pa.types.is_floating(values.type) and pc.all(pc.equal(pc.trunc(values), values)).as_py():
-        return values.cast(pa.int64()) if pc.max(pc.abs(values)).as_py() < 2**53 else values
-    return values
+    if not pa.types.is_floating(values.type):
+        return values
+    sizes = abs(values.to_numpy(zero_copy_only=False))
+    return values if (np.trunc(sizes) < sizes).any() or (sizes > 2**53).any() else values.cast(pa.int64())
 
 
 def _defused(text: "pl.Series") -> "pl.Series":
