@@ -1,7 +1,6 @@
 """Large downloads: who makes them, and what is left of one that nobody waits for."""
 
 import io
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
@@ -10,6 +9,8 @@ import requests
 
 from tests.faults import busy, redis_of
 from tests.server import until
+
+pytestmark = pytest.mark.filterwarnings("ignore:The default load_merged_cells")
 
 
 @pytest.fixture(scope="module")
@@ -48,10 +49,10 @@ def test_sixteen_sheets_leave_room_for_requests_and_stop_when_abandoned(server, 
     with ThreadPoolExecutor(16) as pool:
         unread = list(pool.map(lambda _: ask(server, job, "xlsx"), range(16)))
     assert requests.get(f"{server.url}/healthz", timeout=10).ok
+    broker = redis_of(server)
+    until(lambda: len(broker.keys("pithead:job:download-*")) == 16, 20, "the downloads' start")
     for response in unread:
         response.close()
-    broker = redis_of(server)
     until(lambda: not broker.keys("pithead:*download-*"), 20, "the downloads' end")
-    time.sleep(0.5)
-    assert not broker.keys("pithead:*download-*") and not broker.keys("pithead:results:*")
+    assert not broker.keys("pithead:results:*")
     assert "Traceback" not in server.log.read_text()

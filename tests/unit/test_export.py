@@ -152,3 +152,22 @@ def test_pieces_hold_every_row_once_and_stay_small(lengths, cells):
     pieces = list(TableStream(pa.schema({"text": pa.string()}), 0, lambda: iter(tables)).pieces(cells))
     assert [row for piece in pieces for row in piece.to_pylist()] == [row for t in tables for row in t.to_pylist()]
     assert all(0 < len(piece) <= cells for piece in pieces)
+
+
+@pytest.mark.parametrize("last", [{"a": 0.5, 'b"': None}, {'b"': 0.5, "a": 0.5}, {"a": 1.0}, {}, None])
+def test_probabilities_read_as_json_objects(export, last):
+    shares = [{"a": 0.25, 'b"': 0.75}] * 3 + [last]
+    table = pa.table({"n": range(4), "shares": pa.array(shares, pa.map_(pa.string(), pa.float64()))})
+    rows = csv.DictReader(io.StringIO(export(table, "csv").decode("utf-8-sig")))
+    assert [json.loads(row["shares"] or "null") for row in rows] == shares
+    assert [row["shares"] for row in json.loads(export(table, "json"))["items"]] == shares
+
+
+@pytest.mark.parametrize("format", ["csv", "json", "xlsx", "parquet"])
+def test_an_export_reads_little_more_than_has_been_taken(format):
+    table = pa.table({"n": np.arange(100_000), **dict.fromkeys("abcdefghi", np.zeros(100_000))})
+    unread = [table] * 10
+    chunks = export_chunks(TableStream(table.schema, 10**6, lambda: iter(unread.pop, None)), format)
+    assert next(chunks) + next(chunks)
+    chunks.close()
+    assert len(unread) >= 5

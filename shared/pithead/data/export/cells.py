@@ -4,13 +4,32 @@ import json
 from datetime import date
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 
 def flat_columns(table: pa.Table) -> list[pa.Array]:
     """Each is text, numbers, booleans, dates, or timestamps without a zone. NaN is a gap."""
-    return [_flat(column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()) for column in table.columns]
+    return [_flat(whole(column)) for column in table.columns]
+
+
+def whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def as_fields(values: pa.Array) -> pa.StructArray | None:
+    """Maps from the same names to numbers in every row, such as class probabilities, as a field for each name."""
+    kind = values.type
+    if not (pa.types.is_map(kind) and kind.key_type == pa.string() and pa.types.is_floating(kind.item_type)):
+        return None
+    offsets = values.offsets.to_numpy()
+    width = offsets[1] - offsets[0]
+    keys, numbers = (entries[offsets[0] : offsets[-1]] for entries in (values.keys, values.items))
+    if values.null_count or not width or (np.diff(offsets) != width).any() or keys[width:] != keys[:-width]:
+        return None
+    columns = numbers.to_numpy(zero_copy_only=False).reshape(-1, width).T
+    return pa.StructArray.from_arrays(list(columns), keys[:width].to_pylist())
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -41,6 +60,10 @@ def _flat(values: pa.Array) -> pa.Array:
         return values
     if is_list(kind):
         return _listed(values)
+    if len(values) and (fields := as_fields(values)) is not None:
+        import polars as pl
+
+        return pl.Series(fields).struct.json_encode().to_arrow().cast(pa.string())
     if pa.types.is_nested(kind):
         nested = values.to_pylist(maps_as_pydicts="strict")
         return pa.array([None if value is None else as_json(value) for value in nested], pa.string())

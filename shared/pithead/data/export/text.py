@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from pithead.data.export.cells import as_json, flat_columns, is_list
+from pithead.data.export.cells import as_fields, as_json, flat_columns, is_list, whole
 from pithead.data.export.streams import Spread, TableStream
 
 if TYPE_CHECKING:
@@ -68,6 +68,7 @@ def _defused(text: "pl.Series") -> "pl.Series":
 def _json_rows(piece: pa.Table) -> bytes:
     import polars as pl
 
+    piece = pa.table([as_fields(values) or values for values in map(whole, piece.columns)], piece.column_names)
     kinds = piece.schema.types
     if not all(_is_plain(kind) or (pa.types.is_timestamp(kind) and not kind.tz) for kind in kinds):
         return as_json(piece.to_pylist(maps_as_pydicts="strict"))[1:-1].encode()
@@ -81,6 +82,8 @@ def _is_plain(kind: pa.DataType) -> bool:
     """Whether Polars spells it in JSON as the rest of the API does."""
     if is_list(kind) or pa.types.is_dictionary(kind):
         return _is_plain(kind.value_type)
+    if pa.types.is_struct(kind):
+        return all(pa.types.is_floating(field.type) for field in kind)
     others = (pa.null(), pa.bool_(), pa.string(), pa.large_string(), pa.date32())
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or kind in others
 
