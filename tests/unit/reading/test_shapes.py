@@ -98,6 +98,54 @@ TABLES = {
     "crosses": ("a,b,c\nx,,\nx,x,\nx,x,x\n", {"a": ["x"] * 3, "b": [None, "x", "x"], "c": [None, None, "x"]}),
     "ids and items alike": ("order,sku\nA,B\nB,A\nA,\n", {"order": ["A", "B", "A"], "sku": ["B", "A", None]}),
     "whole dollars": ('who,x\nA,"$1,234"\nB,$12\n', {"who": ["A", "B"], "x": [1234, 12]}),
+    "two colons": (
+        "1::Up, Again::Drama|War\n2::It::Drama\n",
+        {"column1": [1, 2], "column2": ["Up, Again", "It"], "column3": ["Drama|War", "Drama"]},
+    ),
+    "two colons in names": ("name,x\nstd::map,1\nstd::set,2\n", {"name": ["std::map", "std::set"], "x": [1, 2]}),
+    "tildes": ("who~x\nLee, Ann~1\nBo~2\n", {"who": ["Lee, Ann", "Bo"], "x": [1, 2]}),
+    "orange, words": ("sky\tplay\nd\td\n\tclass\nsun\tno\nsun\tyes\n", {"sky": ["sun", "sun"], "play": ["no", "yes"]}),
+    "orange, no flags": ("sky\tplay\nd\td\n\t\nsun\tno\nsun\tyes\n", {"sky": ["sun", "sun"], "play": ["no", "yes"]}),
+    "orange, numbers": (
+        "x\ty\tplay\nc\tc\tno yes\n\t\tclass\n1.5\t2\tno\n2.5\t3\tyes\n",
+        {"x": [1.5, 2.5], "y": [2, 3], "play": ["no", "yes"]},
+    ),
+    "orange, numbered classes": (
+        "who\tx\ty\nstring\tcontinuous\t0 1\nmeta\t\tclass\nA\t2\t0\nB\t3\t1\n",
+        {"who": ["A", "B"], "x": [2, 3], "y": [0, 1]},
+    ),
+    "letters that look like types": ("cap,stem\nc,d\ns,t\ns,t\n", {"cap": ["c", "s", "s"], "stem": ["d", "t", "t"]}),
+    "a title of two cells": (
+        "Prices;May 2025;\nitem;x;y\nA;1;2\nB;3;4\n",
+        {"item": ["A", "B"], "x": [1, 3], "y": [2, 4]},
+    ),
+    "a title with a year": ("Prices,2025\nitem,x,y\nA,1,2\nB,3,4\n", {"item": ["A", "B"], "x": [1, 3], "y": [2, 4]}),
+    "only words, a title of two cells": (
+        "Games,in May,\nsky,wind,play\n" + "sun,low,no\nrain,high,yes\n" * 3,
+        {"sky": ["sun", "rain"] * 3, "wind": ["low", "high"] * 3, "play": ["no", "yes"] * 3},
+    ),
+    "row names and a gap": (
+        "x,y\nr1,1,a\nr2,2,\nr3,3,b\n",
+        {"column1": ["r1", "r2", "r3"], "x": [1, 2, 3], "y": ["a", None, "b"]},
+    ),
+    "named points": ("@NAME=first one\n1 2\n@NAME=B\n3 4\n", {"column1": [1, 3], "column2": [2, 4]}),
+    "named axes": (
+        "@ATTRIBUTEDEF=X\n@ATTRIBUTEDEF=Y axis\n@NAME=A\n1 2\n@NAME=B\n3 4\n",
+        {"X": [1, 3], "Y axis": [2, 4]},
+    ),
+    "one column, one semicolon": ("city\nOslo\nBern; CH\nRome\n", {"city": ["Oslo", "Bern; CH", "Rome"]}),
+    "one column, a few commas": (
+        "city\n" + "Oslo\n" * 200 + "Paris, TX\n" * 2,
+        {"city": ["Oslo"] * 200 + ["Paris, TX"] * 2},
+    ),
+    "scattered notes": (
+        "who,job,x,y\nA,p,1,2\nB,q,3,4\nSome,,,\n,like to write,,\n,,at the,bottom\n,,,too!\n",
+        {"who": ["A", "B"], "job": ["p", "q"], "x": [1, 3], "y": [2, 4]},
+    ),
+    "a firm named Total": (
+        "firm,x\nShell,40\nEni,31\nTotal,55\n",
+        {"firm": ["Shell", "Eni", "Total"], "x": [40, 31, 55]},
+    ),
     "a remark first": ("who,x\nA,soon\nB,1.5\nC,2\nD,3\n", {"who": ["A", "B", "C", "D"], "x": [None, 1.5, 2, 3]}),
 }
 
@@ -111,6 +159,7 @@ def test_tables(bench, case):
 BOUGHT = [["tea", "whole milk", "jam"], ["jam"], ["rye", "tea"], ["whole milk", "rye"], ["jam", "tea"], ["fig"]]
 RAGGED = "".join(",".join(basket) + "\n" for basket in BOUGHT)
 PADDED = "".join(",".join([*basket, "", ""][:3]) + "\n" for basket in BOUGHT)
+BY_R = '"V1","V2","V3"\n' + "".join(",".join([*basket, "NA", "NA"][:3]) + "\n" for basket in BOUGHT)
 
 
 @pytest.mark.parametrize(
@@ -123,6 +172,13 @@ PADDED = "".join(",".join([*basket, "", ""][:3]) + "\n" for basket in BOUGHT)
         RAGGED.replace(",", " , ").replace("\n", "\n\n"),
         "item 1,item 2,item 3\n" + PADDED,
         "0,1,2\n" + PADDED,
+        BY_R,
+        BY_R.replace("NA", "nan").replace("V", "item"),
+        BY_R.partition("\n")[2],
+        "".join(f'"{n or ""}",{line}\n' for n, line in enumerate(BY_R.splitlines())),
+        "".join(f'"{n}",{line}\n' if n else f"{line}\n" for n, line in enumerate(BY_R.splitlines())),
+        "".join(f"@ITEM={n}={item}\n" for n, item in enumerate(["tea", "whole milk", "jam", "rye", "fig"], 1))
+        + "1 2 3\n3\n4 1\n2 4\n3 1\n5\n",
         "TID,items\n" + "".join(f"{n},{line}\n" for n, line in enumerate(RAGGED.splitlines())),
         RAGGED.replace("fig", "# Exported: 1 May\nfig"),
         "Till roll, May\n\n" + RAGGED,
@@ -188,7 +244,7 @@ def test_equal_baskets_are_a_table_with_no_header(bench):
 
 def test_sequences(bench):
     text = "@CONVERTED_FROM_TEXT\n@ITEM=1=tea\n1 2 -1 3 -1 -2\n<0> 4 -1 -2"
-    assert read(bench, text) == {"events": [[["1", "2"], ["3"]], [["4"]]]}
+    assert read(bench, text) == {"events": [[["tea", "2"], ["3"]], [["4"]]]}
     assert read(bench, "1 -1 2 -2\n3 -2\n") == {"events": [[["1"], ["2"]], [["3"]]]}
 
 

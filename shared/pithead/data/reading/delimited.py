@@ -77,7 +77,8 @@ def _split(path: Path, span: Range, dialect: Dialect, intake: Intake) -> Iterato
     with pa.OSFile(str(path)) as file:
         stream = io.BufferedReader(file.get_stream(span.start, span.end - span.start))
         with decoded(stream, intake.encoding, intake.limits, span.line) as text:
-            yield from with_content(split_text(text, dialect, intake.receipt), intake.receipt)
+            for lines in with_content(split_text(text, dialect, intake.receipt), intake.receipt):
+                yield lines.renamed(dialect.items) if dialect.items else lines
 
 
 def _parse(path: Path, span: Range, share: Share, intake: Intake) -> tuple[pa.Table, np.ndarray] | None:
@@ -85,7 +86,7 @@ def _parse(path: Path, span: Range, share: Share, intake: Intake) -> tuple[pa.Ta
     from pyarrow import csv
 
     dialect, limits = share.dialect, intake.limits
-    regular = share.plan.shape.layout == "table" and not (dialect.wrapped or dialect.backslash)
+    regular = share.plan.shape.layout == "table" and not (dialect.wrapped or dialect.backslash or dialect.annotated)
     if not regular or span.end - span.start > limits.partition_bytes or not dialect.separator.isascii():
         return None
     with pa.OSFile(str(path)) as file:

@@ -14,43 +14,66 @@ from pithead.data.reading.lines import Dialect, Lines, split_text, unwrapped
 from pithead.data.reading.options import NONE, WHITESPACE, Limits, ReadOptions
 from pithead.data.reading.receipt import Receipt, brief
 from pithead.data.reading.text import Text
+from pithead.engine.arrays import Bools
 from pithead.errors import InputError
 
-_DELIMITERS = ("tab", ";", ",", "|")
-_SAMPLE_LINES = 300
-_SAMPLE_CHARACTERS = 2**16
+_USUAL = ("\t", ";", ",", "|")
+_UNUSUAL = ("::", "~", "^", "\x01")
+"""These separate cells only if every line has equally many."""
+_BLOCK_CHARACTERS = 2**16
+_SAMPLE_CHARACTERS = 2**13
+_SAMPLE_LINES = 100
+_RARE = 0.2
+"""A sign in no greater share of the lines may be part of their text."""
 _COMMENT = re.compile(r"#[ #!]|#$|% |%$|//|```|@[A-Z_]+(=|$)|\"?sep=.\"?$")
+_ANNOTATION = re.compile(r"@(NAME|ITEM|ATTRIBUTEDEF)=(.*)")
+_LETTER = r"[^\x00-@\[-`{-\x7f]"
+"""Or anything past ASCII: the true class takes 10 ms to compile."""
+_PROSE = rf"{_LETTER} {_LETTER}.* .*[.!?]\"?$|({_LETTER}{{2,}},? ){{5}}.*[.!?']"
+_MASK = str.maketrans(dict.fromkeys("\t;,|:~^\x01\n\"' ", "_"))
+
+Rows = list[list[str]]
 
 
 def find_dialect(text: Text, name: str, options: ReadOptions, receipt: Receipt) -> Dialect:
     """Also takes the comments off the top of the text."""
     comments = _take_comments(text) if options.skip_lines is None else []
-    sample = text.peek()[:_SAMPLE_CHARACTERS].rpartition("\n")[0] or text.peek()[:_SAMPLE_CHARACTERS]
-    sample = "\n".join(sample.split("\n")[:_SAMPLE_LINES])
-    declared = next((found[1] for line in comments if (found := re.match(r'"?sep=([^"\' ])', line))), None)
-    wrapped = options.delimiter != NONE and options.quote != NONE and _is_wrapped(sample, options)
+    annotations = [(found[1], found[2].strip()) for line in comments if (found := _ANNOTATION.match(line))]
+    block = _first_lines(text.peek(), _BLOCK_CHARACTERS)
+    block = re.sub(r"(?m)^@[A-Z_]+=.*\n?", "", block) if annotations else block
+    lines = block.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
+    sample_lines = block.count("\n", 0, _SAMPLE_CHARACTERS) + 1
+    # Titles must not fill the sample, however long the lines.
+    sample = "\n".join(lines[: max(sample_lines, 30)])
+    wrapped = NONE not in (options.delimiter, options.quote) and _is_wrapped(sample, options)
     sample = unwrapped(sample) if wrapped else sample
     quote = options.quote or _quote(sample)
-    delimiter = options.delimiter or {"\t": "tab"}.get(declared or "", declared)
-    dialect = Dialect(delimiter or _delimiter(sample, quote, name, options), quote, wrapped=wrapped)
-    dialect = _with_sound_quotes(text.peek(), dialect, options)
-    if comments and not declared and (header := _commented_header(comments[-1], sample, dialect)):
+    declared = next((found[1] for line in comments if (found := re.match(r'"?sep=([^"\' ])', line))), None)
+    delimiter = options.delimiter or declared or _delimiter(sample, block, quote, name, options)
+    dialect = Dialect("tab" if delimiter == "\t" else delimiter, quote, wrapped=wrapped)
+    dialect = replace(
+        _with_sound_quotes(block, dialect, options), annotated=bool(annotations), items=_items(annotations)
+    )
+    if comments and not declared and (header := _commented_header(comments[-1], annotations, sample, dialect)):
         comments.pop()
         text.unread(header + "\n")
-    shown = [f"line {number}: {brief(line)}" for number, line in enumerate(comments, 1) if line.strip()]
-    receipt.add("Comments above the data were left out", len(shown), examples=shown)
+    shown = [(number, line) for number, line in enumerate(comments, 1) if line.strip()]
+    examples = (f"line {number}: {brief(line)}" for number, line in shown)
+    receipt.add("Comments above the data were left out", len(shown), examples=examples)
     return dialect
+
+
+def _first_lines(text: str, characters: int) -> str:
+    return text[:characters].rpartition("\n")[0] or text[:characters]
 
 
 def _take_comments(text: Text) -> list[str]:
     comments: list[str] = []
-    while block := text.block():
-        lines = block.split("\n")
-        count = next((at for at, line in enumerate(lines[:-1]) if not _COMMENT.match(line)), len(lines) - 1)
-        comments += [line[:_SAMPLE_CHARACTERS] for line in lines[:count]]
+    while _COMMENT.match(text.peek()[: text.peek().find("\n")]):
+        lines = text.block().split("\n")
+        count = next(at for at, line in enumerate(lines) if not _COMMENT.match(line))
+        comments += [line[:_BLOCK_CHARACTERS] for line in lines[:count]]
         text.unread("\n".join(lines[count:]))
-        if count < len(lines) - 1:
-            break
         if len(comments) > 10**6:
             raise InputError(
                 "The file starts with over a million comments. Give the lines to skip (skip_lines).", "skip_lines"
@@ -58,13 +81,25 @@ def _take_comments(text: Text) -> list[str]:
     return comments
 
 
-def _commented_header(comment: str, sample: str, dialect: Dialect) -> str | None:
-    """NumPy writes its header as `# x y`, and `# of items` and `% sold` are fair names for columns."""
-    names = re.sub(r"^# (?!of )", "", comment)
-    lines = _split(f"{names}\n{sample}", dialect)[0]
-    if not comment.startswith(("# ", "% ")) or len(lines) < 2 or not 1 < lines.widths[0] == lines.widths[1]:
+def _items(annotations: list[tuple[str, str]]) -> dict[str, str]:
+    """SPMF names its items as in `@ITEM=1=tea`. Those that share a name stay apart."""
+    pairs = (said.partition("=")[::2] for word, said in annotations if word == "ITEM")
+    names = {item: name.strip() for item, name in pairs if item.isdigit() and name.strip()}
+    uses = Counter(names.values())
+    return {item: name if uses[name] == 1 else f"{name} ({item})" for item, name in names.items()}
+
+
+def _commented_header(comment: str, annotations: list[tuple[str, str]], sample: str, dialect: Dialect) -> str | None:
+    """NumPy writes its header as `# x y`, SPMF a name a line, and `# of items` and `% sold` are fair names."""
+    if defined := [f'"{said}"' for word, said in annotations if word == "ATTRIBUTEDEF"]:
+        names = dialect.character.join(defined)
+    elif comment.startswith(("# ", "% ")):
+        names = re.sub(r"^# (?!of )", "", comment)
+    else:
         return None
-    return names if _is_number(lines[1:2].cells).any() else None
+    lines = _split(f"{names}\n{sample}", dialect)[0]
+    fits = len(lines) > 1 and 1 < lines.widths[0] == lines.widths[1]
+    return names if fits and _is_number(lines[1:2].cells).any() else None
 
 
 def _split(sample: str, dialect: Dialect) -> tuple[Lines, int]:
@@ -74,95 +109,128 @@ def _split(sample: str, dialect: Dialect) -> tuple[Lines, int]:
     return lines[lines.filled() > 0], sum(note.count for note in receipt.notes)
 
 
-def _is_number(cells: pa.Array) -> np.ndarray:
+def _is_number(cells: pa.Array) -> Bools:
     return ~np.isnan(read_numbers(cells).values)
 
 
+def _cells(rows: Rows) -> pa.Array:
+    return pa.array([filled for row in rows for cell in row if (filled := cell.strip())], pa.string())
+
+
 def _is_wrapped(sample: str, options: ReadOptions) -> bool:
-    lines = pa.array(sample.split("\n"))
-    if not matches(lines, r'^("([^"]|"")*"|[^,;\t"]*)$').all():
+    if '"' not in sample or not all(re.fullmatch(r'"([^"]|"")*+"|[^,;\t"]*', line) for line in sample.split("\n")):
         return False
     inner = pa.array(unwrapped(sample).split("\n"))
     several = matches(inner, r"[,;\t]") & ~_is_number(inner)
     # In a column of names such as "Lee, Ann", the header has no separator and does not come again.
     first, *rest = re.split(r"\s*[,;\t\n]\s*", unwrapped(sample))
     headed = not (several[0] or first in rest or options.layout == "baskets")
-    return bool(several.mean() > 0.3 and not headed and not _is_prose(inner))
+    return bool(several.mean() > _RARE and not headed and not _is_prose(inner))
+
+
+def _enclosed(quote: str) -> re.Pattern[str]:
+    return re.compile(
+        rf"{quote}(?<![^\n\t;,|:~^\x01 ]{quote})((?:[^{quote}]++|{quote}{quote})*+){quote}(?![^\n\t;,|:~^\x01 ])"
+    )
 
 
 def _quote(sample: str) -> str:
+    if sample.count("'") <= sample.count("\n"):
+        return '"'
     single, double = (len(re.findall(rf"(?m)(?:^|[,;\t| ]){q}[^{q}\n]*{q}(?=[,;\t|]|$)", sample)) for q in "'\"")
     return "'" if single > max(double, sample.count("\n") / 2) else '"'
 
 
 def _with_sound_quotes(block: str, dialect: Dialect, options: ReadOptions) -> Dialect:
-    if dialect.quote == NONE or dialect.quote not in block:
-        return dialect
-    sample = block[: 8 * _SAMPLE_CHARACTERS].rpartition("\n")[0]
-    strays = _split(sample, dialect)[1]
-    escaped = replace(dialect, backslash=True)
-    if strays and f"\\{dialect.quote}" in sample and _split(sample, escaped)[1] < strays:
-        return escaped
     # Tab-separated text is often written with no quoting at all.
-    opening = len(re.findall(f"(?m)(?:^|\t){dialect.quote}", sample))
-    if options.quote is None and dialect.delimiter in ("tab", NONE) and 20 * strays > opening:
-        return replace(dialect, quote=NONE)
-    return dialect
+    optional = options.quote is None and dialect.delimiter in ("tab", NONE)
+    escapes = f"\\{dialect.quote}" in block
+    if dialect.quote == NONE or dialect.quote not in block or not (optional or escapes):
+        return dialect
+    strays, escaped = _split(block, dialect)[1], replace(dialect, backslash=True)
+    if strays and escapes and _split(block, escaped)[1] < strays:
+        return escaped
+    opening = sum(f"\n{block}".count(edge + dialect.quote) for edge in "\n\t")
+    return replace(dialect, quote=NONE) if optional and 20 * strays > opening else dialect
 
 
-def _is_one_column(sample: str, quote: str, options: ReadOptions) -> bool:
-    """Whether the commas in it are those of sentences, or of numbers such as 1,5 below a single name."""
-    lines = _split(sample, Dialect(NONE, NONE))[0].cells
-    first, rest = lines[:1], lines[1:]
-    if not len(rest) or options.layout == "baskets":
-        return False
-    if (_is_number(rest) | is_gap(rest).to_numpy(zero_copy_only=False)).all():
-        words = _split(sample, Dialect(WHITESPACE, quote))[0].widths
-        return bool(matches(first, r"^[^\d,;\t| ][^,;\t|]*$")[0] and (words[0] == 1 or (words != words[0]).any()))
-    separated = matches(lines, r"[,;|]\S|\t").mean() > 0.2 or (matches(first, "[,;]")[0] and not _is_prose(first))
-    return _is_prose(rest) and not separated
-
-
-def _delimiter(sample: str, quote: str, name: str, options: ReadOptions) -> str:
-    if _is_one_column(sample, quote, options):
+def _delimiter(sample: str, block: str, quote: str, name: str, options: ReadOptions) -> str:
+    # With the signs inside quotes masked, each separator is tried by a plain split.
+    masked = sample if quote == NONE else _enclosed(quote).sub(lambda found: found[1].translate(_MASK) or "_", sample)
+    lines = [line for line in masked.split("\n") if line.strip()]
+    if not lines:
+        return ","
+    if options.layout != "baskets" and _is_one_column(lines):
         return NONE
-    tried = {delimiter: _split(sample, Dialect(delimiter, quote))[0] for delimiter in (*_DELIMITERS, WHITESPACE)}
-    tried = {delimiter: lines for delimiter, lines in tried.items() if (lines.widths > 1).any()}
-    words_tried = tried.pop(WHITESPACE, None)
-    marked = any(np.mean(lines.widths > 1) > 0.2 for lines in tried.values())
-    scores = {delimiter: _score(lines) for delimiter, lines in tried.items()}
-    if words_tried and _is_spaced(words_tried, marked, sample.startswith(quote), name, options):
-        # Whitespace splits titles too, and whatever tabs split, so against tabs it must win clearly.
-        scores[WHITESPACE] = _score(words_tried) - 0.5 * ("tab" in tried)
-    return max(scores, key=scores.__getitem__, default=",")
+    marks = [mark for mark in _USUAL if mark in masked]
+    marks += [mark for mark in _UNUSUAL if mark in lines[0] and len({line.count(mark) for line in lines}) == 1]
+    tried = {mark: [line.split(mark) for line in lines] for mark in marks}
+    marked = any(_is_common(mark, lines) for mark in marks)
+    words = [line.split() for line in lines]
+    if max(map(len, words)) > 1 and _is_spaced(words, marked, sample.startswith(quote), name, options):
+        tried[WHITESPACE] = words
+    elif not marked and options.layout != "baskets":
+        return _rare_delimiter(block if quote == NONE else _enclosed(quote).sub("_", block))
+    if len(tried) < 2:
+        return next(iter(tried), ",")
+    # Whitespace splits titles too, and whatever tabs split, so against tabs it must win clearly.
+    return max(tried, key=lambda mark: _score(tried[mark], marks) - 0.5 * (mark == WHITESPACE and "\t" in tried))
 
 
-def _score(lines: Lines) -> float:
+def _is_common(mark: str, lines: list[str]) -> bool:
+    return sum(mark in line for line in lines) > max(_RARE * len(lines), len(lines) > 2)
+
+
+def _rare_delimiter(block: str) -> str:
+    """Where most lines are one cell, a sign separates only if the first line has it, or cells like those it parts."""
+    lines = [line for line in block.split("\n") if line.strip()]
+    marks = sorted((mark for mark in _USUAL if mark in block), key=block.count, reverse=True)
+    whole = set(lines)
+    for mark in marks:
+        parts = [part.strip() for line in lines if mark in line for part in line.split(mark)]
+        if mark in lines[0] or _is_common(mark, lines) or np.mean([part in whole or not part for part in parts]) > 0.5:
+            return mark
+    return NONE if marks else ","
+
+
+def _is_one_column(lines: list[str]) -> bool:
+    """Whether the signs in it are those of sentences, or of numbers such as 1,5 below a single name."""
+    if len(lines) < 2:
+        return False
+    first, rest = pa.array(lines[:1]), _cells([lines[1:]])
+    if not re.search(r"^[\d ]|[,;\t|]", lines[0]) and (_is_number(rest) | np.asarray(is_gap(rest))).all():
+        return len(lines[0].split()) == 1 or len({len(line.split()) for line in lines}) > 1
+    separated = np.mean([bool(re.search(r"[,;|]\S|\t", line)) for line in lines]) > _RARE
+    return not separated and _is_prose(rest) and (not re.search("[,;]", lines[0]) or _is_prose(first))
+
+
+def _score(rows: Rows, marks: list[str]) -> float:
     """High if most lines are split, into equally many cells, that hold no sign of another separator."""
-    split = lines.widths[lines.widths > 1]
-    cells = lines.cells.drop_null()
-    leftovers = matches(cells, r'[\t|]|[;,](\S|$)|^"|"$|^[-\d.]+( +[-\d.]+)+$') & ~_is_number(cells)
-    leftovers |= matches(cells, r"^\d+( \d+)+$")
-    return float((np.bincount(split).max() + len(split)) / len(lines) - 2 * leftovers.mean())
+    split, cells = [len(row) for row in rows if len(row) > 1], _cells(rows)
+    unusual = "".join(f"|{re.escape(mark)}" for mark in marks if mark in _UNUSUAL)
+    leftovers = matches(cells, rf"[\t|]|[;,](\S|$)|^[-\d.]+( +[-\d.]+)+${unusual}")
+    suspects = cells.filter(leftovers)
+    count = np.sum(~_is_number(suspects) | matches(suspects, r"^\d+( \d+)+$")) if len(suspects) else 0
+    return float((np.bincount(split).max() + len(split)) / len(rows) - 2 * count / max(len(cells), 1))
 
 
 def _is_prose(lines: pa.Array) -> bool:
-    return bool(len(lines) and matches(lines, r"\pL \pL.* .*[.!?]\"?$|(\pL\pL+,? ){5}.*[.!?']").mean() > 0.5)
+    return bool(len(lines) and matches(lines, _PROSE).mean() > 0.5)
 
 
-def _is_spaced(words: Lines, marked: bool, quoted: bool, name: str, options: ReadOptions) -> bool:
-    """Whether spaces separate cells, rather than the words of one cell. `marked`: if another separator occurs."""
-    cells = words.cells.drop_null()
+def _is_spaced(rows: Rows, marked: bool, quoted: bool, name: str, options: ReadOptions) -> bool:
+    """Whether spaces separate cells, rather than the words of one cell. `marked`: if another separator is common."""
+    cells = _cells(rows)
     if (_is_number(cells) | matches(cells, r"^\d{3,}[A-Z]$")).mean() > 0.6:
         return True
-    if marked or len(words) < 2 or matches(cells, r"\pL[,!?]$").mean() > 0.02:
+    if marked or len(rows) < 2 or matches(cells, f"{_LETTER}[,!?]$").mean() > 0.02:
         return False
     if options.layout in ("baskets", "sequences") and PurePath(name).suffix.lower() in (".dat", ".txt"):
         return True
-    rows = words.rows()
-    width = int(words.widths[-1])
-    if width > 1 and np.mean(words.widths[1:] == width) > 0.9 and words.widths[0] in (width, width - quoted):
-        measured = any(_is_number(words[1:].column(position)).mean() > 0.9 for position in range(min(width, 20)))
+    width = len(rows[-1])
+    body = [row for row in rows[1:] if len(row) == width]
+    if width > 1 and len(body) > 0.9 * (len(rows) - 1) and len(rows[0]) in (width, width - quoted):
+        measured = (_is_number(_cells(body)).reshape(-1, width).mean(0) > 0.9).any()
         if measured or width > 2 or not name.lower().endswith(".csv"):
             return True
     # Items meet in many combinations; the words of a name keep together, under a header that does not recur.

@@ -4,15 +4,12 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
-import pyarrow as pa
 
 from pithead.data.reading.lines import Lines
 from pithead.data.reading.naming import is_lettered_code
 from pithead.data.reading.receipt import Receipt
-from pithead.data.reading.sample import NUMERIC, Kind, kinds_of
+from pithead.data.reading.sample import Kind, kinds_of
 from pithead.data.reading.shape import Shape
-from pithead.data.reading.totals import find_totals, has_candidates, ledger
-from pithead.engine.arrays import Bools
 
 _DEPTH = 100
 """How far up a footer is looked for."""
@@ -33,16 +30,7 @@ def without_footer(blocks: Iterator[Lines], shape: Shape, count: int | None, rec
             yield last
             last = lines
     below = np.arange(len(last)) >= len(last) - (footer_length(last, shape) if count is None else count)
-    if count is None and shape.layout == "table":
-        below[~below] |= subtotals(last[~below], shape, True) & (np.arange((~below).sum()) == (~below).sum() - 1)
     yield last.without(below, "Totals and notes below the data were left out", receipt)
-
-
-def subtotals(lines: Lines, shape: Shape, last: bool = False) -> Bools:
-    table = pa.table({str(position): lines.column(position) for position in range(shape.width)})
-    if not has_candidates(table, shape.typed, last):
-        return np.zeros(len(lines), bool)
-    return np.isin(lines.numbers, find_totals([ledger(table, lines.numbers, shape.typed, last)]))
 
 
 def footer_length(tail: Lines, shape: Shape) -> int:
@@ -54,7 +42,7 @@ def footer_length(tail: Lines, shape: Shape) -> int:
     rows, after_blank = tail.rows(), [False, *tail.before_blank()]
     length, scattered = 0, False
     for at in range(len(rows) - 1, 0, -1):
-        row, kinds = rows[at], kinds_of(rows[at : at + 1])[0]
+        row, kinds = rows[at], kinds_of(tail.lists[at].values).tolist()
         position, label = next((position, cell) for position, cell in enumerate(row) if cell)
         again = any(other[position : position + 1] == [label] for other in rows[:at])
         if kinds[position] != Kind.WORD or is_lettered_code(label) or again:
@@ -62,7 +50,7 @@ def footer_length(tail: Lines, shape: Shape) -> int:
         in_typed = {kind for column, kind in enumerate(kinds) if column in shape.typed}
         fill, misfit = sum(map(bool, row)), Kind.WORD in in_typed
         # A row's name beside gaps looks no different from a few stray words.
-        stray = 2 * fill <= shape.width and (NUMERIC.isdisjoint(in_typed) or label.endswith(":"))
+        stray = 2 * fill <= shape.width and (in_typed <= {Kind.GAP, Kind.WORD} or label.endswith(":"))
         irregular = len(row) != shape.width and bool(shape.typed)
         # With neither header nor numbers, a short line may be a basket.
         lone = fill == 1 < shape.width and (shape.header is not None or bool(shape.typed))

@@ -3,14 +3,14 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pithead.data.cells import trimmed
+from pithead.data.cells import matches, trimmed
 from pithead.data.reading.options import NONE, WHITESPACE
 from pithead.data.reading.receipt import Receipt, brief
 from pithead.data.reading.text import Text
@@ -76,13 +76,20 @@ class Lines:
 
     def before_blank(self) -> list[bool]:
         """Whether an empty line was left out between each line and the next. Double spacing does not count."""
-        breaks = [sum(cell.count("\n") for cell in row if cell) for row in self.rows()[:-1]]
-        blank = np.diff(self.numbers) > 1 + np.array(breaks)
+        breaks = np.cumsum(np.append(0, pc.count_substring(self.cells, "\n").fill_null(0)))[self.offsets[:-1]]
+        blank = np.diff(self.numbers - breaks) > 1
         marks: list[bool] = (blank & (blank.sum() <= max(len(self) / 2, 3))).tolist()
         return marks
 
     def column(self, position: int) -> pa.Array:
         return self.cells.take(pa.array(self.offsets[:-1] + position, mask=self.widths <= position))
+
+    def with_cells(self, cells: pa.Array) -> "Lines":
+        return Lines(pa.ListArray.from_arrays(self.offsets, cells), self.numbers)
+
+    def renamed(self, names: dict[str, str]) -> "Lines":
+        named = pa.array(names.values()).take(pc.index_in(self.cells, pa.array(names.keys())))
+        return self.with_cells(pc.coalesce(named, self.cells))
 
     def rows(self) -> list[Row]:
         rows: list[Row] = self.lists.to_pylist()
@@ -107,6 +114,10 @@ class Dialect:
     """Whether a quote inside quotes is written \\" rather than twice."""
     wrapped: bool = False
     """Whether each line is quoted whole, as a spreadsheet saves a file that it opened as one column."""
+    annotated: bool = False
+    """Whether lines such as SPMF's `@NAME=first` may stand between the rows."""
+    items: dict[str, str] = field(default_factory=dict)
+    """The names that SPMF's `@ITEM` lines give."""
 
     @property
     def separator(self) -> str:
@@ -119,6 +130,13 @@ class Dialect:
 
 
 def split_text(text: Text, dialect: Dialect, receipt: Receipt) -> Iterator[Lines]:
+    for lines in _split_blocks(text, dialect, receipt):
+        if dialect.annotated:
+            lines = lines.without(matches(lines.column(0), "^@[A-Z_]+="), "Comments were left out", receipt)
+        yield lines
+
+
+def _split_blocks(text: Text, dialect: Dialect, receipt: Receipt) -> Iterator[Lines]:
     while text.peek():
         first = text.line
         block = unwrapped(text.block()) if dialect.wrapped else text.block()

@@ -1,25 +1,20 @@
 """A file's first lines, and the facts about them that its shape is judged by."""
 
-import re
-from collections import Counter
 from enum import IntEnum
 from functools import cached_property
-from itertools import pairwise
-from statistics import median
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pithead.data.cells import is_gap, read_numbers
+from pithead.data.cells import is_gap, matches, read_numbers
 from pithead.data.dates import read_dates
 from pithead.data.reading.lines import Lines, Row
+from pithead.engine.arrays import Bools, Ints
 
 _LINES = 2_000
-_CELLS = 50_000
-WIDEST = 20_000
-"""Lines are judged by this many cells at most."""
-_LONG_CODE = re.compile(r"[A-Z]{1,2}\d{5,}|(?!(19|20)\d\d\D)\d{3,}[A-Z]{1,2}")
+_CELLS = 12_000
+_PADDINGS = ("NA", "NaN", "nan", "<NA>", "None", "NULL", "null", "N/A", "#N/A")
 
 
 class Kind(IntEnum):
@@ -30,117 +25,149 @@ class Kind(IntEnum):
     WORD = 3
 
 
-NUMERIC = frozenset({Kind.WHOLE, Kind.MEASURE})
-
-
-def kinds_of(rows: list[Row]) -> list[list[Kind]]:
-    cells = pa.array([cell for row in rows for cell in row], pa.string())
+def kinds_of(cells: pa.Array) -> Ints:
     numbers = read_numbers(cells).values
-    kinds = np.select(
-        [is_gap(cells).to_numpy(zero_copy_only=False), numbers == np.floor(numbers)],
-        [Kind.GAP, Kind.WHOLE],
-        np.where(~np.isnan(numbers) | read_dates(cells).found, Kind.MEASURE, Kind.WORD),
-    ).tolist()
-    return [kinds[start:end] for start, end in pairwise(np.cumsum([0, *map(len, rows)]).tolist())]
+    kinds = np.where(numbers == np.floor(numbers), Kind.WHOLE, Kind.MEASURE)
+    if len(rest := np.flatnonzero(np.isnan(numbers))):
+        others = cells.take(rest)
+        kinds[rest] = np.select([is_gap(others), read_dates(others).found], [Kind.GAP, Kind.MEASURE], Kind.WORD)
+    return kinds
 
 
-def _with_codes_as_numbers(rows: list[Row], kinds: list[list[Kind]]) -> list[list[Kind]]:
+def _codes(values: pa.Array) -> Bools:
     """Beside numbers as long as it, such as 71053, a code such as 85123A is one of them and no column's name."""
-    lengths = {len(cell) for row in rows for cell in row if cell and cell.isdigit()}
+    coded = matches(values, r"^([A-Z]{1,2}\d{5,}|\d{3,}[A-Z]{1,2})$")
+    if coded.any():
+        lengths = pc.binary_length(values.filter(pc.ascii_is_decimal(values)))
+        codes = values.filter(coded)
+        coded[coded] = np.isin(pc.count_substring_regex(codes, r"\d"), lengths) & ~matches(codes, r"^(19|20)\d\d\D")
+    return coded
 
-    def is_code(cell: str) -> bool:
-        return bool(_LONG_CODE.fullmatch(cell)) and sum(map(str.isdigit, cell)) in lengths
 
-    return [
-        [Kind.WHOLE if kind == Kind.WORD and is_code(cell or "") else kind for cell, kind in zip(row, own, strict=True)]
-        for row, own in zip(rows, kinds, strict=True)
-    ]
+def _padding(lines: Lines) -> str | None:
+    """The word with which R and others fill out short lines: it ends lines of one width, and stands nowhere else."""
+    body = lines[1:]
+    if not len(body) or np.ptp(body.widths):
+        return None
+    marks = np.asarray(pc.index_in(body.cells, pa.array(_PADDINGS)).fill_null(-1)).reshape(len(body), -1)
+    padded = marks == marks.max()
+    return None if padded[:, 0].any() or (padded[:, :-1] > padded[:, 1:]).any() else _PADDINGS[marks.max()]
 
 
 class Sample:
-    """Lines are known by their position. None is empty: an empty line shows as a jump in the line numbers."""
+    """Lines are known by their position. None is empty: an empty line shows as a jump in the line numbers.
+
+    Most facts are arrays with an entry for each line.
+    """
 
     def __init__(self, lines: Lines) -> None:
         self.most_filled = int(lines.filled().max())
-        lines = lines[: max(min(int(np.searchsorted(lines.offsets, _CELLS)), _LINES), 12)]
-        lines = Lines(pc.list_slice(lines.lists, 0, WIDEST), lines.numbers)
-        self.rows = lines.rows()
-        self.kinds = _with_codes_as_numbers(self.rows, kinds_of(self.rows))
-        self.fills: list[int] = lines.filled().tolist()
-        """How many cells of each line hold something."""
-        self.usual_fill = median(self.fills[len(self.fills) // 3 :])
-        self.before_blank = [*lines.before_blank(), False]
+        self._lines = lines = lines[: int(np.clip(np.searchsorted(lines.offsets, _CELLS), 12, _LINES))]
+        self.widths, self.padding = lines.widths, _padding(lines)
+        self.before_blank = np.array([*lines.before_blank(), False])
+        filled = np.flatnonzero(pc.not_equal(lines.cells, self.padding or "").fill_null(False))
+        encoded = lines.cells.take(filled).dictionary_encode()
+        self.values = encoded.dictionary
+        # For each cell that holds something: its line, its column, its value's number, and its kind.
+        self._line = np.repeat(np.arange(len(lines)), lines.widths)[filled]
+        self._column = filled - lines.offsets[self._line]
+        self._value = encoded.indices.to_numpy().astype(np.int64)
+        self._kind = np.where(_codes(self.values), Kind.WHOLE, kinds_of(self.values))[self._value]
+        self._numeric = (self._kind == Kind.WHOLE) | (self._kind == Kind.MEASURE)
+        self._worded = self._kind == Kind.WORD
+
+        self.fills = self._per_line(True)
+        self.usual_fill = float(np.median(self.fills[len(self) // 3 :]))
+        self.numbers, self.words = self._per_line(self._numeric), self._per_line(self._worded)
+        self.measures = self._per_line(self._kind == Kind.MEASURE)
+        self.packed = self._per_line(self._column >= self.fills[self._line]) == 0
+        """Whether a line's empty cells all come last, as where a spreadsheet pads short baskets."""
+
+        # For each cell, how often its value stands in the sample, in its column, and in its line.
+        counted = ~self._copies_of_header()[self._line]
+        self._anywhere = _occurrences(self._value, counted)
+        self._in_column = _occurrences(self._column * len(self.values) + self._value, counted)
+        self._in_line = _occurrences(self._line * len(self.values) + self._value, counted)
+        self.recurring = self._per_line(self._anywhere > self._in_line)
+        """How many of a line's values are in another line too."""
+        self.repeating = float(np.mean(self._per_line(self._in_line > 1) > 0))
+        """The share of lines that hold a value twice."""
+
+        # Numbers weigh more, since the words may be those of a header or a footer.
+        telling = (self.fills > 1) | (self.usual_fill < 2)
+        telling[telling.argmax()] &= telling.sum() == 1
+        balance = np.bincount(self._column, (3 * self._numeric - 2 * self._worded) * telling[self._line])
+        self.typed = frozenset(np.flatnonzero(balance > 0).tolist())
+        """The columns that are mostly numbers or dates."""
+        in_typed = (balance > 0)[self._column]
+        self.fitting = self._per_line(self._numeric & in_typed)
+        only_words = ((self.fills > 1) & (self.words == self.widths))[self._line]
+        self.misfits = self._per_line(self._worded & in_typed & (only_words | (self._in_column <= 1)))
+        """A line's words in those columns. Beside numbers, a remark that comes again is none."""
+        # Nor is any word, where line after line mixes the two, as baskets of codes do.
+        if np.count_nonzero(mixed := (self.misfits > 0) & (self.fitting > 0)) > 2:
+            self.misfits[mixed] = 0
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self._lines)
 
-    @cached_property
-    def typed(self) -> frozenset[int]:
-        """The columns that are mostly numbers or dates."""
-        full = [kinds for kinds, fill in zip(self.kinds, self.fills, strict=True) if fill > 1 or self.usual_fill < 2]
-        balance: Counter[int] = Counter()
-        for kinds in full[1:] or full:
-            for position, kind in enumerate(kinds):
-                # Numbers weigh more, since the words may be those of a header or a footer.
-                balance[position] += 3 if kind in NUMERIC else -2 if kind == Kind.WORD else 0
-        return frozenset(position for position, weight in balance.items() if weight > 0)
+    def _per_line(self, cells: Bools | bool) -> Ints:
+        return np.bincount(self._line[cells].ravel(), minlength=len(self))
 
-    @cached_property
-    def places(self) -> Counter[tuple[str | None, int]]:
-        """How often each value stands in each column. A header that is repeated, as in joined exports, counts once."""
-        first = self.rows[0]
-        others = [row for row in self.rows if row != first]
-        apart = set(filter(None, first)).isdisjoint(cell for row in others for cell in row)
-        apart = apart and self.rows[1:2] != [first]
-        rows = [first, *others] if apart and len(first) > 1 and len(others) > 0.9 * len(self) else self.rows
-        return Counter((cell, position) for row in rows for position, cell in enumerate(row) if cell)
+    def _copies_of_header(self) -> Bools:
+        """Joined exports repeat their first line now and then, and its values stand nowhere else."""
+        shared = self._per_line(np.isin(self._value, self._value[self._line == 0]))
+        copies: Bools = (shared > 0) & (np.arange(len(self)) > 0)
+        whole = (shared[copies] == self.fills[0]).all() and (self.fills[copies] == self.fills[0]).all()
+        return copies & (whole and self.fills[0] > 1 and not copies[1:2].any() and 10 * (copies.sum() + 1) < len(self))
 
-    @cached_property
-    def counts(self) -> Counter[str | None]:
-        counts: Counter[str | None] = Counter()
-        for (cell, _), count in self.places.items():
-            counts[cell] += count
-        return counts
+    def row(self, at: int) -> Row:
+        return [cell if cell != self.padding else None for cell in self._lines.lists[at].values.to_pylist()]
 
-    @cached_property
-    def repeating(self) -> int:
-        """How many lines hold a value twice."""
-        return sum(len(self.values(at)) < fill for at, fill in enumerate(self.fills))
+    def cells(self, at: int, *kinds: Kind) -> list[str]:
+        """A line's filled cells, or those of some kinds."""
+        own = slice(*np.searchsorted(self._line, [at, at + 1]))
+        cells: list[str] = self.values.take(self._value[own][np.isin(self._kind[own], kinds or list(Kind))]).to_pylist()
+        return cells
+
+    def column(self, position: int, start: int = 0) -> pa.Array:
+        return self._lines.column(position)[start:]
+
+    def last_cells(self) -> pa.Array:
+        return self._lines.cells.take(self._lines.offsets[1:] - 1)
+
+    def grid(self, lines: range, positions: list[int]) -> pa.Array:
+        """Some cells of lines that are all wide enough, line by line."""
+        return self._lines.cells.take(np.add.outer(self._lines.offsets[lines], positions).ravel())
+
+    def holds(self, value: str) -> Bools:
+        return self._per_line(self._value == pc.index(self.values, value).as_py()) > 0
 
     @cached_property
     def shares_values(self) -> bool:
         """Whether values move between columns but rarely repeat within a line, as the items of baskets do."""
-        moving = sum(count for (cell, _), count in self.places.items() if count < self.counts[cell])
-        recurring = sum(count for count in self.counts.values() if count > 1)
-        return moving > max(recurring / 4, self.counts.total() / 10) and self.repeating <= len(self) / 2
+        moving, recurring = np.sum(self._in_column < self._anywhere), np.sum(self._anywhere > 1)
+        return bool(moving > max(recurring / 4, len(self._value) / 10) and self.repeating <= 0.5)
 
     @cached_property
     def has_categories(self) -> bool:
         """Whether some column has values that come again and again, and stand in no other column."""
-        own: dict[int, list[int]] = {}
-        for (_, position), count in self.places.items():
-            own.setdefault(position, []).append(count)
-        shared = {position for (cell, position), count in self.places.items() if count < self.counts[cell]}
-        recurring = ([count for count in own[position] if count > 1] for position in own.keys() - shared)
-        return any(len(counts) > 1 and 2 * sum(counts) > len(self) for counts in recurring)
-
-    def values(self, at: int) -> Counter[str]:
-        return Counter(filter(None, self.rows[at]))
-
-    def recurs(self, at: int) -> bool:
-        """Whether any of a line's values is in another line too."""
-        return any(self.counts[cell] > count for cell, count in self.values(at).items())
-
-    def has_numbers(self, at: int) -> bool:
-        return not NUMERIC.isdisjoint(self.kinds[at])
-
-    def has_words(self, at: int) -> bool:
-        return Kind.WORD in self.kinds[at]
-
-    def misfits(self, at: int) -> int:
-        """A line's words in columns of numbers or dates. Beside numbers, a remark that comes again is none."""
-        only_words = self.fills[at] > 1 and set(self.kinds[at]) == {Kind.WORD}
-        return sum(
-            kind == Kind.WORD and position in self.typed and (only_words or self.places[cell, position] <= 1)
-            for position, (cell, kind) in enumerate(zip(self.rows[at], self.kinds[at], strict=True))
+        again = self._in_column > 1
+        shared, cells, values = (
+            np.bincount(self._column, weights)
+            for weights in (self._in_column < self._anywhere, again, again / np.maximum(self._in_column, 1))
         )
+        return bool(np.any((shared == 0) & (values > 1.5) & (2 * cells > len(self))))
+
+    def in_own_columns(self, at: int) -> tuple[Bools, Bools]:
+        """For a line's filled cells, whether each comes again in its column, and whether that column's values do."""
+        own = self._line == at
+        distinct = np.bincount(self._column, 1 / np.maximum(self._in_column, 1))
+        return self._in_column[own] > 1, 2 * np.round(distinct[self._column[own]]) < len(self)
+
+
+def _occurrences(keys: Ints, counted: Bools) -> Ints:
+    """For each key, how many of the counted ones are the same."""
+    same = pa.array(keys).dictionary_encode().indices.to_numpy()
+    counts: Ints = np.bincount(same[counted], minlength=len(keys))[same]
+    return counts

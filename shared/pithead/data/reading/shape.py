@@ -1,17 +1,23 @@
 """Decides from a file's first lines whether it holds a table, baskets or sequences, and where the data starts."""
 
 import re
-from collections import Counter
-from statistics import mode
 
+import numpy as np
+
+from pithead.data.cells import matches
 from pithead.data.dataset import Layout
-from pithead.data.reading.header import find_top, top_at
-from pithead.data.reading.lines import Lines, Row
+from pithead.data.reading.header import counts_up, find_top, top_at
+from pithead.data.reading.lines import Lines
 from pithead.data.reading.options import ReadOptions
-from pithead.data.reading.sample import WIDEST, Kind, Sample
+from pithead.data.reading.sample import Sample
 from pithead.engine.codec import record
 
+_FEW = 0.1
+"""A share of lines or cells that may be strays."""
+_REPEATING = 0.25
+"""Baskets hold an item twice in a smaller share of lines."""
 _BASKET_ID = re.compile(r"t?id|(transaction|trans|basket|order|invoice|receipt|customer)[ _]?(id|no|number)?", re.I)
+_SLOT = re.compile(r"(item|product|article|col|column|unnamed:|v|x)?[ _.]?")
 
 
 @record
@@ -27,12 +33,13 @@ class Shape:
     labelled: bool = False
     """Whether each basket starts with its id."""
     header_in_doubt: bool = False
+    padding: str | None = None
+    """What fills out short baskets, and is no item."""
 
 
 def find_shape(lines: Lines, options: ReadOptions) -> Shape:
     sample = Sample(lines)
-    spmf = "-1" in sample.counts and sum(row[-1] == "-2" for row in sample.rows) > 0.8 * len(sample)
-    if options.layout == "sequences" or (options.layout is None and spmf):
+    if options.layout == "sequences" or (options.layout is None and _is_sequences(sample)):
         return Shape("sequences")
     header, start = find_top(sample) if options.skip_lines is None else top_at(sample, 0)
     if options.header is False and header is not None:
@@ -40,98 +47,109 @@ def find_shape(lines: Lines, options: ReadOptions) -> Shape:
     titles = _basket_titles(sample) if options.skip_lines is None and options.layout is None else 0
     named = _names_items(sample, titles)
     if options.layout == "baskets" or (options.layout is None and _is_baskets(sample, header, start, named, options)):
-        labelled = options.header is not False and _labels_baskets(sample, titles)
+        labelled = options.header is not False and _labels_baskets(sample, titles, named)
         named = (named or labelled) if options.header is None else options.header
-        return Shape("baskets", titles + named, titles if named else None, labelled=labelled)
+        return Shape("baskets", titles + named, titles if named else None, labelled=labelled, padding=sample.padding)
     if options.header and header is None:
         header, start = start, start + 1
-    body = sample.rows[start:] or sample.rows[-1:]
-    width = mode(map(len, body))
-    if header is not None:
-        names = len(sample.rows[header])
-        # R writes no name above its row names.
-        row_names = all(len(row) == names + 1 and row[-1] for row in body[:50])
-        width = names + row_names
-    width = width if width < WIDEST else int(lines.widths.max())
-    in_doubt = header is not None and options.header is None and _may_be_basket(sample, header)
+    if header is None:
+        return Shape("table", start, None, int(np.bincount(sample.widths[start:]).argmax()), sample.typed)
+    width = int(sample.widths[header]) + _has_row_names(sample, header, start)
+    in_doubt = options.header is None and _may_be_basket(sample, header)
     return Shape("table", start, header, width, sample.typed, header_in_doubt=in_doubt)
+
+
+def _is_sequences(sample: Sample) -> bool:
+    return bool(sample.holds("-1").any() and matches(sample.last_cells(), "^-2$").mean() > 0.8)
+
+
+def _are_ids(sample: Sample, start: int) -> bool:
+    """Whether each line starts with a value of its own."""
+    ids = sample.column(0, start)
+    return len(ids.unique()) == len(ids) and not ids.null_count
+
+
+def _has_row_names(sample: Sample, header: int, start: int) -> bool:
+    """R writes no name above its row names. A separator that ends each line is another matter."""
+    names = sample.widths[header]
+    if start == len(sample) or np.mean(sample.widths[start:] == names + 1) < 0.9:
+        return False
+    gaps = sample.column(names, start).null_count
+    return not gaps or (gaps < len(sample) - start and _are_ids(sample, start))
 
 
 def _may_be_basket(sample: Sample, header: int) -> bool:
     """Whether nothing below a header shows columns: no amounts, no value twice in a row, no column of categories."""
-    body, kinds = sample.rows[header + 1 :], sample.kinds[header + 1 :]
-    amounts = "0" in sample.counts or any(Kind.MEASURE in own for own in kinds)
-    if sample.misfits(header) or amounts or 5 * sample.repeating > len(sample) or not _is_packed(body):
+    amounts = sample.holds("0").any() or sample.measures[header + 1 :].any()
+    named = sample.misfits[header] > sample.fitting[header]
+    if named or amounts or sample.repeating > _REPEATING or not sample.packed[header + 1 :].all():
         return False
-    return sample.recurs(header) or sample.fills[header] == 1 or not sample.has_categories
-
-
-def _is_packed(rows: list[Row]) -> bool:
-    """A spreadsheet pads short baskets with empty cells, which all come last."""
-    return all(all(row[: len(row) - row.count(None)]) for row in rows)
+    return bool(sample.recurring[header] or sample.fills[header] == 1 or not sample.has_categories)
 
 
 def _basket_titles(sample: Sample) -> int:
     """Any line may be a basket, so a title must stand apart and hold nothing that comes again."""
     titles = 0
     for at in range(min(10, len(sample) - 5)):
-        if sample.recurs(at) or sample.fills[at] > 2 or not sample.has_words(at):
+        if sample.recurring[at] or sample.fills[at] > 2 or not sample.words[at]:
             break
         titles = at + 1 if sample.before_blank[at] else titles
     return titles
 
 
 def _names_items(sample: Sample, at: int) -> bool:
-    """Whether a line is a header above baskets, such as `item 1, item 2`."""
-    names = [name.lower() for name in sample.values(at)]
-    if sample.recurs(at) or sample.rows.count(sample.rows[at]) > 1 or at + 1 == len(sample):
+    """Whether a line is a header above baskets, such as `item 1, item 2`, or R's `V1, V2`."""
+    if sample.recurring[at] or at + 1 == len(sample):
         return False
+    # Beside ids, such baskets can stay a table, unless their padding would pass for a value.
+    ids = bool(sample.padding) and _are_ids(sample, at + 1)
+    names = [name.lower() for name in sample.cells(at)[ids and _names_ids(sample, at) :]]
     if names in (["items"], ["basket"], ["products"]):
         return True
-    stem = re.sub(r"\d+$", "", names[0])
-    if not re.fullmatch(r"(item|product|article|col|column|unnamed:)?[ _]?", stem):
+    stem = "".join(names[:1]).rstrip("0123456789")
+    if not _SLOT.fullmatch(stem) or not counts_up(names, stem) or len(names) < max(2, sample.fills.max() - ids):
         return False
-    if stem and any(name and re.fullmatch(rf"{stem}\d+", name.lower()) for name in sample.rows[at + 1]):
-        return False
-    counted = any(names == [f"{stem}{count}" for count in range(low, low + len(names))] for low in (0, 1))
-    return counted and len(names) >= max(2, *sample.fills) and (sample.has_words(at) or sample.has_words(at + 1))
+    if stem:
+        return not any(re.fullmatch(rf"{stem}\d+", item.lower()) for item in sample.cells(at + 1))
+    return bool(sample.words[at + 1])
 
 
-def _labels_baskets(sample: Sample, at: int) -> bool:
+def _labels_baskets(sample: Sample, at: int, named: bool) -> bool:
     """Whether a line is a header such as `TID, items`, above lines that each start with an id of their own."""
-    ids = [row[0] for row in sample.rows[at:]]
-    return _names_ids(sample, at) and len(set(ids)) == len(ids) > 2
+    unnamed = named and sample.fills[at] < sample.fills.max() and bool(sample.padding)
+    return bool(unnamed or _names_ids(sample, at)) and len(sample) > at + 2 and _are_ids(sample, at + 1)
 
 
 def _names_ids(sample: Sample, at: int) -> bool:
-    return bool(_BASKET_ID.fullmatch(sample.rows[at][0] or "")) and not sample.recurs(at)
+    return not sample.recurring[at] and bool(_BASKET_ID.fullmatch(sample.row(at)[0] or ""))
 
 
 def _is_baskets(sample: Sample, header: int | None, start: int, named: bool, options: ReadOptions) -> bool:
-    body, fills = sample.rows[start:], sample.fills[start:]
-    kinds = Counter(kind for kinds in sample.kinds for kind in kinds)
-    if not body or kinds[Kind.MEASURE] > 0.1 * sum(sample.fills):
+    widths, fills = sample.widths[start:], sample.fills[start:]
+    if not len(fills) or sample.measures.sum() > _FEW * sample.fills.sum():
         return False
-    packed = _is_packed(body)
+    packed = sample.packed[start:].all()
     itemlike = packed and sample.shares_values
     if named or options.header:
-        return named and itemlike and len(set(fills)) > 1
-    usual, regular = Counter(map(len, body)).most_common(1)[0]
+        # A table of whole numbers may well have gaps in its last column.
+        return bool(named and itemlike and len(set(fills)) > (1 if sample.words[start:].any() else 2))
     if header is not None:
-        names = len(sample.rows[header])
-        above_numbers = sample.misfits(header) and not sample.has_numbers(header) and not sample.recurs(header)
+        names = sample.widths[header]
+        above_numbers = sample.misfits[header] and not sample.numbers[header] and not sample.recurring[header]
         # A first basket of rare items looks just like a header.
-        padded = itemlike and sum(fill < max(fills) for fill in fills) > 0.1 * len(body)
-        ragged = packed and not sample.typed and 2 * sum(len(row) < names for row in body) > len(body)
-        worded = not above_numbers and not _names_ids(sample, header) and 4 * sample.repeating <= len(sample)
-        doubtful = worded and (padded or ragged)
-        row_names = regular == len(body) == len({row[0] for row in body}) and usual == names + 1 > 2 and not itemlike
-        overrun = sum(fill > names for fill in fills) > 0.1 * len(body) and not row_names
+        padded = itemlike and np.mean(fills < fills.max()) > _FEW
+        ragged = packed and not sample.typed and np.mean(widths < names) > 0.5
+        worded = not above_numbers and not _names_ids(sample, header) and sample.repeating <= _REPEATING
+        row_names = names > 1 and not itemlike and _has_row_names(sample, header, start) and _are_ids(sample, start)
+        overrun = np.mean(fills > names) > _FEW and not row_names
         # Above numbers, lines that overrun the header are broken ones, unless all they hold is items.
-        return doubtful or (overrun and (itemlike or not above_numbers))
+        return bool((worded and (padded or ragged)) or (overrun and (itemlike or not above_numbers)))
+    usual, titles = np.bincount(widths).argmax(), _basket_titles(sample)
     mixed = 0 < len(sample.typed & set(range(usual))) < usual
-    longer = sample.most_filled > usual and not mixed and 2 * len(sample.counts) < sample.counts.total()
-    uneven = len(set(fills if sample.typed else sample.fills[_basket_titles(sample) :])) > 1
+    longer = sample.most_filled > usual and not mixed and 2 * len(sample.values) < sample.fills.sum()
+    uneven = np.ptp(fills if sample.typed else sample.fills[titles:])
     # With no header below it, a short first line is no likelier a title than a basket.
-    short_first = start > _basket_titles(sample) and packed and not sample.typed and not sample.repeating
-    return regular < 0.8 * len(body) or longer or (itemlike and uneven) or short_first
+    short_first = (
+        start > titles and packed and not sample.repeating and (not sample.typed or np.mean(fills == 1) > _FEW)
+    )
+    return bool(np.mean(widths == usual) < 0.8 or longer or (itemlike and uneven) or short_first)

@@ -64,6 +64,10 @@ def add_lines(lines: Lines, plan: Plan, intake: Intake) -> None:
         if shape.labelled:
             intake.receipt.add("The ids before the baskets were left out", len(lines), "cells")
             lines = Lines(pc.list_slice(lines.lists, 1), lines.numbers)
+        if shape.padding:
+            padded = pc.equal(lines.cells, shape.padding).fill_null(False)
+            intake.receipt.add(f"The {shape.padding} that pads short baskets was left out", padded.true_count, "cells")
+            lines = lines.with_cells(pc.if_else(padded, None, lines.cells))
         items = pa.ListArray.from_arrays(lines.filled_before[lines.offsets], lines.cells.drop_null())
         intake.add(pa.table({ITEMS: items}))
     else:

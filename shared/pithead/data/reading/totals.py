@@ -78,10 +78,9 @@ def ledger(table: pa.Table, lines: Ints, typed: frozenset[int], last: bool) -> L
     sums, known = np.zeros((len(rows), 2, len(amounts))), np.zeros((len(rows), len(amounts)), np.int64)
     squares, starts = np.zeros_like(sums), edges[:-1][rows > 0]
     for column, position in enumerate(amounts if len(table) else []):
-        cells = table.column(position).combine_chunks()
-        numbers = read_numbers(cells.cast(pa.string()))
-        known[rows > 0, column] = np.add.reduceat(~np.isnan(numbers.values), starts, dtype=np.int64)
-        for reading, values in enumerate([numbers.settled("."), numbers.settled(",")]):
+        readings = _readings(table.column(position).combine_chunks())
+        known[rows > 0, column] = np.add.reduceat(~np.isnan(readings[0]), starts, dtype=np.int64)
+        for reading, values in enumerate(readings):
             values = np.where(np.abs(values) < 1e100, values, 0)
             sums[rows > 0, reading, column] = np.add.reduceat(values, starts)
             squares[rows > 0, reading, column] = np.add.reduceat(values**2, starts)
@@ -89,6 +88,16 @@ def ledger(table: pa.Table, lines: Ints, typed: frozenset[int], last: bool) -> L
         last and len(at) and not rows[-1] and families[-1] // 100 in typed and families[-1] % 10 == Label.BARE
     )
     return Ledger(rows, sums, squares, known, np.asarray(lines, np.int64)[at], families, crowded, misfit)
+
+
+def _readings(cells: pa.Array) -> list[Floats]:
+    """A column's numbers, by either decimal mark. A piece's column may be converted already."""
+    if pa.types.is_temporal(cells.type):
+        return [np.full(len(cells), np.nan)] * 2
+    if pa.types.is_floating(cells.type):
+        return [cells.to_numpy(zero_copy_only=False)] * 2
+    numbers = read_numbers(cells.cast(pa.string()))
+    return [numbers.settled("."), numbers.settled(",")]
 
 
 def _crowded(families: Ints) -> Ints:
