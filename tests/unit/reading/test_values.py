@@ -9,6 +9,8 @@ import pytest
 from pithead.data.cells import parse_numbers, read_numbers
 from pithead.data.dates import parse_dates, read_dates
 from pithead.data.reading.centuries import century_start
+from pithead.data.rows import Rows
+from tests.unit.reading.files import columns_of, receipt_of
 
 
 def test_a_bound_stands_for_its_number():
@@ -57,3 +59,38 @@ def test_short_years_fall_in_their_century(name, years):
     text = pa.array([f"14/03/{year % 100:02}" for year in years])
     start = century_start(name, read_dates(text).short_years())
     assert [day.year for day in parse_dates(text, None, start).to_pylist()] == list(years)
+
+
+@pytest.mark.parametrize(
+    ("expected", "name", "values"),
+    [
+        ("identifier", "", [7, 1, 40, 13]),
+        ("identifier", "", [0, 1, 2, 0, 1]),
+        ("identifier", "Kundennr", [5000, 5001, 5007]),
+        ("identifier", "Beleg", range(5000, 5030)),
+        ("identifier", "X", range(1, 31)),
+        ("number", "season", range(1990, 2025)),
+        ("number", "age", range(18, 66)),
+        ("number", "pressure", range(900, 1000, 2)),
+        ("number", "lead", ["<0.5", "<0.5", "<0.5", "1.2"]),
+        ("number", "rooms", ["1", "2", "3+"]),
+        ("category", "stay", ["<30", ">30", "<30"]),
+        ("category", "release", ["1.0", "1.1", "1.9", "1.10"]),
+        ("number", "cost", ["1.1", "1.10", "2.50"]),
+        ("number", "cost", ["1.10", "2.25", "1.20"]),
+    ],
+)
+def test_labels_are_told_from_measures(bench, expected, name, values):
+    text = f"{name},shop,sum\n" + "".join(f"{value},a,5\n" for value in values)
+    assert bench.dataset(text).columns[0].type == expected
+
+
+@pytest.mark.parametrize("partition_rows", [None, 2])
+def test_each_column_keeps_its_century_for_rows_sent_later(bench, partition_rows):
+    text = "day,expires\n14/03/46,14/03/30\n14/03/47,14/03/31\n14/03/88,14/03/55\n14/03/89,14/03/56\n"
+    data = bench.dataset(text, partition_rows=partition_rows)
+    years = {name: [day.year for day in days] for name, days in columns_of(bench, data).items()}
+    assert years == {"day": [1946, 1947, 1988, 1989], "expires": [2030, 2031, 2055, 2056]}
+    assert receipt_of(data)["Two-digit years were given a century"] == 2
+    sent = Rows.from_records([dict.fromkeys(["day", "expires", "other"], "14/03/45")], data.conventions)
+    assert [sent.date(name)[0].as_py().year for name in ("day", "expires", "other")] == [1945, 2045, 2045]

@@ -11,8 +11,6 @@ _DEADLINES_START = 1980
 
 def century_start(name: str, years: Set[int]) -> int:
     """The first of the hundred years. `years` are those that occur, from 0 to 99."""
-    if not years:
-        return CENTURY_START
     if names_birth(name):
         # Earlier still, if that keeps a run of years in one piece.
         return next((start for start in range(_BIRTHS_START, 1900, -1) if not _cuts(years, start)), _BIRTHS_START)
@@ -25,9 +23,9 @@ def century_start(name: str, years: Set[int]) -> int:
 
 def _cuts(years: Set[int], start: int) -> bool:
     offsets = [(year - start) % 100 for year in years]
-    return min(offsets) < 3 and max(offsets) >= 97
+    return any(offset < 3 for offset in offsets) and any(offset >= 97 for offset in offsets)
 
 
 def _span(years: Set[int], start: int) -> int:
     offsets = [(year - start) % 100 for year in years]
-    return max(offsets) - min(offsets)
+    return max(offsets, default=0) - min(offsets, default=0)

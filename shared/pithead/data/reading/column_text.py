@@ -56,6 +56,11 @@ class ColumnText:
     def filled(self) -> int:
         return int(np.count_nonzero(self.is_filled))
 
+    @property
+    def padded_rows(self) -> Ints:
+        """Those whose number has a needless zero or sign, as 1.50 does."""
+        return np.flatnonzero(self._spellings == spelling.PADDED)
+
     @cached_property
     def distinct_numbers(self) -> Numbers:
         return read_numbers(self.distinct)

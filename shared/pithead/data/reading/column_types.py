@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import field
+from typing import Literal
 
-from pithead.data.dataset import Column, ColumnType, Conventions, DateOrder, DecimalMark
+from pithead.data.dataset import CENTURY_START, Column, ColumnType, Conventions, DateOrder, DecimalMark
+from pithead.data.reading.centuries import century_start
 from pithead.data.reading.evidence import CURRENCIES, Evidence
-from pithead.data.reading.naming import names_code, names_date, names_identifier, names_row_label
+from pithead.data.reading.naming import names_code, names_date, names_identifier, names_measure, names_row_label
 from pithead.data.reading.options import ReadOptions
 from pithead.data.reading.receipt import Receipt
 from pithead.engine.codec import record
@@ -13,7 +15,11 @@ from pithead.errors import InputError
 
 _FEW_CODES = 50
 """Up to this many distinct codes make a category."""
+_LONG_RUN = 20
+"""Among fewer rows, 1, 2, 3 may well be a measure."""
 _CHOOSE_ORDER = "Choose day first or month first as the date order (date_order)."
+
+Start = Literal["blank name", "other"]
 
 
 @record
@@ -49,7 +55,11 @@ def choose_reading(name: str, seen: Evidence, hints: Hints, of_file: Conventions
         decimal = _column_decimal(name, seen, hints, of_file, receipt)
         return Reading(kind, Conventions(decimal if seen["doubtful_point"] or seen["doubtful_comma"] else None))
     if kind == "date":
-        return Reading(kind, Conventions(date_order=_column_order(name, seen, hints, of_file)))
+        order = _column_order(name, seen, hints, of_file)
+        start = century_start(name, years := seen.short_years(order))
+        if years:
+            receipt.add("Two-digit years were given a century", 1, "columns", [f"{name}: {start} to {start + 99}"])
+        return Reading(kind, Conventions(None, order, ((name, start),) if start != CENTURY_START else ()))
     if units := mixed_units(seen):
         reason = "Columns that mix units were kept as text; set their type to number to drop the signs"
         receipt.add(reason, 1, "columns", [f"{name}: {' and '.join(units)}"])
@@ -96,6 +106,9 @@ def _guessed(name: str, seen: Evidence, declared: ColumnType | None) -> ColumnTy
         return "number"
     if not numbers or mixed_units(seen) or (names_code(name) and not seen["fractions"] and seen["flags"] < values):
         return "category"
+    # Bounds alone, such as <30 and >30, name ranges.
+    if seen["bounds"] == numbers or seen["versions"]:
+        return "category"
     if measured:
         return "number" if numbers >= 0.75 * values and seen["codes"] <= numbers / 2 else "category"
     if seen["codes"]:
@@ -112,17 +125,15 @@ def mixed_units(seen: Evidence) -> list[str]:
     return units if len(units) > 1 and 2 * seen["numbers"] > seen["values"] else []
 
 
-def final_type(column: Column, seen: Evidence, hints: Hints, unnamed: bool) -> ColumnType:
-    """Once the column is profiled. `unnamed`: if it stands first and has no name, as an index does."""
+def final_type(column: Column, seen: Evidence, hints: Hints, start: Start | None) -> ColumnType:
+    """Once the column is profiled. `start` is given for the first column, where an index stands."""
     if column.name in hints.options.types or _inherited(column.name, seen, hints):
         return column.type
     filled = seen["filled"]
     unique = column.distinct >= (0.9 if column.distinct_is_estimate else 1) * filled
     if column.type == "number":
-        low, high = column.minimum or 0, column.maximum or 0
-        counting = unnamed and low in (0, 1) and high - low + 1 == filled
-        labelling = (counting or names_row_label(column.name)) and not seen["fractions"]
-        return "identifier" if labelling and unique and filled > 2 else "number"
+        labelling = filled > 2 and not seen["fractions"] and _labels_rows(column, filled, unique, start)
+        return "identifier" if labelling else "number"
     if column.type != "category" or hints.declared.get(column.name) == "category" or not filled:
         return column.type
     words = seen["words"] / max(seen["worded"], 1)
@@ -133,6 +144,15 @@ def final_type(column: Column, seen: Evidence, hints: Hints, unnamed: bool) -> C
         return "identifier" if filled >= 20 or (coded and filled > 2) else "category"
     numeric_codes = seen["codes"] or names_code(column.name)
     return "identifier" if numeric_codes and column.distinct > _FEW_CODES else "category"
+
+
+def _labels_rows(column: Column, filled: int, unique: bool, start: Start | None) -> bool:
+    """Of whole numbers. A frame's index may have been filtered, shuffled or joined; a running number skips none."""
+    low, high = column.minimum or 0, column.maximum or 0
+    if start == "blank name":
+        return low >= 0
+    running = start and filled >= _LONG_RUN and high - low + 1 == filled and not (low >= 1500 and high <= 2200)
+    return unique and (names_row_label(column.name) or bool(running and not names_measure(column.name)))
 
 
 def shown_conventions(evidence: Mapping[str, Evidence], hints: Hints) -> Conventions:

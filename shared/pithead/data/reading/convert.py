@@ -116,7 +116,9 @@ class Converter:
             if (kept := column.unprintable(~lost & (values != numbers.values))) is not None:
                 self.texts[name] = kept
             if len(column.other_rows) and (dressed := ~np.isnan(column.distinct_numbers.values)).any():
-                signed = dressed & matches(column.distinct, r"[%\p{Sc}]|\pL\pL|[元円]")
+                sided = dressed & matches(column.distinct, r"(?i)[cd]r\.?$")
+                note(f'In "{name}", CR was read as negative and DR as positive', column.rows_with(sided))
+                signed = dressed & ~sided & matches(column.distinct, r"[%\p{Sc}]|\pL\pL|[元円]")
                 note(f'Currency and percent signs in "{name}" were dropped', column.rows_with(signed))
                 bounds = column.rows_with(column.distinct_numbers.bounded)
                 note(f'Bounds such as <5 or 3+ in "{name}" were read as their number', bounds)

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pithead.data.cells import Style, matches
+from pithead.data.dataset import DateOrder
 from pithead.data.dates import dates_of_numbers, read_dates
 from pithead.data.reading.receipt import brief
 from pithead.engine.arrays import Floats
@@ -25,6 +26,7 @@ _CODE = r"^(0\d+|\d+[eE]\d+|-?\d{16,}|\+\d{10,})$"
 _LETTERED_CODE = r"^(\pL+[-_]?\d+|\d+[-_]?\pL+)[\pL\d]*$"
 # Chinese and Japanese put no spaces between words, which are about two characters long.
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|[^\s\p{Han}\pP]+\S*"
+_VERSION = r"^\d+\.[1-3]?0$"
 _SAMPLE = 200
 CURRENCIES = {"$": r"\$|USD", "€": "€|EUR", "£": "£|GBP", "¥": "¥|JPY|CNY", "₹": "₹|INR", "CHF": "CHF"}
 
@@ -41,6 +43,13 @@ class Evidence:
     def __add__(self, later: "Evidence") -> "Evidence":
         counts = self.counts | {name: self[name] + count for name, count in later.counts.items()}
         return Evidence(counts, later.examples | self.examples)
+
+    def short_years(self, order: DateOrder | None) -> set[int]:
+        return {year for year in range(100) if self[_short_year(year, order)]}
+
+
+def _short_year(year: int, order: DateOrder | None) -> str:
+    return f"{year} first" if order == "year_first" else f"{year} last"
 
 
 def typed_evidence(values: pa.Array, may_be_dates: bool) -> Evidence:
@@ -78,6 +87,8 @@ def _numbers(column: "ColumnText", may_be_dates: bool, place: Place) -> Evidence
         counts[name := style.name.lower()] = int(np.count_nonzero(marked))
         if counts[name] and name.startswith("doubtful"):
             examples[name] = _example(column, int(marked.argmax()), place)
+    counts["bounds"] = int(np.count_nonzero(numbers.bounded))
+    counts["versions"] = counts["fractions"] and _has_versions(column)
     sizes = numbers.values
     if len(column.other_rows) and (is_number := ~np.isnan(column.distinct_numbers.values)).any():
         cells, weights = column.distinct.filter(is_number), column.counts[is_number]
@@ -90,6 +101,16 @@ def _numbers(column: "ColumnText", may_be_dates: bool, place: Place) -> Evidence
     above_one = counts["above_one"] = int(np.count_nonzero(np.abs(sizes) > 1))
     counts["shares"] = 0 if above_one else int(np.count_nonzero(np.abs(sizes) % 1 > 0))
     return Evidence(counts, examples)
+
+
+def _has_versions(column: "ColumnText") -> int:
+    """Whether 1.10 stands beside 1.1 where no other number is padded, as 2.50 would be among amounts."""
+    rows = column.padded_rows
+    if not len(rows) or not matches(column.text.take(rows[:_SAMPLE]), _VERSION).all():
+        return 0
+    padded = column.text.take(rows).unique()
+    twins = pc.utf8_slice_codeunits(padded.filter(pc.invert(pc.ends_with(padded, ".0"))), 0, -1)
+    return int(len(twins) and matches(padded, _VERSION).all() and pc.any(pc.is_in(column.text, twins)).as_py())
 
 
 def _count_values(values: Floats, may_be_dates: bool) -> dict[str, int]:
@@ -127,6 +148,9 @@ def _others(column: "ColumnText", place: Place, no_numbers: bool = False) -> Evi
         counts[name] = int(weights[marked].sum())
         if counts[name] and name not in ("dates", "year_last"):
             examples[name] = _example(column, int(column.rows_with(marked)[0]), place)
+    if dates.short.any():
+        orders: tuple[DateOrder, ...] = ("day_first", "year_first")
+        counts |= {_short_year(year, order): 1 for order in orders for year in dates.short_years(order)}
     if (worded := worded & ~dates.found).any():
         cells, weights = column.distinct.filter(worded), weights[worded]
         counts["worded"] = int(weights.sum())

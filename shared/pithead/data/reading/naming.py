@@ -8,10 +8,15 @@ _THINGS = (
 )
 _IDENTIFIER = re.compile(
     rf"(.* )?(id|ids|tid|uuid|guid|sku|isbn|ean|upc|barcode|ssn|iban|({_THINGS})(id|no|nr))|id .*"
-    rf"|(.* )?({_THINGS}|phone) (no|nr|num|number|key|ref|#)|.*(nummer|编号|番号)|unnamed 0|index level \d+"
+    rf"|(.* )?({_THINGS}|phone) (no|nr|num|number|key|ref|#)|.*(nummer|编号|番号)"
+    r"|\w{3,}nr|unnamed 0( \d)?|level 0|index level \d+"
 )
 _CODE = re.compile(r"(.* )?(\w*code|zip|plz|phone|tel|telephone|mobile|fax|key)|.* (no|nr)")
-_ROW_LABEL = re.compile(rf"{_THINGS}|index|idx|no|nr|number|#|rownames|row number|s no|sr no")
+_ROW_LABEL = re.compile(rf"{_THINGS}|index|idx|no|nr|num|number|#|rownames|rownum|s no|sr no|seq|line|obs|zeile")
+_MEASURE = re.compile(
+    r"[a-z]\d?|(.* )?(year|month|week|day|hour|minute|second|time|age|alter|jahr|tag|income|price|amount|spend|sales"
+    r"|size|length|height|weight|depth|distance|speed|temp|temperature|dose|score|count|value)s?( .*)?"
+)
 _DATE = re.compile(
     r"(?!.*\b(to|per|by) date)(.* )?(date|datum|fecha|dob|birthday|日期)( of .*| time)?|date .*ed"
     r"|(created|updated|joined)( at| on)?"
@@ -59,3 +64,8 @@ def names_birth(name: str) -> bool:
 def names_deadline(name: str) -> bool:
     """Such as `expiry` or `due_date`, which may lie decades ahead."""
     return bool(_DEADLINE.search(words_of(name)))
+
+
+def names_measure(name: str) -> bool:
+    """Such as `age` or `x`, which may rise in steps of one. R calls its row names `X`."""
+    return name != "X" and bool(_MEASURE.fullmatch(words_of(name)))

@@ -17,7 +17,7 @@ import numpy as np
 
 from pithead.data.dataset import EVENTS, ITEMS, Column, Conventions, Dataset, Partition
 from pithead.data.profile import described, profiled
-from pithead.data.reading.column_types import Hints, choose_reading, final_type, first_type, shown_conventions
+from pithead.data.reading.column_types import Hints, Start, choose_reading, final_type, first_type, shown_conventions
 from pithead.data.reading.files import leading, match_columns
 from pithead.data.reading.found import File, Found, Piece
 from pithead.data.reading.options import Limits, ReadOptions, Source
@@ -121,15 +121,14 @@ def _table(runner: Runner, found: Found, first: File, request: Request, receipt:
         pieces, converted = again.pieces, converted | {name: column for (_, name), column in again.columns.items()}
     receipt.extend(note for column in converted.values() for note in column.notes)
 
-    partitions = _partitions(
-        pieces, Conventions(options.decimal or shown.decimal, options.date_order or shown.date_order)
-    )
-    # In a few points with no header, a first column of 1, 2, 3 may well be a coordinate.
-    index = columns[0].name if (first.header or rows >= 20) and columns[0].name in first.unnamed else None
+    centuries = tuple(start for reading in readings.values() for start in reading.conventions.century_starts)
+    in_force = Conventions(options.decimal or shown.decimal, options.date_order or shown.date_order, centuries)
+    partitions = _partitions(pieces, in_force)
+    start: Start = "blank name" if first.header and columns[0].name in first.unnamed else "other"
     typed = tuple(
         replace(
             column,
-            type=final_type(column, seen[column.name], hints, column.name == index),
+            type=final_type(column, seen[column.name], hints, start if column.name == columns[0].name else None),
             distinct=min(column.distinct, seen[column.name]["filled"]),
         )
         for column in described(runner, partitions, columns, [column.summary for column in converted.values()])
