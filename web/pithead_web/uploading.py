@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import IO, cast
 
 import flask
+from multipart import MultipartError, MultipartSegment, PushMultipartParser
 from werkzeug.datastructures import MultiDict
 from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
-from werkzeug.sansio.multipart import Data, Epilogue, Event, Field, File, MultipartDecoder, NeedData
+from werkzeug.http import parse_options_header
 
 from pithead.errors import InputError
 from pithead.service import uploads
@@ -26,43 +27,45 @@ class MultipartForm:
 
     def __init__(self, body: IO[bytes], boundary: str, limit: int) -> None:
         self.fields: MultiDict[str, str] = MultiDict()
-        self._events = _decode(body, boundary, limit)
+        self._events = _parse(body, boundary, limit)
         self._field_count = self._text_bytes = 0
-        self._file = self._read_to_next_file()
+        self._filename = self._read_to_next_file()
 
     def files(self) -> Iterator[tuple[str, Iterator[bytes]]]:
-        """Each file's name and content, which must be read before the next is asked for."""
+        """Each file's name and content. What is left unread is skipped when the next is asked for."""
         count = 0
-        while file := self._file:
-            if file.name != "file":
-                raise InputError(f'{file.name}: there is no such field. Send each file as "file".', file.name)
+        while self._filename is not None:
             if (count := count + 1) > MAX_FILES:
                 raise InputError(f"An upload holds at most {MAX_FILES:,} files. Join them, or zip them.", "file")
-            yield file.filename, self._content()
-            self._file = self._read_to_next_file()
+            yield self._filename, self._content()
+            self._filename = self._read_to_next_file()
 
     def _content(self) -> Iterator[bytes]:
-        for event in self._events:
-            assert isinstance(event, Data)
-            yield event.data
-            if not event.more_data:
-                return
+        while isinstance(chunk := next(self._events), bytes):
+            yield chunk
 
-    def _read_to_next_file(self) -> File | None:
+    def _read_to_next_file(self) -> str | None:
         for event in self._events:
-            if isinstance(event, File):
-                return event
-            if isinstance(event, Field):
-                self.fields.add(event.name or "", self._text())
+            if isinstance(event, MultipartSegment):
+                _, options = parse_options_header(event["Content-Disposition"])
+                name = options.get("name", "")
+                if "filename" not in options:
+                    self.fields.add(name, self._text())
+                elif name == "file":
+                    return options["filename"]
+                else:
+                    raise InputError(f'{name}: there is no such field. Send each file as "file".', name)
         return None
 
     def _text(self) -> str:
         text = b""
         self._field_count += 1
+        if self._field_count > _MAX_FIELDS:
+            raise InputError("The form has too many fields.")
         for chunk in self._content():
             text += chunk
             self._text_bytes += len(chunk)
-            if self._text_bytes > _MAX_TEXT_BYTES or self._field_count > _MAX_FIELDS:
+            if self._text_bytes > _MAX_TEXT_BYTES:
                 raise InputError("The form holds too much text. Send data as a file: with curl, -F file=@PATH.")
         if b"\0" in text:
             raise InputError("The request holds a NUL. Send it as UTF-8 text.")
@@ -103,16 +106,14 @@ def received(*, unnamed: bool = True) -> Iterator[Upload]:
         yield upload
 
 
-def _decode(body: IO[bytes], boundary: str, room: int) -> Iterator[Event]:
-    decoder = MultipartDecoder(boundary.encode(), _MAX_TEXT_BYTES)
+def _parse(body: IO[bytes], boundary: str, room: int) -> Iterator[MultipartSegment | bytes | None]:
+    """Each part's headers, its content in chunks, then None."""
     try:
-        while not isinstance(event := decoder.next_event(), Epilogue):
-            if not isinstance(event, NeedData):
-                yield event
-                continue
+        parser = PushMultipartParser(boundary)
+        while not parser.closed:
             chunk = body.read(_CHUNK_BYTES)
             if (room := room - len(chunk)) < 0:
                 raise RequestEntityTooLarge
-            decoder.receive_data(chunk or None)
-    except ValueError:
+            yield from parser.parse(chunk)
+    except MultipartError:
         raise BadRequest("The upload was cut off, or is not a valid multipart form. Send it again.") from None
