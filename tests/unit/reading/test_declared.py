@@ -129,3 +129,9 @@ def test_arff_dates_follow_their_format(bench, pattern, cell, moment):
     data = bench.dataset(f"@relation r\n@attribute d date {pattern}\n@attribute x real\n@data\n{cell},1\n?,2\nsoon,3\n")
     assert columns_of(bench, data)["d"] == [moment, None, None]
     assert [note.count for note in data.receipt] == [1]
+
+
+def test_an_arff_string_is_no_number(bench):
+    rows = "".join(f"{n}.50,01/02/2020,{n}\n" for n in range(30))
+    data = bench.dataset(f"@relation r\n@attribute a string\n@attribute b string\n@attribute c real\n@data\n{rows}")
+    assert [column.type in ("number", "date") for column in data.columns] == [False, False, True]

@@ -57,7 +57,7 @@ def test_a_stored_index_is_no_feature(bench):
     frame = pd.DataFrame({"x": [1.5, 2.5, 4.0], "who": [7, 3, 90]}, index=[5, 1, 9])
     assert types_of(bench.dataset(frame.to_parquet())) == {"x": "number", "who": "number"}
     for data in bench.dataset(frame.set_index("who").to_parquet()), opened(bench, frame.set_index("who")):
-        assert data.names == ["who", "x"]
+        assert list(types_of(data).items()) == [("who", "identifier"), ("x", "number")]
     assert opened(bench, frame.set_index("who", drop=False)).names == ["x", "who"]
 
 
@@ -108,6 +108,12 @@ def test_a_partitioned_folder_keeps_its_keys(bench, tmp_path):
             "year": [2023, 2024, 2024],
             "region": ["a/b c", "North", None],
         }
+
+
+def test_text_files_in_a_partitioned_folder(bench):
+    files = {"day=2024-01-31/a.csv": "x,y\n1.5,a\n", "day=2024-02-01/b.json": '{"x": 2.5, "y": "b"}\n'}
+    days = [datetime(2024, 1, 31), datetime(2024, 2, 1)]
+    assert read(bench, zipped(files)) == {"x": [1.5, 2.5], "y": ["a", "b"], "day": days}
 
 
 ORDERS = pd.DataFrame({"order_id": [1, 2, 3, 4], "items": [["milk", "o's, big"], ["o's, big"], ["milk"], []]})

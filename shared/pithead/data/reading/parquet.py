@@ -18,7 +18,6 @@ from pithead.data.reading.naming import names_identifier
 from pithead.data.reading.options import Limits, ReadOptions
 from pithead.data.reading.pieces import Intake, name_columns
 from pithead.data.reading.receipt import brief
-from pithead.data.reading.sources import Keys
 from pithead.errors import InputError
 from pithead.frames import UNTYPED, spelled
 
@@ -62,7 +61,7 @@ def _unpacked_bytes(group: pq.RowGroupMetaData) -> int:
     return int(max(8 * sum(group.column(at).num_values for at in range(group.num_columns)), group.total_byte_size, 1))
 
 
-def take_parquet(path: Path, stretch: tuple[int, int], options: ReadOptions, intake: Intake, keys: Keys = ()) -> None:
+def take_parquet(path: Path, stretch: tuple[int, int], options: ReadOptions, intake: Intake) -> None:
     with _opened(path) as file:
         intake.next_row += sum(file.metadata.row_group(index).num_rows for index in range(stretch[0]))
         schema = _flattened(file.schema_arrow.empty_table()).schema
@@ -73,18 +72,13 @@ def take_parquet(path: Path, stretch: tuple[int, int], options: ReadOptions, int
         for at, name in names.items():
             if listed is None and (kind := _declared(schema.field(at), index)):
                 intake.declared[name] = kind
-        keys = tuple((name, value) for name, value in keys if name not in schema.names)
-        if listed is None:
-            name_columns([name for name, _ in keys], intake)
         for number in range(*stretch):
             group = file.metadata.row_group(number)
             rows = max(1, group.num_rows * _BATCH_BYTES // _unpacked_bytes(group))
             for batch in file.iter_batches(min(rows, 2**17), [number], use_threads=False):
                 columns = [column.chunk(0) for column in _flattened(pa.table(batch)).columns]
                 if listed is None:
-                    stored = [_stored(columns[at], name, intake) for at, name in names.items()]
-                    stored += [pa.repeat(pa.scalar(value, pa.string()), len(batch)) for _, value in keys]
-                    intake.add(pa.table(stored, intake.names))
+                    intake.add(pa.table({name: _stored(columns[at], name, intake) for at, name in names.items()}))
                 else:
                     add_lists(columns[listed], intake)
 

@@ -15,6 +15,7 @@ from pithead.data.reading.convert import Converter
 from pithead.data.reading.found import File, Found, Piece, place_in
 from pithead.data.reading.options import Limits, ReadOptions
 from pithead.data.reading.receipt import Receipt, brief
+from pithead.data.reading.sources import Keys
 from pithead.data.reading.text import stored_encoding
 from pithead.data.reading.totals import has_candidates
 from pithead.data.rows import write_partition
@@ -40,9 +41,9 @@ class Request:
 class Intake:
     """Where the reader of a form puts its rows, and what it learns about them."""
 
-    def __init__(self, space: Workspace, request: Request, number: int, file: File) -> None:
+    def __init__(self, space: Workspace, request: Request, number: int, file: File, keys: Keys = ()) -> None:
         self.space, self.request, self.limits = space, request, request.limits
-        self._number, self._name = number, file.name
+        self._number, self._name, self._keys = number, file.name, keys
         self.layout: Layout = file.layout
         self.header, self.header_in_doubt = file.header, file.header_in_doubt
         self.names, self.unnamed, self.sheets = list(file.names), list(file.unnamed), list(file.sheets)
@@ -63,7 +64,7 @@ class Intake:
             self._name,
             self.layout,
             self.header and self.layout == "table",
-            tuple(self.names),
+            (*self.names, *self._folder_columns()),
             self.reading,
             tuple(self.unnamed),
             self.declared,
@@ -72,6 +73,12 @@ class Intake:
             tuple(self.sheets),
             self.header_in_doubt,
         )
+
+    def _folder_columns(self) -> dict[str, str | None]:
+        """Those that the file's folders name, and that it lacks itself."""
+        own = set(map(str.lower, self.names))
+        named = self.header and self.layout == "table"
+        return {name: value for name, value in self._keys if named and name.lower() not in own}
 
     @property
     def encoding(self) -> str:
@@ -113,6 +120,8 @@ class Intake:
         self._waiting, self._rows, self._load = [], 0, 0.0
         unit = "line" if numbered else "row"
         if self.layout == "table":
+            for name, value in self._folder_columns().items():
+                table = table.append_column(name, pa.repeat(pa.scalar(value, pa.string()), len(table)))
             self._found += store_table(self.space, table, lines, unit, self._number, self.file, self.request, last)
             return
         lists = table.column(0).combine_chunks()

@@ -52,14 +52,14 @@ def plan_file(space: Workspace, numbered: tuple[int, Member], request: Request) 
 
 @step
 def read_part(space: Workspace, task: Task, request: Request) -> Found:
-    intake, options = Intake(space, request, task.number, task.file), request.options
+    intake, options = Intake(space, request, task.number, task.file, task.member.keys), request.options
     path = space.storage.path(task.member.key)
     with _blaming(task.member.name if request.several else None):
         if isinstance(task.part, Share):
             take_share(path, task.part, intake)
             return intake.finish(last=task.part.tail is not None)
         if task.part is not None:
-            take_parquet(path, task.part, options, intake, task.member.keys)
+            take_parquet(path, task.part, options, intake)
         elif task.member.form == "workbook":
             take_workbook(path, options, intake)
         else:
