@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from pithead.data.dataset import Column, Partition
 from pithead.data.dates import TIMESTAMP, spell_dates
 from pithead.data.rows import Rows
-from pithead.data.strings import bytes_of, counts_of
+from pithead.data.strings import as_codes, bytes_of, compact, counts_of
 from pithead.engine.arrays import Array, Floats, Ints
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
@@ -67,8 +67,10 @@ def _measures(rows: Rows, column: Column) -> Floats:
 
 def _labels(rows: Rows, column: Column) -> pa.DictionaryArray:
     """A column's cells, or the items in its lists."""
+    if column.name in rows.as_typed and column.name not in rows.typed:
+        return as_codes(compact(rows.as_typed[column.name]()))
     if column.name not in rows.typed or not pa.types.is_list((values := rows.lists(column.name)).type):
-        return rows.encoded(column.name)
+        return as_codes(compact(rows.text(column.name)))
     while pa.types.is_list(values.type):
         values = values.flatten()
     return values.dictionary_encode()
@@ -105,7 +107,7 @@ def _summarize_labels(labels: pa.DictionaryArray, capacity: int) -> Summary:
     hashes = _mixed(hash_cells(*bytes_of(labels.dictionary))[counts > 0])
     top = np.argsort(-counts, kind="stable")[: min(_CANDIDATES, len(hashes))]
     shown = pc.utf8_slice_codeunits(labels.dictionary.take(top), 0, _LABEL_LENGTH).to_pylist()
-    frequent = tuple(zip(shown, counts[top].tolist(), strict=True))
+    frequent = tuple(dict(zip(shown, counts[top].tolist(), strict=True)).items())
     return Summary(labels.null_count, _smallest(hashes, capacity), capacity, frequent=frequent)
 
 

@@ -1,7 +1,7 @@
 """Rows in memory, each column read when it is asked for and as the type it is asked for.
 
 A partition's columns are spread over a few Arrow files, uncompressed so that they can be mapped. Numbers are float64
-with NaN for a gap, and dates are microseconds. Text is stored as codes into its distinct values. A number's text is
+with NaN for a gap, and dates are microseconds. Text that repeats is stored as codes into its distinct values. A number's text is
 stored only where the number does not print back the same, as with `1.10`. Format 1 kept all text in a Parquet file.
 """
 
@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 
 from pithead.data import cells, dates
 from pithead.data.dataset import Conventions, Partition
+from pithead.data.strings import compact
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.workspace import Workspace
 
@@ -140,8 +141,9 @@ def _whole(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def _narrow_codes(text: pa.Array) -> pa.DictionaryArray:
-    codes = text if pa.types.is_dictionary(text.type) else text.dictionary_encode()
+def _narrow_codes(text: pa.Array) -> pa.Array:
+    if not pa.types.is_dictionary((codes := compact(text)).type):
+        return text
     width = pa.from_numpy_dtype(np.min_scalar_type(-len(codes.dictionary) - 1))
     return pa.DictionaryArray.from_arrays(codes.indices.cast(width), codes.dictionary, safe=False)
 

@@ -89,19 +89,6 @@ def scan_numbers(offsets: Array, data: Array, values: Floats, styles: Array, spe
 
 
 @kernel
-def quotes_enclose_cells(data: Array, quote: int, is_edge: Array) -> bool:
-    """Whether each opening quote follows a byte that `is_edge` marks, and each closing quote precedes one."""
-    inside, stray = False, False
-    for at in range(np.uint64(1), np.uint64(len(data))):
-        before, byte = data[at - np.uint64(1)], data[at]
-        inside ^= before == quote
-        opens_late = (byte == quote) & (not is_edge[before])
-        closed_early = (before == quote) & (not is_edge[byte])
-        stray |= (opens_late | closed_early) & (not inside)
-    return not (stray or inside ^ (data[-1] == quote))
-
-
-@kernel
 def hash_cells(offsets: Array, data: Array) -> Array:
     """FNV-1a."""
     hashes = np.empty(len(offsets) - 1, np.uint64)

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from pithead.data import text_kernels as spelling
 from pithead.data.cells import Numbers, is_gap, read_numbers
-from pithead.data.strings import bytes_of, cleaned, counts_of, encoded
+from pithead.data.strings import as_codes, bytes_of, cleaned, compact_cleaned, counts_of
 from pithead.engine.arrays import Bools, Ints
 from pithead.engine.codec import fields_of
 
@@ -25,14 +25,14 @@ class ColumnText:
         self.other_rows: Ints = np.flatnonzero(other)
 
     @cached_property
-    def encoded(self) -> pa.DictionaryArray:
-        return encoded(self.text)
+    def compact(self) -> pa.Array:
+        return compact_cleaned(self.text)
 
     @cached_property
     def _others(self) -> tuple[pa.DictionaryArray, Ints]:
         """Those that hold more than space, and their rows."""
         rows = self.other_rows
-        others = encoded(self.text.take(rows)) if self.scanned else self.encoded
+        others = as_codes(compact_cleaned(self.text.take(rows)) if self.scanned else self.compact)
         if others.null_count:
             rows = (rows if self.scanned else np.arange(len(others)))[np.asarray(others.is_valid())]
         return others.drop_null(), rows
@@ -102,6 +102,4 @@ class ColumnText:
 
 
 def _cast(text: pa.Array, wanted: Bools) -> pa.Array:
-    text = text.filter(wanted)
-    spaced = (bytes_of(text)[1] == ord(" ")).any()
-    return (cleaned(text) if spaced else text).cast(pa.float64()).to_numpy()
+    return cleaned(text if wanted.all() else text.filter(wanted)).cast(pa.float64()).to_numpy()

@@ -14,6 +14,7 @@ from pithead.data.reading.column_types import Hints, Reading, choose_reading, sh
 from pithead.data.reading.evidence import Evidence, Place, text_evidence, typed_evidence
 from pithead.data.reading.receipt import Receipt, brief
 from pithead.data.rows import Rows
+from pithead.data.strings import as_codes
 from pithead.engine.arrays import Ints
 from pithead.engine.codec import record
 from pithead.errors import InputError
@@ -100,10 +101,10 @@ class Converter:
             receipt.add(reason, len(rows), "cells", shown)
 
         if reading.stored_as == "category":
-            self.texts[name] = column.encoded
+            self.texts[name] = column.compact
             return
         if reading.stored_as == "date":
-            self.texts[name] = codes = column.encoded
+            self.texts[name], codes = column.compact, as_codes(column.compact)
             distinct = Rows(np.arange(len(codes.dictionary)), {}, {name: codes.dictionary.slice}, reading.conventions)
             self.typed[name] = distinct.date(name).take(codes.indices)
             lost = np.asarray(self.typed[name].is_null())
@@ -118,7 +119,7 @@ class Converter:
             if len(column.other_rows) and (dressed := ~np.isnan(column.distinct_numbers.values)).any():
                 sided = dressed & matches(column.distinct, r"(?i)[cd]r\.?$")
                 note(f'In "{name}", CR was read as negative and DR as positive', column.rows_with(sided))
-                signed = dressed & ~sided & matches(column.distinct, r"[%\p{Sc}]|\pL\pL|[元円]")
+                signed = dressed & ~sided & matches(column.distinct, r"[%\p{Sc}元円]|[A-Za-z][A-Za-złč]")
                 note(f'Currency and percent signs in "{name}" were dropped', column.rows_with(signed))
                 bounds = column.rows_with(column.distinct_numbers.bounded)
                 note(f'Bounds such as <5 or 3+ in "{name}" were read as their number', bounds)

@@ -127,11 +127,11 @@ def _parse(path: Path, span: Range, share: Share, intake: Intake) -> tuple[pa.Ta
 
 def _is_soundly_quoted(content: bytes, dialect: Dialect) -> bool:
     """Arrow lets a stray quote swallow lines."""
-    from pithead.data.text_kernels import quotes_enclose_cells
-
-    is_edge = np.zeros(256, bool)
+    data, is_edge = np.frombuffer(content, np.uint8), np.zeros(256, bool)
     is_edge[list(f"\r\n{dialect.character}{dialect.quote}".encode())] = True
-    return quotes_enclose_cells(np.frombuffer(content, np.uint8), ord(dialect.quote), is_edge)
+    quotes = np.flatnonzero(data == ord(dialect.quote))
+    before_opening, after_closing = data.take(quotes[::2] - 1, mode="clip"), data.take(quotes[1::2] + 1, mode="clip")
+    return bool(len(quotes) % 2 == 0 and is_edge.take(before_opening).all() and is_edge.take(after_closing).all())
 
 
 def _count_feeds(content: bytes) -> int:

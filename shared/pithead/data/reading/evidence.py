@@ -23,9 +23,11 @@ Place = Callable[[int], str]
 
 # 007 and 1E3 are codes, as are a phone number and a run of digits too long for a float to hold.
 _CODE = r"^(0\d+|\d+[eE]\d+|-?\d{16,}|\+\d{10,})$"
-_LETTERED_CODE = r"^(\pL+[-_]?\d+|\d+[-_]?\pL+)[\pL\d]*$"
+# Ranges, since a class such as \pL takes a millisecond to compile, for every column.
+_LETTER, _EASTERN = r"[A-Za-z\x{c0}-\x{1fff}\x{ac00}-\x{d7ff}]", r"[\x{3040}-\x{9fff}]"
+_LETTERED_CODE = rf"^({_LETTER}+[-_]?\d+|\d+[-_]?{_LETTER}+)({_LETTER}|\d)*$"
 # Chinese and Japanese put no spaces between words, which are about two characters long.
-_WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|[^\s\p{Han}\pP]+\S*"
+_WORD = rf"{_EASTERN}{{1,2}}|({_LETTER}|\d)\S*"
 _VERSION = r"^\d+\.[1-3]?0$"
 _SAMPLE = 200
 CURRENCIES = {"$": r"\$|USD", "€": "€|EUR", "£": "£|GBP", "¥": "¥|JPY|CNY", "₹": "₹|INR", "CHF": "CHF"}

@@ -16,6 +16,7 @@ from pithead.errors import InputError
 BLOCK_CHARACTERS = 2**21
 PLANNING_CHARACTERS = 2**16
 _SAMPLE_BYTES = 2**16
+_LETTER = re.compile(rb"[^\0-\x80\x99\xa0\xa3\xa5\xa9\xae\xb0\xb2\xbd]")
 _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "mac_roman"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1256", "gb18030", "big5hkscs", "cp932", "cp949"),
@@ -126,6 +127,4 @@ def _telling_bytes(stream: IO[bytes]) -> bytes | None:
         if not (block := stream.read(_SAMPLE_BYTES)):
             return None
     cells = re.split(rb'[\r\n,;\t"]', block + stream.read(_SAMPLE_BYTES) + stream.readline(_SAMPLE_BYTES))
-    return b" ".join(
-        dict.fromkeys(cell for cell in cells if re.search(rb"[^\0-\x80\x99\xa0\xa3\xa5\xa9\xae\xb0\xb2\xbd]", cell))
-    )
+    return b" ".join(filter(_LETTER.search, dict.fromkeys(cell for cell in cells if not cell.isascii())))
