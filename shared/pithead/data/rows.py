@@ -1,8 +1,9 @@
 """Rows in memory, each column read when it is asked for and as the type it is asked for.
 
 A partition's columns are spread over a few Arrow files, uncompressed so that they can be mapped. Numbers are float64
-with NaN for a gap, and dates are microseconds. Text that repeats is stored as codes into its distinct values. A number's text is
-stored only where the number does not print back the same, as with `1.10`. Format 1 kept all text in a Parquet file.
+with NaN for a gap, and dates are microseconds. Text that repeats is stored as codes into its distinct values. A
+number's text is stored only where the number does not print back the same, as with `1.10`. Format 1 kept all text in a
+Parquet file.
 """
 
 import json

@@ -72,6 +72,8 @@ def _chosen(
     """The sheet asked for, or else the first that is more than a cover or a few notes."""
     listed = [sheet for sheet in listed if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
     names = intake.sheets = [sheet.name for sheet in listed]
+    before = intake.request.precedent.sheet
+    wanted = wanted or (before if before in names else None)
     if not names:
         raise InputError("The workbook has no sheet of cells. Upload one that holds the data.")
     if wanted is not None:
