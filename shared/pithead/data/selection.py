@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from pithead.data.dataset import Column, Dataset, Note, Partition
 from pithead.data.filters import Condition
@@ -63,9 +64,12 @@ def narrowed(columns: Sequence[Column], conditions: Sequence[Condition]) -> tupl
     return tuple(replace(column, distinct=1) if column.name in fixed else column for column in columns)
 
 
-def only(rows: Rows, kept: Bools) -> Rows:
+def only(rows: Rows, kept: Bools | slice) -> Rows:
+    def cut(values: pa.Array) -> pa.Array:
+        return values[kept] if isinstance(kept, slice) else values.filter(kept)
+
     typed, as_typed = (
-        {name: lambda load=load: load().filter(kept) for name, load in loaders.items()}
+        {name: lambda load=load: cut(load()) for name, load in loaders.items()}
         for loaders in (rows.typed, rows.as_typed)
     )
     return replace(rows, positions=rows.positions[kept], typed=typed, as_typed=as_typed)

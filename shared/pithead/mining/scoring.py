@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pithead.data.dataset import Dataset, Partition
 from pithead.data.rows import Rows
@@ -20,9 +20,9 @@ _SLICE_ROWS = 2**15
 def predict(model: Model, rows: Rows, segment_names: Mapping[int, str]) -> pa.Table:
     predictions = model.predict(rows)
     if segment_names and "cluster" in predictions.column_names:
-        names = [segment_names.get(cluster) for cluster in predictions["cluster"].to_pylist()]
+        places = pc.index_in(predictions["cluster"], pa.array(list(segment_names)))
         after = predictions.column_names.index("cluster") + 1
-        predictions = predictions.add_column(after, "segment", pa.array(names, pa.string()))
+        predictions = predictions.add_column(after, "segment", pa.array(list(segment_names.values())).take(places))
     return predictions
 
 
@@ -56,8 +56,7 @@ def score_partition(
     )
     rows = Rows.of(space, partition)
     # In slices, since a row with text or many categories becomes hundreds of numbers.
-    slice_of = np.arange(len(rows)) // _SLICE_ROWS
-    slices = (only(rows, slice_of == number) for number in range(len(rows) // _SLICE_ROWS + 1))
+    slices = (only(rows, slice(start, start + _SLICE_ROWS)) for start in range(0, len(rows) or 1, _SLICE_ROWS))
     predictions = pa.concat_tables(predict(model, some, segment_names) for some in slices)
     baskets = {field.name for field in model.inputs() if field.kind == "items"}
     table = {"row": pa.array(rows.positions, pa.int64())}

@@ -128,10 +128,10 @@ class CategoryEncoder:
         """Codes: a level's index, `GAP` or `UNSEEN`."""
         if self.bins and self.source:
             return self.bins.codes(self.source.read(rows))
-        text = rows.text(self.name)
+        text = rows.encoded(self.name)
         named = self.levels[:-1] if self.pooled else self.levels
-        places = find_keys(text, pa.array(named + self.pooled, pa.string())).fill_null(UNSEEN)
-        codes: Ints = pc.if_else(text.is_null(), GAP, places).to_numpy().clip(max=len(self.levels) - 1)
+        places = find_keys(text.dictionary, pa.array(named + self.pooled, pa.string())).fill_null(UNSEEN)
+        codes: Ints = places.take(text.indices).fill_null(GAP).to_numpy().clip(max=len(self.levels) - 1)
         return codes
 
     def gaps(self, codes: Ints) -> Bools:

@@ -193,8 +193,11 @@ class Preparation:
 
 
 def _in_words(faults: Faults, usable: Bools) -> pa.Array:
-    problems = np.full(len(usable), "", object)
+    """Each combination of faults is worded once."""
+    wordings, codes = ["", f"; {NO_USABLE_VALUE}"], (~usable).astype(np.int64)
     for description, found in faults.items():
-        problems[found & usable] += f"; {description}"
-    problems[~usable] = f"; {NO_USABLE_VALUE}"
-    return pa.array([text[2:] or None for text in problems], pa.string())
+        if len(at := np.flatnonzero(found & usable)):
+            so_far, which = np.unique(codes[at], return_inverse=True)
+            codes[at] = len(wordings) + which
+            wordings += [f"{wordings[code]}; {description}" for code in so_far]
+    return pa.array([text[2:] or None for text in wordings], pa.string()).take(codes)

@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 def count_namings(items: pa.Array, names: pa.Array) -> pa.Table:
     """How many rows give each item each name."""
-    return _summed(pa.table({"item": items, "name": names, "rows": np.ones(len(items), np.int64)}).drop_null())
+    counted = _summed(pa.table({"item": items, "name": names, "rows": np.ones(len(items), np.int64)}).drop_null())
+    return counted.cast(pa.schema({"item": pa.string(), "name": pa.string(), "rows": pa.int64()}))
 
 
 def merge_namings(first: pa.Table, second: pa.Table) -> pa.Table:

@@ -52,7 +52,7 @@ def scatter_items(
     space: Workspace, rows: Rows, columns: Long, buckets: int, more: dict[str, Any], more_faults: dict[str, Bools]
 ) -> Scattered:
     """Sends each sound row's `basket`, `item` and `more` columns to its basket's bucket."""
-    kept = {"basket": trimmed(rows.text(columns.basket)), "item": trimmed(rows.text(columns.item)), **more}
+    kept = {"basket": _trimmed(rows, columns.basket), "item": _trimmed(rows, columns.item), **more}
     faults = {
         f'No value in "{columns.basket}", so dropped': is_null(kept["basket"]),
         f'No value in "{columns.item}", so dropped': is_null(kept["item"]),
@@ -64,11 +64,17 @@ def scatter_items(
     batch = pa.record_batch(kept).filter(sound)
     namings = None
     if columns.item_name:
-        namings = count_namings(batch.column("item"), trimmed(rows.text(columns.item_name)).filter(sound))
+        namings = count_namings(batch.column("item"), _trimmed(rows, columns.item_name).filter(sound))
     if columns.item_separator:
-        listed = split_items(batch.column("item"), columns.item_separator)
+        listed = split_items(batch.column("item").dictionary_decode(), columns.item_separator)
         batch = batch.take(pc.list_parent_indices(listed)).set_column(1, "item", listed.flatten())
     return Scattered((scatter(space, batch, "basket", buckets),), notes, namings)
+
+
+def _trimmed(rows: Rows, name: str) -> pa.DictionaryArray:
+    cells = rows.encoded(name)
+    distinct = trimmed(cells.dictionary).dictionary_encode()
+    return distinct.take(cells.indices)
 
 
 def merge_scattered(first: Scattered, second: Scattered) -> Scattered:

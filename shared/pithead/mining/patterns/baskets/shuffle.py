@@ -18,23 +18,35 @@ def bucket_count(data: Dataset) -> int:
 
 
 def scatter(space: Workspace, rows: pa.RecordBatch, by: str, buckets: int) -> str:
-    """Stores one partition's rows as one file, with a batch for each bucket."""
+    """Stores one partition's rows as one file: where each bucket's batch starts, then the batches."""
     codes, keys = encoded(rows.column(by))
     hashes = np.fromiter(map(xxhash.xxh32_intdigest, keys.cast(pa.binary()).to_pylist()), np.int64, len(keys))
     bucket = (hashes % buckets)[codes]
     rows = rows.take(np.argsort(bucket, kind="stable"))
     sizes = np.bincount(bucket, minlength=buckets)
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_file(sink, rows.schema) as writer:
-        for end, size in zip(sizes.cumsum(), sizes, strict=True):
-            writer.write_batch(rows.slice(end - size, size))
-    return space.put_bytes(".arrow", sink.getvalue())
+    messages = [_packed(rows.slice(end - size, size)) for end, size in zip(sizes.cumsum(), sizes, strict=True)]
+    starts = 8 * buckets + np.cumsum([0, *map(len, messages[:-1])], dtype=np.int64)
+    return space.put_bytes(".buckets", starts.tobytes(), *messages)
 
 
 def gather(space: Workspace, files: Sequence[str], bucket: int) -> pa.RecordBatch:
-    """One bucket's rows, in the dataset's order."""
+    """One bucket's rows, in the dataset's order. Encoded text is numbered in the order it first appears."""
     batches = []
     for key in files:
         with pa.memory_map(str(space.storage.path(key))) as mapped:
-            batches.append(pa.ipc.open_file(mapped).get_batch(bucket))
+            mapped.seek(np.frombuffer(mapped.read_at(8, 8 * bucket), np.int64)[0])
+            batches.append(pa.ipc.open_stream(mapped).read_next_batch())
     return pa.concat_batches(batches)
+
+
+def _packed(rows: pa.RecordBatch) -> pa.Buffer:
+    """An Arrow stream whose dictionaries hold only what these rows use, so no bucket reads another's text."""
+    for at, column in enumerate(rows.columns):
+        if pa.types.is_dictionary(column.type):
+            used = column.indices.dictionary_encode()
+            column = pa.DictionaryArray.from_arrays(used.indices, column.dictionary.take(used.dictionary), safe=False)
+            rows = rows.set_column(at, rows.schema.names[at], column)
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, rows.schema) as writer:
+        writer.write_batch(rows)
+    return sink.getvalue()
