@@ -114,6 +114,19 @@ TABLES = {
         "who\tx\ty\nstring\tcontinuous\t0 1\nmeta\t\tclass\nA\t2\t0\nB\t3\t1\n",
         {"who": ["A", "B"], "x": [2, 3], "y": [0, 1]},
     ),
+    "orange, values": (
+        "sky\tplay\nsun rain\tno yes\n\tclass\nsun\tno\nrain\tyes\n",
+        {"sky": ["sun", "rain"], "play": ["no", "yes"]},
+    ),
+    "a word that names a type": (
+        "who,kind\nAnn Lee,text\nBo Li,call\n",
+        {"who": ["Ann Lee", "Bo Li"], "kind": ["text", "call"]},
+    ),
+    "a dated title as wide as the table": (
+        "Prices;May 2025\nitem;x\nA;1\nB;3\nC;4\n",
+        {"item": ["A", "B", "C"], "x": [1, 3, 4]},
+    ),
+    "one column, a semicolon in its name": ("weight; kg\n1\n2\n3\n", {"weight; kg": [1, 2, 3]}),
     "letters that look like types": ("cap,stem\nc,d\ns,t\ns,t\n", {"cap": ["c", "s", "s"], "stem": ["d", "t", "t"]}),
     "a title of two cells": (
         "Prices;May 2025;\nitem;x;y\nA;1;2\nB;3;4\n",
@@ -240,6 +253,14 @@ def test_lines_said_to_be_baskets_are_all_split_and_kept(bench, text):
 def test_equal_baskets_are_a_table_with_no_header(bench):
     data = bench.dataset("tea,jam\nrye,fig\njam,rye\n")
     assert (data.layout, data.header, data.rows) == ("table", False, 3)
+
+
+def test_padding_is_no_item_though_no_item_comes_twice(bench):
+    assert read(bench, "V1,V2,V3\na,b,NA\nc,NA,NA\nd,e,f\n") == {"items": [["a", "b"], ["c"], ["d", "e", "f"]]}
+
+
+def test_items_of_one_name_stay_apart(bench):
+    assert read(bench, "@ITEM=1=mug\n@ITEM=2=mug\n1 2\n1\n") == {"items": [["mug (1)", "mug (2)"], ["mug (1)"]]}
 
 
 def test_sequences(bench):

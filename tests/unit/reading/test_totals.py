@@ -10,6 +10,7 @@ import pytest
 from pithead.data.reading import totals
 from pithead.data.reading.totals import find_totals, has_candidates, ledger
 from pithead.engine import codec
+from tests.unit.reading.files import read
 
 
 def found(rows, typed, cuts=(), encoded=False):
@@ -100,3 +101,16 @@ def test_a_ledger_stays_small_and_the_answer_the_same(monkeypatch):
     assert found(rows, {1}) == found(rows, {1}, range(5, 40, 5)) == [40]
     table = pa.table({"item": ["Colgate Total"] * 40, "x": ["2"] * 40})
     assert ledger(table, np.arange(40), frozenset({1}), True).rows.tolist() == [40]
+
+
+def test_a_report_read_in_pieces(bench):
+    amounts = [[1000 + 37 * shop + day for day in range(5)] for shop in range(12)]
+    groups = [
+        [
+            *(f"S{shop};{day + 1:02}.03.2024;{amount:,},50" for day, amount in enumerate(own)),
+            f"S{shop} Summe;;{sum(own) + 2:,},50",
+        ]
+        for shop, own in enumerate(amounts)
+    ]
+    text = "shop;day;sales\n" + "".join(f"{line.replace(',', '.', 1)}\n" for group in groups for line in group)
+    assert read(bench, text, partition_rows=7)["sales"] == [amount + 0.5 for own in amounts for amount in own]

@@ -188,7 +188,11 @@ def _rare_delimiter(block: str) -> str:
     whole = set(lines)
     for mark in marks:
         parts = [part.strip() for line in lines if mark in line for part in line.split(mark)]
-        if mark in lines[0] or _is_common(mark, lines) or np.mean([part in whole or not part for part in parts]) > 0.5:
+        if (
+            mark in lines[0].replace(f"{mark} ", "")
+            or _is_common(mark, lines)
+            or np.mean([part in whole or not part for part in parts]) > 0.5
+        ):
             return mark
     return NONE if marks else ","
 

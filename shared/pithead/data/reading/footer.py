@@ -15,7 +15,7 @@ _DEPTH = 100
 """How far up a footer is looked for."""
 _NOTE = re.compile(
     r"```|\x1a|[#*©] |\+?[-=_]{3}|(source|notes?|total|count|rows|records)\b.*[:=]|.*\b(rows|records)\b.*\d"
-    r"|(total |\()?\d[\d,]* (rows?|records?)\b"
+    r"|total \d+ \w+$|(total |\()?\d[\d,]* (rows?|records?)\b"
     r"|(generated|exported|printed|created|copyright|confidential|end of|page \d)\b|.*:$",
     re.I,
 )

@@ -56,30 +56,44 @@ def _past_details(sample: Sample) -> int:
         if sample.before_blank[below - 1] and above <= 2:
             named = wider or misfits or _is_detail(sample, below - 1)
         elif sample.typed:
-            named = wider and above < sample.usual_fill and misfits and sample.numbers[first:below].any()
+            dated = below == 1 and _is_dated(sample, 0) and not _is_dated(sample, 2)
+            named = misfits and (dated or (wider and above < sample.usual_fill and sample.numbers[first:below].any()))
         else:
             named = wider and above <= 2 < sample.usual_fill and sample.packed[below - 1] and sample.has_categories
         first = below if named else first
     return first
 
 
+def _is_dated(sample: Sample, at: int) -> bool:
+    return any(
+        re.search(r"(?<![\d.,])(19|20)\d\d$|^(19|20)\d\d-|\.\d+\.", cell) for cell in sample.cells(at, Kind.MEASURE)
+    )
+
+
 def _past_declarations(sample: Sample, header: int) -> int:
     """Orange follows the names with each column's type, or its values, and then with flags such as `class`."""
-    at = header + 1
-    for pattern in _TYPE, _FLAG:
-        if at + 1 >= len(sample) or sample.fitting[at]:
-            break
-        cells = sample.cells(at)
-        declared = [pattern.fullmatch(cell) is not None for cell in cells]
-        listed = all(known or " " in cell for known, cell in zip(declared, cells, strict=True))
-        # A flag or a type is no value of its column.
-        again = sample.in_own_columns(at)[0] if listed and any(declared) else None
-        if again is None or again.mean() > 0.5 or (pattern is _TYPE and len(cells) < max(2, sample.fills[header] / 2)):
-            break
-        at += 1
-    # One line of letters such as `c, d` may be data, unless it stands above numbers.
-    lettered = at == header + 2 and max(map(len, sample.cells(at - 1))) == 1
-    return header + 1 if lettered and not (sample.misfits[at - 1] or sample.before_blank[at - 1]) else at
+    types = header + 1
+    if types + 1 >= len(sample) or not _is_types(sample, types):
+        return types
+    cells = sample.cells(types + 1)
+    if types + 2 < len(sample) and all(map(_FLAG.fullmatch, cells)) and not sample.in_own_columns(types + 1)[0].all():
+        return types + 2
+    # One line of letters such as `c, d` may be data, unless it stands above numbers or an empty line of flags.
+    worded = max(map(len, sample.cells(types))) > 1
+    return types + bool(worded or sample.misfits[types] or sample.before_blank[types])
+
+
+def _is_types(sample: Sample, at: int) -> bool:
+    def lists_values(position: int, cell: str) -> bool:
+        values = set(sample.column(position, at + 2).unique().to_pylist()) - {None, "?"}
+        return len(values) > 1 and values <= set(cell.split())
+
+    if sample.fitting[at] or sample.fills[at] < max(2, sample.fills[at - 1] / 2):
+        return False
+    cells = [(position, cell) for position, cell in enumerate(sample.row(at)) if cell]
+    if not all(_TYPE.fullmatch(cell) or " " in cell for _, cell in cells) or sample.in_own_columns(at)[0].mean() > 0.5:
+        return False
+    return 2 * sum(bool(_TYPE.fullmatch(cell)) or lists_values(position, cell) for position, cell in cells) > len(cells)
 
 
 def _is_full(sample: Sample, at: int) -> bool:

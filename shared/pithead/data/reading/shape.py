@@ -131,6 +131,7 @@ def _is_baskets(sample: Sample, header: int | None, start: int, named: bool, opt
     packed = sample.packed[start:].all()
     itemlike = packed and sample.shares_values
     if named or options.header:
+        itemlike |= packed and bool(sample.padding) and not (sample.typed or sample.has_categories)
         # A table of whole numbers may well have gaps in its last column.
         return bool(named and itemlike and len(set(fills)) > (1 if sample.words[start:].any() else 2))
     if header is not None:
