@@ -111,6 +111,12 @@ class Job(_Scorer):
     def tables(self) -> Tables:
         return Tables(self.fields["tables"], self.arrow)
 
+    @property
+    def receipt(self) -> list[dict[str, Any]]:
+        """What was dropped or changed, in reading the data and by the job."""
+        path = f"/datasets/{self.dataset}/profile" if self.kind in ("read", "label") else f"{self.path}/result"
+        return list(self.client.get(path)["receipt"])
+
     def arrow(self, table: str) -> "pa.Table":
         import pyarrow.parquet as pq
 

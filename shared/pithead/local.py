@@ -14,7 +14,8 @@ from threadpoolctl import threadpool_limits
 
 from pithead.data.dataset import Dataset
 from pithead.data.export import Format, export_chunks, stored_stream
-from pithead.data.reading import Limits, ReadOptions, Source, read_dataset
+from pithead.data.precedent import Precedent
+from pithead.data.reading import Limits, ReadOptions, Source
 from pithead.data.rows import Rows
 from pithead.engine.options import hints_of, validate
 from pithead.engine.runner import LocalRunner
@@ -23,7 +24,7 @@ from pithead.engine.workspace import Workspace
 from pithead.errors import ConflictError
 from pithead.frames import Data, Records, Tables, as_json, as_records, open_files
 from pithead.mining.contract import Result, Task
-from pithead.mining.execution import execute
+from pithead.mining.execution import TEST_ROWS, execute, with_reading_notes
 from pithead.mining.plain import plain
 from pithead.mining.registry import find_algorithm, load_plugins
 
@@ -34,7 +35,7 @@ class LocalResult:
     def __init__(self, space: Workspace, data: Dataset, result: Result) -> None:
         self._space, self._data = space, data
         self.summary, self.sections, self.model = result.summary, result.sections, result.model
-        self.receipt = (*data.receipt, *result.receipt)
+        self.receipt = result.receipt
         self.stored_tables = stored = result.tables
         self.tables = Tables(stored, lambda name: pa.concat_tables(map(space.read_part, stored[name].parts)))
 
@@ -72,6 +73,7 @@ def run(
     picking = [name for name, hints in hints_of(method.params).items() if hints.get("picks") == "dataset"]
     seconds = {name: params[name] for name in picking if params.get(name) is not None}
     valid = validate(method.params, as_json(params | {name: name for name in seconds}))
+    given = validate(ReadOptions, options or {}).model_dump(exclude_defaults=True)
 
     folder = Path(tempfile.mkdtemp(prefix="pithead-"))
     space = Workspace(FolderStorage(folder), "job", folder / "memos")
@@ -82,14 +84,18 @@ def run(
 
     with threadpool_limits(1):
         with runner.stage("Reading", 0, 0.2):
-            dataset = _read(runner, "data", data, options or {})
-            others = {name: _read(runner, name, second, {}) for name, second in seconds.items()}
+            dataset = _read(runner, "data", data, given, Precedent())
+            follows = {TEST_ROWS: Precedent.of(dataset, given)}
+            others = {
+                name: _read(runner, name, file, {}, follows.get(name, Precedent())) for name, file in seconds.items()
+            }
         with runner.stage(method.title, 0.2, 1):
-            return LocalResult(space, dataset, execute(method, Task(dataset, valid, runner, others)))
+            result = execute(method, Task(dataset, valid, runner, others))
+    return LocalResult(space, dataset, with_reading_notes(result, dataset, others))
 
 
-def _read(runner: LocalRunner, name: str, data: Data, options: Mapping[str, Any]) -> Dataset:
-    valid, sources = validate(ReadOptions, options), []
+def _read(runner: LocalRunner, name: str, data: Data, options: Mapping[str, Any], precedent: Precedent) -> Dataset:
+    sources = []
     for number, (filename, file) in enumerate(open_files(data)):
         key = f"originals/{name}-{number}"
         with file, runner.space.storage.writing(key) as path:
@@ -100,4 +106,4 @@ def _read(runner: LocalRunner, name: str, data: Data, options: Mapping[str, Any]
                 with path.open("wb") as copy:
                     shutil.copyfileobj(file, copy)
         sources.append(Source(key, filename))
-    return read_dataset(runner, sources, valid, Limits())
+    return precedent.read(runner, sources, options, Limits())[0]

@@ -4,6 +4,7 @@ import json
 import tarfile
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from tests.server import Server
@@ -32,3 +33,14 @@ def test_a_saved_home_opens(archive, tmp_path):
         [schedule] = server.client.schedules()
         assert schedule.run().wait(300).status == "succeeded"
         assert server.client.model(schedule.name).current == 3
+
+        # A model scores a file with its training data at hand, and without.
+        tree = server.client.jobs(algorithm="tree")[0]
+        probes = json.loads((tmp_path / "answers.json").read_text())[tree.id]["probes"]
+        file, labels = (
+            server.upload(pd.DataFrame(probes).to_csv(index=False)),
+            [row["label"] for row in tree.predict(probes)],
+        )
+        assert list(tree.score(file).wait(60).tables["predictions"]["label"]) == labels
+        server.client.dataset(tree.dataset).delete()
+        assert list(tree.score(file).wait(60).tables["predictions"]["label"]) == labels

@@ -52,7 +52,7 @@ def test_both_formats_open_after_a_class_has_moved(bench, monkeypatch):
     )
     moved = record(type("Remark", (), {"__annotations__": Note.__annotations__}))
     monkeypatch.setitem(PLACES, "dataset.note", names.name_of(moved))
-    assert bench.storage.load("1") == bench.storage.load("2") == moved("Empty", 2, "rows", ())
+    assert bench.storage.load("1") == bench.storage.load("2") == moved("Empty", 2, "rows", (), None)
 
 
 def test_an_undeclared_record_travels_but_is_not_stored(bench):

@@ -23,7 +23,7 @@ LEAST_ROLE = {
 
         GET /api/v1/algorithms  GET /api/v1/queues  GET /api/v1/queues/throughput  GET /api/v1/workers
         GET /api/v1/tokens  POST /api/v1/tokens  DELETE /api/v1/tokens/*
-        GET /api/v1/datasets  GET /api/v1/datasets/*  GET /api/v1/datasets/*/profile
+        GET /api/v1/datasets  GET /api/v1/datasets/*  GET /api/v1/datasets/*/profile  GET /api/v1/datasets/*/preview
         GET /api/v1/jobs  GET /api/v1/jobs/*  GET /api/v1/jobs/*/log  GET /api/v1/jobs/*/result
         GET /api/v1/jobs/*/tables/*.*  GET /api/v1/jobs/*/exports/*  GET /api/v1/jobs/*/lookups/*
         POST /api/v1/jobs/*/predict

@@ -20,7 +20,7 @@ _ROWS = 25
 def render_report(job: Job) -> str:
     if job.makes_dataset:
         raise NotFoundError("This job made a dataset, so it has no report.")
-    result, method, view = site().result(job), results.method_of(job), Presenter.of(job)
+    result, method, view = results.findings(site(), job), results.method_of(job), Presenter.of(job)
     # The start of a long table in no order says nothing, and may name people.
     telling = [table for table in result.tables.values() if table.order or table.sentence or table.rows <= _ROWS]
     pages = [

@@ -11,19 +11,19 @@ from pithead.catalog import states
 from pithead.catalog.tables import DatasetVersion, Job, Kind
 from pithead.data.dataset import Dataset
 from pithead.data.derive import trailing_window, with_labels
-from pithead.data.reading import Limits, ReadOptions, Source, read_dataset
+from pithead.data.precedent import Options, Precedent
 from pithead.engine import codec
 from pithead.engine.options import validate
 from pithead.engine.runner import Runner
 from pithead.errors import InputError
 from pithead.mining.contract import Comparison, Model, Result, Task
-from pithead.mining.execution import execute
+from pithead.mining.execution import TEST_ROWS, execute, with_reading_notes
 from pithead.mining.plain import plain
 from pithead.mining.registry import find_algorithm
 from pithead.mining.results import Text
 from pithead.mining.scoring import score_dataset
 from pithead.mining.selected import compare_models
-from pithead.service import datasets, jobs, retraining, sources
+from pithead.service import datasets, following, jobs, retraining, sources
 from pithead.service.site import DATASET, MODEL, RESULT, Site
 from pithead_worker.progress import Progress
 
@@ -43,11 +43,9 @@ def read(site: Site, progress: Progress, runner: Runner) -> Change:
         with site.catalog.reading() as session:
             if datasets.same_as_previous(session, version):
                 return datasets.withdraw_unchanged
-    originals = [Source(file["key"], file["filename"]) for file in version.files]
-    limits = Limits(upload_bytes=int(site.settings.max_upload))
     with runner.stage("Reading", 0, 1):
-        data = read_dataset(runner, originals, validate(ReadOptions, version.options), limits)
-    return _store_dataset(site, progress.job, data)
+        data, options = following.read_version(site, runner, version, progress.job.inputs)
+    return _store_dataset(site, progress.job, data, options)
 
 
 def label(site: Site, progress: Progress, runner: Runner) -> Change:
@@ -56,20 +54,26 @@ def label(site: Site, progress: Progress, runner: Runner) -> Change:
     table = site.result(origin).tables[job.inputs["table"]]
     with runner.stage("Adding the labels", 0, 1):
         data = with_labels(runner, site.dataset(_version(site, origin)), table.parts, table.labels_rows)
-    return _store_dataset(site, job, data)
+    return _store_dataset(site, job, data, {})
 
 
 def fit(site: Site, progress: Progress, runner: Runner) -> Change:
     job = progress.job
     algorithm = find_algorithm(job.algorithm or "")
-    data = _training_data(site, job, runner)
+    version = _version(site, job)
+    whole, data = site.dataset(version), _training_data(site, job, runner)
+    precedent, others = Precedent.of(whole, version.options), jobs.second_datasets(site, job)
+    if test := job.inputs.get("datasets", {}).get(TEST_ROWS):
+        with runner.stage("Reading the test rows", 0, 0):
+            others[TEST_ROWS] = following.read_like(site, runner, datasets.get(site, test), precedent)
     previous = site.model(_input_job(site, job, "previous")) if "previous" in job.inputs.get("jobs", {}) else None
     params = validate(algorithm.params, job.params)
     unused = job.inputs.get("unused_segment", 0)
-    task = Task(data, params, runner, jobs.second_datasets(site, job), "model" in job.inputs, previous, unused)
+    task = Task(data, params, runner, others, "model" in job.inputs, previous, unused)
     with runner.stage(algorithm.title, 0, 0.9 if previous else 1):
         result = execute(algorithm, task, preview=job.kind == "preview")
-    result = replace(result, receipt=(*data.receipt[len(site.dataset(_version(site, job)).receipt) :], *result.receipt))
+    result = replace(result, receipt=(*data.receipt[len(whole.receipt) :], *result.receipt), precedent=precedent)
+    result = with_reading_notes(result, whole, others)
     objections: tuple[str, ...] = ()
     if previous and result.model:
         comparison = _compare(runner, result.model, previous, data, 0.9)
@@ -93,16 +97,18 @@ def compare(site: Site, progress: Progress, runner: Runner) -> Change:
     comparison = _compare(runner, site.model(later), site.model(earlier), _training_data(site, later, runner), 0)
     warnings = [Text(objection, tone="warning") for objection in comparison.objections]
     result = Result({"objections": list(comparison.objections)}, comparison.tables, (*warnings, *comparison.sections))
-    return _store_result(site, progress.job, result)
+    return _store_result(site, progress.job, _made_from(site.dataset(_version(site, later)), result))
 
 
 def score(site: Site, progress: Progress, runner: Runner) -> Change:
     job = progress.job
-    model_key = f"{_input_job(site, job, 'model').root}/{MODEL}"
+    fitted = _input_job(site, job, "model")
     names = {int(number): name for number, name in job.inputs.get("segment_names", {}).items()}
-    with runner.stage("Scoring", 0, 1):
-        result = score_dataset(runner, site.dataset(_version(site, job)), model_key, names)
-    return _store_result(site, job, result)
+    with runner.stage("Reading", 0, 0.1):
+        data = following.read_like(site, runner, _version(site, job), following.precedent_of(site, fitted))
+    with runner.stage("Scoring", 0.1, 1):
+        result = score_dataset(runner, data, f"{fitted.root}/{MODEL}", names)
+    return _store_result(site, job, _made_from(data, result))
 
 
 WORK: dict[Kind, Callable[[Site, Progress, Runner], Change]] = {
@@ -132,6 +138,10 @@ def _training_data(site: Site, job: Job, runner: Runner) -> Dataset:
     return data
 
 
+def _made_from(data: Dataset, result: Result) -> Result:
+    return replace(with_reading_notes(result, data, {}), precedent=Precedent.of(data, {}))
+
+
 def _compare(runner: Runner, later: Model, earlier: Model, data: Dataset, start: float) -> Comparison:
     with runner.stage("Comparing the versions", start, 1):
         return compare_models(later, earlier, data, runner)
@@ -142,11 +152,11 @@ def _joined(result: Result, comparison: Comparison) -> dict[str, Any]:
     return result.tables | added
 
 
-def _store_dataset(site: Site, job: Job, data: Dataset) -> Change:
+def _store_dataset(site: Site, job: Job, data: Dataset, options: Options) -> Change:
     size, unnamed = _store(site, job, {DATASET: data})
 
     def record(session: Session, job: Job) -> None:
-        datasets.mark_ready(session, job, data, size)
+        datasets.mark_ready(session, job, data, size, options)
         for key in unnamed:
             states.discard(session, key)
 

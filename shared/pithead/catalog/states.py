@@ -177,4 +177,5 @@ def _pass_on_bad_news(session: Session, job: Job, reason: str) -> None:
     if dataset := session.scalar(select(DatasetVersion).where(DatasetVersion.job_id == job.id)):
         dataset.status, dataset.error, dataset.error_field = "failed", reason, job.error_field
         for waiting in waiting_for(session, dataset):
-            fail(session, waiting, f"Its dataset could not be read. {reason}")
+            if not (waiting.kind == "score" and dataset.is_undecided):
+                fail(session, waiting, f"Its dataset could not be read. {reason}")

@@ -123,6 +123,11 @@ class DatasetVersion(Base):
     created_at: Mapped[datetime] = mapped_column(default=now)
 
     @property
+    def is_undecided(self) -> bool:
+        """Whether it was refused for want of an option, which the data that it follows may supply."""
+        return self.status == "failed" and self.upload is not None and self.error_field not in (None, "file")
+
+    @property
     def root(self) -> str:
         return f"datasets/{self.job_id}"
 

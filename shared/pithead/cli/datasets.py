@@ -6,7 +6,7 @@ from urllib.parse import quote
 import click
 
 from pithead.cli.parameters import SchemaOptions
-from pithead.cli.printing import json_option, print_fields, print_list, print_table, progress_bar, spell
+from pithead.cli.printing import json_option, print_fields, print_list, print_receipt, print_table, progress_bar
 from pithead.client import Client, Dataset
 from pithead.data.reading import ReadOptions
 
@@ -98,5 +98,4 @@ def _describe(dataset: Dataset) -> None:
     profile = dataset.client.get(f"{dataset.refresh().wait().path}/profile")
     print_fields({name: dataset.fields[name] for name in ("id", "name", "version", "rows")})
     print_table(profile["columns"], ["name", "type", "gaps", "distinct", "minimum", "maximum"])
-    for note in profile["receipt"]:
-        click.echo(f"{spell(note['reason']).rstrip('.')}: {note['count']:,} {note['unit']}")
+    print_receipt(profile["receipt"])

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from pithead.cli.printing import json_option, print_fields, print_json, print_table, progress_bar, spell
+from pithead.cli.printing import json_option, print_fields, print_json, print_receipt, print_table, progress_bar, spell
 from pithead.client import Client, Job
 from pithead.errors import PitheadError
 
@@ -35,6 +35,8 @@ def finish(job: Job, wait: bool, out: Path | None = None, as_json: bool = False)
         for name in job.tables:
             job.download(name, out / f"{name}.csv")
     print_fields(job.summary, as_json)
+    if not as_json:
+        print_receipt(job.receipt, err=True)
     click.echo(f"See {job.client.url}{job.path}", err=True)
 
 

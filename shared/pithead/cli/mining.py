@@ -7,12 +7,12 @@ import click
 
 from pithead.cli.jobs import finish, out_option, priority_option
 from pithead.cli.parameters import PerAlgorithm, SchemaOptions
-from pithead.cli.printing import json_option, print_fields, print_table, progress_bar, spell
+from pithead.cli.printing import json_option, print_fields, print_receipt, print_table, progress_bar
 from pithead.client import Client
 from pithead.data.reading import ReadOptions
 from pithead.engine.options import validate
 from pithead.mining.contract import Algorithm
-from pithead.mining.execution import datasets_named
+from pithead.mining.execution import TEST_ROWS, datasets_named
 from pithead.mining.plain import plain
 
 _SHOWN_ROWS = 5
@@ -38,8 +38,7 @@ def _local_command(algorithm: Algorithm[Any]) -> click.Command:
         print_fields(result.summary, as_json)
         if as_json:
             return
-        for note in result.receipt:
-            click.echo(f"{spell(note.reason).rstrip('.')}: {note.count:,} {note.unit}")
+        print_receipt(plain(result.receipt))
         for name, table in result.stored_tables.items():
             head = result.head(name, _SHOWN_ROWS)
             click.echo()
@@ -71,7 +70,8 @@ def _submit_command(algorithm: Algorithm[Any]) -> click.Command:
                     return path
                 return client.upload(path, wait=wait, on_progress=lambda share: show("Uploading", share), **options)
 
-            values |= {parameter: dataset(second, True, {}) for parameter, second in seconds.items()}
+            # The job reads test rows like its data, which may settle what they leave open by themselves.
+            values |= {parameter: dataset(second, parameter != TEST_ROWS, {}) for parameter, second in seconds.items()}
             main = dataset(file, False, reading.values(given))
         finish(client.submit(algorithm.name, main, priority=priority, name=name, **values), wait, out, as_json)
 

@@ -95,7 +95,9 @@ def score(name: str, file: str, out: Path | None) -> None:
     """Score a file, or an uploaded dataset by name."""
     scorer = _scorer(name)
     # Under a name of its own, or it would become the version that a schedule trains on next.
-    dataset = scorer.client.upload(file, f"{Path(file).name[:100]} (to score)") if Path(file).is_file() else file
+    dataset = (
+        scorer.client.upload(file, f"{Path(file).name[:100]} (to score)", wait=False) if Path(file).is_file() else file
+    )
     finish(scorer.score(dataset), True, out)
 
 

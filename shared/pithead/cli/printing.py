@@ -49,6 +49,12 @@ def print_fields(fields: Mapping[str, Any], as_json: bool = False) -> None:
             click.echo(f"{name:<{width}}  {spell(value, name)}")
 
 
+def print_receipt(notes: Iterable[Mapping[str, Any]], err: bool = False) -> None:
+    for note in notes:
+        second = f"In the {note['reading']} data: " if note.get("reading") not in (None, "data") else ""
+        click.echo(f"{second}{spell(note['reason']).rstrip('.')}: {note['count']:,} {note['unit']}", err=err)
+
+
 def spell(value: Any, name: str = "") -> str:
     if value is None:
         return ""

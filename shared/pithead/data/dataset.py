@@ -32,6 +32,8 @@ class Note:
     count: int
     unit: str = "rows"
     examples: tuple[str, ...] = ()
+    reading: str | None = None
+    """In a result, the dataset whose reading this tells of: `data`, or the parameter that picked a second one."""
 
 
 @record

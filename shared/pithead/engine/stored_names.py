@@ -39,6 +39,7 @@ PLACES = {
     "dataset.conventions": "pithead.data.dataset:Conventions",
     "dataset.note": "pithead.data.dataset:Note",
     "dataset.partition": "pithead.data.dataset:Partition",
+    "dataset.precedent": "pithead.data.precedent:Precedent",
     "model.distance": "pithead.mining.distances:Distance",
     "model.input": "pithead.mining.contract:Input",
     "model.selected": "pithead.mining.selected:SelectedModel",

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from pithead.data.dataset import Dataset, Layout, Note
 from pithead.data.filters import Filter
+from pithead.data.precedent import Precedent
 from pithead.data.rows import Rows
 from pithead.engine.codec import Schema, record
 from pithead.engine.options import option
@@ -122,6 +123,8 @@ class Result:
     sections: tuple[Section, ...] = ()
     model: Model | None = None
     receipt: tuple[Note, ...] = ()
+    precedent: Precedent | None = None
+    """How the data was read. Pithead sets it, as it adds the notes of that reading to the receipt."""
 
 
 @dataclass(frozen=True)

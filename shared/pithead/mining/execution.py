@@ -16,8 +16,8 @@ from pithead.errors import InputError
 from pithead.mining.contract import Algorithm, Finished, Lookup, P, Params, Result, Task
 from pithead.mining.selected import SelectedModel, bare
 
-# A second dataset of test rows is joined and filtered like the first.
-_TEST_ROWS = "test"
+TEST_ROWS = "test"
+"""A second dataset of test rows is read, joined and filtered like the first."""
 _LAYOUTS = {"table": "a table with columns", "baskets": "one basket a line", "sequences": "one sequence a line"}
 
 
@@ -65,13 +65,20 @@ def execute(algorithm: Algorithm[P], task: Task[P], preview: bool = False) -> Re
         selection = Selection(conditions, join)
         data, notes = selection.apply(task.runner, task.data)
         others = {
-            name: selection.apply(task.runner, other)[0] if name == _TEST_ROWS else other
+            name: selection.apply(task.runner, other)[0] if name == TEST_ROWS else other
             for name, other in task.others.items()
         }
     with task.runner.stage(algorithm.title, 0.1, 1):
         result = fit(replace(task, data=data, others=others))
     receipt = (*(join.receipt if join else ()), *notes, *result.receipt)
     return replace(result, receipt=receipt, model=result.model and SelectedModel(result.model, selection))
+
+
+def with_reading_notes(result: Result, data: Dataset, others: Mapping[str, Dataset]) -> Result:
+    """Puts what reading dropped or changed at the head of the receipt."""
+    read = {"data": data, **others}
+    notes = (replace(note, reading=name) for name, dataset in read.items() for note in dataset.receipt)
+    return replace(result, receipt=(*notes, *result.receipt))
 
 
 def look_up(lookup: Lookup, job: Finished, arguments: Any) -> Result:

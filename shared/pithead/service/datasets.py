@@ -40,9 +40,8 @@ def add_stored(site: Site, user: str, upload: Upload, name: str | None, options:
         file["filename"] = "".join(filter(str.isprintable, PureWindowsPath(file["filename"]).name))
     stem = re.sub(r"(\.\w{1,8})?(\.(gz|zip))?$", "", upload.files[0]["filename"], flags=re.I, count=1)
     name = clean_name(name or stem[:MAX_NAME].strip() or "data")
-    checked = checked_options(options)
     with site.catalog.writing() as session:
-        version = new_version(session, user, name, checked, upload)
+        version = next_version(session, user, name, options, upload)
     site.broker.call_coordinator()
     return version
 
@@ -146,15 +145,26 @@ def new_version(
     return version
 
 
+def next_version(session: Session, user: str, name: str, own: Mapping[str, Any], upload: Upload) -> DatasetVersion:
+    """New data under a name. It inherits the last version's options, as far as its reading finds that they fit."""
+    own = validate(ReadOptions, own).model_dump(mode="json", exclude_unset=True, exclude_none=True)
+    readable = _versions(name).where(DatasetVersion.status != "failed")
+    last = session.scalar(readable.order_by(DatasetVersion.version.desc()).limit(1))
+    inputs = {"own": own, "inherited": last.options if last else {}}
+    return new_version(session, user, name, checked_options(own), upload, inputs=inputs)
+
+
 def attach(session: Session, version: DatasetVersion, upload: Upload) -> None:
     version.upload, version.files = upload.folder, upload.files
     version.bytes = _original_bytes(version)
     upload.keep(session)
 
 
-def mark_ready(session: Session, job: Job, data: Dataset, stored_bytes: int) -> None:
+def mark_ready(session: Session, job: Job, data: Dataset, stored_bytes: int, options: Mapping[str, Any]) -> None:
+    """`options` are those that held. The digest is of those asked for, so that the same request is known again."""
     version = find(session, job.dataset_id or "")
-    version.status, version.digest = "ready", _digest(version)
+    version.options = job.inputs.get("inherited", {}) | version.options
+    version.status, version.digest, version.options = "ready", _digest(version), checked_options(options)
     version.rows, version.cells, version.layout = data.rows, data.cells, data.layout
     version.columns = [{"name": column.name, "type": column.type} for column in data.columns]
     version.bytes += stored_bytes

@@ -15,7 +15,7 @@ from pithead.data.dataset import Dataset
 from pithead.engine.codec import Schema
 from pithead.engine.options import validate
 from pithead.errors import ConflictError, InputError, NotFoundError, PitheadError
-from pithead.mining.execution import check, datasets_named
+from pithead.mining.execution import TEST_ROWS, check, datasets_named
 from pithead.mining.registry import find_algorithm
 from pithead.service import datasets, trash
 from pithead.service.listing import Page, clean_name, found, paged
@@ -65,8 +65,10 @@ def plan_fit(
     method = find_algorithm(algorithm)
     valid = validate(method.params, params)
     version = usable_dataset(session, dataset, "dataset")
-    others = {name: usable_dataset(session, value, name) for name, value in datasets_named(valid).items()}
-    loaded = {name: site.dataset(other) for name, other in others.items()}
+    others = {
+        name: usable_dataset(session, value, name, name == TEST_ROWS) for name, value in datasets_named(valid).items()
+    }
+    loaded = {name: site.dataset(other) for name, other in others.items() if name != TEST_ROWS}
     if version.status == "ready":
         check(method, site.dataset(version), valid, loaded)
     return version, {
@@ -78,12 +80,13 @@ def plan_fit(
     }
 
 
-def usable_dataset(session: Session, id_or_name: str, field: str) -> DatasetVersion:
+def usable_dataset(session: Session, id_or_name: str, field: str, follows: bool = False) -> DatasetVersion:
+    """With `follows`, the job will read it like its training data."""
     try:
         version = datasets.find(session, id_or_name)
     except NotFoundError as missing:
         raise InputError(f"{field}: {missing} Upload it first.", field) from None
-    if version.status == "failed":
+    if version.status == "failed" and not (follows and version.is_undecided):
         raise InputError(f'{field}: "{version.name}" could not be read. {version.error}', field)
     return version
 
@@ -91,7 +94,7 @@ def usable_dataset(session: Session, id_or_name: str, field: str) -> DatasetVers
 def score(site: Site, user: str, model_job: Job, dataset: str, title: str, segment_names: Mapping[int, str]) -> Job:
     site.model(model_job)
     with site.catalog.reading() as session:
-        version = usable_dataset(session, dataset, "dataset")
+        version = usable_dataset(session, dataset, "dataset", follows=True)
     inputs = {"jobs": {"model": model_job.id}, "segment_names": {str(n): name for n, name in segment_names.items()}}
     scored = version.files[0]["filename"] if len(version.files) == 1 else version.name
     fields = {"name": f"{scored} scored by {title}", "algorithm": model_job.algorithm}
@@ -164,7 +167,9 @@ def log_of(site: Site, job_id: str) -> list[LogLine]:
 
 
 def second_datasets(site: Site, job: Job) -> dict[str, Dataset]:
-    return {name: site.dataset(datasets.get(site, id)) for name, id in job.inputs.get("datasets", {}).items()}
+    """All but the test rows, which a fit reads for itself."""
+    ids = job.inputs.get("datasets", {})
+    return {name: site.dataset(datasets.get(site, id)) for name, id in ids.items() if name != TEST_ROWS}
 
 
 def update(site: Site, job_id: str, name: str | None = None, priority: Priority | None = None) -> Job:
@@ -248,7 +253,7 @@ def remove(session: Session, job: Job) -> None:
 
 def _enqueue(site: Site, dataset_id: str, **fields: Any) -> Job:
     with site.catalog.writing() as session:
-        version = usable_dataset(session, dataset_id, "dataset")
+        version = usable_dataset(session, dataset_id, "dataset", follows=fields["kind"] == "score")
         job = states.enqueue(session, version, **{"queue": datasets.queue_for(version), **fields})
     site.broker.call_coordinator()
     return job

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pithead.data.dataset import Dataset
+from pithead.data.dates import spell_dates
 from pithead.data.rows import Rows
 from pithead.engine.duck import duck
 from pithead.engine.storage import Storage
@@ -106,11 +107,19 @@ def page_of_table(storage: Storage, table: Table, view: View) -> TablePage:
     return TablePage([rows[place] for place in places], total, page, view.per_page, stored.schema, passing - total)
 
 
-def first_rows(space: Workspace, data: Dataset, names: Sequence[str], count: int) -> list[list[Any]]:
-    """The start of a dataset, with cells as they were typed."""
+def first_rows(space: Workspace, data: Dataset, names: Sequence[str], count: int = 25) -> list[list[Any]]:
+    """The start of a dataset as jobs see it: numbers and dates parsed, and None for a gap."""
     rows = Rows.of(space, data.partitions[0])
-    read = rows.text if data.layout == "table" else rows.lists
-    return [list(row) for row in zip(*(read(name)[:count].to_pylist() for name in names), strict=True)]
+    types = {column.name: column.type for column in data.columns}
+
+    def values(name: str) -> pa.Array:
+        if data.layout != "table":
+            return rows.lists(name)[:count]
+        if types[name] == "number":
+            return pa.array(rows.number(name)[:count], from_pandas=True)
+        return spell_dates(rows.date(name)[:count]) if types[name] == "date" else rows.text(name)[:count]
+
+    return [list(row) for row in zip(*(values(name).to_pylist() for name in names), strict=True)]
 
 
 def is_number(kind: pa.DataType) -> bool:

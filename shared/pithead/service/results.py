@@ -24,6 +24,14 @@ MODEL_JSON = "model.json"
 JSON_FORMAT = 1
 
 
+def findings(site: Site, job: Job) -> Result:
+    """A job's result to be shown. One of format 1 lacks the notes of the reading, which its dataset may still have."""
+    result = site.result(job)
+    if result.precedent is None and job.dataset_id:
+        return execution.with_reading_notes(result, site.dataset(datasets.get(site, job.dataset_id)), {})
+    return result
+
+
 def table_of(site: Site, job: Job, name: str) -> Table:
     tables = {} if job.makes_dataset else site.result(job).tables
     if name not in tables:

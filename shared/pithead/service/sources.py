@@ -32,7 +32,7 @@ def define(
             raise InputError("selector: give a file pattern, such as *.csv, or a query.", "selector")
         if opened.kind != "sql":
             source_files.check_pattern(source.selector)
-        version = queue_fetch(session, user, session.merge(source))
+        version = queue_fetch(session, user, session.merge(source), just_defined=True)
     site.broker.call_coordinator()
     return version
 
@@ -55,8 +55,11 @@ def remove(site: Site, name: str) -> None:
         session.delete(found(session, DataSource, name, "source for the dataset"))
 
 
-def queue_fetch(session: Session, user: str, source: DataSource) -> DatasetVersion:
-    return datasets.new_version(session, user, source.dataset_name, source.options, None, inputs={"from_source": True})
+def queue_fetch(session: Session, user: str, source: DataSource, just_defined: bool = False) -> DatasetVersion:
+    """The source's options were given for its first data. They hold for later data as far as they fit."""
+    own, inherited = (source.options, {}) if just_defined else ({}, source.options)
+    inputs = {"from_source": True, "own": own, "inherited": inherited}
+    return datasets.new_version(session, user, source.dataset_name, source.options, None, inputs=inputs)
 
 
 def fetch(site: Site, name: str) -> Upload:

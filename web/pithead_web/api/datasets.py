@@ -11,7 +11,7 @@ from pydantic import Field
 from pithead.catalog.tables import ConnectionKind
 from pithead.errors import InputError
 from pithead.mining.plain import plain
-from pithead.service import connections, datasets, sources, waiting
+from pithead.service import connections, datasets, paging, sources, waiting
 from pithead_web.access import allow
 from pithead_web.api.shapes import Answer, Paged, Paging, Request, Waiting, page_of
 from pithead_web.context import site, user
@@ -59,6 +59,10 @@ class Profile(Answer):
     columns: list[dict[str, Any]]
     reading: dict[str, Any]
     receipt: list[dict[str, Any]]
+
+
+class Preview(Answer):
+    items: list[dict[str, Any]]
 
 
 class Rereading(Request):
@@ -130,6 +134,16 @@ def get_profile(id: str) -> Any:
     """Get a dataset's column statistics, how it was read, and its receipt"""
     data = site().dataset(datasets.get(site(), id))
     return plain({"columns": data.columns, "reading": data.reading, "receipt": data.receipt})
+
+
+@routes.get("/datasets/<id>/preview")
+@routes.output(Preview)
+def get_preview(id: str) -> Any:
+    """Get a dataset's first rows as they were read: numbers, ISO dates, and null for a gap"""
+    version = datasets.get(site(), id)
+    data = site().dataset(version)
+    rows = paging.first_rows(site().workspace(version.root), data, data.names)
+    return {"items": [dict(zip(data.names, row, strict=True)) for row in plain(rows)]}
 
 
 @routes.post("/datasets/<id>/read")

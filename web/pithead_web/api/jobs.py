@@ -14,7 +14,7 @@ from pithead.data.export import Format
 from pithead.mining.contract import Result
 from pithead.mining.plain import plain
 from pithead.mining.registry import algorithm_names, find_algorithm
-from pithead.service import jobs, monitoring, waiting
+from pithead.service import jobs, monitoring, results, waiting
 from pithead.service.jobs import BulkAction, JobFilter
 from pithead_web.api.datasets import Dataset
 from pithead_web.api.shapes import Answer, Paged, Paging, Request, Waiting, page_of
@@ -225,7 +225,7 @@ def get_log(id: str) -> Any:
 @routes.output(Findings)
 def get_result(id: str) -> Any:
     """Get a result's summary, the sections of its page, and its receipt"""
-    return findings(site().result(jobs.get(site(), id)))
+    return findings(results.findings(site(), jobs.get(site(), id)))
 
 
 @routes.get("/jobs/<id>/tables/<name>.<any(parquet, csv, json, xlsx):format>")

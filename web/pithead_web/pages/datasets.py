@@ -22,7 +22,6 @@ from pithead_web.uploading import received
 
 routes = Blueprint("datasets", __name__, url_prefix="/datasets")
 
-_PREVIEW_ROWS = 25
 _COLUMNS_A_PAGE = 60
 
 
@@ -39,10 +38,9 @@ def index() -> str:
 def upload() -> ResponseReturnValue:
     with received(unnamed=False) as stored:
         earlier = request.form.get("after")
-        # New data for a dataset is read as its last version was.
         previous = datasets.get(site(), earlier) if earlier else None
-        name, options = (previous.name, previous.options) if previous else (request.form.get("name"), {})
-        version = datasets.add_stored(site(), user().name, stored, name, options)
+        name = previous.name if previous else request.form.get("name")
+        version = datasets.add_stored(site(), user().name, stored, name, {})
     if "stay" in request.form:
         return back(f'Added version {version.version} of "{version.name}".')
     known = f'"{version.name}" was here already, so this is its version {version.version}.'
@@ -116,9 +114,7 @@ def _contents(version: DatasetVersion, data: Dataset, tab: str) -> dict[str, Any
     used = jobs.listed(site(), JobFilter(dataset=version.name), per_page=10)
     return {
         "columns": columns,
-        "rows": paging.first_rows(site().workspace(version.root), data, names, _PREVIEW_ROWS)
-        if tab == "preview"
-        else [],
+        "rows": paging.first_rows(site().workspace(version.root), data, names) if tab == "preview" else [],
         "methods": methods_for(data.layout),
         "jobs": used,
         "reasons": monitoring.waiting_reasons(site(), used.items),

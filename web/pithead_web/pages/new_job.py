@@ -88,8 +88,10 @@ def methods_for(layout: str | None) -> dict[Family, list[Algorithm[Any]]]:
     return {family: methods for family, methods in families.items() if methods}
 
 
-def usable_datasets() -> list[DatasetVersion]:
-    return [version for version in datasets.newest(site(), per_page=_MOST_DATASETS).items if version.status == "ready"]
+def usable_datasets(following: bool = False) -> list[DatasetVersion]:
+    """With `following`, also those that a job can read like its training data."""
+    newest = datasets.newest(site(), per_page=_MOST_DATASETS).items
+    return [version for version in newest if version.status == "ready" or (following and version.is_undecided)]
 
 
 def entered_params(algorithm: str) -> dict[str, Any]:
@@ -117,7 +119,7 @@ def parameter_form(version: DatasetVersion, method: Algorithm[Any], values: Mapp
             columns[None] = execution.described(data, join, others).columns
     main, advanced = _groups(method, _that_apply(fields, data, others))
     shown = {"main": main, "advanced": advanced, "values": values, "columns": columns}
-    return shown | {"version": version, "method": method, "datasets": usable_datasets()}
+    return shown | {"version": version, "method": method, "datasets": usable_datasets(following=True)}
 
 
 def _that_apply(fields: tuple[Field, ...], data: Dataset, others: Mapping[str, Dataset]) -> list[Field]:

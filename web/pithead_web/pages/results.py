@@ -143,7 +143,7 @@ def job_page(template: str, job: Job, current: str, **shown: Any) -> str:
 
 
 def _result(job: Job) -> Result | None:
-    return site().result(job) if job.status == "succeeded" and not job.makes_dataset else None
+    return results.findings(site(), job) if job.status == "succeeded" and not job.makes_dataset else None
 
 
 def _section_tabs(result: Result) -> dict[str, list[Section]]:

@@ -109,7 +109,7 @@ def ways_to_use(job: Job, model_name: str | None = None) -> dict[str, Any]:
         "examples": typed,
         "command": " \\\n  ".join(command),
         "files": results.model_files(site(), job),
-        "datasets": usable_datasets(),
+        "datasets": usable_datasets(following=True),
     }
 
 
