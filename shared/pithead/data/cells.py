@@ -35,12 +35,14 @@ _CURRENCY = (
     r"(?:(?:US|CA|AU|NZ|HK|[ACRS])?[$¢-¥֏؋৳฿៛\u20a0-\u20c0]"
     r"|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?|zł|Kč|元|円)"
 )
+UNIT = r"(?: ?(?:[kcm]m|[km]g|ml|lbs?|oz|kWh|km/h|°[CF]?)| (?:[gmlths]|min))"
+"""One letter needs a space before it, since `85123g` is a code."""
 _NUMBER = re.compile(
     rf"(?P<bound>[<>]=? ?|[≤≥] ?)?(?P<before>[-+(]? ?(?:{_CURRENCY} ?[-+(]? ?|%)?)"
     r"(?P<digits>[.,]?0(?:[0.,' ]*0)?)(?:(?P<dash>[.,])--?|(?P<mark>\.))?(?:[eE](?P<exponent>[-+]?0+))?"
-    rf"(?P<after>\)? ?(?:{_CURRENCY}|%)?[-)]?)(?:(?P<or_more>\+)| ?(?P<side>[CD][Rr]|[cd]r)\.?)?"
+    rf"(?P<after>\)? ?(?:{_CURRENCY}|%)?[-)]?|{UNIT})(?:(?P<or_more>\+)| ?(?P<side>[CD][Rr]|[cd]r)\.?)?"
 )
-_LIKELY_NUMBER = r"^[^0abf-jl-qs-y]*0[^A-DF-Za-df-z]*[^0abf-jl-qs-y]*$"
+_LIKELY_NUMBER = rf"^[^0abf-jl-qs-y]*0[^A-DF-Za-df-z]*[^0abf-jl-qs-y]*$|0{UNIT}$"
 _PLAIN = re.compile(r"[-+]?(0+\.?0*|\.0+)([eE][-+]?0+)?")
 DOUBTFUL_POINT = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 _WITH_POINT = re.compile(r"(\d*|1\d{0,2}([, ']\d{3})+|1\d?(,\d\d)+,\d{3})(\.\d*)?")

@@ -120,7 +120,7 @@ def test_the_receipt_counts_what_was_left_out(bench):
     assert {note.reason: (note.count, note.examples) for note in data.receipt} == {
         "Titles and notes above the data were left out": (1, ("line 1: Report",)),
         "Empty rows were left out": (1, ("line 4",)),
-        "Totals that add up were left out": (1, ("line 10: Total, 20",)),
+        "Totals were left out": (1, ("line 10: Total, 20",)),
         "Short lines were filled out with gaps": (1, ("line 6: 2.5",)),
         'Marks for a missing value in "x" became gaps': (1, ("line 5: #N/A",)),
         'Cells in "x" that are no number became gaps': (1, ("line 9: soon",)),

@@ -105,7 +105,7 @@ def test_totals_are_judged_across_ranges(bench):
     lines = [f"{shop},{n}" for group in groups for shop, n in [*group, (f"{group[0][0]} Total", 514)]]
     data = in_ranges(bench, "\n".join(["shop,sales", *lines, "Grand Total,1028"]))
     assert (data.rows, data.column("sales").maximum) == (260, 7)
-    assert receipt_of(data) == {"Totals that add up were left out": 3}
+    assert receipt_of(data) == {"Totals were left out": 3}
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -187,3 +187,12 @@ def test_many_distinct_values_are_estimated(bench):
     [x] = bench.dataset(pd.DataFrame({"x": np.arange(300_000.0) % 100_000})).columns
     assert x.distinct_is_estimate
     assert x.distinct == pytest.approx(100_000, rel=0.03)
+
+
+def test_a_unit_is_dropped_unless_the_column_mixes_them(bench):
+    columns = read(bench, "length,pack,code\n39.5 mm,500 g,85123g\n-2 mm,2 kg,85124g\n41 mm,250 g,85125g\n")
+    assert (columns["length"], columns["pack"][1], columns["code"][0]) == ([39.5, -2, 41], "2 kg", "85123g")
+
+
+def test_a_saved_series_keeps_its_name(bench):
+    assert read(bench, ",shop\n7,a\n3,b\n9,a\n")["shop"] == ["a", "b", "a"]

@@ -120,6 +120,7 @@ def _guessed(name: str, seen: Evidence, declared: ColumnType | None) -> ColumnTy
 def mixed_units(seen: Evidence) -> list[str]:
     """The units of a column whose numbers cannot be compared once their signs are dropped."""
     units = [unit for unit in (*CURRENCIES, "%") if seen[unit]]
+    units += [name.removeprefix("unit ") for name in seen.counts if name.startswith("unit ")]
     if seen["%"] and seen["shares"] and not seen["above_one"]:
         units.append("bare shares such as 0.15")
     return units if len(units) > 1 and 2 * seen["numbers"] > seen["values"] else []

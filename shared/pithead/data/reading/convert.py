@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from pithead.data.cells import matches
+from pithead.data.cells import UNIT, matches
 from pithead.data.dataset import Column, Note
 from pithead.data.profile import Summary, merge_summaries, summary_of
 from pithead.data.reading.column_types import Hints, Reading, choose_reading, shown_conventions
@@ -119,7 +119,9 @@ class Converter:
             if len(column.other_rows) and (dressed := ~np.isnan(column.distinct_numbers.values)).any():
                 sided = dressed & matches(column.distinct, r"(?i)[cd]r\.?$")
                 note(f'In "{name}", CR was read as negative and DR as positive', column.rows_with(sided))
-                signed = dressed & ~sided & matches(column.distinct, r"[%\p{Sc}元円]|[A-Za-z][A-Za-złč]")
+                measured = dressed & matches(column.distinct, f"{UNIT}$")
+                note(f'Units in "{name}" were dropped', column.rows_with(measured))
+                signed = dressed & ~sided & ~measured & matches(column.distinct, r"[%\p{Sc}元円]|[A-Za-z][A-Za-złč]")
                 note(f'Currency and percent signs in "{name}" were dropped', column.rows_with(signed))
                 bounds = column.rows_with(column.distinct_numbers.bounded)
                 note(f'Bounds such as <5 or 3+ in "{name}" were read as their number', bounds)

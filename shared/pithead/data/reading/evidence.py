@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pithead.data.cells import Style, matches
+from pithead.data.cells import UNIT, Style, matches
 from pithead.data.dataset import DateOrder
 from pithead.data.dates import dates_of_numbers, read_dates
 from pithead.data.reading.receipt import brief
@@ -95,8 +95,9 @@ def _numbers(column: "ColumnText", may_be_dates: bool, place: Place) -> Evidence
     if len(column.other_rows) and (is_number := ~np.isnan(column.distinct_numbers.values)).any():
         cells, weights = column.distinct.filter(is_number), column.counts[is_number]
         counts["codes"] = int(weights[matches(cells, _CODE)].sum())
-        signs = pc.unique(pc.replace_substring_regex(cells, r"[\d.,]+", "")) if counts["dressed"] else cells[:0]
+        signs = pc.unique(pc.replace_substring_regex(cells, r"[-+\d.,]+", "")) if counts["dressed"] else cells[:0]
         counts |= {unit: int(matches(signs, sign).any()) for unit, sign in CURRENCIES.items() if len(signs)}
+        counts |= {f"unit {sign.strip()}": 1 for sign in signs.filter(matches(signs, f"^{UNIT}$")).to_pylist()}
         percentages = column.rows_with(is_number & matches(column.distinct, "%"))
         counts["%"], sizes = len(percentages), np.delete(sizes, percentages)
     # Beside 12%, a bare 0.15 may be 15%, unless other bare numbers are larger.

@@ -115,7 +115,9 @@ def _is_detail(sample: Sample, at: int) -> bool:
 
 def _is_title(sample: Sample, at: int) -> bool:
     sparse = sample.fills[at] == 1 < sample.usual_fill or 2 * len(set(sample.cells(at))) < sample.usual_fill
-    return bool(sparse and sample.words[at] and not sample.recurring[at])
+    # A saved pandas Series has no name above its index.
+    series = sample.widths[at] == sample.usual_fill == 2 and not sample.packed[at] and 0 in sample.typed
+    return bool(sparse and sample.words[at] and not sample.recurring[at] and not series)
 
 
 def _rank(sample: Sample, at: int) -> tuple[int, bool, bool]:

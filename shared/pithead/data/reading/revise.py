@@ -25,8 +25,14 @@ from pithead.engine.workspace import Workspace
 def sum_up(space: Workspace, item: tuple[Piece, File, bool]) -> Ledger:
     piece, file, last = item
     rows = piece.open(space)
-    table = pa.table({name: rows.text(name) if name in rows.as_typed else rows.typed[name]() for name in file.names})
+    table = pa.table({name: _summable(rows, name) for name in file.names})
     return ledger(table, piece.numbers(space), file.summed, last)
+
+
+def _summable(rows: Rows, name: str) -> pa.Array:
+    if name not in rows.as_typed:
+        return pa.array(rows.number(name), from_pandas=True)
+    return rows.text(name) if name in rows.typed else rows.as_typed[name]()
 
 
 @step
@@ -39,7 +45,7 @@ def without_totals(space: Workspace, item: tuple[Piece, File, Ints], request: Re
         f"{origin}line {lines[at]}: {brief(', '.join(filter(None, table[at : at + 1].to_pylist()[0].values())))}"
         for at in np.flatnonzero(~kept)
     )
-    receipt.add("Totals that add up were left out", len(kept) - int(kept.sum()), examples=shown)
+    receipt.add("Totals were left out", len(kept) - int(kept.sum()), examples=shown)
     found = (
         store_table(space, table.filter(kept), lines[kept], piece.unit, piece.file, file, request)
         if kept.any()

@@ -12,6 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pithead.data.cells import matches, read_numbers
+from pithead.data.rows import is_text
+from pithead.data.strings import bytes_of
 from pithead.engine.arrays import Bools, Floats, Ints
 from pithead.engine.codec import record
 
@@ -132,12 +134,20 @@ def _labels(table: pa.Table, worded: list[int], indented: Ints) -> Iterator[tupl
         if position >= _LABEL_COLUMNS and not len(indented):
             continue
         cells = table.column(position) if position < _LABEL_COLUMNS else table.column(position).take(indented)
-        cells = cells.combine_chunks().dictionary_encode()
-        if pa.types.is_primitive(cells.type.value_type):
+        cells = cells.combine_chunks()
+        if not is_text(cells.type) or (pa.types.is_string(cells.type) and not _mentions_total(cells)):
             continue
+        cells = cells.dictionary_encode()
         if len(found := np.flatnonzero(matches(cells.dictionary.cast(pa.string()), _ANY))):
             rows = np.flatnonzero(pc.is_in(cells.indices, pa.array(found, cells.indices.type)))
             yield position, rows if position < _LABEL_COLUMNS else indented[rows], cells.take(rows).cast(pa.string())
+
+
+def _mentions_total(cells: pa.Array) -> bool:
+    """One search through all the cells' bytes, which spares encoding a column of ids or numbers."""
+    data = bytes_of(cells)[1]
+    joined = pa.StringArray.from_buffers(1, pa.py_buffer(np.array([0, len(data)], np.int32)), pa.py_buffer(data))
+    return bool(data.max(initial=0) >= ord("A") and matches(joined, f"(?i){_SUM}|{_MEAN}|{_EASTERN}")[0])
 
 
 def find_totals(ledgers: Sequence[Ledger]) -> Ints:
