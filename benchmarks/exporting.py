@@ -28,6 +28,9 @@ def table_of(shape):
     if shape == "scored":
         columns["customer"] = [f"C{number:08}" for number in range(rows)]
         columns["prediction"] = pa.array(["stays", "leaves"]).take(random.integers(0, 2, rows))
+        classes = pa.array(["stays", "leaves"]).take(np.tile([0, 1], rows))
+        shares = np.column_stack([columns["share"], 1 - columns.pop("share")]).ravel()
+        columns["probabilities"] = pa.MapArray.from_arrays(np.arange(rows + 1, dtype=np.int32) * 2, classes, shares)
         columns["problem"] = pa.nulls(rows, pa.string())
     elif shape == "itemsets":
         ends = np.append(0, random.integers(1, 6, rows).cumsum())
@@ -57,7 +60,12 @@ def frame_of(shape):
     os.environ["POLARS_MAX_THREADS"] = "2"
     import polars as pl
 
-    return pl.DataFrame(table_of(shape))
+    table = table_of(shape)
+    if shape == "scored":
+        # A script has a column for each class.
+        shares = table["probabilities"].chunk(0).items.to_numpy()
+        return pl.DataFrame(table.drop_columns("probabilities")).with_columns(stays=shares[::2], leaves=shares[1::2])
+    return pl.DataFrame(table)
 
 
 def polars_csv(shape, path):

@@ -3,17 +3,17 @@
 A filter makes views of the partitions. A join gives each partition extra files, with the looked-up columns.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
-import pyarrow as pa
 
 from pithead.data.dataset import Column, Dataset, Note, Partition
 from pithead.data.filters import Condition
 from pithead.data.joining import Join
-from pithead.data.rows import Rows, write_partition
-from pithead.engine.arrays import Bools
+from pithead.data.rows import Loader, Rows, write_partition
+from pithead.engine.arrays import Bools, Ints
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
@@ -64,15 +64,25 @@ def narrowed(columns: Sequence[Column], conditions: Sequence[Condition]) -> tupl
     return tuple(replace(column, distinct=1) if column.name in fixed else column for column in columns)
 
 
-def only(rows: Rows, kept: Bools | slice) -> Rows:
-    def cut(values: pa.Array) -> pa.Array:
-        return values[kept] if isinstance(kept, slice) else values.filter(kept)
+def only(rows: Rows, kept: Bools) -> Rows:
+    return _with_loaders(rows, rows.positions[kept], lambda load: lambda: load().filter(kept))
 
-    typed, as_typed = (
-        {name: lambda load=load: cut(load()) for name, load in loaders.items()}
-        for loaders in (rows.typed, rows.as_typed)
-    )
-    return replace(rows, positions=rows.positions[kept], typed=typed, as_typed=as_typed)
+
+def batches(rows: Rows, size: int) -> list[Rows]:
+    """The rows in runs of at most `size`, with each column read once for all of them."""
+    if len(rows) <= size:
+        return [rows]
+    whole = _with_loaders(rows, rows.positions, cache)
+
+    def run(span: slice) -> Rows:
+        return _with_loaders(whole, rows.positions[span], lambda load: lambda: load()[span])
+
+    return [run(slice(start, start + size)) for start in range(0, len(rows), size)]
+
+
+def _with_loaders(rows: Rows, positions: Ints, wrap: Callable[[Loader], Loader]) -> Rows:
+    typed, as_typed = ({name: wrap(load) for name, load in loaders.items()} for loaders in (rows.typed, rows.as_typed))
+    return replace(rows, positions=positions, typed=typed, as_typed=as_typed)
 
 
 @step

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from pithead.data.dataset import Dataset, Partition
 from pithead.data.rows import Rows
-from pithead.data.selection import only
+from pithead.data.selection import batches
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Part, Workspace
 from pithead.errors import InputError
@@ -56,8 +56,7 @@ def score_partition(
     )
     rows = Rows.of(space, partition)
     # In slices, since a row with text or many categories becomes hundreds of numbers.
-    slices = (only(rows, slice(start, start + _SLICE_ROWS)) for start in range(0, len(rows) or 1, _SLICE_ROWS))
-    predictions = pa.concat_tables(predict(model, some, segment_names) for some in slices)
+    predictions = pa.concat_tables(predict(model, some, segment_names) for some in batches(rows, _SLICE_ROWS))
     baskets = {field.name for field in model.inputs() if field.kind == "items"}
     table = {"row": pa.array(rows.positions, pa.int64())}
     for name, shown in zip(carried, beside(["row", *predictions.column_names], carried), strict=True):

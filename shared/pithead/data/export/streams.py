@@ -17,7 +17,7 @@ Spread = Callable[[Callable[[Any], Any], Iterator[Any]], Iterator[Any]]
 
 _CELL_BYTES = 16
 """Longer text counts as several cells."""
-_READ_BYTES = 2**22
+_READ_BYTES = 2**24
 
 
 def piecework(encode: Function) -> Function:
@@ -59,7 +59,7 @@ def stored_stream(storage: Storage, parts: Sequence[Part]) -> TableStream:
                 for number in range(file.num_row_groups):
                     group = file.metadata.row_group(number)
                     size = max(group.total_byte_size, 8 * group.num_rows * group.num_columns, 1)
-                    rows = max(1024, group.num_rows * _READ_BYTES // size)
+                    rows = min(max(1, group.num_rows * _READ_BYTES // size), 2**16)
                     for batch in file.iter_batches(rows, [number], use_threads=False):
                         yield pa.Table.from_batches([batch])
 

@@ -13,22 +13,25 @@ from pithead.data.export.streams import Spread, TableStream
 if TYPE_CHECKING:
     import polars as pl
 
-_PIECE_CELLS = 2**19
-
 
 def csv_chunks(table: TableStream, spread: Spread) -> Iterator[bytes]:
     # Without the byte-order mark, Excel misreads UTF-8.
     yield b"\xef\xbb\xbf" + b",".join(_csv_header(table.schema.names)) + b"\n"
-    yield from spread(_csv_lines, table.pieces(_PIECE_CELLS))
+    yield from spread(_csv_lines, _pieces(table))
 
 
 def json_chunks(table: TableStream, spread: Spread) -> Iterator[bytes]:
     yield b'{"items": ['
-    for number, rows in enumerate(spread(_json_rows, table.pieces(_PIECE_CELLS))):
+    for number, rows in enumerate(spread(_json_rows, _pieces(table))):
         if number:
             yield b",\n"
         yield rows
     yield b"]}"
+
+
+def _pieces(table: TableStream) -> Iterator[pa.Table]:
+    """Each column of a piece costs a few calls, so a wide table takes larger pieces."""
+    return table.pieces(2**19 if len(table.schema) < 100 else 2**21)
 
 
 def _csv_header(names: list[str]) -> list[bytes]:

@@ -1,7 +1,7 @@
 """A few thousand rows held in memory, for the questions that need no more."""
 
 from collections.abc import Mapping
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -61,15 +61,6 @@ def pick(rows: Rows, offsets: Ints, instead: Mapping[str, Ints] | None = None) -
         return {name: partial(_take, load, (instead or {}).get(name, offsets)) for name, load in loaders.items()}
 
     return Rows(rows.positions[offsets], picked(rows.typed), picked(rows.as_typed))
-
-
-def batches(rows: Rows, size: int) -> list[Rows]:
-    """The rows in runs of at most `size`, with each column read once for all of them."""
-    if len(rows) <= size:
-        return [rows]
-    typed, as_typed = ({name: cache(load) for name, load in part.items()} for part in (rows.typed, rows.as_typed))
-    kept = Rows(rows.positions, typed, as_typed)
-    return [pick(kept, np.arange(start, min(start + size, len(rows)))) for start in range(0, len(rows), size)]
 
 
 def _take(load: Loader, offsets: Ints) -> pa.Array:

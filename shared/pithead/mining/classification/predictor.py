@@ -12,12 +12,12 @@ from pithead.data.dataset import Dataset, Partition
 from pithead.data.preparation import Block, Encoding, Preparation
 from pithead.data.preparation.blocks import prepare_partition
 from pithead.data.rows import Rows
+from pithead.data.selection import batches
 from pithead.engine import names
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
-from pithead.mining.classification.excerpt import batches
 from pithead.mining.classification.parameters import ClassifierParams
 from pithead.mining.classification.target import Target
 from pithead.mining.results import Section, Table

@@ -8,12 +8,12 @@ import pyarrow as pa
 
 from pithead.data.dataset import Dataset, Partition
 from pithead.data.rows import Rows
+from pithead.data.selection import batches
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Part, Workspace
 from pithead.mining.classification.counts import Counts
-from pithead.mining.classification.excerpt import batches
 from pithead.mining.classification.predictor import Predictor
 from pithead.mining.classification.target import Target
 
