@@ -101,7 +101,7 @@ def _summarize_measures(values: Floats, capacity: int) -> Summary:
 
 
 def _summarize_labels(labels: pa.DictionaryArray, capacity: int) -> Summary:
-    from pithead.data.text_kernels import hash_cells
+    from pithead.data.column_kernels import hash_cells
 
     counts = counts_of(labels)
     hashes = _mixed(hash_cells(*bytes_of(labels.dictionary))[counts > 0])

@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -140,6 +141,9 @@ class FolderStorage(Storage):
         if hasattr(os, "posix_fadvise"):
             with self.path(key).open("rb") as file:
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        # Syncing the folder empties the disk's own cache meanwhile, and leaves a failed write for `sync` to report.
+        if self.path(key).stat().st_size > 2**22:
+            threading.Thread(target=_sync, args=[self.path(key).parent], daemon=True).start()
 
 
 def _sync(path: Path) -> None:

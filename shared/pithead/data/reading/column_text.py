@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from pithead.data import text_kernels as spelling
+from pithead.data import column_kernels as spelling
 from pithead.data.cells import Numbers, is_gap, read_numbers
 from pithead.data.strings import as_codes, bytes_of, cleaned, compact_cleaned, counts_of
 from pithead.engine.arrays import Bools, Ints
@@ -23,6 +23,10 @@ class ColumnText:
         other = self._spellings == spelling.OTHER
         self.scanned = int(np.count_nonzero(self._spellings) - np.count_nonzero(other))
         self.other_rows: Ints = np.flatnonzero(other)
+
+    @property
+    def zero_led(self) -> int:
+        return int(np.count_nonzero(self._spellings == spelling.ZERO_LED))
 
     @cached_property
     def compact(self) -> pa.Array:

@@ -53,7 +53,8 @@ def choose_reading(name: str, seen: Evidence, hints: Hints, of_file: Conventions
     kind = first_type(name, seen, hints)
     if kind == "number":
         decimal = _column_decimal(name, seen, hints, of_file, receipt)
-        return Reading(kind, Conventions(decimal if seen["doubtful_point"] or seen["doubtful_comma"] else None))
+        # A point changes no cell but one such as 1,234. Leaving it unsaid keeps the pieces' readings equal.
+        return Reading(kind, Conventions(decimal if decimal == "," or seen["doubtful_comma"] else None))
     if kind == "date":
         order = _column_order(name, seen, hints, of_file)
         start = century_start(name, years := seen.short_years(order))
@@ -133,7 +134,7 @@ def final_type(column: Column, seen: Evidence, hints: Hints, start: Start | None
     filled = seen["filled"]
     unique = column.distinct >= (0.9 if column.distinct_is_estimate else 1) * filled
     if column.type == "number":
-        labelling = filled > 2 and not seen["fractions"] and _labels_rows(column, filled, unique, start)
+        labelling = filled > 2 and not (seen["fractions"] or seen["%"]) and _labels_rows(column, filled, unique, start)
         return "identifier" if labelling else "number"
     if column.type != "category" or hints.declared.get(column.name) == "category" or not filled:
         return column.type

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 Place = Callable[[int], str]
 """Where a row stands in its file, in words."""
 
-# 007 and 1E3 are codes, as are a phone number and a run of digits too long for a float to hold.
-_CODE = r"^(0\d+|\d+[eE]\d+|-?\d{16,}|\+\d{10,})$"
+# Besides 007, 1E3 is a code, as are a phone number and a run of digits too long for a float to hold.
+_CODE = r"^(\d+[eE]\d+|-?\d{16,}|\+\d{10,})$"
 # Ranges, since a class such as \pL takes a millisecond to compile, for every column.
 _LETTER, _EASTERN = r"[A-Za-z\x{c0}-\x{1fff}\x{ac00}-\x{d7ff}]", r"[\x{3040}-\x{9fff}]"
 _LETTERED_CODE = rf"^({_LETTER}+[-_]?\d+|\d+[-_]?{_LETTER}+)({_LETTER}|\d)*$"
@@ -91,10 +91,10 @@ def _numbers(column: "ColumnText", may_be_dates: bool, place: Place) -> Evidence
             examples[name] = _example(column, int(marked.argmax()), place)
     counts["bounds"] = int(np.count_nonzero(numbers.bounded))
     counts["versions"] = counts["fractions"] and _has_versions(column)
-    sizes = numbers.values
+    sizes, counts["codes"] = numbers.values, column.zero_led
     if len(column.other_rows) and (is_number := ~np.isnan(column.distinct_numbers.values)).any():
         cells, weights = column.distinct.filter(is_number), column.counts[is_number]
-        counts["codes"] = int(weights[matches(cells, _CODE)].sum())
+        counts["codes"] += int(weights[matches(cells, _CODE)].sum())
         signs = pc.unique(pc.replace_substring_regex(cells, r"[-+\d.,]+", "")) if counts["dressed"] else cells[:0]
         counts |= {unit: int(matches(signs, sign).any()) for unit, sign in CURRENCIES.items() if len(signs)}
         counts |= {f"unit {sign.strip()}": 1 for sign in signs.filter(matches(signs, f"^{UNIT}$")).to_pylist()}

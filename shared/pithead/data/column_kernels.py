@@ -1,4 +1,4 @@
-"""Loops over the bytes of cells. Cell `i` is `data[offsets[i] : offsets[i + 1]]`."""
+"""Loops over a column's cells. Cell `i` is `data[offsets[i] : offsets[i + 1]]`."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from pithead.engine.arrays import Array, Floats
 from pithead.engine.kernels import kernel
 
 # How a cell spells its number. Up to LONG it is written as programs write numbers.
-EMPTY, SHORTEST, PADDED, LONG_SHORTEST, LONG, MARKED, OTHER = range(7)
+EMPTY, SHORTEST, PADDED, ZERO_LED, LONG_SHORTEST, LONG, MARKED, OTHER = range(8)
 # As `cells.Style`.
 _NEITHER, _POINT, _COMMA, _DOUBTFUL = 0, 1, 2, 2
 
@@ -28,9 +28,9 @@ def _is_mark(byte: int) -> bool:
     return (byte == _POINT_SIGN) | (byte == _COMMA_SIGN)
 
 
-@kernel
+@kernel(_nrt=False)
 def scan_numbers(offsets: Array, data: Array, values: Floats, styles: Array, spellings: Array) -> None:
-    """Reads `12`, `-0.5`, `1,5` and `1.234,50`. Up to 15 digits, one division gives the nearest float.
+    """Reads `12`, `007`, `-0.5`, `1,5` and `1.234,50`. Up to 15 digits, one division gives the nearest float.
 
     A LONG cell is a sound number whose value is left to a library, and an OTHER cell is anything else.
     """
@@ -49,11 +49,14 @@ def scan_numbers(offsets: Array, data: Array, values: Floats, styles: Array, spe
         first = at + np.uint64(negative)
         at, number = _digits(data, first, end, 0)
         whole = np.int64(at - first)
-        if whole == 0 or (whole > 1 and data[first] == _ZERO):
+        if whole == 0 or (whole > 1) & (data[first] == _ZERO):
+            if whole and at == end and whole <= _EXACT_DIGITS and not negative:
+                values[cell], spellings[cell] = number, ZERO_LED
             continue
-        may_be_grouped = whole <= 3 and data[first] != _ZERO
+        # Here `&` in place of `and` spares a branch that signs and digits would take at random.
+        may_be_grouped = (whole <= 3) & (data[first] != _ZERO)
         thousands, mark, places = 0, 0, 0
-        if may_be_grouped and at + np.uint64(4) < end and _is_mark(data[at]) and _is_mark(data[at + np.uint64(4)]):
+        if at + np.uint64(4) < end and _is_mark(data[at + np.uint64(4)]) and _is_mark(data[at]) and may_be_grouped:
             thousands = data[at]
             while at < end and data[at] == thousands:
                 after, number = _digits(data, at + one, end, number)
@@ -73,10 +76,10 @@ def scan_numbers(offsets: Array, data: Array, values: Floats, styles: Array, spe
             continue
         size = number / _POWERS[min(places, len(_POWERS) - 1)]
         # Arrow prints very large and very small fractions with an exponent.
-        shortest = (data[end - one] != _ZERO) & (whole < 10) & (size >= 1e-5) if places else number > 0 or not negative
+        shortest = (data[end - one] != _ZERO) & (whole < 10) & (size >= 1e-5) if places else number >= negative
         if whole + places <= _EXACT_DIGITS:
-            values[cell] = -size if negative else size
-            spellings[cell] = (SHORTEST if shortest else PADDED) if plain else MARKED
+            values[cell] = size * (1 - 2 * negative)
+            spellings[cell] = PADDED - shortest if plain else MARKED
         elif plain and places and whole < 300:
             shortest = shortest and whole + places < 20 and 0 < number < 10**17
             spellings[cell] = LONG_SHORTEST if shortest else LONG
