@@ -26,4 +26,6 @@ def _describe_parameters(spec: Any) -> Any:
         schemas |= schema.pop("$defs", {}) | {f"params.{name}": schema | {"title": name}}
         choices.append({"$ref": f"#/components/schemas/params.{name}"})
     schemas["NewJob"]["properties"]["params"] = {"anyOf": choices}
-    return spec | {"security": [{"token": []}]}
+    # APIFlask lists a tag once for each blueprint that has it.
+    tags = {tag["name"]: tag for tag in spec["tags"]}
+    return spec | {"security": [{"token": []}], "tags": list(tags.values())}
