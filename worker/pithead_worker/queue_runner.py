@@ -23,6 +23,7 @@ from pithead_worker.journal import Journal
 from pithead_worker.progress import Progress
 
 INSPECT_SECONDS = 0.1
+LOSSES_TO_REPORT = 5
 
 
 @dataclass
@@ -34,6 +35,8 @@ class _Round:
     id: str | None = None
     """Its name in Redis, or None while Redis does not have it."""
     inspected: float = 0
+    losses: int = 0
+    """How often Redis has lost part of it since an item last finished."""
     had_trouble: bool = False
     """Whether a step of it failed, and so might take the coordinator with it."""
 
@@ -122,16 +125,18 @@ class QueueRunner(Runner):
         if len(self._last_slot) > 100_000:
             self._last_slot.clear()
         self._last_slot[codec.fingerprint(round.unfinished.pop(number))] = slot
-        round.finished[number] = outcome
+        round.finished[number], round.losses = outcome, 0
         self.progress.finish_item(number, slot, seconds)
 
     def _inspect(self, round: _Round) -> None:
         round.inspected = time.monotonic()
-        found = self.site.rounds.inspect(self.job_id, round.id or "")
+        found = self.site.rounds.inspect(self.job_id, round.id or "", len(round.unfinished))
         if found is None:
             # A cancel closes the round too, and then it must not be opened again.
             self.progress.save()
-            round.id = None
+            round.id, round.losses = None, round.losses + 1
+            if round.losses >= LOSSES_TO_REPORT:
+                nodes.report_evictions(self.site.broker)
             return
         self.progress.compiling = found.compiling
         self._crowded_out = self.progress.job.queue == "quick" and (self._crowded_out or found.crowded_out)

@@ -2,9 +2,12 @@
 
 import re
 import socket
+from contextlib import suppress
 from typing import Any, Literal
 
-from pithead.broker.connection import Broker
+from redis import OutOfMemoryError
+
+from pithead.broker.connection import UNREACHABLE, Broker
 from pithead.engine import codec
 from pithead.engine.codec import record
 
@@ -15,6 +18,7 @@ ALIVE = "pithead:alive"
 """Compute slots, scored by when their leases end on Redis's clock."""
 SERVING = "pithead:serving"
 """The compute slots that a message has called to work."""
+_EVICTING = "pithead:evicting"
 
 
 @record
@@ -90,6 +94,22 @@ def live_nodes(broker: Broker) -> list[tuple[NodeState, float]]:
     beats: list[Any] = sorted(broker.redis.zrange(NODES, 0, -1, withscores=True))
     states: list[Any] = broker.redis.mget([b"pithead:node:" + name for name, _ in beats]) if beats else []
     return [(codec.decode(state), max(0, time - at)) for state, (_, at) in zip(states, beats, strict=True) if state]
+
+
+def report_evictions(broker: Broker) -> None:
+    broker.redis.set(_EVICTING, 1, ex=LEASE_SECONDS)
+
+
+def shortage_of_memory(broker: Broker) -> str | None:
+    """How Redis's lack of memory holds up jobs, if it does. Merely being at its limit, as a cache is, does not."""
+    with suppress(*UNREACHABLE):
+        try:
+            # It changes nothing, but a full Redis refuses it as it does any write.
+            if broker.redis.setrange(_EVICTING, 0, ""):
+                return "Redis keeps evicting the jobs' keys. Raise its maxmemory"
+        except OutOfMemoryError:
+            return "Redis is full. Raise its maxmemory"
+    return None
 
 
 def _clock(broker: Broker) -> float:

@@ -7,6 +7,8 @@
 -- leases:JOB       the slot that holds each claimed item
 -- results:ROUND    committed results, for the coordinator to pop
 -- holding:SLOT     its last claim, which it gets again for as long as it holds the lease
+--
+-- Redis may evict any one of these. An unfinished item is pending, leased or among the results, so a count shows a loss.
 
 local TTL, LEASE = 60, 6
 
@@ -66,8 +68,10 @@ local function describe(job, number, known_round)
   return {job, round[1], number, round[2], spec}
 end
 
+local function is_listed(job) return redis.call('EXISTS', key('round', job)) == 1 end
+
 local function lease(job, slot, known_round)
-  local number = take(job, slot)
+  local number = is_listed(job) and take(job, slot)
   if not number then return false end
   redis.call('HSET', key('leases', job), number, slot)
   redis.call('EXPIRE', key('leases', job), TTL)
@@ -78,7 +82,9 @@ end
 -- The job and item that a slot has a lease on, if any.
 local function held(slot)
   local job, number = string.match(redis.call('GET', key('holding', slot)) or '', '^(.*) (%d+)$')
-  if job and redis.call('HGET', key('leases', job), number) == slot then return job, tonumber(number) end
+  if job and is_listed(job) and redis.call('HGET', key('leases', job), number) == slot then
+    return job, tonumber(number)
+  end
 end
 
 local function every_slot_is_taken()
@@ -164,9 +170,11 @@ function commands.retry(job, round, number)
   return summon(job)
 end
 
-function commands.inspect(job, round)
+function commands.inspect(job, round, unfinished)
   if redis.call('HGET', key('round', job), 'id') ~= round then return false end
   local leases, lost = redis.call('HGETALL', key('leases', job)), {}
+  local listed = redis.call('ZCARD', key('pending', job)) + #leases / 2 + redis.call('LLEN', key('results', round))
+  if listed < tonumber(unfinished) then return false end
   for at = 1, #leases, 2 do
     if tonumber(redis.call('ZSCORE', alive, leases[at + 1]) or 0) <= now then
       redis.call('HDEL', key('leases', job), leases[at])

@@ -62,9 +62,9 @@ class Rounds:
             *first, rest = pipeline.execute()
         return [popped[1] for popped in first if popped] + (rest or [])
 
-    def inspect(self, job: str, round: str) -> Inspection | None:
-        """Takes back ended leases and sends lost messages again. None if Redis no longer has the round."""
-        if not (found := self._call("inspect", job, round)):
+    def inspect(self, job: str, round: str, unfinished: int) -> Inspection | None:
+        """Takes back ended leases and sends lost messages again. None if Redis lacks any unfinished item."""
+        if not (found := self._call("inspect", job, round, unfinished)):
             return None
         missing, lost, crowded_out, compiling = found
         self.broker.send(COMPUTE, missing)
