@@ -1,5 +1,7 @@
 """Errors whose message is written for the user."""
 
+DISK_IS_FULL = "The disk is full"
+
 
 class PitheadError(Exception):
     """Something the user can read and act on. Any other exception is a fault of Pithead's."""
@@ -19,3 +21,7 @@ class NotFoundError(PitheadError):
 
 class ConflictError(PitheadError):
     """The request is sound, but not in the present state: the job has ended, or the data is in use."""
+
+
+class StorageError(PitheadError):
+    """The storage refused a request, or stayed away. It says nothing about the data."""

@@ -12,7 +12,7 @@ from flask_wtf.csrf import CSRFError
 from sqlalchemy.exc import OperationalError
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
-from pithead.errors import ConflictError, InputError, NotFoundError, PitheadError
+from pithead.errors import ConflictError, InputError, NotFoundError, PitheadError, StorageError
 from pithead.service import uploads
 from pithead.service.accounts import ThrottledError
 from pithead_web.access import is_for_programs
@@ -39,6 +39,9 @@ def _answer(error: Exception) -> ResponseReturnValue:
 
 
 def _explain(error: Exception) -> tuple[int, str, str | None]:
+    if isinstance(error, StorageError):
+        logger.warning("%s %s failed: %s", request.method, request.path, error)
+        return 503, str(error), None
     if isinstance(error, PitheadError):
         return _STATUSES.get(type(error), 409), str(error), getattr(error, "field", None)
     if isinstance(error, HTTPError):

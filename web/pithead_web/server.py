@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import socket
+import sys
 import threading
 import time
 from collections.abc import Iterable
@@ -30,10 +31,10 @@ def serve(host: str, port: int) -> None:
         workers_kill_timeout=1,
         log_level=LogLevels.error,
         log_dictconfig={"loggers": {"_granian": {"propagate": True}}},
-    ).serve(target_loader=_load, wrap_loader=False)
+    ).serve(target_loader=partial(_load, port), wrap_loader=False)
 
 
-def _load() -> WSGIApplication:
+def _load(port: int) -> WSGIApplication:
     """Runs in the process that Granian starts. The first one only watches it, and so imports none of this."""
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
@@ -44,8 +45,11 @@ def _load() -> WSGIApplication:
     from pithead.mining.registry import algorithm_names, find_algorithm
     from pithead.service.site import Site
     from pithead.settings import Settings
+    from pithead_web import stalls
     from pithead_web.app import create_app
 
+    if sys.platform == "linux":
+        threading.Thread(target=stalls.watch, args=(port,), daemon=True).start()
     settings = Settings.load()
     start_logging(settings, "web")
     app = create_app(Site(settings))

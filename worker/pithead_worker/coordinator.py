@@ -10,6 +10,7 @@ from pithead.broker.failures import Failure, SupersededError, failure_from
 from pithead.catalog import states
 from pithead.catalog.tables import Job, Queue
 from pithead.engine.kernels import watching_compilation
+from pithead.service import trash
 from pithead.service.site import Site
 from pithead.settings import Settings
 from pithead_worker.board import Board
@@ -57,8 +58,7 @@ def _run(site: Site, board: Board, job: Job) -> None:
     if progress.job.status != "queued":
         with suppress(*UNREACHABLE):
             site.rounds.close(job.id)
-        for prefix in states.leftovers(progress.job):
-            site.storage.delete(prefix)
+        trash.remove_early(site, *states.leftovers(progress.job))
 
 
 def _record_failure(site: Site, progress: Progress, failure: Failure) -> None:
@@ -75,5 +75,5 @@ def _record_failure(site: Site, progress: Progress, failure: Failure) -> None:
         with site.catalog.reading() as session:
             still_owned = states.owned(session, progress.job.id, progress.job.epoch)
         if still_owned:
-            site.storage.delete(progress.job.root)
+            trash.remove_early(site, progress.job.root)
     progress.change(record)

@@ -6,6 +6,7 @@ import time
 
 from pithead.engine import codec
 from pithead.engine.workspace import Workspace
+from pithead.errors import StorageError
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +57,7 @@ class Journal:
             self.storage.sync(self.root)
             packed = codec.encode(batch)
             self.storage.write(f"{self.root}/journal/{name}", _checksum(packed), packed)
-        except OSError as error:
+        except (OSError, StorageError) as error:
             logger.warning("Could not write the journal of %s: %s", self.root, error)
 
 

@@ -18,6 +18,7 @@ from pithead.broker import nodes
 from pithead.broker.connection import COMPUTE, COORDINATE, UNREACHABLE
 from pithead.broker.nodes import NodeState, Obituary
 from pithead.catalog.tables import new_id
+from pithead.errors import StorageError
 from pithead.service import notices, retraining, trash
 from pithead.service.site import Site
 from pithead.version import code_version
@@ -153,6 +154,8 @@ def _attempt(duty: Callable[[], None]) -> None:
         duty()
     except UNREACHABLE:
         pass
+    except StorageError as error:
+        logger.warning("%s", error)
     except Exception:
         logger.exception("A routine duty failed, and will be tried again.")
         time.sleep(1)

@@ -3,7 +3,7 @@
 import time
 from contextlib import suppress
 
-from sqlalchemy import tuple_, update
+from sqlalchemy import select, tuple_, update
 from sqlalchemy.orm import Session, defer
 
 from pithead.broker.connection import COORDINATE, UNREACHABLE
@@ -30,11 +30,9 @@ class Rescuer:
         if not (held := [(post.job, post.number) for post in posts if post.job]):
             return set()
         with self.site.catalog.writing(durable=False) as session:
-            renewal = update(Job).where(tuple_(Job.id, Job.epoch).in_(held), Job.status == "running")
-            owned = {
-                (id, epoch)
-                for id, epoch in session.execute(renewal.values(beat=Job.beat + 1).returning(Job.id, Job.epoch))
-            }
+            ours = (tuple_(Job.id, Job.epoch).in_(held), Job.status == "running")
+            session.execute(update(Job).where(*ours).values(beat=Job.beat + 1))
+            owned = {(id, epoch) for id, epoch in session.execute(select(Job.id, Job.epoch).where(*ours))}
         with suppress(*UNREACHABLE):
             self.site.rounds.keep([id for id, _ in owned])
         return owned

@@ -5,7 +5,7 @@ import traceback
 from typing import Literal
 
 from pithead.engine.codec import record
-from pithead.errors import InputError, PitheadError
+from pithead.errors import InputError, PitheadError, StorageError
 
 
 @record
@@ -29,9 +29,12 @@ class SupersededError(BaseException):
 def failure_from(error: Exception) -> Failure:
     if isinstance(error, JobFailedError):
         return error.failure
+    trace = "".join(traceback.format_exception(error))
+    if isinstance(error, StorageError):
+        # With a traceback it ends the job: no fit can take it for a fault of the data, and go on.
+        return Failure("refused", f"{error} Retry the job once that is put right.", traceback=trace)
     if isinstance(error, PitheadError):
         return Failure("refused", str(error), error.field if isinstance(error, InputError) else None)
-    trace = "".join(traceback.format_exception(error))
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return Failure("refused", "The disk is full. Free some space, then retry the job.", traceback=trace)
     cause = "it ran out of memory" if isinstance(error, MemoryError) else f"{type(error).__name__}: {error}"

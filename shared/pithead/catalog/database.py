@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import URL, Connection, create_engine, event, make_url, text
 from sqlalchemy.orm import Session
 
+from pithead.catalog.reserve import lending
 from pithead.errors import PitheadError
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ class Catalog:
             URL.create("sqlite", database=str(url_or_file)) if isinstance(url_or_file, Path) else make_url(url_or_file)
         )
         self.is_sqlite = parsed.get_backend_name() == "sqlite"
+        self._reserve = Path(f"{parsed.database}-reserve") if self.is_sqlite else None
         if self.is_sqlite:
             self.engine = create_engine(parsed, connect_args={"timeout": 60}, pool_size=16, max_overflow=-1)
             event.listen(self.engine, "connect", _prepare_sqlite)
@@ -42,9 +44,12 @@ class Catalog:
     def writing(self, durable: bool = True) -> Iterator[Session]:
         """A transaction with no other writer beside it, so what it reads still holds when it commits.
 
-        One that is not `durable` does not wait for the disk, and may be lost in a power cut.
+        One that is not `durable` does not wait for the disk, may be lost in a power cut, and fails on a full disk.
         """
-        with Session(self._writer if durable else self._quick_writer, expire_on_commit=False) as session:
+        with (
+            lending(self._reserve) if durable and self._reserve else nullcontext(),
+            Session(self._writer if durable else self._quick_writer, expire_on_commit=False) as session,
+        ):
             yield session
             session.commit()
 
@@ -85,3 +90,4 @@ def _prepare_sqlite(connection: Any, _: Any) -> None:
     connection.isolation_level = None
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA temp_store = MEMORY")

@@ -9,12 +9,16 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import psutil
 
 logger = logging.getLogger(__name__)
 
 _PR_SET_PDEATHSIG = 1
 _STOP_SECONDS = 5
+_LOOK_SECONDS = 2
+FROZEN_SECONDS = 20
 
 
 @dataclass
@@ -27,8 +31,14 @@ class Child:
     early_deaths: int = 0
     """How many times in a row it has ended soon after starting."""
     due: float = 0
+    looked: float = 0
+    frozen: dict[psutil.Process, float] = field(default_factory=dict)
+    """Its stopped processes, and for how long each has been seen so."""
 
     def keep_running(self) -> None:
+        if self.process and time.monotonic() - self.looked > _LOOK_SECONDS:
+            self.looked = time.monotonic()
+            self._kill_frozen(self.process.pid)
         if self.process and (code := self.process.poll()) is not None:
             self._kill_descendants()
             self.early_deaths = self.early_deaths + 1 if code >= 0 and time.monotonic() - self.started < 30 else 0
@@ -62,6 +72,16 @@ class Child:
             self._kill_descendants()
             self.process.wait()
 
+    def _kill_frozen(self, pid: int) -> None:
+        """Whoever started a killed process replaces it, and its locks are freed."""
+        # By looks and not by the clock, which also runs while everything is paused together.
+        self.frozen = {process: self.frozen.get(process, 0) + _LOOK_SECONDS for process in _stopped(pid)}
+        for process, seconds in self.frozen.items():
+            if seconds > FROZEN_SECONDS:
+                logger.warning("%s has a frozen process (%d). Replacing it.", self.name, process.pid)
+                with suppress(psutil.Error):
+                    process.kill()
+
     def _kill_descendants(self) -> None:
         if self.process:
             with suppress(ProcessLookupError, PermissionError):
@@ -73,6 +93,18 @@ def stop(*children: Child) -> None:
         child.ask_to_stop()
     for child in children:
         child.finish_stopping()
+
+
+def _stopped(pid: int) -> list[psutil.Process]:
+    """The processes of a family that a signal has stopped."""
+    found = []
+    with suppress(psutil.Error):
+        top = psutil.Process(pid)
+        for process in (top, *top.children(recursive=True)):
+            with suppress(psutil.Error):
+                if process.status() == psutil.STATUS_STOPPED:
+                    found.append(process)
+    return found
 
 
 def _die_with_parent() -> None:

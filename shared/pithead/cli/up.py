@@ -18,7 +18,7 @@ from pathlib import Path
 
 from pithead.cli.redis_server import find_redis_server
 from pithead.cli.supervisor import Child, stop
-from pithead.errors import PitheadError
+from pithead.errors import DISK_IS_FULL, PitheadError
 from pithead.settings import Settings
 
 # BLAS sums depend on the number of threads, and each slot is meant to take one core.
@@ -137,5 +137,7 @@ def _redis_command(folder: Path) -> list[str]:
 def _is_ready(host: str, port: int) -> bool:
     with suppress(OSError, http.client.HTTPException), closing(http.client.HTTPConnection(host, port, 2)) as connection:
         connection.request("GET", "/healthz")
-        return connection.getresponse().status == 200
+        answer = connection.getresponse()
+        # Users must be able to sign in, to free some space.
+        return answer.status == 200 or DISK_IS_FULL.encode() in answer.read()
     return False

@@ -4,8 +4,7 @@ import os
 import signal
 import sys
 
-from platformdirs import user_cache_path
-
+from pithead.engine.kernels import cache_folder
 from pithead.version import code_version
 
 
@@ -21,8 +20,8 @@ def warm_up() -> None:
 
 
 if __name__ == "__main__":
-    done = user_cache_path("pithead") / "kernels" / f"warm-{code_version()}-{sys.implementation.cache_tag}"
-    if not done.exists():
+    folder = cache_folder("warm")
+    if folder and not (done := folder / f"{code_version()}-{sys.implementation.cache_tag}").exists():
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         os.nice(5)
         warm_up()

@@ -1,8 +1,11 @@
 """Compiles numerical loops with Numba, once for each machine and version of their source."""
 
+import logging
+import os
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast, overload
@@ -15,6 +18,8 @@ from platformdirs import user_cache_path
 
 from pithead.engine.codec import fingerprint
 
+logger = logging.getLogger(__name__)
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -26,23 +31,51 @@ def kernel(function: Function | None = None, /, **options: Any) -> Any:
     """`numba.njit`, serial and free of the GIL. Keep kernels in modules of their own: any edit recompiles."""
 
     def compiled(function: Function) -> Function:
-        folder = _cache_folder(function.__module__)
+        chosen = {"nogil": True, "error_model": "numpy", **options}
+        if (folder := cache_folder(_cache_name(function.__module__))) is None:
+            return cast(Function, numba.njit(**chosen | {"cache": False})(function))
         users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:
-            dispatcher = numba.njit(**{"nogil": True, "cache": True, "error_model": "numpy", **options})(function)
+            dispatcher = numba.njit(**{"cache": True} | chosen)(function)
         finally:
             numba.config.CACHE_DIR = users_folder
         compile_unlocked = dispatcher.compile
 
         def compile_locked(signature: Any) -> Any:
             # Numba's cache files race, and a second process should wait for the first one's work.
-            with global_compiler_lock, _locked(folder):
-                return compile_unlocked(signature)
+            with global_compiler_lock:
+                try:
+                    with _locked(folder):
+                        return compile_unlocked(signature)
+                except OSError as error:
+                    logger.warning("A compiled kernel cannot be kept in %s: %s.", folder, error.strerror)
+                    dispatcher._cache.disable()  # type: ignore[no-untyped-call]
+                    return compile_unlocked(signature)
 
         dispatcher.compile = compile_locked
         return cast(Function, dispatcher)
 
     return compiled if function is None else compiled(function)
+
+
+@cache
+def cache_folder(name: str) -> Path | None:
+    """A folder that can be written: in the user's cache, or else a private one among the temporary files."""
+    for parent in (lambda: user_cache_path("pithead") / "kernels", _private_temporary_folder):
+        with suppress(OSError):
+            (folder := parent() / name).mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
+    return None
+
+
+def _private_temporary_folder() -> Path:
+    folder = Path(tempfile.gettempdir()) / f"pithead-kernels-{os.getuid()}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    # What is in it gets run, and anyone could have made it first.
+    if folder.is_symlink() or folder.lstat().st_uid != os.getuid() or folder.lstat().st_mode & 0o077:
+        raise PermissionError(folder)
+    return folder
 
 
 @contextmanager
@@ -82,7 +115,7 @@ def _locked(folder: Path) -> Iterator[None]:
 
 
 @cache
-def _cache_folder(module: str) -> Path:
+def _cache_name(module: str) -> str:
     """Numba misses edits to kernels called from other files, so the folder's name covers those too."""
     namespace = vars(sys.modules[module])
     called = {
@@ -90,7 +123,7 @@ def _cache_folder(module: str) -> Path:
         for value in namespace.values()
         if isinstance(value, numba.core.dispatcher.Dispatcher | numba.core.extending._Intrinsic)
     }
-    inherited = [_cache_folder(other).name.encode() for other in sorted(called - {module})]
+    inherited = [_cache_name(other).encode() for other in sorted(called - {module})]
     source = Path(namespace["__file__"]).read_bytes()
     name = fingerprint(source, *inherited, numba.__version__.encode())
-    return user_cache_path("pithead") / "kernels" / f"{module.rpartition('.')[2]}-{name[:16]}"
+    return f"{module.rpartition('.')[2]}-{name[:16]}"

@@ -13,10 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from pithead.engine import codec, format_1, names
-from pithead.errors import PitheadError
+from pithead.engine.outages import once, patiently
+from pithead.errors import PitheadError, StorageError
 
 FORMAT_VERSION = 2
 _WRITE_BACK_BYTES = 2**23
+# botocore's own retries would only delay ours. One spares a large upload from starting over for a single part.
+_QUICK_TO_FAIL = {"retries": {"mode": "standard", "total_max_attempts": 2}}
 
 
 class Storage(ABC):
@@ -38,7 +41,7 @@ class Storage(ABC):
 
     @abstractmethod
     def delete(self, prefix: str) -> None:
-        """Removes a key, or everything under a prefix."""
+        """Removes a key, or everything under a prefix, or raises `StorageError`. It waits out no outage."""
 
     @abstractmethod
     def sync(self, *prefixes: str) -> None:
@@ -124,10 +127,17 @@ class FolderStorage(Storage):
 
     def delete(self, prefix: str) -> None:
         path = self.path(prefix)
-        if path.is_dir():
-            shutil.rmtree(path, ignore_errors=True)
-        else:
-            path.unlink(missing_ok=True)
+        # First whatever will go, even while another process does the same. What is left then shows why.
+        shutil.rmtree(path, ignore_errors=True)
+        try:
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+        except FileNotFoundError:
+            pass
+        except OSError as error:
+            raise StorageError(f"The storage refused to remove files ({error.strerror}).") from error
 
     def sync(self, *prefixes: str) -> None:
         tops = [self.path(prefix) for prefix in prefixes]
@@ -169,7 +179,7 @@ class RemoteStorage(Storage):
         import fsspec
 
         # fsspec keeps one client for each process, so this is safe after a fork.
-        system, root = fsspec.url_to_fs(self.url, use_listings_cache=False)
+        system, root = fsspec.url_to_fs(self.url, use_listings_cache=False, config_kwargs=_QUICK_TO_FAIL)
         return system, f"{root.rstrip('/')}/{key}"
 
     def path(self, key: str) -> Path:
@@ -179,7 +189,7 @@ class RemoteStorage(Storage):
         except FileNotFoundError:
             system, remote = self._locate(key)
             with self._caching(key) as partial:
-                system.get_file(remote, str(partial))
+                patiently(system.get_file, remote, str(partial))
         return cached
 
     @contextmanager
@@ -187,24 +197,27 @@ class RemoteStorage(Storage):
         system, remote = self._locate(key)
         with self._caching(key) as partial:
             yield partial
-            system.put_file(str(partial), remote)
+            patiently(system.put_file, str(partial), remote)
 
     def sizes(self, prefix: str) -> dict[str, int]:
         system, remote = self._locate(prefix)
-        found = system.find(remote, detail=True)
+        found = patiently(system.find, remote, detail=True)
         return {prefix + name.removeprefix(remote): found[name]["size"] for name in sorted(found)}
 
     def children(self, prefix: str) -> list[str]:
         system, remote = self._locate(prefix)
         with suppress(FileNotFoundError):
-            return sorted(name.rpartition("/")[2] for name in system.ls(remote, detail=False))
+            return sorted(name.rpartition("/")[2] for name in patiently(system.ls, remote, detail=False))
         return []
 
     def delete(self, prefix: str) -> None:
         system, remote = self._locate(prefix)
-        if found := system.find(remote):
-            system.rm(found)
         self.cache.delete(prefix)
+        if found := once(system.find, remote):
+            once(system.rm, found)
+            # S3 lists the keys that it would not delete in a successful answer, which s3fs drops.
+            if set(found) & set(once(system.find, remote)):
+                raise StorageError("The storage refused to remove files. Check its keys and rights.")
 
     def sync(self, *prefixes: str) -> None:
         """An object store has made each upload durable before it answers."""

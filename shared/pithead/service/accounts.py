@@ -71,7 +71,7 @@ def user_with_session(site: Site, session_key: str) -> User | None:
 
 def user_with_password(site: Site, name: str, password: str, address: str) -> User | None:
     name = name.strip().lower()[:64]
-    with site.catalog.writing(durable=False) as session:
+    with site.catalog.writing() as session:
         session.execute(delete(SignInAttempt).where(SignInAttempt.at < now() - THROTTLE_SPAN))
         for column, value, limit in (
             (SignInAttempt.user, name, ATTEMPTS_PER_USER),
@@ -87,7 +87,7 @@ def user_with_password(site: Site, name: str, password: str, address: str) -> Us
         return None
     if not check_password_hash(user.password_hash, password):
         return None
-    with site.catalog.writing(durable=False) as session:
+    with site.catalog.writing() as session:
         session.execute(delete(SignInAttempt).where(SignInAttempt.user == name))
     return user
 

@@ -8,10 +8,12 @@ from datetime import datetime, timedelta
 from sqlalchemy import func, select
 
 from pithead.broker.connection import UNREACHABLE
-from pithead.broker.nodes import NodeState, live_nodes
+from pithead.broker.nodes import NodeState, live_nodes, shortage_of_memory
 from pithead.catalog import states
+from pithead.catalog.reserve import is_full
 from pithead.catalog.tables import ACTIVE, DatasetVersion, Job, PausedQueue, Queue, now
-from pithead.errors import NotFoundError
+from pithead.engine.storage import FolderStorage
+from pithead.errors import DISK_IS_FULL, NotFoundError
 from pithead.service.site import Site
 
 
@@ -69,12 +71,15 @@ def what_is_missing(site: Site) -> str | None:
     """What keeps every job from running, if anything does."""
     if (found := machines(site)) is None:
         return "Redis is not answering"
+    if shortage := shortage_of_memory(site.broker):
+        return shortage
     versions = {role: {n.version for n, _ in found if n.role == role and n.slots} for role in ("coordinator", "worker")}
     if absent := [role for role, running in versions.items() if not running]:
         return f"No {absent[0]} is running"
     if not versions["coordinator"] & versions["worker"]:
         return "The workers run another version of Pithead than the coordinator"
-    return None
+    folders = [site.settings.home, *([site.storage.root] if isinstance(site.storage, FolderStorage) else [])]
+    return DISK_IS_FULL if any(map(is_full, folders)) else None
 
 
 def throughput(site: Site, span: timedelta = timedelta(hours=1), intervals: int = 30) -> list[Interval]:

@@ -18,7 +18,7 @@ def send_due(site: Site) -> None:
         # Claimed first, so that two coordinators send it once.
         claim = update(ScheduleRun).where(ScheduleRun.id == run.id, ScheduleRun.notice_due).values(notice_due=False)
         with site.catalog.writing() as session:
-            claimed = session.scalar(claim.returning(ScheduleRun.id))
+            claimed = session.connection().execute(claim).rowcount
         what = "failed" if run.outcome == "failed" else "made a version that was held back"
         link = f"{url.rstrip('/')}/schedules/{schedule.id}" if (url := site.settings.address("url")) else ""
         for target in targets if claimed else []:

@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 from pithead.catalog import states
 from pithead.catalog.tables import Trash, new_id
 from pithead.errors import InputError
+from pithead.service import trash
 from pithead.service.site import Site
 
 _ABANDONED_AFTER_SECONDS = 24 * 3600
@@ -56,7 +57,7 @@ def storing(site: Site, files: Iterable[tuple[str, Iterable[bytes]]]) -> Iterato
             upload.files.append({"key": key, "filename": filename, "bytes": size, "digest": digest.hexdigest()})
         site.storage.sync(upload.folder)
     except BaseException:
-        site.storage.delete(upload.folder)
+        trash.remove_early(site, upload.folder)
         raise
     try:
         yield upload
@@ -64,7 +65,7 @@ def storing(site: Site, files: Iterable[tuple[str, Iterable[bytes]]]) -> Iterato
         with site.catalog.reading() as session:
             abandoned = session.scalar(select(Trash.prefix).where(Trash.prefix == upload.folder))
         if abandoned:
-            site.storage.delete(upload.folder)
+            trash.remove_early(site, upload.folder)
         raise
 
 
