@@ -34,6 +34,7 @@ def test_jobs_and_queues(pithead, server):
     pithead(f"jobs edit {job} --priority high --name Shoppers")
     assert "is paused" in pithead("jobs --search shop") and "high" in pithead(f"jobs show {job}")
     assert pithead(f"jobs cancel {job}") == f"{job}: cancelled"
+    assert pithead(f"jobs cancel {job}") == f"{job}: The job had already been cancelled."
     pithead("queues resume quick")
     assert json.loads(pithead(f"jobs wait {pithead(f'jobs retry {job}').split()[-1]} --json"))["k"] == 4
     assert server.client.job(pithead(f"jobs clone {job} --set k=5")).wait(60).summary["k"] == 5

@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from pithead.errors import ConflictError
 from tests.faults import busy
 from tests.plugins import read_ledger
-from tests.server import is_alive, until
+from tests.server import is_alive, log_of, until
 
 ENDLESS = {"rounds": 100_000, "seconds": 0.02}
 
@@ -19,7 +19,8 @@ def idle_afterwards(server):
     yield
     for job in server.client.jobs(active=True):
         job.cancel()
-    server.client.post("/queues/quick/resume")
+    for queue in ("quick", "long"):
+        server.client.post(f"/queues/{queue}/resume")
     until(lambda: not busy(server, "items") and not busy(server, "coordinators"))
 
 
@@ -59,6 +60,50 @@ def test_a_small_job_passes_more_long_jobs_than_coordinators(server, tiny):
     assert any("in the queue" in (job.progress["waiting_because"] or "") for job in states)
 
 
+def waits_as_long(job):
+    return (job.refresh().status, job.fields["queue"]) == ("queued", "long")
+
+
+def test_jobs_that_prove_long_respect_the_pause_and_then_the_places_and_order(server, tiny, brake):
+    server.client.post("/queues/long/pause")
+    jobs = [server.client.submit("chain", tiny, items=1, rounds=60, seconds=2, brake=str(brake)) for _ in range(3)]
+    until(lambda: all(map(waits_as_long, jobs)), what="all three stepping aside")
+    assert jobs[0].progress["waiting_because"] == "The queue for long jobs is paused"
+    assert waits_as_long(jobs.pop().cancel().retry())
+
+    server.client.post("/queues/long/resume")
+    until(lambda: [job.refresh().status for job in jobs] == ["running"] * 2)
+    late = server.client.submit("chain", tiny, items=1, rounds=60, seconds=2, brake=str(brake))
+    until(lambda: waits_as_long(late), what="the late job stepping aside")
+    assert late.progress["waiting_because"] == "Number 2 in the queue for long jobs, behind 2 running"
+    brake.unlink()
+    assert late.wait(120).summary["value"] == server.client.run("chain", tiny, items=1, rounds=60).summary["value"]
+
+
+def test_waiting_for_a_slot_does_not_make_a_job_long(server, tiny):
+    worker = server.role("worker")
+    try:
+        for process in worker:
+            process.suspend()
+        small = server.client.submit("chain", tiny, priority="high")
+        until(lambda: small.refresh().status == "running")
+        # It starts later, so the small job has waited for longer than this one has worked.
+        working = server.client.submit("chain", tiny, trouble="spin", in_coordinator=True)
+        until(lambda: "goes on in the queue for long jobs" in log_of(working))
+        assert (small.refresh().status, small.fields["queue"]) == ("running", "quick")
+        assert small.progress["seconds_left"] is None
+    finally:
+        for process in worker:
+            process.resume()
+    assert small.wait(60).fields["queue"] == "quick"
+
+
+def test_the_bar_moves_within_a_round(server, tiny):
+    job = server.client.submit("chain", tiny, items=5000, seconds=0.05)
+    first = until(lambda: job.refresh().progress["fraction"])
+    until(lambda: first < job.refresh().progress["fraction"] < 1)
+
+
 @pytest.mark.parametrize("where", ["items", "coordinators"])
 def test_cancel_stops_compiled_code(server, tiny, where):
     job = server.client.submit("chain", tiny, items=1, trouble="spin", in_coordinator=where == "coordinators")
@@ -87,6 +132,9 @@ def test_several_jobs_change_in_one_call_and_a_refusal_spares_the_rest(server, t
 
     assert refused("prioritize", first, second, priority="high") == refused("cancel", first) == {}
     assert (first.refresh().status, second.refresh().priority) == ("cancelled", "high")
+    too_late = {first.id: "The job had already been cancelled.", ended.id: "The job had already succeeded."}
+    assert refused("cancel", first, ended) == refused("prioritize", first, ended) == too_late
+    assert ended.cancel().status == "succeeded"
     assert refused("delete", first, second, ended) == {second.id: "The job is still queued. Cancel it first."}
     assert "no job" in server.refusal(first.refresh) and "no job" in server.refusal(ended.refresh)
 

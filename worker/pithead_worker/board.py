@@ -12,7 +12,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 
-_ENTRY = struct.Struct("<q?qd32s48s96s")
+_ENTRY = struct.Struct("<q?qd32s48s96s?")
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Post:
     job: str
     round: str
     step: str
+    waiting: bool
+    """Whether a coordinator is waiting for its job's steps."""
 
 
 class Board:
@@ -48,11 +50,15 @@ class Board:
     def post(self, serving: bool = True, job: str = "", round: str = "", number: int = 0, step: str = "") -> None:
         fields = (os.getpid(), serving, number, time.monotonic(), job.encode(), round.encode(), step.encode())
         # Not `pack_into`, which clears the entry first: the warden could read half a process id.
-        self._write(self._index, _ENTRY.pack(*fields))
+        self._write(self._index, _ENTRY.pack(*fields, False))
+
+    def set_waiting(self, waiting: bool) -> None:
+        self._memory[(self._index + 1) * _ENTRY.size - 1] = waiting
 
     def read(self, index: int) -> Post:
-        pid, serving, number, since, *texts = _ENTRY.unpack_from(self._memory, index * _ENTRY.size)
-        return Post(pid, serving, number, since, *(text.rstrip(b"\0").decode(errors="replace") for text in texts))
+        pid, serving, number, since, *texts, waiting = _ENTRY.unpack_from(self._memory, index * _ENTRY.size)
+        job, round, step = (text.rstrip(b"\0").decode(errors="replace") for text in texts)
+        return Post(pid, serving, number, since, job, round, step, waiting)
 
     def vacate(self, index: int) -> str:
         """Frees a dead process's place. Returns what Python wrote as it died of a signal, if it had the time."""

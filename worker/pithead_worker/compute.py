@@ -89,7 +89,7 @@ class Slot:
     def _mark_compiling(self, begins: bool) -> None:
         if self._claim:
             with suppress(*UNREACHABLE):
-                self.site.rounds.mark_compiling(self._claim, begins)
+                self.site.rounds.mark_compiling(self.name, self._claim, begins)
 
 
 def run_step(space: Workspace, slot: str, claim: Claim, step: str, arguments: Callable[[], Any]) -> tuple[float, bytes]:

@@ -47,7 +47,7 @@ def _run(site: Site, board: Board, job: Job) -> None:
     try:
         try:
             with watching_compilation(progress.set_compiling):
-                record_result = WORK[job.kind](site, progress, QueueRunner(site, progress, board.slot_name()))
+                record_result = WORK[job.kind](site, progress, QueueRunner(site, progress, board))
             progress.change(record_result)
         except Exception as error:
             _record_failure(site, progress, failure_from(error))

@@ -141,7 +141,7 @@ class Coordinator(Node):
             self._renewed = time.monotonic()
             owned = self.rescuer.renew(posts)
             self.warden.stop_unwanted(posts, lambda post: (post.job, post.number) in owned)
-        self.rescuer.patrol()
+        self.rescuer.patrol(posts)
 
     def chores(self) -> list[Callable[[], None]]:
         duties = (retraining.start_due_runs, notices.send_due, trash.empty, trash.drop_memos)

@@ -12,7 +12,8 @@ from sqlalchemy.orm.attributes import set_committed_value
 from pithead.broker.failures import SupersededError
 from pithead.catalog import states
 from pithead.catalog.database import Catalog
-from pithead.catalog.tables import Job
+from pithead.catalog.tables import Job, now
+from pithead_worker.pace import Pace
 
 SAVE_SECONDS = 0.3
 COMPILING = "Compiling for this machine (first run only)"
@@ -25,6 +26,9 @@ class Progress:
     def __init__(self, catalog: Catalog, job: Job) -> None:
         self.catalog, self.job = catalog, job
         self.phase, self.fraction, self.compiling = "", job.fraction, False
+        self.unserved = False
+        """Whether its steps wait for Redis or for a worker."""
+        self._pace = Pace(job.fraction, time.monotonic())
         self._traces: dict[str, list[tuple[int, float]]] = {}
         self._slots: dict[str, dict[str, float]] = job.activity.get("slots", {})
         self._rounds: dict[str, list[str | None]] = job.activity.get("rounds", {})
@@ -35,6 +39,7 @@ class Progress:
 
     def enter(self, phase: str, fraction: float) -> None:
         self.phase, self.fraction = phase or self.phase, max(self.fraction, fraction)
+        self._observe()
         if phase and len(self._phases) < _MAX_LOGGED_PHASES:
             self._phases.setdefault(phase, False)
         self.save_if_due()
@@ -50,15 +55,21 @@ class Progress:
         if step in self._rounds or len(self._rounds) < _MAX_STEPS:
             self._rounds[step] = [None] * min(total, _MAX_POINTS)
 
-    def finish_item(self, number: int, slot: str, seconds: float) -> None:
+    def finish_item(self, number: int, slot: str, seconds: float) -> tuple[int, int]:
+        """Returns how many of the round's items are finished, and how many it has."""
+        self._observe()
         self._round["done"] += 1
+        self.unserved = False
+        self.compiling &= self._round["done"] < self._round["total"]
         work = self._slots.setdefault(slot, {"steps": 0, "seconds": 0})
         work["steps"] += 1
         work["seconds"] += seconds
         if number < len(slots := self._rounds.get(self._round["step"], [])):
             slots[number] = slot
+        return self._round["done"], self._round["total"]
 
     def set_compiling(self, begins: bool) -> None:
+        self._observe()
         self.compiling = begins
         if begins:
             with suppress(SupersededError):
@@ -88,9 +99,18 @@ class Progress:
                 "rounds": self._rounds,
                 "round": self._round,
                 "phases": list(self._phases),
+                "estimate": self._estimate(),
             }
             for phase in [phase for phase, logged in self._phases.items() if not logged]:
                 self._phases[phase] = True
                 states.note(session, job, f"{phase}.")
             apply(session, job)
         self.job = job
+
+    def _observe(self) -> None:
+        self._pace.observe(self.fraction, time.monotonic(), held_up=self.compiling or self.unserved)
+
+    def _estimate(self) -> list[float] | None:
+        self._observe()
+        spans = None if self.compiling or self.unserved else self._pace.estimate()
+        return [now().timestamp() + seconds for seconds in spans] if spans else None

@@ -18,6 +18,7 @@ from pithead.engine.runner import Merge, Runner
 from pithead.errors import InputError
 from pithead.service.site import Site
 from pithead.version import code_version
+from pithead_worker.board import Board
 from pithead_worker.compute import run_step, step_title
 from pithead_worker.journal import Journal
 from pithead_worker.progress import Progress
@@ -42,9 +43,10 @@ class _Round:
 
 
 class QueueRunner(Runner):
-    def __init__(self, site: Site, progress: Progress, slot: str) -> None:
+    def __init__(self, site: Site, progress: Progress, board: Board) -> None:
         super().__init__(site.workspace(progress.job.root))
-        self.site, self.progress, self.slot, self.job_id = site, progress, slot, progress.job.id
+        self.site, self.progress, self.slot, self.job_id = site, progress, board.slot_name(), progress.job.id
+        self._board = board
         self._journal = Journal(self.space, progress.job.epoch)
         self._number = 0
         self._open_round = "none"
@@ -70,6 +72,7 @@ class QueueRunner(Runner):
         try:
             result = super()._round(name, wrapped, (arguments,), {}, merge)
         except BaseException:
+            self._board.set_waiting(False)
             # Nobody waits for the other items now, even if it was a merge ending a search early and the fit goes on.
             with suppress(*UNREACHABLE):
                 self.site.rounds.close(self.job_id, self._open_round)
@@ -82,6 +85,7 @@ class QueueRunner(Runner):
         round = _Round(name, args[0], dict(enumerate(items)))
         self.progress.begin_round(step_title(name), len(items))
         for number in range(len(items)):
+            self._board.set_waiting(True)
             while number not in round.finished:
                 self.progress.save_if_due()
                 self._journal.write_if_due()
@@ -89,8 +93,9 @@ class QueueRunner(Runner):
                     self._advance(round)
                 except UNREACHABLE:
                     # A reply may have been lost with a result in it, so what is unfinished is listed anew.
-                    round.id = None
+                    round.id, self.progress.unserved = None, True
                     time.sleep(0.2)
+            self._board.set_waiting(False)
             yield parcels.unwrap(self.site.storage, round.finished.pop(number))
 
     def _advance(self, round: _Round) -> None:
@@ -126,7 +131,7 @@ class QueueRunner(Runner):
             self._last_slot.clear()
         self._last_slot[codec.fingerprint(round.unfinished.pop(number))] = slot
         round.finished[number], round.losses = outcome, 0
-        self.progress.finish_item(number, slot, seconds)
+        self._stages.items_finished(*self.progress.finish_item(number, slot, seconds))
 
     def _inspect(self, round: _Round) -> None:
         round.inspected = time.monotonic()
@@ -138,7 +143,7 @@ class QueueRunner(Runner):
             if round.losses >= LOSSES_TO_REPORT:
                 nodes.report_evictions(self.site.broker)
             return
-        self.progress.compiling = found.compiling
+        self.progress.compiling, self.progress.unserved = found.compiling, found.unserved
         self._crowded_out = self.progress.job.queue == "quick" and (self._crowded_out or found.crowded_out)
         for number, slot in found.lost:
             self._try_again(round, number, slot, nodes.obituary_of(self.site.broker, slot))
@@ -148,8 +153,10 @@ class QueueRunner(Runner):
         claim = self.site.rounds.claim_own(self.job_id, self.slot)
         if claim is None:
             return False
+        self._board.set_waiting(False)
         arguments = parcels.unwrap(self.site.storage, round.arguments)
         _, result = run_step(self.space, self.slot, claim, round.step, lambda: arguments)
+        self._board.set_waiting(True)
         # It took no slot's time, so the job's share of the slots is not charged.
         self.site.rounds.commit(self.slot, claim, 0, result)
         return True

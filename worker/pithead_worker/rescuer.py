@@ -4,26 +4,29 @@ import time
 from contextlib import suppress
 
 from sqlalchemy import select, tuple_, update
-from sqlalchemy.orm import Session, defer
+from sqlalchemy.orm import defer
 
 from pithead.broker.connection import COORDINATE, UNREACHABLE
-from pithead.broker.nodes import LEASE_SECONDS, Obituary
+from pithead.broker.nodes import LEASE_SECONDS, Obituary, live_nodes
 from pithead.catalog import states
-from pithead.catalog.tables import Job, Queue, now
+from pithead.catalog.tables import Job
 from pithead.service.site import Site
 from pithead_worker.board import Post
 from pithead_worker.coordinator import admission_limits
 from pithead_worker.progress import COMPILING
 
 QUICK_SECONDS = 5
-"""How long a job may run and still count as small."""
+"""How long a job may be worked on and still count as small."""
+_FRESH_SECONDS = 1
+"""For how long one look at a process says what it is doing."""
 
 
 class Rescuer:
     def __init__(self, site: Site, node: str) -> None:
         self.site, self.node, self.limits = site, node, admission_limits(site.settings)
         self._last_beats: dict[tuple[str, int, int], float] = {}
-        self._last_compiling: dict[str, float] = {}
+        self._worked: dict[str, float] = {}
+        self._patrolled = time.monotonic()
 
     def renew(self, posts: list[Post]) -> set[tuple[str, int]]:
         """Renews the leases of this node's jobs, and returns those it still has, with their epochs."""
@@ -48,42 +51,38 @@ class Rescuer:
                     states.requeue(session, job, f"Interrupted: {obituary.cause}. It will resume.")
         self._close_rounds(jobs)
 
-    def patrol(self) -> None:
+    def patrol(self, posts: list[Post]) -> None:
         with self.site.catalog.reading() as session:
             running = list(session.scalars(states.running().options(defer(Job.activity))))
         moment = time.monotonic()
         beats = {(job.id, job.epoch, job.beat): job for job in running}
         self._last_beats = {beat: self._last_beats.get(beat, moment) for beat in beats}
-        self._last_compiling = {
-            job.id: moment if job.phase == COMPILING else self._last_compiling.get(job.id, 0) for job in running
-        }
+        self._time_small_jobs(running, posts, min(moment - self._patrolled, _FRESH_SECONDS))
+        self._patrolled = moment
         for beat, job in beats.items():
             lost = moment - self._last_beats[beat] > LEASE_SECONDS
-            if lost or self._has_outgrown_its_queue(job):
+            if lost or self._worked.get(job.id, 0) > QUICK_SECONDS:
                 with self.site.catalog.writing() as session:
                     if current := states.owned(session, job.id, job.epoch):
                         if not lost:
-                            self._reclassify(session, current)
+                            states.outgrow(session, current, states.room(session, self.node, self.limits))
                         elif current.beat == job.beat:
                             states.coordinator_lost(session, current)
                 if current and current.status != "running":
                     self._close_rounds([current])
         self._call_if_needed()
 
-    def _has_outgrown_its_queue(self, job: Job) -> bool:
-        is_ours = (job.slot or "").startswith(f"{self.node}/")
-        age = min((now() - (job.resumed_at or now())).total_seconds(), time.monotonic() - self._last_compiling[job.id])
-        return is_ours and job.queue == "quick" and age > QUICK_SECONDS
-
-    def _reclassify(self, session: Session, job: Job) -> None:
-        """A job that looked small and is not moves over, or steps aside if it holds up others."""
-        queue: Queue = "uploads" if job.makes_dataset else "long"
-        room = states.room(session, self.node, self.limits)
-        if room[queue] > 0:
-            job.queue = queue
-        elif room["quick"] <= 0 and session.scalar(states.startable().where(Job.queue == "quick").limit(1)):
-            job.queue = queue
-            states.requeue(session, job, "It takes longer than a small job, so it waits its turn among the long ones.")
+    def _time_small_jobs(self, running: list[Job], posts: list[Post], seconds: float) -> None:
+        """Charges those that a process is working on. Waiting for a slot or for Redis is free."""
+        small = [job for job in running if job.queue == "quick" and (job.slot or "").startswith(f"{self.node}/")]
+        in_hand: set[str | None] = {post.job for post in posts if not post.waiting}
+        with suppress(*UNREACHABLE):
+            for node, age in live_nodes(self.site.broker) if small else ():
+                if node.role == "worker" and age < _FRESH_SECONDS:
+                    in_hand |= {slot.job for slot in node.slots}
+        # After compiling the count starts again, since first imports and waits for the compiler's lock come with it.
+        warm = [job.id for job in small if job.phase != COMPILING]
+        self._worked = {id: self._worked.get(id, 0) + seconds * (id in in_hand) for id in warm}
 
     def _call_if_needed(self) -> None:
         with self.site.catalog.reading() as session:

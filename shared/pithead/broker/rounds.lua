@@ -172,10 +172,11 @@ end
 
 function commands.inspect(job, round, unfinished)
   if redis.call('HGET', key('round', job), 'id') ~= round then return false end
-  local leases, lost = redis.call('HGETALL', key('leases', job)), {}
+  local leases, lost, compiling = redis.call('HGETALL', key('leases', job)), {}, 0
   local listed = redis.call('ZCARD', key('pending', job)) + #leases / 2 + redis.call('LLEN', key('results', round))
   if listed < tonumber(unfinished) then return false end
   for at = 1, #leases, 2 do
+    compiling = compiling + redis.call('HEXISTS', key('round', job), 'compiling ' .. leases[at + 1])
     if tonumber(redis.call('ZSCORE', alive, leases[at + 1]) or 0) <= now then
       redis.call('HDEL', key('leases', job), leases[at])
       table.insert(lost, {tonumber(leases[at]), leases[at + 1]})
@@ -183,15 +184,15 @@ function commands.inspect(job, round, unfinished)
   end
   local missing = summon(job)
   local crowded_out = #leases == 0 and every_slot_is_taken()
-  return {missing, lost, crowded_out and 1 or 0, redis.call('HEXISTS', key('round', job), 'compiling')}
+  return {missing, lost, crowded_out and 1 or 0, compiling, #leases}
 end
 
-function commands.compiling(job, round, begins)
+function commands.compiling(job, round, slot, begins)
   if redis.call('HGET', key('round', job), 'id') ~= round then return end
   if begins == '1' then
-    redis.call('HSET', key('round', job), 'compiling', 1)
+    redis.call('HSET', key('round', job), 'compiling ' .. slot, 1)
   else
-    redis.call('HDEL', key('round', job), 'compiling')
+    redis.call('HDEL', key('round', job), 'compiling ' .. slot)
   end
 end
 

@@ -27,6 +27,8 @@ class Inspection:
     crowded_out: bool
     """Whether every slot is busy with other jobs."""
     compiling: bool
+    unserved: bool
+    """Whether no slot works on it, though none is kept from it by other jobs."""
 
 
 class Rounds:
@@ -66,9 +68,10 @@ class Rounds:
         """Takes back ended leases and sends lost messages again. None if Redis lacks any unfinished item."""
         if not (found := self._call("inspect", job, round, unfinished)):
             return None
-        missing, lost, crowded_out, compiling = found
+        missing, lost, crowded_out, compiling, leased = found
         self.broker.send(COMPUTE, missing)
-        return Inspection([(number, slot.decode()) for number, slot in lost], bool(crowded_out), bool(compiling))
+        lost = [(number, slot.decode()) for number, slot in lost]
+        return Inspection(lost, bool(crowded_out), bool(compiling), not (leased or crowded_out))
 
     def retry(self, job: str, round: str, number: int) -> None:
         self.broker.send(COMPUTE, self._call("retry", job, round, number))
@@ -105,8 +108,8 @@ class Rounds:
         """Stops serving, unless there is an item after all."""
         return _claim(self._call("retire", slot, version))
 
-    def mark_compiling(self, claim: Claim, begins: bool) -> None:
-        self._call("compiling", claim.job, claim.round, int(begins))
+    def mark_compiling(self, slot: str, claim: Claim, begins: bool) -> None:
+        self._call("compiling", claim.job, claim.round, slot, int(begins))
 
     def is_open(self, job: str, round: str) -> bool:
         return self.broker.redis.hget(f"pithead:round:{job}", "id") == round.encode()

@@ -102,6 +102,18 @@ def requeue(session: Session, job: Job, reason: str) -> None:
     log(session, job, reason)
 
 
+def outgrow(session: Session, job: Job, free: dict[Queue, int]) -> None:
+    """A job that looked small and is not changes queue. It runs on only if that queue would start it now."""
+    job.queue = "uploads" if job.makes_dataset else "long"
+    older = startable().where(Job.queue == job.queue, Job.rank < job.rank)
+    ahead = session.scalar(select(func.count()).select_from(older.subquery())) or 0
+    reason, title = "It takes longer than a small job", QUEUES[job.queue].lower()
+    if ahead < free[job.queue] and not session.get(PausedQueue, job.queue):
+        log(session, job, f"{reason}, so it goes on in the queue for {title}.")
+    else:
+        requeue(session, job, f"{reason}, so it waits its turn in the queue for {title}.")
+
+
 def count_death(job: Job, place: str) -> int:
     deaths: int = job.deaths.get(place, 0) + 1
     job.deaths = job.deaths | {place: deaths}

@@ -166,7 +166,8 @@ class Job(Base):
     activity: Mapped[dict[str, Any]] = mapped_column(default=dict)
     """`traces`: by series, the latest pairs of iteration and value. `slots`: each one's `steps` and `seconds`.
     `rounds`: for a step's latest round, the slot that did each item, or null.
-    `round`: the `step`, `done` and `total` of the round under way. `phases`: those in the log."""
+    `round`: the `step`, `done` and `total` of the round under way. `phases`: those in the log.
+    `estimate`: the Unix times at which it should end and at which that goes stale, or null."""
     error: Mapped[str | None]
     error_field: Mapped[str | None]
     traceback: Mapped[str | None]

@@ -94,7 +94,7 @@ def wait(id: str, out: Path | None, as_json: bool) -> None:
 @ids_argument
 def cancel(ids: Sequence[str]) -> None:
     """Cancel jobs."""
-    _for_each(ids, lambda job: job.cancel().status)
+    _for_each(ids, _cancel)
 
 
 @jobs.command()
@@ -156,6 +156,11 @@ def _for_each(ids: Sequence[str], act: Callable[[Job], object]) -> None:
             refused = True
     if refused:
         raise SystemExit(1)
+
+
+def _cancel(job: Job) -> str:
+    refusal = job.client.post("/jobs/bulk", action="cancel", ids=[job.id])["refused"].get(job.id)
+    return str(refusal or "cancelled")
 
 
 def _state(job: Job) -> str:

@@ -39,8 +39,8 @@ class Summary:
 
 
 def profiled(runner: Runner, partitions: Sequence[Partition], columns: Sequence[Column]) -> tuple[Column, ...]:
+    runner.expect(0.6)
     summaries = runner.fold(summarize, _merge_each, partitions, list(columns))
-    runner.advance(0.6)
     return described(runner, partitions, columns, summaries)
 
 

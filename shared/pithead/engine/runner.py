@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import reduce
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from pithead.engine import names
+from pithead.engine.stages import Stages
 from pithead.engine.workspace import Workspace
 
 P = ParamSpec("P")
@@ -34,9 +35,7 @@ def whole_fit(function: Function) -> Function:
 class Runner(ABC):
     def __init__(self, space: Workspace) -> None:
         self.space = space
-        self._span = (0.0, 1.0)
-        self._fraction = 0.0
-        self._phase = ""
+        self._stages = Stages(self._show_progress)
 
     def map(
         self,
@@ -47,7 +46,8 @@ class Runner(ABC):
         **kwargs: P.kwargs,
     ) -> list[Value]:
         """One round: the step's result for each item, in item order. Items start in that order too."""
-        results: list[Value] = self._round(names.registered_name(function), items, args, kwargs, None)
+        with self._stages.round():
+            results: list[Value] = self._round(names.registered_name(function), items, args, kwargs, None)
         return results
 
     def fold(
@@ -60,7 +60,8 @@ class Runner(ABC):
         **kwargs: P.kwargs,
     ) -> Value:
         """One round over at least one item, merged in item order as the results arrive."""
-        merged: Value = self._round(names.registered_name(function), items, args, kwargs, merge)
+        with self._stages.round():
+            merged: Value = self._round(names.registered_name(function), items, args, kwargs, merge)
         return merged
 
     def fits(
@@ -72,41 +73,36 @@ class Runner(ABC):
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> list[Value]:
-        """Independent fits. If `small`, each runs whole inside one step; if not, in turn, each in rounds."""
+        """Independent fits. If `small`, each runs whole inside one step; if not, in turn, each in rounds.
+
+        They take the rest of the current stage, unless `expect` has said otherwise of small ones.
+        """
         if small:
+            self.expect(1)
             return self.map(_fit_whole, items, names.registered_name(function), args, kwargs)
         results = []
         for done, item in enumerate(items):
-            with self.stage(self._phase, done / len(items), (done + 1) / len(items)):
+            with self.stage(self._stages.phase, done / len(items), (done + 1) / len(items)):
                 results.append(function(self, item, *args, **kwargs))
         return results
 
-    @contextmanager
-    def stage(self, phase: str, start: float, end: float) -> Iterator[None]:
+    def stage(self, phase: str, start: float, end: float) -> AbstractContextManager[None]:
         """Names a phase that takes the enclosing stage from `start` to `end`, as shares of its time."""
-        outer_span, outer_phase = self._span, self._phase
-        self._span, self._phase = (self._overall(start), self._overall(end)), phase
-        try:
-            self.advance(0)
-            yield
-            self.advance(1)
-        finally:
-            self._span, self._phase = outer_span, outer_phase
+        return self._stages.nested(phase, start, end)
 
     def advance(self, share: float) -> None:
         """Says how much of the current stage is done."""
-        self._fraction = max(self._fraction, self._overall(min(share, 1)))
-        self._show_progress(self._phase, self._fraction)
+        self._stages.advance(share)
+
+    def expect(self, share: float) -> None:
+        """Says how much of the current stage will be done after the next round, whose items then move the bar there."""
+        self._stages.expect(share)
 
     def trace(self, series: str, value: float) -> None:  # noqa: B027
         """Adds a point to a curve shown while the job runs, such as SSE by iteration."""
 
     def _show_progress(self, phase: str, fraction: float) -> None:  # noqa: B027
         pass
-
-    def _overall(self, share: float) -> float:
-        low, high = self._span
-        return low + (high - low) * share
 
     def _round(
         self, name: str, items: Sequence[Any], args: tuple[Any, ...], kwargs: dict[str, Any], merge: Merge | None
@@ -116,7 +112,7 @@ class Runner(ABC):
 
     @abstractmethod
     def _results(self, name: str, items: Sequence[Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[Any]:
-        """Runs the named step on every item, and yields the results in item order."""
+        """Runs the named step on every item, and yields the results in item order. Tells the stages as items finish."""
 
 
 class LocalRunner(Runner):
@@ -129,7 +125,13 @@ class LocalRunner(Runner):
         self.threads, self.on_progress = threads, on_progress
 
     def _results(self, name: str, items: Sequence[Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[Any]:
-        function = names.find(name)
+        for count, result in enumerate(self._run(names.find(name), items, args, kwargs), 1):
+            self._stages.items_finished(count, len(items))
+            yield result
+
+    def _run(
+        self, function: Callable[..., Any], items: Sequence[Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Iterator[Any]:
         if self.threads == 1 or len(items) == 1:
             yield from (function(self.space, item, *args, **kwargs) for item in items)
             return

@@ -40,6 +40,7 @@ def score_dataset(runner: Runner, data: Dataset, model_key: str, segment_names: 
     carried += [
         name for name in data.names if name in needed and name not in carried and (not carried or len(needed) < 3)
     ]
+    runner.expect(1)
     scored = runner.map(score_partition, data.partitions, model_key, carried, dict(segment_names))
     flagged = sum(problems for _, problems in scored)
     facts = Fact("Rows scored", f"{data.rows:,}"), Fact("Flagged", f"{flagged:,}", "See the problem column")

@@ -136,7 +136,7 @@ def get(site: Site, job_id: str) -> Job:
 
 
 def listed(site: Site, wanted: JobFilter, page: int = 1, per_page: int = 50) -> Page[Job]:
-    """The newest first; or, if `active`, in the order they start. `activity` and `traceback` are not loaded."""
+    """The newest first; or, if `active`, in the order they start. Only running jobs have `activity` loaded."""
     equal = {
         Job.status: wanted.status,
         Job.algorithm: wanted.algorithm,
@@ -157,7 +157,11 @@ def listed(site: Site, wanted: JobFilter, page: int = 1, per_page: int = 50) -> 
             Job.created_at.desc()
         )
     with site.catalog.reading() as session:
-        return paged(session, query.options(defer(Job.activity), defer(Job.traceback)), page, per_page)
+        shown = paged(session, query.options(defer(Job.activity), defer(Job.traceback)), page, per_page)
+        for job in shown.items:
+            if job.status == "running":
+                session.refresh(job, ["activity"])
+        return shown
 
 
 def log_of(site: Site, job_id: str) -> list[LogLine]:
@@ -177,16 +181,15 @@ def update(site: Site, job_id: str, name: str | None = None, priority: Priority 
         job = found(session, Job, job_id, "job")
         job.name = job.name if name is None else clean_name(name)
         if priority:
+            _require_active(job)
             states.set_priority(job, priority)
         return job
 
 
 def cancel(site: Site, user: str, job_id: str) -> Job:
-    """Cancels a job, unless it has already ended."""
     with site.catalog.writing() as session:
         job = found(session, Job, job_id, "job")
-        if not job.active:
-            return job
+        _require_active(job)
         states.cancel(session, job, user)
     with suppress(*UNREACHABLE):
         site.rounds.close(job.id)
@@ -207,6 +210,8 @@ def retry(site: Site, user: str, job_id: str) -> Job:
     if job.kind == "fit":
         inputs = {name: value for name, value in inputs.items() if name in ("datasets", "window")}
     copied = {name: getattr(job, name) for name in ("kind", "name", "algorithm", "params", "priority")}
+    # What has proved long once does not pass for small again.
+    copied |= {"queue": "long"} if job.queue == "long" else {}
     return _enqueue(site, job.dataset_id, inputs=inputs, submitted_by=user, **copied)
 
 
@@ -249,6 +254,11 @@ def remove(session: Session, job: Job) -> None:
     if not job.makes_dataset:
         states.discard(session, job.root)
     session.delete(job)
+
+
+def _require_active(job: Job) -> None:
+    if not job.active:
+        raise ConflictError(f"The job had already {'been cancelled' if job.status == 'cancelled' else job.status}.")
 
 
 def _enqueue(site: Site, dataset_id: str, **fields: Any) -> Job:

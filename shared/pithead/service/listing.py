@@ -1,6 +1,7 @@
 """What every kind of thing in the catalog shares: a name, a lookup by key, and a paged list."""
 
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -30,6 +31,10 @@ def paged(session: Session, query: Select[T], page: int, per_page: int) -> Page[
     total = session.scalar(select(func.count()).select_from(query.order_by(None).subquery())) or 0
     items = session.scalars(query.limit(per_page).offset(min((page - 1) * per_page, total)))
     return Page(list(items), total, page, per_page)
+
+
+def sliced(items: Sequence[T], page: int, per_page: int) -> Page[T]:
+    return Page(list(items[(page - 1) * per_page : page * per_page]), len(items), page, per_page)
 
 
 def found(session: Session, table: type[T], key: Any, what: str) -> T:

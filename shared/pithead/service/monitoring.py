@@ -126,7 +126,8 @@ def waiting_reasons(site: Site, jobs: Sequence[Job]) -> dict[str, str]:
 
 
 def seconds_left(job: Job) -> float | None:
-    """An estimate from the pace so far."""
-    if job.status != "running" or job.started_at is None or job.fraction < 0.03:
+    """Its coordinator's estimate, while there is a fresh one."""
+    if job.status != "running" or not (estimate := job.activity.get("estimate")):
         return None
-    return (now() - job.started_at).total_seconds() * (1 - job.fraction) / job.fraction
+    ends_in, stale_in = (float(moment) - now().timestamp() for moment in estimate)
+    return ends_in if stale_in > 0 else None

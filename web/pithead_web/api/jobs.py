@@ -1,6 +1,7 @@
 """Jobs and their results."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -11,6 +12,7 @@ from pydantic import Field
 from pithead.catalog import tables
 from pithead.catalog.tables import Kind, Priority, Queue, Status
 from pithead.data.export import Format
+from pithead.errors import ConflictError
 from pithead.mining.contract import Result
 from pithead.mining.plain import plain
 from pithead.mining.registry import algorithm_names, find_algorithm
@@ -54,7 +56,7 @@ class Refusals(Answer):
 class Progress(Answer):
     phase: str
     fraction: float
-    seconds_left: float | None
+    seconds_left: float | None = Field(description="Null unless the job is advancing at a steady pace.")
     waiting_because: str | None
 
 
@@ -115,7 +117,7 @@ def described(found: Sequence[tables.Job]) -> list[Job]:
         progress = Progress(
             phase=job.phase or job.status.capitalize(),
             fraction=job.fraction,
-            seconds_left=monitoring.seconds_left(job),
+            seconds_left=None if job.id in reasons else monitoring.seconds_left(job),
             waiting_because=reasons.get(job.id),
         )
         derived: dict[str, Any] = {"dataset": job.dataset_id, "schedule": job.schedule_id, "progress": progress}
@@ -178,7 +180,7 @@ def get_job(id: str, query_data: Waiting) -> Any:
 @routes.input(JobChanges)
 @routes.output(Job)
 def change_job(id: str, json_data: JobChanges) -> Any:
-    """Rename a job, or change its priority"""
+    """Rename a job, or change its priority before it ends"""
     return answer(jobs.update(site(), id, json_data.name, json_data.priority))
 
 
@@ -193,8 +195,10 @@ def delete_job(id: str) -> str:
 @routes.post("/jobs/<id>/cancel")
 @routes.output(Job)
 def cancel(id: str) -> Any:
-    """Cancel a job"""
-    return answer(jobs.cancel(site(), user().name, id))
+    """Cancel a job. One that has ended stays as it is, so look at `status`"""
+    with suppress(ConflictError):
+        jobs.cancel(site(), user().name, id)
+    return answer(jobs.get(site(), id))
 
 
 @routes.post("/jobs/<id>/retry")

@@ -12,10 +12,10 @@ from pithead.data.reading import ReadOptions
 from pithead.errors import NotFoundError
 from pithead.service import connections, datasets, jobs, monitoring, paging, sources
 from pithead.service.jobs import JobFilter
-from pithead.service.listing import Page
+from pithead.service.listing import sliced
 from pithead_web import forms
 from pithead_web.context import site, user
-from pithead_web.pages.navigation import back, go, page_number
+from pithead_web.pages.navigation import back, go, page_asked_for
 from pithead_web.pages.new_job import methods_for
 from pithead_web.presenter import Presenter
 from pithead_web.uploading import received
@@ -29,7 +29,7 @@ _COLUMNS_A_PAGE = 60
 def index() -> str:
     return render_template(
         "datasets/index.html",
-        page=datasets.newest(site(), request.args.get("search"), page_number()),
+        page=page_asked_for(lambda page: datasets.newest(site(), request.args.get("search"), page)),
         connections=[connection for connection in connections.listed(site()) if connection.kind != "notify"],
     )
 
@@ -108,8 +108,7 @@ def remove_source(id: str) -> ResponseReturnValue:
 
 
 def _contents(version: DatasetVersion, data: Dataset, tab: str) -> dict[str, Any]:
-    first = (page_number() - 1) * _COLUMNS_A_PAGE
-    columns = Page(list(data.columns[first:][:_COLUMNS_A_PAGE]), len(data.columns), page_number(), _COLUMNS_A_PAGE)
+    columns = page_asked_for(lambda page: sliced(data.columns, page, _COLUMNS_A_PAGE))
     names = [column.name for column in columns.items]
     used = jobs.listed(site(), JobFilter(dataset=version.name), per_page=10)
     return {

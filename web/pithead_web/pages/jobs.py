@@ -1,5 +1,6 @@
 """The list of jobs, and what can be done to one or to several."""
 
+from functools import partial
 from typing import Any, get_args
 
 from flask import Blueprint, flash, render_template, request
@@ -11,7 +12,7 @@ from pithead.errors import InputError
 from pithead.service import jobs, monitoring
 from pithead.service.jobs import BulkAction, JobFilter
 from pithead_web.context import site, user
-from pithead_web.pages.navigation import back, go, page_number
+from pithead_web.pages.navigation import back, go, page_asked_for
 from pithead_web.pages.new_job import methods_for, priority_in
 from pithead_web.wording import counted
 
@@ -24,7 +25,7 @@ _DONE = {"cancel": "Cancelled", "retry": "Queued again", "delete": "Deleted", "p
 @routes.get("")
 def index() -> str:
     wanted: dict[str, Any] = {name: request.args[name] for name in _FILTERS if request.args.get(name)}
-    page = jobs.listed(site(), validate(JobFilter, wanted), page_number(), per_page=25)
+    page = page_asked_for(partial(jobs.listed, site(), validate(JobFilter, wanted), per_page=25))
     return render_template(
         "jobs/index.html",
         page=page,
@@ -41,8 +42,9 @@ def act_on_several(action: BulkAction) -> ResponseReturnValue:
         raise InputError("Select at least one job.")
     refusals = list(jobs.act_on_several(site(), user().name, action, ids, priority_in("priority")).values())
     if refusals:
-        flash(f"{counted(len(refusals), 'jobs')} stayed as before. {refusals[0]}", "warning")
-    done = len(ids) - len(refusals)
+        reasons = " ".join(list(dict.fromkeys(refusals))[:3])
+        flash(f"{counted(len(refusals), 'jobs')} stayed as before. {reasons}", "warning")
+    done = len(set(ids)) - len(refusals)
     return back(f"{_DONE[action]} {counted(done, 'jobs')}." if done else None)
 
 

@@ -9,7 +9,7 @@ from pithead.catalog.tables import Job
 from pithead.errors import InputError
 from pithead.service import models, schedules
 from pithead_web.context import site, user
-from pithead_web.pages.navigation import go, page_number
+from pithead_web.pages.navigation import go, page_asked_for
 from pithead_web.pages.scoring import segments_of, ways_to_use
 from pithead_web.presenter import Presenter
 
@@ -20,7 +20,7 @@ _MOST_METRICS = 4
 
 @routes.get("")
 def index() -> str:
-    return render_template("models/index.html", page=models.listed(site(), page_number()))
+    return render_template("models/index.html", page=page_asked_for(lambda page: models.listed(site(), page)))
 
 
 @routes.get("/<name>")

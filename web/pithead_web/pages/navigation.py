@@ -1,11 +1,14 @@
 """Where a page leads, and how it tells the scripts that send its forms."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlencode
 
 from flask import flash, jsonify, redirect, request, url_for
 from werkzeug import Response
+
+from pithead.service.listing import Page
 
 
 def is_from_script() -> bool:
@@ -43,3 +46,9 @@ def with_query(**changes: Any) -> str:
 
 def page_number() -> int:
     return max(1, request.args.get("page", 1, type=int))
+
+
+def page_asked_for(fetch: Callable[[int], Page[Any]]) -> Page[Any]:
+    """Past the end it is the last page: a list may shrink while someone is looking at it."""
+    page = fetch(page_number())
+    return page if page.page <= page.pages else fetch(page.pages)

@@ -1,5 +1,7 @@
 """The queues and the machines, live."""
 
+from functools import partial
+
 from flask import Blueprint, render_template
 from flask.typing import ResponseReturnValue
 
@@ -8,7 +10,7 @@ from pithead.service import exports, jobs, monitoring
 from pithead.service.jobs import JobFilter
 from pithead_web.access import allow
 from pithead_web.context import site
-from pithead_web.pages.navigation import back, page_number
+from pithead_web.pages.navigation import back, page_asked_for
 from pithead_web.presenter import Presenter
 
 routes = Blueprint("queue", __name__, url_prefix="/queue")
@@ -16,7 +18,7 @@ routes = Blueprint("queue", __name__, url_prefix="/queue")
 
 @routes.get("")
 def show() -> str:
-    page = jobs.listed(site(), JobFilter(active=True), page_number(), per_page=25)
+    page = page_asked_for(partial(jobs.listed, site(), JobFilter(active=True), per_page=25))
     machines = sorted(monitoring.machines(site()) or (), key=lambda found: (found[0].role != "worker", found[0].name))
     return render_template(
         "queue.html",

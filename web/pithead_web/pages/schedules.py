@@ -12,7 +12,7 @@ from pithead.service import datasets, jobs, models, retraining, schedules, sourc
 from pithead_web import forms
 from pithead_web.access import allow
 from pithead_web.context import site, user
-from pithead_web.pages.navigation import back, go, page_number
+from pithead_web.pages.navigation import back, go, page_asked_for
 from pithead_web.pages.new_job import entered_params, parameter_form
 
 routes = Blueprint("schedules", __name__)
@@ -24,7 +24,7 @@ _WEEKLY = "0 3 * * 1"
 
 @routes.get("/schedules")
 def index() -> str:
-    page = schedules.listed(site(), page_number(), per_page=25)
+    page = page_asked_for(lambda page: schedules.listed(site(), page, per_page=25))
     runs = {schedule.id: schedules.recent_runs(site(), schedule.id, 8) for schedule in page.items}
     return render_template("schedules/index.html", page=page, runs=runs, in_words=timetable.in_words)
 

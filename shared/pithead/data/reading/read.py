@@ -52,6 +52,7 @@ def read_dataset(
     with runner.stage("Reading rows", 0.1, 0.85):
         found = reduce(add, (planning for _, planning in planned))
         if tasks := [task for tasks, _ in planned for task in tasks]:
+            runner.expect(1)
             found += runner.fold(read_part, add, tasks, request)
         found = _without_totals(runner, found, request)
     receipt.extend([*(note for _, notes in listed for note in notes), *found.notes])

@@ -75,8 +75,9 @@ def try_ks(
     most = len(sample.load(runner.space).distinct(min(most, MOST_CHOSEN)))
     trials: list[Trial] = []
     while len(trials) < most and (not trials or best_of(trials).k > len(trials) - 3):
-        trials += runner.fits(try_k, range(len(trials) + 1, min(most, max(8, len(trials) + 6)) + 1), True, plan)
-        runner.advance(len(trials) / (len(trials) + 10))
+        last = min(most, max(8, len(trials) + 6))
+        runner.expect(last / (last + 10))
+        trials += runner.fits(try_k, range(len(trials) + 1, last + 1), True, plan)
     return trials
 
 

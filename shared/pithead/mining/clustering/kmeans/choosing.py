@@ -61,8 +61,8 @@ def choose_k(runner: Runner, blocks: Sequence[Block], sample: StoredSample, seed
     trials: dict[int, Trial] = {}
 
     def attempt(ks: list[int]) -> None:
+        runner.expect(1 - 12 / (len(trials) + len(ks) + 12))
         trials.update((trial.k, trial) for trial in runner.fits(try_k, ks, True, search, probes_key))
-        runner.advance(len(trials) / (len(trials) + 12))
 
     attempt(list(range(1, min(FEW, most) + 1)))
     while (end := max(trials)) < most and trials[end].silhouette >= _HOLDS_UP * _best(trials).silhouette:
