@@ -1,4 +1,4 @@
-# Needs a .env file with the three secrets: see docs/deployment.md.
+# Needs a .env file with the secrets: see docs/deployment.md.
 name: pithead
 
 x-pithead: &pithead
@@ -8,13 +8,29 @@ x-pithead: &pithead
   volumes:
     - storage:/storage
 
+# A setting with no value is passed on from .env or the shell, if it is set there.
 x-shared-settings: &shared-settings
-  PITHEAD_REDIS_URL: redis://:${REDIS_PASSWORD:?set it in .env}@redis:6379/0
-  PITHEAD_STORAGE_URL: /storage
+  PITHEAD_REDIS_URL: ${PITHEAD_REDIS_URL:-redis://:${REDIS_PASSWORD:?set it in .env}@redis:6379/0}
+  PITHEAD_STORAGE_URL: ${PITHEAD_STORAGE_URL:-/storage}
+  PITHEAD_LOG_FORMAT: ${PITHEAD_LOG_FORMAT:-json}
+  PITHEAD_LONG_JOBS:
+  PITHEAD_MAX_MEMORY:
+  PITHEAD_MAX_UPLOAD:
+  PITHEAD_MODEL_CACHE:
+  PITHEAD_PLUGINS:
+  PITHEAD_QUERY_TIMEOUT:
+  PITHEAD_STORAGE_CACHE:
+  PITHEAD_TRUSTED_PROXY:
+  AWS_ACCESS_KEY_ID:
+  AWS_SECRET_ACCESS_KEY:
+  AWS_SESSION_TOKEN:
+  AWS_DEFAULT_REGION:
+  AWS_ENDPOINT_URL:
 
 x-catalog-settings: &catalog-settings
-  PITHEAD_DATABASE_URL: postgresql://pithead:${POSTGRES_PASSWORD:?set it in .env}@postgres:5432/pithead
+  PITHEAD_DATABASE_URL: ${PITHEAD_DATABASE_URL:-postgresql://pithead:${POSTGRES_PASSWORD:?set it in .env}@postgres:5432/pithead}
   PITHEAD_URL: ${PITHEAD_URL:-http://127.0.0.1:8700}
+  PITHEAD_SECRET_KEY:
 
 x-servers: &servers
   redis: { condition: service_healthy }

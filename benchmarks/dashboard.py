@@ -48,6 +48,12 @@ def signed_in(link: str) -> requests.Session:
     return session
 
 
+def window(cookies: requests.cookies.RequestsCookieJar) -> requests.Session:
+    session = requests.Session()
+    session.cookies.update(cookies)
+    return session
+
+
 def open_pages(server: Server, seconds: float) -> None:
     data = server.upload(SAMPLES["customers"].as_csv(), "customers")
     result = server.client.run("kmeans", data, k=4)
@@ -64,13 +70,13 @@ def open_pages(server: Server, seconds: float) -> None:
         "A result, opened again and again": (f"/jobs/{result.id}", 1, 3),
         "A sorted table, likewise": (f"/jobs/{result.id}/tables/assignments?sort=-cluster", 1, 3),
     }
-    link, times = server.sign_in_link(), defaultdict(list)
+    cookies, times = signed_in(server.sign_in_link()).cookies, defaultdict(list)
     for path, _, _ in pages.values():
-        timed(signed_in(link), server.url + path)
+        timed(window(cookies), server.url + path)
     end = time.monotonic() + seconds
 
     def keep_open(name: str) -> None:
-        (path, _, pause), session = pages[name], signed_in(link)
+        (path, _, pause), session = pages[name], window(cookies)
         time.sleep(random.uniform(0, pause))
         while time.monotonic() < end:
             times[name].append(timed(session, server.url + path))

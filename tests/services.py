@@ -16,7 +16,10 @@ import s3fs
 from pithead.cli.redis_server import find_redis_server
 from tests.server import free_port, until
 
-S3_KEYS = {"AWS_ACCESS_KEY_ID": "pithead", "AWS_SECRET_ACCESS_KEY": secrets.token_hex()}
+S3_KEYS = {
+    "AWS_ACCESS_KEY_ID": "pithead",
+    "AWS_SECRET_ACCESS_KEY": f"{secrets.token_hex(8)}/+@#?{secrets.token_hex(8)}",
+}
 
 
 def program(name):

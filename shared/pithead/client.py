@@ -2,12 +2,14 @@
 
 import io
 import json
+import socket
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
+from ipaddress import ip_address
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import requests
 
@@ -170,7 +172,7 @@ class Client:
             token = settings.token_file.read_text().strip()
         if not token:
             raise PitheadError("Set PITHEAD_TOKEN to an API token. Make one on the dashboard's account page.")
-        self._session = requests.Session()
+        self._session = _session_for(self.url)
         self._session.headers["Authorization"] = f"Bearer {token}"
 
     def upload(
@@ -250,6 +252,27 @@ class Client:
         if not reply.ok:
             raise _refusal(reply)
         return reply
+
+
+def _session_for(url: str) -> requests.Session:
+    """It takes proxies and certificates from the environment, but not `.netrc`, which would replace the token."""
+    session = requests.Session()
+    found = session.merge_environment_settings(url, {}, None, None, None)
+    session.trust_env, session.verify = False, found["verify"]
+    if found["proxies"] and not _is_this_machine(urlsplit(url).hostname or ""):
+        session.proxies = dict(found["proxies"])
+    return session
+
+
+def _is_this_machine(host: str) -> bool:
+    if host.rstrip(".").rpartition(".")[2] == "localhost":
+        return True
+    try:
+        addresses = [ip_address(found[4][0]) for found in socket.getaddrinfo(host, None)]
+    except (OSError, ValueError):
+        return False  # Only the proxy may know the name.
+    unmapped = [getattr(address, "ipv4_mapped", None) or address for address in addresses]
+    return any(address.is_loopback or address.is_unspecified for address in unmapped)
 
 
 def _refusal(reply: requests.Response) -> PitheadError:

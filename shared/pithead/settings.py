@@ -1,15 +1,22 @@
 """Settings, read from `PITHEAD_*` environment variables."""
 
 import json
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
 from platformdirs import user_data_path
-from pydantic import AfterValidator, ByteSize, Field, ValidationError
+from pydantic import AfterValidator, ByteSize, Field, ValidationError, field_validator
+from pydantic_core import PydanticCustomError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from pithead.errors import InputError
+
+
+def has_bare_at_sign(url: str) -> bool:
+    """Whether a PostgreSQL URL's password seems to go on past the @ at which SQLAlchemy ends it."""
+    return bool(re.match(r"postgres[^:]*://[^:/]*:[^@]*@[^?]*@", url))
 
 
 class Settings(BaseSettings):
@@ -33,6 +40,11 @@ class Settings(BaseSettings):
     storage_url: str | None = Field(
         default=None, description="A folder or `s3://bucket/prefix`. If unset, in the home."
     )
+    secret_key: str | None = Field(
+        default=None,
+        min_length=32,
+        description="Random text that encrypts connections. If unset, the file `secret.key` in the home.",
+    )
     long_jobs: int = Field(default=2, ge=1, description="How many long jobs each coordinator runs at once.")
     max_upload: ByteSize = Field(default=ByteSize(10 * 10**9), description="The largest upload.")
     max_memory: ByteSize | None = Field(
@@ -50,6 +62,16 @@ class Settings(BaseSettings):
     )
     log_format: Literal["text", "json"] = Field(default="text", description="`json` writes one object a line.")
 
+    @field_validator("database_url", "storage_url")
+    @classmethod
+    def _keep_secrets_whole(cls, url: str | None) -> str | None:
+        """A misread secret would be sent on as a host's or a bucket's name, and quoted in errors."""
+        if url and re.match(r"s3://[^?]*:.*@", url):
+            raise PydanticCustomError("url", "Give the keys as AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY instead")
+        if url and has_bare_at_sign(url):
+            raise PydanticCustomError("url", "Write an @ in the password as %40")
+        return url
+
     @staticmethod
     def load() -> "Settings":
         try:
@@ -61,6 +83,10 @@ class Settings(BaseSettings):
     @property
     def token_file(self) -> Path:
         return self.home / "token"
+
+    @property
+    def key_file(self) -> Path:
+        return self.home / "secret.key"
 
     @property
     def running_file(self) -> Path:

@@ -10,12 +10,14 @@ import pandas as pd
 import pytest
 
 import pithead
+from pithead.settings import Settings
 from tests import services
 from tests.faults import busy
 from tests.plugins import read_ledger
 from tests.server import REPOSITORY, Server, kill, log_of, until
 
 SECRETS = {"REDIS_PASSWORD": "a", "POSTGRES_PASSWORD": "b", "PITHEAD_TOKEN": "c"}
+ROLES = ("web", "coordinator", "worker")
 POINTS = pd.DataFrame(np.random.default_rng(0).normal(size=(300_000, 3)), columns=list("xyz"))
 
 
@@ -30,6 +32,7 @@ class Cluster(Server):
     def __init__(self, folder, variables, addresses):
         super().__init__(folder, plugins="tests.plugins")
         self.folder, self.addresses, self.members = folder, addresses | {"PITHEAD_TOKEN": self.token}, []
+        self.addresses["PITHEAD_SECRET_KEY"] = "a key that the whole cluster shares"
         self.environment |= variables
         self.compose = json.loads(compose_config(SECRETS).stdout)["services"]
 
@@ -42,7 +45,7 @@ class Cluster(Server):
         return self.members[-1]
 
     def start(self):
-        self.wait_until_healthy(*map(self.join, ("web", "coordinator", "worker")))
+        self.wait_until_healthy(*map(self.join, ROLES))
         return self
 
     def stop(self):
@@ -82,6 +85,19 @@ def test_compose_has_no_default_secret_and_publishes_one_port():
     described = json.loads(compose_config(SECRETS).stdout)["services"]
     assert [name for name, service in described.items() if service.get("ports")] == ["web"]
     assert all("healthcheck" in service for service in described.values())
+
+
+def test_compose_passes_on_every_setting_and_no_secret_to_a_worker():
+    given = {f"PITHEAD_{name.upper()}": name for name in Settings.model_fields if name != "home"}
+    described = json.loads(compose_config(SECRETS | given).stdout)["services"]
+    withheld = {
+        role: {name for name in given if described[role]["environment"].get(name) != given[name]} for role in ROLES
+    }
+    assert withheld == {
+        "web": set(),
+        "coordinator": {"PITHEAD_TOKEN"},
+        "worker": {"PITHEAD_TOKEN", "PITHEAD_DATABASE_URL", "PITHEAD_SECRET_KEY", "PITHEAD_URL"},
+    }
 
 
 def test_the_health_check_of_a_worker(server):

@@ -22,7 +22,7 @@ def test_a_life_from_start_to_restore(tmp_path):
         unfinished = server.client.submit("chain", "sizes", rounds=10, seconds=0.1)
         assert server.stop() == []
 
-    assert f"{server.url}/sign-in?key=" in server.log.read_text()
+    assert f"link --home {server.home}" in server.log.read_text() and "key=" not in server.log.read_text()
     lines = [json.loads(line) for line in server.log.read_text().splitlines() if line.startswith("{")]
     assert {"role": "coordinator", "message": "Succeeded.", "job": job.id}.items() <= next(
         line for line in reversed(lines) if line.get("job") == job.id

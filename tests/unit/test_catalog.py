@@ -50,15 +50,6 @@ def test_guessing_is_throttled(site):
         accounts.user_with_password(site, "viewer", PASSWORD, "here")
 
 
-def test_a_new_password_ends_sessions_and_links(site):
-    session_key = accounts.get(site, "owner").session_key
-    key = accounts.sign_in_link(site, "http://localhost").partition("key=")[2]
-    assert accounts.user_with_link(site, key).name == "owner"
-    assert accounts.user_with_link(site, key[:-3]) is None
-    accounts.update(site, "owner", password=PASSWORD)
-    assert accounts.user_with_link(site, key) is accounts.user_with_session(site, session_key) is None
-
-
 def test_the_owner_stays_an_admin_with_a_private_token(site):
     with pytest.raises(ConflictError):
         accounts.update(site, "owner", role="viewer")

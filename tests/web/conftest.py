@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from pithead.service import accounts
+from pithead.service import tickets
 from pithead.service.site import Site
 from pithead.settings import Settings
 from pithead_web.app import create_app
@@ -41,7 +41,7 @@ def visit(app, site):
     def signed_in_as(name=None):
         visitor = Visitor(app)
         if name:
-            assert visitor.get(accounts.sign_in_link(site, "", name)).status_code == 302
+            assert visitor.get(tickets.sign_in_link(site, "", name)).status_code == 302
         return visitor
 
     return signed_in_as

@@ -1,14 +1,15 @@
 """Puts the Flask application together."""
 
 from apiflask import APIFlask
-from flask import Response
+from flask import Flask, Response
+from flask.sessions import SecureCookieSessionInterface
 
 from pithead.engine.codec import fingerprint
 from pithead.service import accounts
 from pithead.service.site import Site
 from pithead.version import __version__
 from pithead_web import api, pages
-from pithead_web.access import guard
+from pithead_web.access import guard, is_served_by_tls
 from pithead_web.errors import handle_errors
 from pithead_web.uploading import Request, request
 
@@ -19,6 +20,11 @@ POLICY = (
 MAX_JSON_BYTES = 32 * 2**20
 
 
+class _Cookies(SecureCookieSessionInterface):
+    def get_cookie_secure(self, app: Flask) -> bool:
+        return is_served_by_tls()
+
+
 def create_app(site: Site) -> APIFlask:
     site.catalog.migrate()
     accounts.prepare(site)
@@ -27,6 +33,7 @@ def create_app(site: Site) -> APIFlask:
 
     app = APIFlask(__name__, title="Pithead", version=__version__, docs_path=None, json_errors=False)
     app.request_class = Request
+    app.session_interface = _Cookies()
     app.extensions["pithead"] = site
     app.json.sort_keys = False  # type: ignore[attr-defined]
     app.config.update(
@@ -34,7 +41,6 @@ def create_app(site: Site) -> APIFlask:
         # Browsers share cookies between ports, so each installation's needs a name of its own.
         SESSION_COOKIE_NAME=f"pithead-{fingerprint(key.encode())[:8]}",
         SESSION_COOKIE_SAMESITE="Lax",
-        SESSION_COOKIE_SECURE=(site.settings.url or "").startswith("https://"),
         SESSION_REFRESH_EACH_REQUEST=False,
         SEND_FILE_MAX_AGE_DEFAULT=600,
         MAX_CONTENT_LENGTH=int(site.settings.max_upload) + 2**20,

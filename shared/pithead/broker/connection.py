@@ -7,6 +7,7 @@ Redis. So a message that is lost is simply sent again, and one that arrives twic
 import os
 from contextlib import suppress
 from functools import cached_property
+from typing import Any
 
 import redis
 from celery import Celery
@@ -14,6 +15,7 @@ from kombu.exceptions import OperationalError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from pithead.broker.transport import connection_options
 from pithead.errors import PitheadError
 
 # Each is the name of a task, and of the queue that carries it.
@@ -23,28 +25,34 @@ COMPUTE = "pithead.compute"
 UNREACHABLE = (redis.ConnectionError, redis.TimeoutError, redis.ResponseError, OperationalError)
 """Redis is down, loading, read-only or full."""
 
+_TIMEOUTS: dict[str, Any] = {"socket_connect_timeout": 1, "socket_timeout": 5}
+
 
 class Broker:
     def __init__(self, url: str | None) -> None:
-        self._url = url
+        self._options = connection_options(url) if url else None
         self._celery: dict[int, Celery] = {}
 
     @property
-    def url(self) -> str:
-        if self._url is None:
+    def options(self) -> dict[str, Any]:
+        if self._options is None:
             raise PitheadError("Set PITHEAD_REDIS_URL, or use `pithead up`, which starts its own Redis.")
-        return self._url
+        return self._options
 
     @cached_property
     def redis(self) -> redis.Redis:
         # No retries: a caller must know when a reply was lost.
-        return redis.Redis.from_url(
-            self.url, protocol=2, socket_connect_timeout=1, socket_timeout=5, retry=Retry(NoBackoff(), 0)
-        )
+        fixed: dict[str, Any] = {"protocol": 2, "decode_responses": False, "retry": Retry(NoBackoff(), 0)}
+        return redis.Redis.from_pool(redis.ConnectionPool(**_TIMEOUTS | self.options | fixed))
 
     def new_celery(self) -> Celery:
-        app = Celery("pithead", broker=self.url.replace("unix://", "redis+socket://"), set_as_current=False)
+        # They are some other program's, and Celery lets them override whatever it is told.
+        for name in [name for name in os.environ if name.startswith("CELERY_")]:
+            os.environ.pop(name, None)
+        app = Celery("pithead", fixups=[], set_as_current=False)
         app.conf.update(
+            broker_transport="pithead.broker.transport:Transport",
+            broker_transport_options={"connection_options": self.options},
             accept_content=["json"],
             task_ignore_result=True,
             task_publish_retry=False,
@@ -59,7 +67,7 @@ class Broker:
     def send(self, task: str, count: int = 1) -> None:
         if os.getpid() not in self._celery:
             sender = self.new_celery()
-            sender.conf.broker_transport_options = {"max_retries": 0, "socket_connect_timeout": 1, "socket_timeout": 5}
+            sender.conf.broker_transport_options |= {"max_retries": 0} | _TIMEOUTS
             self._celery = {os.getpid(): sender}
         for _ in range(count):
             self._celery[os.getpid()].send_task(task, queue=task)

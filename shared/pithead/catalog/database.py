@@ -1,8 +1,10 @@
 """Opens the catalog, brings it up to date, and hands out transactions."""
 
+import logging
 import os
+import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,11 +17,16 @@ from pithead.errors import PitheadError
 if TYPE_CHECKING:
     from alembic.config import Config
 
+    from pithead.catalog.cipher import Cipher
+
+logger = logging.getLogger(__name__)
+
 _WRITERS_LOCK = 0x7069746865616400
 
 
 class Catalog:
-    def __init__(self, url_or_file: str | Path) -> None:
+    def __init__(self, url_or_file: str | Path, cipher: "Cipher | None" = None) -> None:
+        self._cipher = cipher
         parsed = (
             URL.create("sqlite", database=str(url_or_file)) if isinstance(url_or_file, Path) else make_url(url_or_file)
         )
@@ -60,11 +67,26 @@ class Catalog:
 
         with self.writing() as session:
             config = alembic_config(session.connection())
+            config.attributes["cipher"] = self._cipher
             found = MigrationContext.configure(session.connection()).get_current_revision()
             known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
             if found and found not in known:
                 raise PitheadError(f"The catalog was written by a newer Pithead (format {found}). Upgrade to open it.")
             command.upgrade(config, "head")
+        if self.is_sqlite:
+            self._erase_old_rows()
+
+    def _erase_old_rows(self) -> None:
+        """If a migration has asked for it. The request stands until it is met, so a crash does not lose it."""
+        with closing(self.engine.raw_connection()) as connection, closing(connection.cursor()) as cursor:
+            try:
+                if cursor.execute("PRAGMA user_version").fetchone()[0]:
+                    cursor.execute("VACUUM")
+                    is_busy, *_ = cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+                    if not is_busy:
+                        cursor.execute("PRAGMA user_version = 0")
+            except sqlite3.OperationalError as error:
+                logger.warning("The catalog's old rows will be erased at the next start: %s.", error)
 
     def _begin(self, connection: Connection) -> None:
         writes = connection.get_execution_options().get("writes")

@@ -14,6 +14,7 @@ Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Kind = Literal["fit", "read", "preview", "score", "compare", "label"]
 Queue = Literal["quick", "long", "uploads"]
 ConnectionKind = Literal["folder", "s3", "sql", "notify"]
+TicketKind = Literal["session", "link"]
 
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 
@@ -52,7 +53,7 @@ class Base(DeclarativeBase):
         datetime: UTCTime,
         dict[str, Any]: JSON,
         list[Any]: JSON,
-        **dict.fromkeys((Role, Priority, Status, Kind, Queue, ConnectionKind), String(16)),
+        **dict.fromkeys((Role, Priority, Status, Kind, Queue, ConnectionKind, TicketKind), String(16)),
     }
 
 
@@ -62,8 +63,6 @@ class User(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
     role: Mapped[Role]
     password_hash: Mapped[str | None]
-    session_key: Mapped[str] = mapped_column(default=secrets.token_hex, unique=True)
-    """Names the user in a browser's session. Changing it signs them out everywhere."""
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
@@ -75,6 +74,17 @@ class Token(Base):
     name: Mapped[str]
     digest: Mapped[str] = mapped_column(unique=True)
     created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Ticket(Base):
+    """A browser's session, or a sign-in link that has not been used."""
+
+    __tablename__ = "tickets"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    kind: Mapped[TicketKind]
+    user: Mapped[str] = mapped_column(ForeignKey("users.name", ondelete="CASCADE"))
+    expires_at: Mapped[datetime]
 
 
 class SignInAttempt(Base):
@@ -226,7 +236,7 @@ class Connection(Base):
 
     name: Mapped[str] = mapped_column(primary_key=True)
     kind: Mapped[ConnectionKind]
-    location: Mapped[str]
+    encrypted_location: Mapped[str]
     """A path or URL, which may hold credentials. It is never shown."""
     created_at: Mapped[datetime] = mapped_column(default=now)
 

@@ -116,7 +116,7 @@ def set_role(name: str, role: str) -> None:
 @click.argument("name")
 @click.password_option()
 def set_password(name: str, password: str) -> None:
-    """Set a user's password, and sign them out."""
+    """Reset a user's password, sign them out, and revoke their tokens."""
     Client().call("PATCH", f"/users/{quote(name)}", json={"password": password})
 
 

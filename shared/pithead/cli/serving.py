@@ -42,7 +42,7 @@ workers_option = click.option(
 @host_option
 @port_option
 @workers_option
-@click.option("--no-browser", is_flag=True, help="Only print the sign-in link.")
+@click.option("--no-browser", is_flag=True, help="Open no browser.")
 def up(host: str, port: int, workers: int, no_browser: bool) -> None:
     """Start Redis, the web server, a coordinator and a worker."""
     settings = Settings.load()
@@ -79,14 +79,14 @@ def worker(workers: int) -> None:
 @home_option
 @click.argument("user", default="owner")
 def link(user: str) -> None:
-    """Print a sign-in link. Run it where the catalog can be reached."""
-    from pithead.service import accounts
+    """Print a sign-in link, which works once. Run it where the catalog can be reached."""
+    from pithead.service import accounts, tickets
     from pithead.service.site import Site
 
     site = Site(Settings.load())
     site.catalog.migrate()
     accounts.prepare(site)
-    click.echo(accounts.sign_in_link(site, site.settings.address("url") or f"http://127.0.0.1:{DEFAULT_PORT}", user))
+    click.echo(tickets.sign_in_link(site, site.settings.address("url") or f"http://127.0.0.1:{DEFAULT_PORT}", user))
 
 
 @click.command()

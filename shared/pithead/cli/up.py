@@ -5,6 +5,7 @@ import fcntl
 import http.client
 import json
 import os
+import shlex
 import shutil
 import signal
 import socket
@@ -15,11 +16,16 @@ import webbrowser
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pithead.cli.redis_server import find_redis_server
 from pithead.cli.supervisor import Child, stop
 from pithead.errors import DISK_IS_FULL, PitheadError
+from pithead.privacy import make_home_private
 from pithead.settings import Settings
+
+if TYPE_CHECKING:
+    from pithead.service.site import Site
 
 # BLAS sums depend on the number of threads, and each slot is meant to take one core.
 ONE_THREAD = dict.fromkeys(
@@ -53,18 +59,16 @@ def run_everything(settings: Settings, host: str, port: int, workers: int, open_
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, lambda number, _: stopping.append(number))
         try:
-            link, announced = "", False
+            site, announced = None, False
             while not stopping:
                 for child in (*redis, *roles):
                     child.keep_running()
                     if child.early_deaths >= 3 and not announced:
                         raise PitheadError(f"{child.name} cannot start. Its message is above.")
-                link = link or _prepare(settings, settings.url or url)
+                site = site or _prepare(settings)
                 if not announced and (announced := _is_ready(local, port)):
-                    print(f"\nPithead is ready, with its data in {settings.home}. Sign in at\n\n  {link}\n", flush=True)
                     warm_up.keep_running()
-                    if open_browser and (sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}):
-                        webbrowser.open(link)
+                    _announce(site, settings.url or url, open_browser)
                 warm_up.reap()
                 time.sleep(0.1)
         finally:
@@ -82,23 +86,36 @@ def check_port(host: str, port: int) -> None:
         raise PitheadError(f"Pithead cannot listen on {host}:{port}: {error.strerror}.") from None
 
 
-def _prepare(settings: Settings, url: str) -> str:
-    """Brings the catalog up to date, and returns a sign-in link."""
+def _prepare(settings: Settings) -> "Site":
+    """Brings the catalog up to date."""
     from pithead.service import accounts
     from pithead.service.site import Site
 
     site = Site(settings)
     site.catalog.migrate()
     accounts.prepare(site)
-    link = accounts.sign_in_link(site, url)
+    return site
+
+
+def _announce(site: "Site", url: str, open_browser: bool) -> None:
+    from pithead.service.tickets import sign_in_link
+
+    # Anything but a terminal is a log, which others may read.
+    if sys.stdout.isatty():
+        way_in = f"Sign in at\n\n  {sign_in_link(site, url)}"
+    else:
+        program = ["pithead"] if shutil.which("pithead") else [sys.executable, "-m", "pithead"]
+        way_in = f"For a sign-in link, run\n\n  {shlex.join([*program, 'link', '--home', str(site.settings.home)])}"
+    print(f"\nPithead is ready at {url}, with its data in {site.settings.home}. {way_in}\n", flush=True)
+    if open_browser and (sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}):
+        webbrowser.open(sign_in_link(site, url))
     site.catalog.engine.dispose()
-    return link
 
 
 @contextmanager
 def _only_one_in(settings: Settings) -> Iterator[None]:
     try:
-        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_home_private(settings.home)
         lock = (settings.home / "lock").open("w")
     except OSError as error:
         raise PitheadError(

@@ -1,25 +1,24 @@
 """Users, their passwords and their API tokens."""
 
 import hashlib
-import os
 import re
 import secrets
 from datetime import timedelta
 from typing import get_args
 
-from itsdangerous import BadData, URLSafeTimedSerializer
 from sqlalchemy import delete, func, select
+from sqlalchemy.orm import Session
 from werkzeug.security import check_password_hash, generate_password_hash
 
-from pithead.catalog.tables import Role, Secret, SignInAttempt, Token, User, now
+from pithead.catalog.tables import Role, Secret, SignInAttempt, Ticket, Token, User, now
 from pithead.errors import ConflictError, InputError, NotFoundError, PitheadError
+from pithead.privacy import write_secret
 from pithead.service.listing import clean_name, found
 from pithead.service.site import Site
 
 OWNER = "owner"
 ROLES: tuple[Role, ...] = get_args(Role)
 MIN_PASSWORD = 10
-LINK_LASTS = timedelta(hours=12)
 THROTTLE_SPAN = timedelta(minutes=5)
 ATTEMPTS_PER_USER, ATTEMPTS_PER_ADDRESS = 5, 30
 
@@ -33,7 +32,7 @@ def may(user: User, role: Role) -> bool:
 
 
 def prepare(site: Site) -> None:
-    """Gives a new catalog its owner, and the key that signs sessions and links."""
+    """Gives a new catalog its owner, and the key that signs cookies."""
     with site.catalog.writing() as session:
         if session.get(User, OWNER) is None:
             session.add_all([User(name=OWNER, role="admin"), Secret(name="signing", value=secrets.token_hex())])
@@ -49,8 +48,7 @@ def owner_token(site: Site) -> str:
     if site.settings.token:
         return site.settings.token
     if not site.settings.token_file.exists() or not site.settings.token_file.stat().st_size:
-        with os.fdopen(os.open(site.settings.token_file, os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:
-            file.write(_new_token())
+        write_secret(site.settings.token_file, _new_token())
     return site.settings.token_file.read_text().strip()
 
 
@@ -59,14 +57,9 @@ def owner_token(site: Site) -> str:
 
 def user_with_token(site: Site, token: str) -> User | None:
     with site.catalog.reading() as session:
-        if secrets.compare_digest(_digest(token), _digest(owner_token(site))):
+        if secrets.compare_digest(digest(token), digest(owner_token(site))):
             return session.get(User, OWNER)
-        return session.scalar(select(User).join(Token).where(Token.digest == _digest(token)))
-
-
-def user_with_session(site: Site, session_key: str) -> User | None:
-    with site.catalog.reading() as session:
-        return session.scalar(select(User).where(User.session_key == session_key))
+        return session.scalar(select(User).join(Token).where(Token.digest == digest(token)))
 
 
 def user_with_password(site: Site, name: str, password: str, address: str) -> User | None:
@@ -90,20 +83,6 @@ def user_with_password(site: Site, name: str, password: str, address: str) -> Us
     with site.catalog.writing() as session:
         session.execute(delete(SignInAttempt).where(SignInAttempt.user == name))
     return user
-
-
-def sign_in_link(site: Site, url: str, name: str = OWNER) -> str:
-    user = get(site, name)
-    return f"{url.rstrip('/')}/sign-in?key={_links(site).dumps([user.name, _digest(user.session_key)[:12]])}"
-
-
-def user_with_link(site: Site, key: str) -> User | None:
-    try:
-        name, stamp = _links(site).loads(key, max_age=int(LINK_LASTS.total_seconds()))
-        user = get(site, name)
-    except (BadData, NotFoundError):
-        return None
-    return user if stamp == _digest(user.session_key)[:12] else None
 
 
 # Users
@@ -132,7 +111,7 @@ def add(site: Site, name: str, role: Role, password: str) -> User:
 
 
 def update(site: Site, name: str, role: Role | None = None, password: str | None = None) -> User:
-    """A new password signs the user out everywhere, and ends their sign-in links."""
+    """An admin's change. A new password takes the account back from whoever had it: its tokens are revoked too."""
     password_hash = None if password is None else _hashed(password)
     with site.catalog.writing() as session:
         user = found(session, User, name, "user")
@@ -140,8 +119,24 @@ def update(site: Site, name: str, role: Role | None = None, password: str | None
             raise ConflictError("The owner is always an admin.")
         user.role = role or user.role
         if password_hash:
-            user.password_hash, user.session_key = password_hash, secrets.token_hex()
+            _replace_password(session, user, password_hash)
+            session.execute(delete(Token).where(Token.user == name))
+            if name == OWNER and not site.settings.token:
+                write_secret(site.settings.token_file, _new_token())
     return user
+
+
+def change_own_password(site: Site, name: str, password: str) -> User:
+    """Their tokens go on working."""
+    password_hash = _hashed(password)
+    with site.catalog.writing() as session:
+        _replace_password(session, user := found(session, User, name, "user"), password_hash)
+    return user
+
+
+def _replace_password(session: Session, user: User, password_hash: str) -> None:
+    user.password_hash = password_hash
+    session.execute(delete(Ticket).where(Ticket.user == user.name))
 
 
 def remove(site: Site, name: str) -> None:
@@ -158,7 +153,7 @@ def remove(site: Site, name: str) -> None:
 def add_token(site: Site, user: str, name: str) -> tuple[Token, str]:
     """The token's record, and its text, which is not stored and cannot be shown again."""
     text = _new_token()
-    token = Token(user=user, name=clean_name(name), digest=_digest(text))
+    token = Token(user=user, name=clean_name(name), digest=digest(text))
     with site.catalog.writing() as session:
         session.add(token)
     return token, text
@@ -188,9 +183,5 @@ def _new_token() -> str:
     return f"pithead_{secrets.token_urlsafe(32)}"
 
 
-def _digest(text: str) -> str:
+def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
-
-
-def _links(site: Site) -> URLSafeTimedSerializer:
-    return URLSafeTimedSerializer(signing_key(site), salt="sign-in link")

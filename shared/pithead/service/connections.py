@@ -1,13 +1,12 @@
 """The folders, buckets, databases and notice targets that admins define. Their locations are never shown."""
 
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from sqlalchemy import select
 
 from pithead.catalog.tables import Connection, ConnectionKind, DataSource
 from pithead.errors import ConflictError, InputError
-from pithead.service import notices, source_files, source_queries
+from pithead.service import buckets, notices, source_files, source_queries
 from pithead.service.listing import clean_name, found
 from pithead.service.site import Site
 
@@ -22,11 +21,12 @@ KINDS: dict[ConnectionKind, tuple[str, str]] = {
 
 def add(site: Site, name: str, kind: ConnectionKind, location: str) -> Connection:
     """Adds a connection, or replaces the location of the one with that name."""
-    connection = Connection(name=clean_name(name, in_urls=True), kind=kind, location=location.strip())
-    _check(site, connection)
+    connection = Connection(name=clean_name(name, in_urls=True), kind=kind)
+    _check(site, kind, location := location.strip())
     with site.catalog.writing() as session:
         if (existing := session.get(Connection, connection.name)) and existing.kind != kind:
             raise InputError(f'name: "{name}" is a connection of another kind.', "name")
+        connection.encrypted_location = site.cipher.encrypt(location)
         return session.merge(connection)
 
 
@@ -47,22 +47,22 @@ def send_test_notice(site: Site, name: str) -> None:
         target = found(session, Connection, name, "connection")
     if target.kind != "notify":
         raise ConflictError(f'"{name}" is not a notice target.')
-    if not notices.send(target, "Pithead: a test", "Failed runs and held versions will be reported here."):
+    if not notices.send(
+        site.location_of(target), "Pithead: a test", "Failed runs and held versions will be reported here."
+    ):
         raise ConflictError("The notice was not delivered. Check the target's address.")
 
 
-def _check(site: Site, connection: Connection) -> None:
-    location = connection.location
-    expected = f"location: give something like {KINDS[connection.kind][1]}."
+def _check(site: Site, kind: ConnectionKind, location: str) -> None:
+    expected = f"location: give something like {KINDS[kind][1]}."
     try:
-        if connection.kind == "folder":
+        if kind == "folder":
             if not Path(location).is_absolute():
                 raise InputError(expected, "location")
             source_files.outside_pithead(site, Path(location))
-        elif connection.kind == "s3":
-            if urlsplit(location).scheme != "s3" or not urlsplit(location).hostname:
-                raise InputError(expected, "location")
-        elif connection.kind == "sql":
+        elif kind == "s3":
+            buckets.check(location)
+        elif kind == "sql":
             source_queries.checked_url(site, location)
         else:
             import apprise

@@ -22,11 +22,14 @@ def send_due(site: Site) -> None:
         what = "failed" if run.outcome == "failed" else "made a version that was held back"
         link = f"{url.rstrip('/')}/schedules/{schedule.id}" if (url := site.settings.address("url")) else ""
         for target in targets if claimed else []:
-            if not send(target, f'Pithead: "{schedule.name}" {what}', f"{run.note}\n{link}".strip()):
+            location = site.cipher.decrypt(target.encrypted_location)
+            if location is None:
+                logger.warning('The key to "%s" is lost, so its notice was not sent.', target.name)
+            elif not send(location, f'Pithead: "{schedule.name}" {what}', f"{run.note}\n{link}".strip()):
                 logger.warning('The notice to "%s" was not delivered.', target.name, extra={"schedule": schedule.name})
 
 
-def send(target: Connection, title: str, body: str) -> bool:
+def send(location: str, title: str, body: str) -> bool:
     import apprise
 
-    return bool(apprise.Apprise(target.location).notify(body, title, body_format=apprise.NotifyFormat.TEXT))
+    return bool(apprise.Apprise(location).notify(body, title, body_format=apprise.NotifyFormat.TEXT))

@@ -8,15 +8,17 @@ import psutil
 
 from pithead.broker.connection import Broker
 from pithead.broker.rounds import Rounds
+from pithead.catalog.cipher import Cipher
 from pithead.catalog.database import Catalog
-from pithead.catalog.tables import DatasetVersion, Job
+from pithead.catalog.tables import Connection, DatasetVersion, Job
 from pithead.data.dataset import Dataset
 from pithead.engine.cache import BoundedCache
 from pithead.engine.storage import FolderStorage, RemoteStorage, Storage
 from pithead.engine.workspace import Workspace
-from pithead.errors import ConflictError
+from pithead.errors import ConflictError, InputError
 from pithead.mining.contract import Model, Result
 from pithead.mining.registry import load_plugins
+from pithead.privacy import make_home_private, make_storage_private
 from pithead.settings import Settings
 
 DATASET, RESULT, MODEL = "dataset.msgpack", "result.msgpack", "model.msgpack"
@@ -25,20 +27,20 @@ DATASET, RESULT, MODEL = "dataset.msgpack", "result.msgpack", "model.msgpack"
 class Site:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_home_private(settings.home)
         load_plugins(settings.plugins)
         self.broker = Broker(settings.address("redis_url"))
         self.storage = _open_storage(settings)
+        self.cipher = Cipher(settings)
         self.memos = settings.home / "cache" / "memos"
         self._loaded = BoundedCache(int(settings.model_cache), max_entries=256)
 
     @cached_property
     def catalog(self) -> Catalog:
         if self.settings.database_url:
-            return Catalog(self.settings.database_url)
-        # It holds credentials and the signing key, and a home that existed before may be open to other users.
+            return Catalog(self.settings.database_url, self.cipher)
         (file := self.settings.home / "catalog.db").touch(mode=0o600)
-        return Catalog(file)
+        return Catalog(file, self.cipher)
 
     @cached_property
     def rounds(self) -> Rounds:
@@ -47,6 +49,14 @@ class Site:
     def workspace(self, root: str) -> Workspace:
         # Memos are never flushed, so those from before a power cut cannot be trusted.
         return Workspace(self.storage, root, self.memos / f"{root.rpartition('/')[2]}-{psutil.boot_time():.0f}")
+
+    def location_of(self, connection: Connection) -> str:
+        if (location := self.cipher.decrypt(connection.encrypted_location)) is None:
+            raise InputError(
+                f'The connection "{connection.name}" was encrypted with a key that Pithead no longer has. An admin '
+                "can restore secret.key in the home, or PITHEAD_SECRET_KEY, or enter the connection's location again."
+            )
+        return location
 
     def dataset(self, version: DatasetVersion) -> Dataset:
         if version.status != "ready":
@@ -78,7 +88,8 @@ def _open_storage(settings: Settings) -> Storage:
     url = (settings.storage_url or str(settings.home / "storage")).removeprefix("file://")
     if "://" in url:
         return RemoteStorage(url, settings.home / "cache" / "files", int(settings.storage_cache))
-    return FolderStorage(Path(url).resolve())
+    make_storage_private(root := Path(url).resolve())
+    return FolderStorage(root)
 
 
 def _require_success(job: Job) -> None:

@@ -5,12 +5,12 @@ import os
 from collections.abc import Generator
 from pathlib import Path, PurePosixPath
 from typing import IO, NoReturn
-from urllib.parse import parse_qsl, unquote, urlsplit
 
 from pithead.catalog.tables import Connection
 from pithead.data.reading.sources import MARKERS
 from pithead.engine.storage import FolderStorage
 from pithead.errors import InputError
+from pithead.service import buckets
 from pithead.service.site import Site
 
 logger = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ def outside_pithead(site: Site, path: Path) -> Path:
 
 def from_folder(site: Site, connection: Connection, pattern: str) -> Files:
     check_pattern(pattern)
-    root = Path(connection.location).resolve()
+    root = Path(site.location_of(connection)).resolve()
     found = sorted(root.glob(_within(pattern) if (root / pattern).is_dir() else pattern))
     matches = [path for path in found if path.is_file() and _is_wanted(path.name, pattern)]
     for path in matches or _none_match(connection, pattern):
@@ -64,12 +64,11 @@ def from_bucket(site: Site, connection: Connection, pattern: str) -> Files:
     from botocore.exceptions import BotoCoreError
 
     check_pattern(pattern)
-    url = urlsplit(connection.location)
-    root = f"{url.hostname}/{url.path.strip('/')}".rstrip("/")
-    access = {"key": unquote(url.username), "secret": unquote(url.password or "")} if url.username else {}
+    place = buckets.parse(site.location_of(connection))
+    root = place.root
     own = f"{(site.settings.storage_url or '').removeprefix('s3://').rstrip('/')}/"
     try:
-        bucket = fsspec.filesystem("s3", use_listings_cache=False, client_kwargs=dict(parse_qsl(url.query)), **access)
+        bucket = fsspec.filesystem("s3", use_listings_cache=False, client_kwargs=place.options, **place.credentials)
         entries = bucket.glob(
             f"{root}/{_within(pattern) if bucket.isdir(f'{root}/{pattern}') else pattern}", detail=True
         )

@@ -20,6 +20,7 @@ from pithead.service import uploads
 from pithead.service.query_results import batches, write_parquet
 from pithead.service.site import Site
 from pithead.service.source_files import Files, outside_pithead
+from pithead.settings import has_bare_at_sign
 
 logger = logging.getLogger(__name__)
 
@@ -35,6 +36,8 @@ _OWN_TYPES = """
 
 
 def checked_url(site: Site, location: str) -> URL:
+    if has_bare_at_sign(location):
+        raise InputError("location: write an @ in the password as %40.", "location")
     try:
         url = make_url(location)
     except ArgumentError:
@@ -50,7 +53,7 @@ def checked_url(site: Site, location: str) -> URL:
 
 
 def from_query(site: Site, connection: Connection, query: str) -> Files:
-    url, seconds = checked_url(site, connection.location), site.settings.query_timeout
+    url, seconds = checked_url(site, site.location_of(connection)), site.settings.query_timeout
     rows = _sqlite_rows if url.get_backend_name() == "sqlite" else _postgres_rows
     with TemporaryFile() as file, closing(rows(connection.name, url, query.rstrip("; \n"), seconds)) as tables:
         if not write_parquet(tables, file, site.settings.max_upload):

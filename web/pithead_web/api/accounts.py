@@ -77,7 +77,7 @@ def add_user(json_data: NewUser) -> Any:
 @routes.output(User)
 @allow("admin")
 def change_user(name: str, json_data: UserChanges) -> Any:
-    """Change a user's role or password"""
+    """Change a user's role, or reset their password, which ends their sessions and tokens"""
     return User.model_validate(accounts.update(site(), name, **dict(json_data)))
 
 

@@ -5,10 +5,9 @@ from flask.typing import ResponseReturnValue
 
 from pithead.errors import InputError
 from pithead.service import accounts
-from pithead_web.access import allow
+from pithead_web.access import allow, begin_session
 from pithead_web.context import site, user
 from pithead_web.pages.navigation import go
-from pithead_web.pages.sign_in import begin_session
 
 routes = Blueprint("accounts", __name__)
 
@@ -24,7 +23,7 @@ def change_password() -> ResponseReturnValue:
     current, address = request.form.get("current", ""), request.remote_addr or ""
     if user().password_hash and not accounts.user_with_password(site(), user().name, current, address):
         raise InputError("That is not your current password.", "current")
-    begin_session(accounts.update(site(), user().name, password=request.form.get("password", "")))
+    begin_session(accounts.change_own_password(site(), user().name, request.form.get("password", "")))
     return go("accounts.show", "The password is set. Other browsers have been signed out.")
 
 

@@ -4,11 +4,10 @@ from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
 from pithead.service import accounts, connections
-from pithead_web.access import allow
+from pithead_web.access import allow, begin_session
 from pithead_web.context import site, user
 from pithead_web.forms import one_of
 from pithead_web.pages.navigation import go
-from pithead_web.pages.sign_in import begin_session
 
 routes = Blueprint("admin", __name__)
 
@@ -47,7 +46,9 @@ def remove_user(name: str) -> ResponseReturnValue:
 @routes.get("/connections")
 @allow("admin")
 def list_connections() -> str:
-    return render_template("accounts/connections.html", connections=connections.listed(site()), kinds=connections.KINDS)
+    listed = connections.listed(site())
+    locked = [one.name for one in listed if site().cipher.decrypt(one.encrypted_location) is None]
+    return render_template("accounts/connections.html", connections=listed, locked=locked, kinds=connections.KINDS)
 
 
 @routes.post("/connections")

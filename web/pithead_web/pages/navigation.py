@@ -30,7 +30,7 @@ def back(message: str | None = None) -> Response:
     """To the page that the form was on."""
     if message:
         flash(message)
-    return redirect(within_site((request.referrer or "").removeprefix(request.host_url[:-1])), 303)
+    return redirect(within_site(re.sub(r"^https?://[^/]*", "", request.referrer or "")), 303)
 
 
 def within_site(path: str | None) -> str:

@@ -1,13 +1,11 @@
 """Signing in, by link or by password, and out."""
 
-from flask import Blueprint, g, redirect, render_template, request, session
+from flask import Blueprint, g, redirect, render_template, request
 from flask.typing import ResponseReturnValue
-from flask_login import login_user
 
-from pithead.catalog.tables import User
 from pithead.errors import InputError
-from pithead.service import accounts
-from pithead_web.access import SIGN_IN_PATH, SignedIn, allow
+from pithead.service import accounts, tickets
+from pithead_web.access import SIGN_IN_PATH, allow, begin_session, end_session
 from pithead_web.context import site
 from pithead_web.pages.navigation import go, within_site
 
@@ -17,8 +15,9 @@ routes = Blueprint("sign_in", __name__)
 @routes.get(SIGN_IN_PATH)
 @allow("anyone")
 def form() -> ResponseReturnValue:
-    key = request.args.get("key")
-    if key and (user := accounts.user_with_link(site(), key)):
+    # A HEAD is a link checker's, and must not use the link up.
+    key = request.args.get("key") if request.method == "GET" else None
+    if key and (user := tickets.redeem_link(site(), key)):
         begin_session(user)
     elif g.user is None:
         return render_template("sign_in.html", stale_link=bool(key)), 401 if key else 200
@@ -39,10 +38,5 @@ def with_password() -> ResponseReturnValue:
 @routes.post("/sign-out")
 @allow("viewer")
 def sign_out() -> ResponseReturnValue:
-    session.clear()
+    end_session()
     return go("sign_in.form")
-
-
-def begin_session(user: User) -> None:
-    session.permanent = True
-    login_user(SignedIn(user))
