@@ -1,5 +1,8 @@
 """Errors whose message is written for the user."""
 
+from collections.abc import Callable, Sequence
+from typing import Any
+
 DISK_IS_FULL = "The disk is full"
 
 
@@ -13,6 +16,21 @@ class InputError(PitheadError):
     def __init__(self, message: str, field: str | None = None) -> None:
         super().__init__(message)
         self.field = field
+        self._several: Sequence[InputError] = ()
+
+    @property
+    def problems(self) -> Sequence["InputError"]:
+        """Each thing that is wrong, with its own field."""
+        return self._several or (self,)
+
+    @staticmethod
+    def of_all(problems: Sequence["InputError"]) -> "InputError":
+        """One refusal, with a line for each problem and the field of the first."""
+        if len(problems) == 1:
+            return problems[0]
+        refusal = InputError("\n".join(map(str, problems)), problems[0].field)
+        refusal._several = problems
+        return refusal
 
 
 class NotFoundError(PitheadError):
@@ -25,3 +43,16 @@ class ConflictError(PitheadError):
 
 class StorageError(PitheadError):
     """The storage refused a request, or stayed away. It says nothing about the data."""
+
+
+def check_all(*checks: Callable[[], Any]) -> list[Any]:
+    """What each check returns, or else one refusal for all that refuse."""
+    results, problems = [], list[InputError]()
+    for check in checks:
+        try:
+            results.append(check())
+        except InputError as refusal:
+            problems += refusal.problems
+    if problems:
+        raise InputError.of_all(problems)
+    return results

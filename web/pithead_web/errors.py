@@ -3,15 +3,16 @@
 import errno
 import json
 import logging
-from typing import Any
 
 from apiflask import APIFlask, HTTPError
 from flask import render_template, request
 from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import CSRFError
+from pydantic import ValidationError
 from sqlalchemy.exc import OperationalError
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
+from pithead.engine.refusals import refusal_of
 from pithead.errors import ConflictError, InputError, NotFoundError, PitheadError, StorageError
 from pithead.service import uploads
 from pithead.service.accounts import ThrottledError
@@ -31,10 +32,15 @@ def handle_errors(app: APIFlask) -> None:
 
 
 def _answer(error: Exception) -> ResponseReturnValue:
+    # APIFlask has checked the request against a schema, and reports in the validator's words.
+    if isinstance(error, HTTPError) and isinstance(error.__cause__, ValidationError):
+        error = refusal_of(error.__cause__)
     status, message, field = _explain(error)
     headers = dict(error.headers) if isinstance(error, HTTPError) else {}
     if is_for_programs() or is_from_script():
-        return {"message": message, "field": field}, status, headers
+        problems = error.problems if isinstance(error, InputError) else ()
+        listed = [{"message": str(problem), "field": problem.field} for problem in problems]
+        return {"message": message, "field": field} | ({"problems": listed} if listed else {}), status, headers
     return render_template("error.html", status=status, message=message), status, headers
 
 
@@ -45,8 +51,7 @@ def _explain(error: Exception) -> tuple[int, str, str | None]:
     if isinstance(error, PitheadError):
         return _STATUSES.get(type(error), 409), str(error), getattr(error, "field", None)
     if isinstance(error, HTTPError):
-        field, cause = _first_complaint(error.detail)
-        return error.status_code, f"{field}: {cause.rstrip('.')}." if field else cause or str(error.message), field
+        return error.status_code, str(error.message), None
     if isinstance(error, RequestEntityTooLarge):
         is_upload = request.mimetype == "multipart/form-data"
         return 413, str(uploads.too_large(site())) if is_upload else "The request is too large.", None
@@ -60,15 +65,6 @@ def _explain(error: Exception) -> tuple[int, str, str | None]:
     if isinstance(error, OperationalError):
         return 503, "The catalog's database is not answering. Try again in a moment.", None
     return 500, "Pithead ran into a fault of its own. The server's log has the details.", None
-
-
-def _first_complaint(detail: Any) -> tuple[str | None, str]:
-    """APIFlask gives `{location: {field: [message]}}`."""
-    for fields in (detail or {}).values():
-        for field, messages in fields.items():
-            cause = str(messages[0]).replace("Extra inputs are not permitted", "there is no such field")
-            return None if field == "_schema" else field, cause
-    return None, ""
 
 
 def _refuse_unstorable_text() -> None:

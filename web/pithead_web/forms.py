@@ -74,7 +74,8 @@ class Field:
         if self.parts:
             cells = zip(*(form.getlist(f"{self.name}.{part.name}") for part in self.parts), strict=False)
             rows = [{p.name: p.parse([text]) for p, text in zip(self.parts, row, strict=True)} for row in cells]
-            rows = [row for row in rows if row[self.parts[0].name] is not None]
+            # Only an untouched row is left out. One that is half filled in is for the schema to refuse.
+            rows = [row for row in rows if any(row[p.name] not in (None, p.default) for p in self.parts)]
             if self.widget == "mapping":
                 return {row["key"]: row["value"] for row in rows} or None
             return [{name: cell for name, cell in row.items() if cell is not None} for row in rows] or None

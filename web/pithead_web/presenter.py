@@ -17,6 +17,7 @@ from pithead.mining.plain import plain
 from pithead.mining.results import Chart, Grid, Link, Section, Table
 from pithead.service import datasets, models
 from pithead.service.paging import is_number
+from pithead.service.segment_names import told_apart
 from pithead_web import wording
 from pithead_web.context import site
 
@@ -43,7 +44,7 @@ class Presenter:
     @staticmethod
     def of(job: Job) -> "Presenter":
         columns = datasets.get(site(), job.dataset_id).columns if job.dataset_id else []
-        return Presenter(job.id, models.segment_names(site(), job), {column["name"] for column in columns})
+        return Presenter(job.id, told_apart(models.segment_names(site(), job)), {column["name"] for column in columns})
 
     def heading(self, column: str) -> str:
         is_ours = column not in self.users_columns and re.fullmatch(r"[a-z][a-z0-9_ ]+", column)
@@ -145,7 +146,7 @@ class Presenter:
         if "segment" in meta:
             color = {"color": segment_color(meta["segment"])}
             trace |= {"name": self.segment_name(meta["segment"]), "marker": trace.get("marker", {}) | color}
-            if meta["segment"] in self.segment_names and trace.get("x") == [str(meta["segment"])]:
+            if self.segment_names and trace.get("x") == [str(meta["segment"])]:
                 trace["x"] = [trace["name"]]
             if trace.get("type", "scatter").startswith("scatter"):
                 trace["line"] = trace.get("line", {}) | color

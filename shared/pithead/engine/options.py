@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import Field, ValidationError
 
 from pithead.engine.codec import Schema
-from pithead.errors import InputError
+from pithead.engine.refusals import refusal_of
 
 S = TypeVar("S", bound=Schema)
 
@@ -53,18 +53,8 @@ def hints_of(schema: type[Schema]) -> dict[str, dict[str, Any]]:
 
 
 def validate(schema: type[S], values: Mapping[str, Any]) -> S:
-    """Raises an `InputError` that names the first bad parameter. Validators may raise their own."""
+    """Raises an `InputError` that names every bad parameter. Validators may raise their own."""
     try:
         return schema.model_validate(values)
     except ValidationError as invalid:
-        # A misspelt name explains a missing one, so it goes first.
-        error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
-        name = str(error["loc"][0]) if error["loc"] else None
-        if error["type"] == "extra_forbidden" and len(error["loc"]) == 1:
-            message = f'Unknown parameter "{name}". The parameters are: {", ".join(schema.model_fields)}.'
-        elif error["type"] == "missing" and len(error["loc"]) == 1:
-            message = f"{name} is required."
-        else:
-            cause = error["msg"].removeprefix("Value error, ").rstrip(".")
-            message = f"{name}: {cause}." if name else f"{cause}."
-        raise InputError(message, name) from None
+        raise refusal_of(invalid, schema.model_fields) from None

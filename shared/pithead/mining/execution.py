@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pithead.data.dataset import Dataset, Partition
@@ -12,7 +13,7 @@ from pithead.data.selection import Selection, narrowed
 from pithead.engine.options import hints_of
 from pithead.engine.runner import step
 from pithead.engine.workspace import Workspace
-from pithead.errors import InputError
+from pithead.errors import InputError, check_all
 from pithead.mining.contract import Algorithm, Finished, Lookup, P, Params, Result, Task
 from pithead.mining.selected import SelectedModel, bare
 
@@ -114,4 +115,4 @@ def _plan(
         data = replace(data, columns=(*data.columns, *plan.columns.values()))
     elif params.lookup_by or params.lookup_key or params.lookup_columns:
         raise InputError("Choose the dataset to look up in, or clear the lookup's columns.", "lookup")
-    return plan, tuple(Condition.of(given, data) for given in params.filters)
+    return plan, tuple(check_all(*(partial(Condition.of, given, data) for given in params.filters)))

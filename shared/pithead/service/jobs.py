@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, Literal
 
 from pydantic import Field
@@ -14,7 +15,8 @@ from pithead.catalog.tables import ACTIVE, DatasetVersion, Job, Kind, LogLine, M
 from pithead.data.dataset import Dataset
 from pithead.engine.codec import Schema
 from pithead.engine.options import validate
-from pithead.errors import ConflictError, InputError, NotFoundError, PitheadError
+from pithead.engine.refusals import check_thoroughly
+from pithead.errors import ConflictError, InputError, NotFoundError, PitheadError, check_all
 from pithead.mining.execution import TEST_ROWS, check, datasets_named
 from pithead.mining.registry import find_algorithm
 from pithead.service import datasets, trash
@@ -49,9 +51,10 @@ def submit(
     preview: bool = False,
 ) -> Job:
     """Queues a fit. On a dataset that is still being read, it waits; its columns are then checked as it starts."""
-    name = clean_name(name) if name else None
     with site.catalog.reading() as session:
-        version, fields = plan_fit(site, session, algorithm, dataset, params)
+        (version, fields), name = check_all(
+            partial(plan_fit, site, session, algorithm, dataset, params), lambda: name and clean_name(name)
+        )
     if preview and find_algorithm(algorithm).preview is None:
         raise InputError(f'"{algorithm}" has no preview.', "algorithm")
     fields |= {"kind": "preview", "queue": "quick"} if preview else {}
@@ -62,6 +65,12 @@ def plan_fit(
     site: Site, session: Session, algorithm: str, dataset: str, params: Mapping[str, Any]
 ) -> tuple[DatasetVersion, dict[str, Any]]:
     """Checks a fit against its datasets, and returns the main one with the job's fields."""
+    return check_thoroughly(partial(_plan_fit, site, session, algorithm, dataset), params)
+
+
+def _plan_fit(
+    site: Site, session: Session, algorithm: str, dataset: str, params: Mapping[str, Any]
+) -> tuple[DatasetVersion, dict[str, Any]]:
     method = find_algorithm(algorithm)
     valid = validate(method.params, params)
     version = usable_dataset(session, dataset, "dataset")

@@ -10,6 +10,7 @@ from pithead.errors import ConflictError, InputError, NotFoundError
 from pithead.mining.registry import find_algorithm
 from pithead.service import jobs, trash
 from pithead.service.listing import Page, clean_name, found, paged
+from pithead.service.segment_names import renamed
 from pithead.service.site import Site
 
 
@@ -76,10 +77,11 @@ def pin(site: Site, name: str, version: int, pinned: bool) -> None:
 
 def name_segments(site: Site, name: str, names: Mapping[int, str]) -> None:
     """Sets the given segments' names; an empty one is removed."""
-    cleaned = {str(number): given.strip() and clean_name(given, "names") for number, given in names.items()}
+    in_use = site.model(job_of(site, name)).segments()
     with site.catalog.writing() as session:
         model = found(session, NamedModel, name, "model")
-        model.segment_names = {number: given for number, given in (model.segment_names | cleaned).items() if given}
+        stored = {int(number): given for number, given in model.segment_names.items()}
+        model.segment_names = {str(number): given for number, given in renamed(stored, names, in_use).items()}
 
 
 def compare(site: Site, user: str, name: str, first: int, second: int) -> Job:

@@ -13,7 +13,9 @@ def register(app: APIFlask) -> None:
         app.register_blueprint(module.routes, url_prefix="/api/v1")
     app.register_blueprint(operations.probes)
     app.security_schemes = {"token": {"type": "http", "scheme": "bearer"}}
-    problem = {"type": "object", "properties": {"message": {"type": "string"}, "field": {"type": ["string", "null"]}}}
+    fault = {"message": {"type": "string"}, "field": {"type": ["string", "null"]}}
+    problems = {"type": "array", "items": {"type": "object", "properties": fault}}
+    problem = {"type": "object", "properties": fault | {"problems": problems}}
     app.config.update(OPENAPI_VERSION="3.1.0", HTTP_ERROR_SCHEMA=problem, VALIDATION_ERROR_SCHEMA=problem)
     app.spec_processor(_describe_parameters)
 

@@ -54,7 +54,8 @@ def form(id: str, algorithm: str) -> ResponseReturnValue:
     else:
         values = method.suggest(data) if data.layout in method.layouts else {}
     siblings = methods_for(data.layout).get(method.family, [])
-    return render_template("jobs/form.html", siblings=siblings, **parameter_form(version, method, values))
+    shown = parameter_form(version, method, values)
+    return render_template("jobs/form.html", siblings=siblings, copied=list(values) if original else [], **shown)
 
 
 @routes.post("/datasets/<id>/new/<algorithm>")
@@ -66,8 +67,13 @@ def submit(id: str, algorithm: str) -> ResponseReturnValue:
 
 @routes.post("/datasets/<id>/new/<algorithm>/fields")
 def redraw(id: str, algorithm: str) -> str:
-    """The fields again, once a second dataset has changed which columns there are to pick."""
-    shown = parameter_form(datasets.get(site(), id), _method(algorithm), entered_params(algorithm))
+    """The fields again, from a draft or once a second dataset has changed which columns there are to pick."""
+    method, values = _method(algorithm), entered_params(algorithm)
+    for field in forms.fields_of(method.params):
+        # A draft may come from another method, which has other choices.
+        if field.widget == "choice" and values.get(field.name) not in dict(field.choices):
+            values.pop(field.name, None)
+    shown = parameter_form(datasets.get(site(), id), method, values)
     return render_template("jobs/parameters.html", **shown)
 
 

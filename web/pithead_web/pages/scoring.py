@@ -13,7 +13,7 @@ from pithead.catalog.tables import Job, now
 from pithead.mining.contract import Input
 from pithead.mining.results import Grid
 from pithead.service import datasets, jobs, models, results
-from pithead.service.listing import clean_name
+from pithead.service.segment_names import renamed
 from pithead_web.access import allow
 from pithead_web.context import site, user
 from pithead_web.forms import as_text
@@ -61,9 +61,8 @@ def name_segments(id: str) -> ResponseReturnValue:
     """Names belong to a model, so a job that is not yet one is saved as well."""
     job = jobs.get(site(), id)
     names = {number: request.form.get(f"segment.{number}", "").strip() for number in segments_of(job)}
-    for number, name in names.items():
-        if name:
-            clean_name(name, f"segment.{number}")
+    # Checked first, so that a refusal saves no model.
+    renamed({}, names, (), "segment.{}")
     saved = models.version_made_by(site(), job)
     model = saved.model if saved else models.save(site(), id, request.form.get("name", "")).name
     models.name_segments(site(), model, names)

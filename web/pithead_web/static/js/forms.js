@@ -1,23 +1,26 @@
-// Sends every form that posts. A refusal appears beside its field, and nothing that was typed is lost.
+// Sends every form that posts. Each refusal appears beside its field, and nothing that was typed is lost.
 // The server answers with a place to go, or with HTML for the element that `data-into` names.
 import { all, on } from "./events.js";
 
 const busy = new WeakSet();
 
-on("submit", "form[method=post]", async (form, event) => {
+on("submit", "form[method=post]", (form, event) => {
   event.preventDefault();
-  const button = event.submitter;
+  submit(form, event.submitter);
+});
+
+export async function submit(form, button, entries = new FormData(form, button)) {
   if (busy.has(form) || (button?.dataset.confirm && !(await confirmed(button)))) return;
   clearProblems(form);
   busy.add(form);
   button?.setAttribute("aria-busy", "true");
   const address = button?.getAttribute("formaction") ?? form.getAttribute("action") ?? location.href;
-  const answer = await send(form, address, new FormData(form, button));
+  const answer = await send(form, address, entries);
   if (answer.location) return goTo(answer.location, () => release(form, button));
   release(form, button);
-  if (answer.message) return showProblem(form, answer);
+  if (answer.message) return showProblems(form, answer.problems ?? [answer]);
   fill(document.getElementById(button?.dataset.into ?? form.dataset.into), answer.html);
-});
+}
 
 function fill(element, html) {
   const [focused, ...unfolded] = [document.activeElement, ...all("details[id][open]", element)].map(({ id }) => id);
@@ -78,6 +81,12 @@ function clearProblems(form) {
   for (const control of all("[aria-invalid]", form)) control.removeAttribute("aria-invalid");
 }
 
+function showProblems(form, problems) {
+  for (const problem of problems) showProblem(form, problem);
+  form.querySelector("[aria-invalid]")?.focus({ preventScroll: true });
+  form.querySelector(".problem")?.scrollIntoView({ block: "center" });
+}
+
 function showProblem(form, { message, field }) {
   const places = all("[data-field]:not([hidden])", form);
   const place = places.find(({ dataset }) => dataset.field === field || dataset.field.endsWith(`.${field}`));
@@ -88,9 +97,8 @@ function showProblem(form, { message, field }) {
   if (place) {
     place.insertBefore(problem, place.querySelector(":scope > .hint"));
     place.closest("details")?.setAttribute("open", "");
-    const control = place.querySelector("input:not([type=hidden]), select, textarea, summary, button");
-    control.setAttribute("aria-invalid", "true");
-    control.focus({ preventScroll: true });
+    const controls = all("input:not([type=hidden]), select, textarea, summary, button", place);
+    (controls.find((control) => control.matches("select") && !control.value) ?? controls[0]).ariaInvalid = "true";
   } else if (form.matches("#act, #bulk")) {
     problem.className = "notice warning";
     document.getElementById("notices").replaceChildren(problem);
@@ -98,7 +106,6 @@ function showProblem(form, { message, field }) {
     const footer = form.querySelector("footer");
     footer ? footer.before(problem) : form.append(problem);
   }
-  problem.scrollIntoView({ block: "center" });
 }
 
 function confirmed(button) {
