@@ -36,7 +36,6 @@ def test_all_refusals_come_at_once(page, customers):
     expect(field(page, "k").locator(".problem")).to_contain_text("the data has only")
     expect(field(page, "job.name").locator(".problem")).to_be_visible()
     expect(page.get_by_label("Clusters (k)")).to_be_focused()
-    page.screenshot(path="/tmp/seg_form.png", full_page=True)  # SHOT
 
 
 def test_what_was_entered_survives_back_and_another_method(page, customers):

@@ -49,26 +49,40 @@ def _numbers(old: NumberEncoder, new: NumberEncoder) -> str | None:
     count, show = min(old.moments.count, new.moments.count), new.measure.show
     if count >= _FEW and varied(old) and new.moments.minimum == new.moments.maximum:
         return f'"{new.name}" used to vary, and is now always {show(new.moments.mean)}.'
-    if not (_rescaled(old, new, count) or (count >= _FEW and _shifted(old.quantiles, new.quantiles))):
+    if not (in_another_unit(old, new) or _partly_rescaled(old, new)):
         return None
     was, now = (" to ".join(show(value) for value in np.quantile(e.quantiles, [0.05, 0.95])) for e in (old, new))
     return f'"{new.name}" mostly ran from {was}, and now runs from {now}. Is it in another unit?'
 
 
-def _rescaled(old: NumberEncoder, new: NumberEncoder, count: int) -> bool:
-    before, after = (np.abs(e.quantiles[e.quantiles != 0]) for e in (old, new))
-    if not (len(before) and len(after)):
+def in_another_unit(old: NumberEncoder, new: NumberEncoder) -> bool:
+    """Whether the column as a whole was rescaled or shifted, beyond doubt."""
+    if min(old.moments.count, new.moments.count) >= _FEW and _shifted(old.quantiles, new.quantiles):
+        return True
+    before, after, evidence = _sizes(old, new)
+    if not evidence:
         return False
-    # A column that is mostly zeros has that much less evidence.
-    evidence = min(count, 2000) * min(len(before) / len(old.quantiles), len(after) / len(new.quantiles))
     factor = 3 if evidence >= 10 * _FEW else 8 if evidence >= _FEW else 100
     ratios = np.quantile(after, [0.25, 0.5, 0.75]) / np.quantile(before, [0.25, 0.5, 0.75])
-    if ratios.min() > factor or ratios.max() < 1 / factor:
-        return True
-    # Only the newest rows may be in the wrong unit.
+    return bool(ratios.min() > factor or ratios.max() < 1 / factor)
+
+
+def _partly_rescaled(old: NumberEncoder, new: NumberEncoder) -> bool:
+    """Only the newest rows may be in the wrong unit."""
+    before, after, evidence = _sizes(old, new)
+    if evidence < 5 * _FEW:
+        return False
     low, high = np.quantile(after, [0.1, 0.9])
-    largest = max(-old.moments.minimum, old.moments.maximum)
-    return bool(evidence >= 5 * _FEW and (high > 10 * largest or low < before.min() / 10))
+    return bool(high > 10 * max(-old.moments.minimum, old.moments.maximum) or low < before.min() / 10)
+
+
+def _sizes(old: NumberEncoder, new: NumberEncoder) -> tuple[Floats, Floats, float]:
+    """The quantiles' sizes, and how many values they rest on. A column that is mostly zeros has that much fewer."""
+    before, after = (np.abs(e.quantiles[e.quantiles != 0]) for e in (old, new))
+    if not (len(before) and len(after)):
+        return before, after, 0
+    share = min(len(before) / len(old.quantiles), len(after) / len(new.quantiles))
+    return before, after, min(old.moments.count, new.moments.count, 2000) * share
 
 
 def _shifted(before: Floats, after: Floats) -> bool:

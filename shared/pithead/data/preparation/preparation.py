@@ -106,6 +106,11 @@ class Preparation:
         """Count, gaps, mean, deviation and range of each column of numbers or dates, in original units."""
         return {number.name: number.moments for number in map(number_of, self.encoders) if number}
 
+    @property
+    def logged(self) -> list[str]:
+        """The columns whose prepared means, converted back, are not their means."""
+        return [e.name for e in self.encoders if isinstance(e, NumberEncoder) and e.measure.log]
+
     def encoder(self, column: str) -> Encoder:
         return self.encoders[self.columns.index(column)]
 
@@ -135,6 +140,15 @@ class Preparation:
             part = converted[..., span]
             part[:] = encoder.original(part) if isinstance(encoder, NumberEncoder) else part / encoder.weight
         return converted
+
+    def in_range(self, points: Floats) -> Bools:
+        """Marks the prepared rows whose numbers all lie within the range that was fitted. Dates may move on."""
+        inside = np.ones(len(points), bool)
+        for encoder, span in self._spans:
+            if isinstance(encoder, NumberEncoder) and not encoder.measure.is_date:
+                low, high = encoder.scaled(np.array([encoder.moments.minimum, encoder.moments.maximum]))
+                inside &= (points[:, span.start] >= low) & (points[:, span.start] <= high)
+        return inside
 
     def from_original(self, points: Floats) -> Floats:
         """The inverse of `to_original`."""

@@ -20,6 +20,7 @@ from pithead.errors import InputError
 from pithead.mining.clustering import birch_kernels as kernels
 from pithead.mining.clustering.common import earlier_k, require_rows
 from pithead.mining.clustering.conclusion import conclude
+from pithead.mining.clustering.explain.profiles import on_logarithms
 from pithead.mining.clustering.kmeans import report
 from pithead.mining.clustering.kmeans.choosing import choose_k
 from pithead.mining.clustering.kmeans.lloyd import Stop
@@ -105,14 +106,14 @@ def fit(task: Task[BirchParams]) -> Result:
         "size": sizes,
         "radius": np.sqrt(leaves.scatters / sizes),
     }
+    subclusters = report.points_table(preparation, own, preparation.to_original(leaves.means))
     about = "The leaves of the merged tree: means in original units, radii in scaled units."
+    about += on_logarithms(preparation)
     return found.result(
         {"sse": found.sse, "subclusters": len(leaves), "threshold": leaves.threshold},
         {
-            "centers": report.centers_table(found, centers),
-            "subclusters": stored_table(
-                space, "Subclusters", report.in_original_units(preparation, own, leaves.means), description=about
-            ),
+            **report.centers_tables(found, centers),
+            "subclusters": stored_table(space, "Subclusters", subclusters, description=about),
         },
         report.choice_sections(choice),
         [Fact("Subclusters", f"{len(leaves):,}", f"of radius up to {leaves.threshold:.3g}")],

@@ -191,6 +191,9 @@ def _shifts(earlier: ClusterModel, later: ClusterModel) -> pa.Table:
     numbers, *labels = np.intersect1d(earlier.numbers, later.numbers, return_indices=True)
     listed = ([feature.name for feature in model.preparation.features] for model in (earlier, later))
     names, *features = np.intersect1d(*listed, return_indices=True)  # type: ignore[call-overload]
+    if earlier.baseline.true_means != later.baseline.true_means:
+        alike = ~np.isin(names, [*earlier.preparation.logged, *later.preparation.logged])
+        names, features = names[alike], [places[alike] for places in features]
     before = earlier.baseline.means[np.ix_(labels[0], features[0])]
     after = later.baseline.means[np.ix_(labels[1], features[1])]
     # Shares of a category and weights of a word have no deviation on record, and lie between 0 and about 1.

@@ -13,7 +13,8 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from pithead.data.preparation import Block, sample_rows
+from pithead.data.preparation import Block, Preparation, sample_rows
+from pithead.data.preparation.conversion import readings
 from pithead.data.rows import Rows
 from pithead.engine.arrays import Floats, Ints, random_for
 from pithead.engine.codec import record
@@ -23,10 +24,10 @@ from pithead.mining.clustering.common import identifiers_of
 from pithead.mining.clustering.explain.findings import Findings
 from pithead.mining.clustering.explain.outliers import Suspects
 from pithead.mining.clustering.explain.peaks import Peaks
-from pithead.mining.clustering.explain.profiles import Described, traits_of
+from pithead.mining.clustering.explain.profiles import Described, as_stored
 from pithead.mining.clustering.explain.quality import Quality
 from pithead.mining.clustering.explain.tally import Sample, Tally, sample_offsets
-from pithead.mining.clustering.matching import Moves, continue_numbers
+from pithead.mining.clustering.matching import Moves, beyond_doubt, continue_numbers, likeliest
 from pithead.mining.clustering.model import Baseline, ClusterModel
 from pithead.mining.contract import Task
 from pithead.mining.results import beside
@@ -87,11 +88,11 @@ def conclude(
         # A wild row often gets a cluster of its own, at no distance from its center.
         suspects = suspects.merge(runner.fold(suspect_tiny, Suspects.merge, labelled, whole, identifiers))
     quality = Quality.of(whole, sample, model.distance)
-    traits = traits_of(model.preparation, whole)
-    for preparation, column_tally in zip(described.preparations, report.described, strict=True):
-        traits += traits_of(preparation, column_tally)
-    means = model.preparation.to_original(whole.means[:-1])
-    model = replace(model, baseline=Baseline(means, quality.silhouette, int(whole.sizes[-1]) / whole.rows))
+    traits = described.traits(model.preparation, whole, report.described)
+    means = np.column_stack([trait.means[:-1] for trait in traits[:width]])
+    means = np.where(np.isnan(means), model.preparation.to_original(whole.means[:-1]), means)
+    baseline = Baseline(means, quality.silhouette, int(whole.sizes[-1]) / whole.rows, true_means=True)
+    model = replace(model, baseline=baseline)
     return Findings(
         space=runner.space,
         model=model,
@@ -111,8 +112,13 @@ def conclude(
 def _numbered(task: Task[P], labelled: list[tuple[Block, str | Labeller]], model: ClusterModel) -> ClusterModel:
     if not isinstance(task.previous, ClusterModel):
         return replace(model, numbers=tuple(range(model.k)), unused=model.k)
-    moves = task.runner.fold(count_moves, Moves.merge, labelled, task.previous, model)
-    unused = max(task.previous.unused, task.unused_segment)
+    earlier = task.previous
+    as_they_are, converted = readings(earlier.preparation, model.preparation)
+    plain, *others = task.runner.fold(count_moves, merge_each, labelled, earlier, converted, model)
+    moves = likeliest(plain if as_they_are else None, others, model.k, earlier.k)
+    if not as_they_are or model.preparation.drift(earlier.preparation):
+        moves = beyond_doubt(moves)
+    unused = max(earlier.unused, task.unused_segment)
     numbers = continue_numbers(moves, model.k, unused).tolist()
     return replace(model, numbers=tuple(numbers), unused=max(unused, max(numbers, default=-1) + 1))
 
@@ -123,7 +129,8 @@ def _described(task: Task[P], model: ClusterModel) -> Described:
         as_categories=params.as_categories, as_numbers=params.as_numbers, max_categories=20, max_words=20
     )
     return Described(
-        tuple(
+        as_stored(model.preparation)
+        + tuple(
             fit_preparation(task.runner, data, shared.model_copy(update={"columns": [name]}))
             for name in dict.fromkeys(params.describe)
             if name not in model.preparation.columns and data.column(name).distinct > 1
@@ -185,9 +192,20 @@ def label_block(space: Workspace, block: Block, model: ClusterModel) -> str:
 
 @step
 def count_moves(
-    space: Workspace, item: tuple[Block, str | Labeller], earlier: ClusterModel, later: ClusterModel
-) -> Moves:
-    return later.moves_from(earlier, Rows.of(space, item[0].partition), _labels(space, *item))
+    space: Workspace,
+    item: tuple[Block, str | Labeller],
+    earlier: ClusterModel,
+    converted: list[Preparation],
+    later: ClusterModel,
+) -> list[Moves]:
+    """With the rows as they are, and then under each conversion."""
+    rows, labels = Rows.of(space, item[0].partition), _labels(space, *item)
+    readers = [earlier, *(replace(earlier, preparation=preparation) for preparation in converted)]
+    return [later.moves_from(reader, rows, labels) for reader in readers]
+
+
+def merge_each(ours: list[Moves], theirs: list[Moves]) -> list[Moves]:
+    return [own.merge(other) for own, other in zip(ours, theirs, strict=True)]
 
 
 @step

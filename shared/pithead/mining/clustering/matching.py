@@ -1,12 +1,16 @@
 """Keeps segment numbers across versions of a model, by the matching that moves the fewest rows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from pithead.engine.arrays import Ints
+from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
 
 _LEAST_SHARE = 0.05
 """A cluster that takes less than this share of its rows from an earlier segment does not continue it."""
+_CLOSE_FIT, _CLEAR_LEAD = 0.75, 0.05
+_FIRM = 0.5
 
 
 @record
@@ -27,6 +31,12 @@ class Moves:
         return Moves.of(
             np.r_[self.earlier, other.earlier], np.r_[self.later, other.later], np.r_[self.rows, other.rows]
         )
+
+    def overlaps(self) -> Floats:
+        """For each pair, the rows in both over the rows in either (Jaccard's index)."""
+        earlier, later = (np.bincount(side + 1, self.rows)[side + 1] for side in (self.earlier, self.later))
+        overlaps: Floats = self.rows / (earlier + later - self.rows)
+        return overlaps
 
     def agreement(self) -> float:
         """The adjusted Rand index: 1 for the same grouping under any names, about 0 for chance."""
@@ -55,6 +65,29 @@ def match(moves: Moves, k: int) -> Ints:
     kept = csr_array((np.r_[moves.rows[real], np.zeros(k)] + 1, tuple(side.astype(np.int32) for side in pairs)))
     _, partners = min_weight_full_bipartite_matching(kept, maximize=True)
     return np.where(partners < known, partners, -1).astype(np.int64)
+
+
+def likeliest(plain: Moves | None, converted: Sequence[Moves], k: int, earlier_k: int) -> Moves:
+    """Chooses between the rows as they are, if they may be in the earlier units, and some conversions of them.
+
+    A new or a lost group moves a column's range too. So a conversion must make nearly all segments correspond.
+    """
+
+    def fit(moves: Moves) -> float:
+        matched = (moves.earlier >= 0) & (moves.earlier == np.append(match(moves, k), -1)[moves.later])
+        return float(moves.overlaps()[matched].sum() / max(k, earlier_k, 1))
+
+    best = max(converted, key=fit, default=None)
+    if best and (plain is None or fit(best) > max(_CLOSE_FIT, fit(plain) + _CLEAR_LEAD)):
+        return best
+    assert plain
+    return plain
+
+
+def beyond_doubt(moves: Moves) -> Moves:
+    """For inputs that changed grossly, when it is better to lose a name than to give it to the wrong rows."""
+    firm = (moves.overlaps() > _FIRM) & (moves.agreement() >= _FIRM)
+    return Moves.of(np.where(firm, moves.earlier, -1), moves.later, moves.rows)
 
 
 def continue_numbers(moves: Moves, k: int, unused: int) -> Ints:

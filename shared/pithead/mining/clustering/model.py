@@ -18,6 +18,8 @@ from pithead.mining.distances import Distance
 from pithead.mining.tabular import inputs_of
 
 NOISE = -1
+FAMILIAR = 10
+"""How many times a row counts in matching if it is within the earlier range. A new group beyond it takes no name."""
 
 
 @record
@@ -28,6 +30,8 @@ class Baseline:
     """By label, in original units."""
     silhouette: float | None
     noise_share: float
+    true_means: bool = False
+    """Release 0.1.0 stored a logged column's mean logarithm, converted back."""
 
 
 @record
@@ -87,7 +91,8 @@ class ClusterModel(Model):
 
     def moves_from(self, earlier: "ClusterModel", rows: Rows, labels: Ints) -> Moves:
         """From the earlier model's numbers to this one's `labels`: the evidence that clusters are matched by."""
-        return Moves.of(earlier.number(earlier.label_rows(rows)[1]), labels)
+        values, before = earlier.label_rows(rows)
+        return Moves.of(earlier.number(before), labels, np.where(earlier.preparation.in_range(values), FAMILIAR, 1))
 
     def compare(self, earlier: Model, data: Dataset, runner: Runner) -> Comparison:
         from pithead.mining.clustering.comparison import compare

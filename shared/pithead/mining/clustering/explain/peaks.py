@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pithead.engine.arrays import Floats, Ints
+from pithead.mining.clustering.explain.valleys import shaken
 from pithead.mining.clustering.model import NOISE, ClusterModel
 
 Link = tuple[int, int, float]
@@ -32,7 +33,7 @@ class Peaks:
 
     @staticmethod
     def of(model: ClusterModel, values: Floats, labels: Ints, random: np.random.Generator) -> "Peaks":
-        values = values + random.uniform(-0.5, 0.5, values.shape) * [_spacing(column) for column in values.T]
+        values = shaken(values, random)
         sizes = np.bincount(labels + 1, minlength=model.k + 1)[1:]
         subspaces: dict[tuple[int, ...], list[int]] = defaultdict(list)
         for label in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist():
@@ -49,12 +50,6 @@ class Peaks:
             joining += [label for label in members if certain.count(label) > 1]
             missed = max(missed, certain.count(NOISE))
         return Peaks(real, joining, missed)
-
-
-def _spacing(column: Floats) -> float:
-    """Rows are shaken by this much, or every value of a count or a rating would be a group."""
-    gaps = np.diff(np.unique(column))
-    return float(np.median(gaps)) if len(gaps) >= 4 else 0.0
 
 
 def _neighborhood(rows: int, width: int) -> int:

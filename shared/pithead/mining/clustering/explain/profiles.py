@@ -2,13 +2,13 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from pithead.data.preparation import Feature, NumberEncoder, Preparation
+from pithead.data.preparation import CategoryEncoder, Feature, NumberEncoder, Preparation
 from pithead.data.rows import Rows
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
@@ -32,6 +32,8 @@ class Trait:
     """Each cluster's standard deviation over that of all rows."""
     standings: Floats
     """Differences from the mean of all rows, in their standard deviations."""
+    contrasts: Floats
+    """What makes a difference notable: the standings, or for a logged column those of its logarithms."""
     explained: float
     """The share of the feature's variance that lies between clusters."""
 
@@ -48,7 +50,7 @@ class Trait:
         if feature.kind == "indicator":
             return f"{'more' if above else 'fewer'} rows with {feature.column} {feature.levels[0]} {figures}"
         words = ("earlier", "later") if self.encoder and self.encoder.measure.is_date else ("lower", "higher")
-        return f"{'much ' * int(abs(self.standings[label]) >= 1.5)}{words[int(above)]} {feature.name} {figures}"
+        return f"{'much ' * int(abs(self.contrasts[label]) >= 1.5)}{words[int(above)]} {feature.name} {figures}"
 
 
 def is_date(preparation: Preparation, feature: Feature) -> bool:
@@ -75,7 +77,7 @@ def traits_of(preparation: Preparation, tally: Tally) -> list[Trait]:
     total = np.where(between + within > 0, between + within, np.inf)
     deviations = np.sqrt(total / max(tally.rows, 1))
     standings = (means - mean) / deviations
-    low, typical, high, overall = (
+    low, middle, high, overall = (
         preparation.to_original(points) for points in (means - spreads, means, means + spreads, mean)
     )
     encoders = {encoder.name: encoder for encoder in preparation.encoders if isinstance(encoder, NumberEncoder)}
@@ -83,10 +85,11 @@ def traits_of(preparation: Preparation, tally: Tally) -> list[Trait]:
         Trait(
             feature,
             encoders.get(feature.column),
-            typical[:, n],
+            middle[:, n],
             (high[:, n] - low[:, n]) / 2,
             float(overall[n]),
             spreads[:, n] / deviations[n],
+            standings[:, n],
             standings[:, n],
             float(between[n] / total[n]),
         )
@@ -94,9 +97,26 @@ def traits_of(preparation: Preparation, tally: Tally) -> list[Trait]:
     ]
 
 
+def as_stored(preparation: Preparation) -> tuple[Preparation, ...]:
+    """For each column whose means a logarithm or filled gaps would falsify, a preparation that takes no logarithm."""
+    encoders: list[NumberEncoder | CategoryEncoder] = []
+    for encoder in preparation.encoders:
+        if isinstance(encoder, NumberEncoder) and (encoder.measure.log or encoder.moments.gaps):
+            encoders.append(NumberEncoder(replace(encoder.measure, log=False), encoder.moments))
+        elif isinstance(encoder, CategoryEncoder) and encoder.gap_count:
+            encoders.append(encoder)
+    return tuple(Preparation((encoder,), preparation.encoding, preparation.rows) for encoder in encoders)
+
+
+def on_logarithms(preparation: Preparation) -> str:
+    """For the description of a table of points that were fitted to prepared rows."""
+    logged = ", ".join(preparation.logged)
+    return f" For {logged}, these are figures of the logarithms, converted back: a mean is geometric." * bool(logged)
+
+
 @record
 class Described:
-    """Columns that describe clusters without shaping them: a preparation for each, so that each keeps its gaps out."""
+    """Columns to tally as they are stored: a preparation for each, so that each keeps its gaps out."""
 
     preparations: tuple[Preparation, ...]
 
@@ -108,10 +128,21 @@ class Described:
             tallies.append(Tally.exactly(preparation.encode(rows)[0][known], labels[known], k))
         return tallies
 
+    def traits(self, shaping: Preparation, whole: Tally, tallies: list[Tally]) -> list[Trait]:
+        """Of the features that shape the clusters, in their order, and then of those that only describe them."""
+        traits = {trait.feature: trait for trait in traits_of(shaping, whole)}
+        for preparation, tally in zip(self.preparations, tallies, strict=True):
+            for trait in traits_of(preparation, tally):
+                fitted = traits.get(trait.feature, trait)
+                # Beside a long tail, even the smallest values are within a fraction of a deviation of the mean.
+                contrasts = np.where(fitted.standings * trait.standings > 0, fitted.standings, trait.standings)
+                traits[trait.feature] = replace(trait, contrasts=contrasts, explained=fitted.explained)
+        return list(traits.values())
+
 
 def sentences(traits: list[Trait], labels: Ints) -> list[str]:
     """What sets each of those clusters apart: its largest differences from all rows, at most one from a column."""
-    standings = np.nan_to_num(np.array([trait.standings[labels] for trait in traits]).T)
+    standings = np.nan_to_num(np.array([trait.contrasts[labels] for trait in traits]).T)
     # That a category or word is there says more than that another is not.
     numbers = np.array([trait.feature.kind == "number" for trait in traits])
     strengths = np.where(numbers | (standings > 0), np.abs(standings), np.abs(standings) / 2)
@@ -165,13 +196,14 @@ def profile_chart(traits: list[Trait], labels: Ints, names: list[str]) -> Chart:
         "type": "heatmap",
         "x": [*names, "All rows"],
         "y": [trait.feature.name for trait in shown],
-        "z": [[*np.nan_to_num(trait.standings[labels]).round(2).tolist(), 0] for trait in shown],
+        "z": [[*np.nan_to_num(trait.contrasts[labels]).round(2).tolist(), 0] for trait in shown],
+        "customdata": [[*np.nan_to_num(trait.standings[labels]).round(2).tolist(), 0] for trait in shown],
         "text": [
             ["" if np.isnan(mean) else trait.show(mean) for mean in [*trait.means[labels], trait.overall]]
             for trait in shown
         ],
         "texttemplate": "%{text}",
-        "hovertemplate": "%{x}<br>%{y}: %{text}<br>%{z:+} standard deviations<extra></extra>",
+        "hovertemplate": "%{x}<br>%{y}: %{text}<br>%{customdata:+} standard deviations<extra></extra>",
         "colorscale": [[0, "#6ea8d8"], [0.5, "#f7f7f7"], [1, "#ee9458"]],
         "zmin": -2,
         "zmax": 2,

@@ -9,11 +9,13 @@ import numpy as np
 from pithead.engine.arrays import Floats, Ints
 from pithead.mining.clustering.explain import kernels
 from pithead.mining.clustering.explain.tally import Sample, Tally
+from pithead.mining.clustering.explain.valleys import ridge, widest
 from pithead.mining.distances import Distance
 
 VALLEY = 0.45
 """Two clusters stand apart if the density halfway between is under this share of that at their centers."""
 
+_PLACES, _WINDOW = np.array([0, 0.5, 1]), 1 / 3
 _SAMPLED_WORK = 4e7
 _MOST_COMPARED = 500
 
@@ -88,29 +90,47 @@ def share_apart(tally: Tally, sample: Sample) -> float | None:
     A silhouette cannot tell this: cutting an even spread in one column scores 0.6, and in two columns 0.4.
     """
     judged = apart = 0
-    for own, (here, middle, there) in islice(_crossings(tally, sample), 40):
+    for own, rows, along in islice(_pairs(tally, sample), 40):
+        here, middle, there = _counts(along)
         if here + middle + there >= 8:
             judged += int(tally.sizes[own])
             sides = (here * there) ** 0.5
             # Among few rows, chance makes valleys. A count's square root varies by about a half, whatever its size.
-            apart += int(tally.sizes[own]) * (middle < VALLEY * sides and sides**0.5 - middle**0.5 > 1.4)
+            if middle < VALLEY * sides and sides**0.5 - middle**0.5 > 1.4 and not _bridged(rows, along):
+                apart += int(tally.sizes[own])
     return apart / judged if judged else None
 
 
 def highest_pass(tally: Tally, sample: Sample) -> float:
     """The most rows halfway from any cluster to its nearest, over those at the thinner center of the two."""
     # With three rows added, a handful cannot prove a valley.
-    passes = ((middle + 3) / max(min(here, there), 1) for _, (here, middle, there) in _crossings(tally, sample))
+    counts = (_counts(along) for _, _, along in _pairs(tally, sample))
+    passes = ((middle + 3) / max(min(here, there), 1) for here, middle, there in counts)
     return float(max(passes, default=np.inf))
 
 
-def _crossings(tally: Tally, sample: Sample) -> Iterator[tuple[int, list[int]]]:
-    """From the largest cluster down: the rows around its center, halfway to the nearest other, and around that."""
+def _counts(along: Floats) -> list[int]:
+    return [int(np.count_nonzero(np.abs(along - place) < _WINDOW / 2)) for place in _PLACES]
+
+
+def _bridged(rows: Floats, along: Floats) -> bool:
+    """Whether a dense path leads from one cluster to the other off the straight line, as around a ring."""
+    [across] = widest(rows, 1)
+    here, middle, there = ridge(along, across, _WINDOW, _PLACES)
+    return bool(middle > 0.55 * (here * there) ** 0.5)
+
+
+def _pairs(tally: Tally, sample: Sample) -> Iterator[tuple[int, Floats, Floats]]:
+    """From the largest cluster down, its rows and its nearest neighbor's: off the line between the two, and along it.
+
+    The cluster's center is at 0, and the neighbor's at 1.
+    """
     chosen = _largest(tally)
     for own in chosen if len(chosen) > 1 else ():
         gaps = np.linalg.norm(tally.means[chosen] - tally.means[own], axis=1)
         gaps[gaps == 0] = np.inf
         other = chosen[gaps.argmin()]
-        line = (tally.means[other] - tally.means[own]) / gaps.min() ** 2
-        along = (sample.values[(sample.labels == own) | (sample.labels == other)] - tally.means[own]) @ line
-        yield own, [int(np.count_nonzero(np.abs(along - place) < 1 / 6)) for place in (0, 0.5, 1)]
+        line = (tally.means[other] - tally.means[own]) / gaps.min()
+        rows = (sample.values[(sample.labels == own) | (sample.labels == other)] - tally.means[own]) / gaps.min()
+        along = rows @ line
+        yield own, rows - along[:, None] * line, along

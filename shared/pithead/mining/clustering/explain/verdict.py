@@ -8,10 +8,12 @@ import numpy as np
 from pithead.mining.clustering.explain.peaks import Peaks
 from pithead.mining.clustering.explain.quality import Quality, share_apart
 from pithead.mining.clustering.explain.tally import Sample, Tally
+from pithead.mining.clustering.explain.valleys import has_valley, shaken
 from pithead.mining.clustering.model import ClusterModel
 from pithead.mining.results import Text
 
 STABLE = 0.75
+_MOST_SEARCHED = 40
 
 _CLEAR, _SOME, _WEAK = "Clear structure", "Some structure", "Weak structure"
 _TOO_FEW = "Too few rows to judge", "There are too few rows from each cluster to tell real groups from chance."
@@ -26,7 +28,7 @@ def verdict(
     if len(sizes) == 1:
         text = "The rows form a single cluster, so there are no segments to act on. Try other settings or columns."
         return Text(text, "One cluster", "warning")
-    flaws = [*_flaws(tally, stability), *(_groups_lost(model, tally, peaks) if peaks else ())]
+    flaws = [*_flaws(tally, stability), *_groups_lost(model, tally, sample, peaks)]
     cautions = _one_column(model, tally)
     if sizes.max() > 0.95 * sizes.sum():
         title = "One main cluster"
@@ -51,12 +53,17 @@ def _flaws(tally: Tally, stability: float | None) -> Iterator[str]:
         yield "The grouping is unstable: fitted again to part of the rows, it comes out differently."
 
 
-def _groups_lost(model: ClusterModel, tally: Tally, peaks: Peaks) -> Iterator[str]:
-    joined = peaks.joining
-    if tally.sizes[joined].sum() > 0.1 * tally.sizes[:-1].sum():
+def _groups_lost(model: ClusterModel, tally: Tally, sample: Sample, peaks: Peaks | None) -> Iterator[str]:
+    values = shaken(sample.values, np.random.default_rng(0))
+    largest = np.argsort(-tally.sizes[:-1], kind="stable")[:_MOST_SEARCHED].tolist()
+    joined = [label for label in largest if has_valley(values[sample.labels == label][:, model.columns_of(label)])]
+    if peaks and tally.sizes[peaks.joining].sum() > 0.1 * tally.sizes[:-1].sum():
+        joined = sorted({*joined, *peaks.joining})
+    if joined:
         which = f"Cluster {model.numbers[joined[0]]} joins" if len(joined) == 1 else f"{len(joined):,} clusters join"
-        yield f"{which} groups that have thinner space between them, which stricter settings may part."
-    if peaks.missed:
+        remedy = "stricter settings" if peaks else "a larger k"
+        yield f"{which} groups that have thinner space between them, which {remedy} may part."
+    if peaks and peaks.missed:
         which = "A dense group was" if peaks.missed == 1 else f"{peaks.missed:,} dense groups were"
         yield f"{which} left as noise, which looser settings may find."
 

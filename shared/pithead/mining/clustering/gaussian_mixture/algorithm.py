@@ -25,6 +25,7 @@ from pithead.mining.clustering.common import earlier_k, require_rows
 from pithead.mining.clustering.conclusion import conclude
 from pithead.mining.clustering.explain.choice import KEPT, chart_by_k
 from pithead.mining.clustering.explain.findings import QUALITY, Findings
+from pithead.mining.clustering.explain.profiles import on_logarithms
 from pithead.mining.clustering.gaussian_mixture import search
 from pithead.mining.clustering.gaussian_mixture.em import (
     Covariance,
@@ -156,6 +157,7 @@ def _result(found: Findings, fitted: Fitted, shape: Shape, trials: list[search.T
         {"cluster": np.repeat(model.number(order), len(names)), "column": names * model.k, "low": low, "high": high}
     )
     about = "Each component's mean, less and plus one standard deviation, in original units."
+    about += on_logarithms(model.preparation)
     return found.result(
         {
             "bic": bic,
@@ -165,7 +167,7 @@ def _result(found: Findings, fitted: Fitted, shape: Shape, trials: list[search.T
             "converged": fitted.converged,
         },
         {
-            "centers": report.centers_table(found, mixture.means, weight=mixture.weights),
+            **report.centers_tables(found, mixture.means, weight=mixture.weights),
             "spreads": stored_table(found.space, "Spreads", spreads, description=about),
         },
         sections,

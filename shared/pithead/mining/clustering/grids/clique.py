@@ -26,7 +26,7 @@ from pithead.mining.clustering.explain.profiles import show
 from pithead.mining.clustering.grids.subspaces import SubspaceCluster, clusters_of
 from pithead.mining.clustering.grids.units import Intervals, find_dense_units
 from pithead.mining.clustering.matching import Moves
-from pithead.mining.clustering.model import NOISE, ClusterModel
+from pithead.mining.clustering.model import FAMILIAR, NOISE, ClusterModel
 from pithead.mining.contract import Algorithm, Result, Task
 from pithead.mining.results import Chart, Fact, Grid, Section, Text, stored_table
 from pithead.mining.tabular import DescribedParams, prepare
@@ -85,7 +85,7 @@ class CliqueModel(ClusterModel):
             return moves
         pairs = product(zip(earlier.numbers, earlier._members(rows), strict=True), enumerate(self._members(rows)))
         shared = [
-            (number, label, count)
+            (number, label, FAMILIAR * count)
             for (number, (old_columns, before)), (label, (columns, after)) in pairs
             if old_columns == columns and (count := np.count_nonzero(before & after))
         ]

@@ -17,6 +17,7 @@ from pithead.engine.runner import step
 from pithead.engine.workspace import Workspace
 from pithead.mining.clustering.conclusion import conclude
 from pithead.mining.clustering.explain.findings import QUALITY
+from pithead.mining.clustering.explain.profiles import on_logarithms
 from pithead.mining.clustering.grids import dense_cells
 from pithead.mining.clustering.grids.dense_cells import REFIT_SHARE, Cells, GridParams
 from pithead.mining.clustering.grids.lattice import OUTSIDE, Lattice, find
@@ -133,6 +134,7 @@ def fit(task: Task[GridParams]) -> Result:
         _statistics(preparation, lattice, depth, layer, visits[depth][1]) for depth, layer in enumerate(layers)
     )
     about = "The relevant cells of each layer, from the top (0) down, with their rows' statistics in original units."
+    about += on_logarithms(preparation)
     return found.result(
         {"noise": found.noise, "cells": across, "density": threshold, "layers": len(layers)},
         {"cells": stored_table(runner.space, "Cells", cells, description=about)},

@@ -12,6 +12,7 @@ from pithead.engine.arrays import Array, Floats
 from pithead.mining.charts import axis, line
 from pithead.mining.clustering.explain.choice import KEPT, chart_by_k
 from pithead.mining.clustering.explain.findings import QUALITY, Findings
+from pithead.mining.clustering.explain.profiles import on_logarithms
 from pithead.mining.clustering.kmeans.choosing import Choice
 from pithead.mining.clustering.kmeans.lloyd import Solution
 from pithead.mining.contract import Result
@@ -25,7 +26,7 @@ def result(
     ending = "the centers settled" if solution.converged else "stopped at the limit of iterations"
     made = found.result(
         {"sse": found.sse, "iterations": solution.iterations, "converged": solution.converged},
-        {"centers": centers_table(found, solution.centers)},
+        centers_tables(found, solution.centers),
         [*choice_sections(choice), _descent_chart(*curves)],
         [Fact("SSE", figure(found.sse), ending)],
     )
@@ -37,20 +38,30 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
 
 
-def centers_table(found: Findings, centers: Floats, **more: Array) -> Table:
+def centers_tables(found: Findings, centers: Floats, **more: Array) -> dict[str, Table]:
     """`centers` and any more columns are by label."""
-    order = np.argsort(found.model.numbers)
-    own = {"cluster": np.array(found.model.numbers, np.int32), "size": found.sizes, **more}
-    table = in_original_units(found.model.preparation, own, centers).take(order)
-    return stored_table(
-        found.space, "Centers", table, description="In original units. A category's value is its share."
-    )
+    model, preparation = found.model, found.model.preparation
+    own = {"cluster": np.array(model.numbers, np.int32), "size": found.sizes, **more}
+
+    def table(title: str, points: Floats, about: str) -> Table:
+        rows = points_table(preparation, own, points).take(np.argsort(model.numbers))
+        return stored_table(found.space, title, rows, description=about)
+
+    assert model.baseline
+    fitted = preparation.to_original(centers)
+    logged = np.isin([feature.column for feature in preparation.features], preparation.logged)
+    means = np.where(logged & (found.sizes > 0)[:, None], model.baseline.means, fitted)
+    tables = {"centers": table("Centers", means, "In original units. A category's value is its share.")}
+    if logged.any():
+        about = f"The points that distances are measured from.{on_logarithms(preparation)}"
+        tables["fitted_centers"] = table("Fitted centers", fitted, about)
+    return tables
 
 
-def in_original_units(preparation: Preparation, own: dict[str, Array], points: Floats) -> pa.Table:
-    """Some columns of our own, then a column for each feature of the prepared points."""
+def points_table(preparation: Preparation, own: dict[str, Array], points: Floats) -> pa.Table:
+    """Some columns of our own, then a column for each feature of the points, which are in original units."""
     columns = []
-    for feature, values in zip(preparation.features, preparation.to_original(points).T, strict=True):
+    for feature, values in zip(preparation.features, points.T, strict=True):
         encoder = preparation.encoder(feature.column)
         is_date = isinstance(encoder, NumberEncoder) and encoder.measure.is_date
         columns.append(np.rint(values * 86400).astype("datetime64[s]") if is_date else values)
