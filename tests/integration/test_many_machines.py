@@ -163,6 +163,13 @@ def test_a_source_in_s3(server, backing):
     own = server.client.post("/sources", name="own", connection="lake", selector="live/uploads/*/*")
     assert "No file" in server.refusal(server.client.dataset(own["id"]).wait, 60)
 
+    # The coordinator's own credentials would open the bucket.
+    wrong = f"s3://pithead:wrong/hushed@pithead?endpoint_url={variables['AWS_ENDPOINT_URL']}"
+    server.client.post("/connections", name="lake", kind="s3", location=wrong)
+    made = server.client.post("/sources", name="denied", connection="lake", selector="exports/*.csv")
+    assert '"lake" failed' in server.refusal(server.client.dataset(made["id"]).wait, 60)
+    assert "hushed" not in server.log.read_text()
+
 
 def test_a_backup_restores(server, backing, tiny, tmp_path):
     bucket, variables, postgres, addresses = backing
