@@ -104,5 +104,5 @@ class Bench:
     def look_up(self, name, lookup, data, result, params, others=None, **arguments):
         algorithm = find_algorithm(name)
         found = algorithm.lookups[lookup]
-        finished = Finished(data, validate(algorithm.params, params), result, self.space, others or {})
+        finished = Finished(lambda: (data, others or {}), validate(algorithm.params, params), result, self.space)
         return look_up(found, finished, validate(found.params, arguments))

@@ -11,6 +11,7 @@ from pithead.engine import codec
 from pithead.errors import InputError
 from pithead.mining.plain import plain
 from pithead.mining.registry import algorithm_names, find_algorithm
+from pithead.mining.shrinkage import size_of
 from tests.contract.case import all_cases
 from tests.support import Bench, ForgetfulRunner
 
@@ -50,6 +51,11 @@ def test_the_same_bits_however_it_runs(case, fitted, setup):
     bench, data, result = fitted
     other = Bench(bench.folder, **setup)
     assert everything(other, other.run(case.algorithm, data, **case.params)) == everything(bench, result)
+
+
+def test_a_model_says_how_much_it_learned_from(fitted):
+    _, _, result = fitted
+    assert result.model is None or size_of(result.summary)[0] > 0
 
 
 def test_an_empty_partition(case, fitted):

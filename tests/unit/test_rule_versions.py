@@ -44,7 +44,6 @@ def test_rules_are_new_lost_or_changed(bench):
     [
         (lambda: paired(1, {"ab": 0.9}, "new-"), {}, "item codes changed"),
         (lambda: [line[:1] for line in paired(1, {"ab": 0.9})], {}, "items on average"),
-        (lambda: paired(1, {"ab": 0.9})[:50], {}, "only 50 baskets"),
         (lambda: paired(1, {"ab": 0.9}), {"min_confidence": 1}, "No rule meets"),
         (lambda: paired(1, dict.fromkeys(["ab", "cd", "ef"], 0.9)), {"consequent_items": ["b"]}, "hidden item"),
     ],

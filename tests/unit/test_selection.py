@@ -61,7 +61,7 @@ def run(bench, products=None, previous=None, data=None, **params):
     params = validate(Params, dict.fromkeys(others, "products") | params)
     data = data or bench.dataset(SALES, partition_rows=4)
     result = through_codec(execute(ECHO, Task(data, through_codec(params), bench.runner, others, previous=previous)))
-    return Finished(data, params, result, bench.space, others)
+    return Finished(lambda: (data, others), params, result, bench.space)
 
 
 def where(column, operator, value=None):

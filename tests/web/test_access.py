@@ -20,6 +20,7 @@ LEAST_ROLE = {
         GET /jobs  GET /jobs/*  GET /jobs/*/run  GET /jobs/*/preview  GET /jobs/*/use  POST /jobs/*/predict
         GET /jobs/*/tables/*  GET /jobs/*/tables/*.*  GET /jobs/*/exports/*  GET /jobs/*/lookups/*
         GET /schedules  GET /schedules/preview  GET /schedules/*  GET /models  GET /models/*
+        POST /models/*/predict  GET /models/*/exports/*
 
         GET /api/v1/algorithms  GET /api/v1/queues  GET /api/v1/queues/throughput  GET /api/v1/workers
         GET /api/v1/tokens  POST /api/v1/tokens  DELETE /api/v1/tokens/*
@@ -40,7 +41,7 @@ LEAST_ROLE = {
         POST /jobs/*/score  POST /jobs/*/model  POST /jobs/*/segments  POST /jobs/*/tables/*/labels
         GET /jobs/*/schedule  POST /jobs/*/schedule  GET /schedules/*/edit  POST /schedules/*/edit
         POST /schedules/*/*  POST /schedules/*/run  POST /schedules/*/delete
-        POST /models/*/compare  POST /models/*/delete
+        POST /models/*/compare  POST /models/*/delete  POST /models/*/score
         POST /models/*/versions/*/promote  POST /models/*/versions/*/*  POST /models/*/versions/*/delete
 
         POST /api/v1/datasets  POST /api/v1/datasets/*/read  DELETE /api/v1/datasets/*

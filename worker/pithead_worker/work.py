@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -23,7 +24,8 @@ from pithead.mining.registry import find_algorithm
 from pithead.mining.results import Text
 from pithead.mining.scoring import score_dataset
 from pithead.mining.selected import compare_models
-from pithead.service import datasets, following, jobs, retraining, sources
+from pithead.mining.shrinkage import shrinkage
+from pithead.service import datasets, following, jobs, retention, retraining, sources
 from pithead.service.site import DATASET, MODEL, RESULT, Site
 from pithead_worker.progress import Progress
 
@@ -66,7 +68,8 @@ def fit(site: Site, progress: Progress, runner: Runner) -> Change:
     if test := job.inputs.get("datasets", {}).get(TEST_ROWS):
         with runner.stage("Reading the test rows", 0, 0):
             others[TEST_ROWS] = following.read_like(site, runner, datasets.get(site, test), precedent)
-    previous = site.model(_input_job(site, job, "previous")) if "previous" in job.inputs.get("jobs", {}) else None
+    earlier = _input_job(site, job, "previous") if "previous" in job.inputs.get("jobs", {}) else None
+    previous = site.model(earlier) if earlier else None
     params = validate(algorithm.params, job.params)
     unused = job.inputs.get("unused_segment", 0)
     task = Task(data, params, runner, others, "model" in job.inputs, previous, unused)
@@ -75,11 +78,11 @@ def fit(site: Site, progress: Progress, runner: Runner) -> Change:
     result = replace(result, receipt=(*data.receipt[len(whole.receipt) :], *result.receipt), precedent=precedent)
     result = with_reading_notes(result, whole, others)
     objections: tuple[str, ...] = ()
-    if previous and result.model:
+    if earlier and previous and result.model:
         comparison = _compare(runner, result.model, previous, data, 0.9)
         changes = [replace(section, tab=CHANGES_TAB) for section in comparison.sections]
         result = replace(result, sections=(*result.sections, *changes), tables=_joined(result, comparison))
-        objections = comparison.objections
+        objections = (*_shrinkage(site, runner, earlier, job, result.summary), *comparison.objections)
     record_result = _store_result(site, job, result)
 
     def record(session: Session, job: Job) -> None:
@@ -95,8 +98,9 @@ def fit(site: Site, progress: Progress, runner: Runner) -> Change:
 def compare(site: Site, progress: Progress, runner: Runner) -> Change:
     earlier, later = (_input_job(site, progress.job, part) for part in ("earlier", "later"))
     comparison = _compare(runner, site.model(later), site.model(earlier), _training_data(site, later, runner), 0)
-    warnings = [Text(objection, tone="warning") for objection in comparison.objections]
-    result = Result({"objections": list(comparison.objections)}, comparison.tables, (*warnings, *comparison.sections))
+    objections = [*_shrinkage(site, runner, earlier, later, later.summary), *comparison.objections]
+    warnings = [Text(objection, tone="warning") for objection in objections]
+    result = Result({"objections": objections}, comparison.tables, (*warnings, *comparison.sections))
     return _store_result(site, progress.job, _made_from(site.dataset(_version(site, later)), result))
 
 
@@ -147,6 +151,16 @@ def _compare(runner: Runner, later: Model, earlier: Model, data: Dataset, start:
         return compare_models(later, earlier, data, runner)
 
 
+def _shrinkage(site: Site, runner: Runner, earlier: Job, later: Job, summary: dict[str, Any]) -> list[str]:
+    in_window = 1.0
+    # A window that the earlier version did not have is no loss of data.
+    if (window := later.inputs.get("window")) and window != earlier.inputs.get("window"):
+        with suppress(InputError):
+            data = _training_data(site, earlier, runner)
+            in_window = trailing_window(runner, data, window["column"], window["days"]).rows / data.rows
+    return shrinkage(earlier.summary, summary, in_window)
+
+
 def _joined(result: Result, comparison: Comparison) -> dict[str, Any]:
     added = {f"{name}_changes" if name in result.tables else name: table for name, table in comparison.tables.items()}
     return result.tables | added
@@ -157,6 +171,8 @@ def _store_dataset(site: Site, job: Job, data: Dataset, options: Options) -> Cha
 
     def record(session: Session, job: Job) -> None:
         datasets.mark_ready(session, job, data, size, options)
+        if job.inputs.get("from_source"):
+            retention.prune_fetched(session, job.dataset_name)
         for key in unnamed:
             states.discard(session, key)
 

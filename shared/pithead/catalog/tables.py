@@ -131,6 +131,7 @@ class DatasetVersion(Base):
     columns: Mapped[list[Any]] = mapped_column(default=list)
     created_by: Mapped[str]
     created_at: Mapped[datetime] = mapped_column(default=now)
+    """When its data came, which orders the versions. Readings of the same files share it."""
 
     @property
     def is_undecided(self) -> bool:

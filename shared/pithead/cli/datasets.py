@@ -47,7 +47,7 @@ def show(dataset: str) -> None:
 @click.argument("dataset")
 def reread(dataset: str, **given: Any) -> None:
     """Read the kept original again, with other options."""
-    found = Client().dataset(dataset)
+    found = _newest(dataset)
     _describe(found.client.dataset(found.client.post(f"{found.path}/read", options=_reading.values(given))["id"]))
 
 
@@ -81,9 +81,23 @@ def disconnect(name: str) -> None:
 
 @datasets.command()
 @click.argument("dataset")
-def delete(dataset: str) -> None:
+@click.option("--all-versions", is_flag=True)
+def delete(dataset: str, all_versions: bool) -> None:
     """Delete one version: the given id, or a name's newest."""
-    Client().dataset(dataset).delete()
+    found = _newest(dataset)
+    found.client.call("DELETE", found.path, params={"all_versions": all_versions})
+    left = found.client.get("/datasets", name=found.name, per_page=1)["total"]
+    for schedule in found.client.schedules():
+        if schedule.dataset == found.name:
+            fate = "will use the newest version left" if left else "will fail until there is new data"
+            click.echo(f'The schedule "{schedule.name}" trains on "{found.name}", and {fate}.', err=True)
+
+
+def _newest(dataset: str) -> Dataset:
+    """Elsewhere a name passes over an unreadable version, but that is the one to correct or delete."""
+    client = Client()
+    versions = client.get("/datasets", name=dataset, per_page=1)["items"]
+    return client.dataset(versions[0]["id"] if versions else dataset)
 
 
 def _follow(client: Client, queued: dict[str, Any]) -> None:

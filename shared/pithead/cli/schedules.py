@@ -31,7 +31,9 @@ def schedules(context: click.Context, as_json: bool) -> None:
     """List the server's schedules, or act on one."""
     if not context.invoked_subcommand:
         rows = [
-            schedule.fields | {"next_at": schedule.next_runs[0], "last": schedule.runs and schedule.runs[0]["outcome"]}
+            schedule.fields
+            | {"next_at": None if schedule.paused else schedule.next_runs[0]}
+            | {"last": schedule.runs[0]["outcome"] if schedule.runs else None}
             for schedule in Client().schedules()
         ]
         print_list(rows, ["name", "in_words", "timezone", "paused", "next_at", "last"], as_json)

@@ -118,7 +118,7 @@ class Model(ABC):
 @record
 class Result:
     summary: dict[str, Any]
-    """JSON values, the headline figures first."""
+    """JSON values, the headline figures first. With a model, `rows` or `baskets` is how much it learned from."""
     tables: dict[str, Table]
     sections: tuple[Section, ...] = ()
     model: Model | None = None
@@ -146,12 +146,20 @@ class Task(Generic[P]):
 class Finished:
     """A finished job, as a lookup sees it."""
 
-    data: Dataset
-    """The whole stored dataset: scratch files, and so views, are gone."""
+    load: Callable[[], tuple[Dataset, Mapping[str, Dataset]]]
+    """Called only for `data` and `others`, so that a lookup that needs neither outlasts their deletion."""
     params: Any
     result: Result
     space: Workspace
-    others: Mapping[str, Dataset] = field(default_factory=dict)
+
+    @property
+    def data(self) -> Dataset:
+        """The whole stored dataset: scratch files, and so views, are gone."""
+        return self.load()[0]
+
+    @property
+    def others(self) -> Mapping[str, Dataset]:
+        return self.load()[1]
 
 
 @dataclass(frozen=True)

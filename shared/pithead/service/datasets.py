@@ -1,16 +1,20 @@
-"""Datasets and their versions."""
+"""Datasets and their versions.
+
+The newest version is the one whose data came last. A second reading of old data has a higher number, but is not newer.
+"""
 
 import json
 import re
 from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
 from pathlib import PureWindowsPath
 from typing import IO, Any
 
-from sqlalchemy import Select, func, or_, select, tuple_
-from sqlalchemy.orm import Session
+from sqlalchemy import Select, func, or_, select
+from sqlalchemy.orm import Session, aliased
 
 from pithead.catalog import states
-from pithead.catalog.tables import ACTIVE, DatasetVersion, DataSource, Job, Kind, Queue, new_id
+from pithead.catalog.tables import ACTIVE, DatasetVersion, DataSource, Job, Kind, Queue, new_id, now
 from pithead.data.dataset import Dataset
 from pithead.data.reading import ReadOptions
 from pithead.engine.codec import fingerprint
@@ -23,6 +27,9 @@ from pithead.service.uploads import Upload
 
 SMALL_FILE_BYTES = 20 * 10**6
 SMALL_JOB_CELLS = 2 * 10**6
+
+NEWEST_FIRST = (DatasetVersion.created_at.desc(), DatasetVersion.version.desc())
+_READABLE_FIRST = (DatasetVersion.status == "failed", *NEWEST_FIRST)
 
 
 def add(
@@ -56,11 +63,14 @@ def read_again(site: Site, user: str, dataset_id: str, options: Mapping[str, Any
         if version.upload is None:
             raise ConflictError("This dataset has no original file to read again.")
         # Or the next refresh would undo the correction.
-        if source := session.get(DataSource, version.name):
+        if (source := session.get(DataSource, version.name)) and version.created_at >= find(
+            session, version.name
+        ).created_at:
             source.options = checked
-        used = select(Job.id).where(_uses(version), Job.kind != "read", Job.status.in_((*ACTIVE, "succeeded")))
+        used = select(Job.id).where(uses(version), Job.kind != "read", Job.status.in_((*ACTIVE, "succeeded")))
         if session.scalar(used.limit(1)):
-            version = new_version(session, user, version.name, checked, Upload(version.upload, version.files))
+            upload = Upload(version.upload, version.files)
+            version = new_version(session, user, version.name, checked, upload, arrived=version.created_at)
         else:
             states.discard(session, version.root)
             version.status, version.error, version.error_field = "reading", None, None
@@ -77,7 +87,7 @@ def get(site: Site, id_or_name: str) -> DatasetVersion:
 
 def find(session: Session, id_or_name: str) -> DatasetVersion:
     """The version with that id, or else the newest of that name, passing over those that could not be read."""
-    newest = _versions(id_or_name).order_by(DatasetVersion.status == "failed", DatasetVersion.version.desc())
+    newest = _versions(id_or_name).order_by(*_READABLE_FIRST)
     if version := session.get(DatasetVersion, id_or_name) or session.scalar(newest.limit(1)):
         return version
     raise NotFoundError(f'There is no dataset "{id_or_name}".')
@@ -87,27 +97,46 @@ def listed(site: Site, name: str | None = None, page: int = 1, per_page: int = 5
     """Every version, or every version of one name; the newest first."""
     query = _versions(name) if name else select(DatasetVersion)
     with site.catalog.reading() as session:
-        return paged(session, query.order_by(DatasetVersion.created_at.desc()), page, per_page)
+        return paged(session, query.order_by(*NEWEST_FIRST), page, per_page)
 
 
 def newest(site: Site, search: str | None = None, page: int = 1, per_page: int = 50) -> Page[DatasetVersion]:
-    """The last version of each name; the newest first."""
-    last = select(DatasetVersion.name, func.max(DatasetVersion.version)).group_by(DatasetVersion.name)
-    query = select(DatasetVersion).where(tuple_(DatasetVersion.name, DatasetVersion.version).in_(last))
+    """The version that each name stands for; the newest first."""
+    place = func.row_number().over(partition_by=DatasetVersion.name, order_by=_READABLE_FIRST)
+    ranked = select(DatasetVersion.id, place.label("place")).subquery()
+    query = select(DatasetVersion).where(DatasetVersion.id.in_(select(ranked.c.id).where(ranked.c.place == 1)))
     if search:
         query = query.where(DatasetVersion.name.icontains(search, autoescape=True))
     with site.catalog.reading() as session:
-        return paged(session, query.order_by(DatasetVersion.created_at.desc()), page, per_page)
+        return paged(session, query.order_by(*NEWEST_FIRST), page, per_page)
 
 
-def delete(site: Site, dataset_id: str) -> None:
-    """Removes one version and frees its space. Finished jobs keep their results."""
+def unread(site: Site, names: Sequence[str]) -> dict[str, DatasetVersion]:
+    with site.catalog.reading() as session:
+        return unreadable(session, names)
+
+
+def unreadable(session: Session, names: Sequence[str]) -> dict[str, DatasetVersion]:
+    """The newest version of each name whose newest data has not been read in any way."""
+    other = aliased(DatasetVersion)
+    made_good = select(other.id).where(
+        other.name == DatasetVersion.name, other.status != "failed", other.created_at >= DatasetVersion.created_at
+    )
+    failed = select(DatasetVersion).where(DatasetVersion.name.in_(names), ~made_good.exists())
+    return {version.name: version for version in session.scalars(failed.order_by(*NEWEST_FIRST)).all()[::-1]}
+
+
+def delete(site: Site, dataset_id: str, all_versions: bool = False) -> None:
+    """Removes a version and frees its space. The source goes with the last one. Finished jobs keep their results."""
     with site.catalog.writing() as session:
-        version = find(session, dataset_id)
-        active = list(session.scalars(select(Job).where(_uses(version), Job.status.in_(ACTIVE))))
-        if any(job.id != version.job_id for job in active):
-            raise ConflictError("Jobs are using this dataset. Wait for them, or cancel them, then delete it.")
-        _remove(session, version, late_steps=bool(active))
+        chosen = find(session, dataset_id)
+        for version in session.scalars(_versions(chosen.name)).all() if all_versions else [chosen]:
+            active = list(session.scalars(select(Job).where(uses(version), Job.status.in_(ACTIVE))))
+            if any(job.id != version.job_id for job in active):
+                raise ConflictError("Jobs are using this dataset. Wait for them, or cancel them, then delete it.")
+            remove(session, version, late_steps=bool(active))
+        if (source := session.get(DataSource, chosen.name)) and not session.scalar(_versions(chosen.name).limit(1)):
+            session.delete(source)
     trash.empty(site)
 
 
@@ -131,12 +160,16 @@ def new_version(
     upload: Upload | None,
     kind: Kind = "read",
     inputs: dict[str, Any] | None = None,
+    arrived: datetime | None = None,
 ) -> DatasetVersion:
     # Jobs remember the numbers of deleted versions, which must not come to mean other data.
     latest = session.scalar(select(func.max(DatasetVersion.version)).where(DatasetVersion.name == name))
     remembered = session.scalar(select(func.max(Job.dataset_version)).where(Job.dataset_name == name))
     number = max(latest or 0, remembered or 0) + 1
     version = DatasetVersion(name=name, version=number, options=options, job_id=new_id(), created_by=user)
+    # New data comes after all other, whatever this machine's clock says.
+    last = session.scalar(select(func.max(DatasetVersion.created_at)).where(DatasetVersion.name == name))
+    version.created_at = arrived or max(now(), (last or now()) + timedelta(microseconds=1))
     if upload:
         attach(session, version, upload)
     session.add(version)
@@ -149,7 +182,7 @@ def next_version(session: Session, user: str, name: str, own: Mapping[str, Any],
     """New data under a name. It inherits the last version's options, as far as its reading finds that they fit."""
     own = validate(ReadOptions, own).model_dump(mode="json", exclude_unset=True, exclude_none=True)
     readable = _versions(name).where(DatasetVersion.status != "failed")
-    last = session.scalar(readable.order_by(DatasetVersion.version.desc()).limit(1))
+    last = session.scalar(readable.order_by(*NEWEST_FIRST).limit(1))
     inputs = {"own": own, "inherited": last.options if last else {}}
     return new_version(session, user, name, checked_options(own), upload, inputs=inputs)
 
@@ -173,9 +206,18 @@ def mark_ready(session: Session, job: Job, data: Dataset, stored_bytes: int, opt
     _release(session, states.waiting_for(session, version), version)
 
 
+def predecessor(session: Session, version: DatasetVersion) -> DatasetVersion | None:
+    """The last good reading of the data that came before this version's."""
+    earlier = _versions(version.name).where(
+        DatasetVersion.status == "ready",
+        DatasetVersion.created_at < version.created_at,
+        DatasetVersion.upload.is_distinct_from(version.upload),
+    )
+    return session.scalar(earlier.order_by(*NEWEST_FIRST).limit(1))
+
+
 def same_as_previous(session: Session, version: DatasetVersion) -> DatasetVersion | None:
-    earlier = _versions(version.name).where(DatasetVersion.status == "ready", DatasetVersion.version < version.version)
-    previous = session.scalar(earlier.order_by(DatasetVersion.version.desc()).limit(1))
+    previous = predecessor(session, version)
     return previous if previous and previous.digest == _digest(version) else None
 
 
@@ -191,7 +233,7 @@ def withdraw_unchanged(session: Session, job: Job) -> None:
         moved.dataset_id, moved.dataset_version = previous.id, previous.version
     states.log(session, job, f"The source has not changed since version {previous.version}.")
     states.succeed(session, job)
-    _remove(session, version, late_steps=False, keep_job=True)
+    remove(session, version, keep_job=True)
     _release(session, waiting, previous)
 
 
@@ -201,7 +243,7 @@ def _release(session: Session, waiting: list[Job], version: DatasetVersion) -> N
         runs.skip_if_unchanged(session, job, version)
 
 
-def _remove(session: Session, version: DatasetVersion, late_steps: bool, keep_job: bool = False) -> None:
+def remove(session: Session, version: DatasetVersion, late_steps: bool = False, keep_job: bool = False) -> None:
     states.discard(session, version.root, states.LATE_STEP_SECONDS if late_steps else 0)
     sharing = select(DatasetVersion.id).where(DatasetVersion.upload == version.upload, DatasetVersion.id != version.id)
     if version.upload and not session.scalar(sharing.limit(1)):
@@ -221,7 +263,7 @@ def _queue_reading(session: Session, user: str, version: DatasetVersion, kind: K
     )
 
 
-def _uses(version: DatasetVersion) -> Any:
+def uses(version: DatasetVersion) -> Any:
     return or_(Job.dataset_id == version.id, states.reads(version.id))
 
 

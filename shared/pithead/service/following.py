@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import select
-
 from pithead.catalog.tables import DatasetVersion, Job
 from pithead.data.dataset import Column, Dataset
 from pithead.data.precedent import Options, Precedent
@@ -22,15 +20,8 @@ def read_version(
 
     New data has its `own` options and `inherited` ones, which may no longer fit. A correction's are all its own.
     """
-    earlier = select(DatasetVersion).where(
-        DatasetVersion.name == version.name,
-        DatasetVersion.version < version.version,
-        DatasetVersion.status == "ready",
-        # A correction does not follow the reading that it corrects.
-        DatasetVersion.upload.is_distinct_from(version.upload),
-    )
     with site.catalog.reading() as session:
-        previous = session.scalar(earlier.order_by(DatasetVersion.version.desc()).limit(1))
+        previous = datasets.predecessor(session, version)
     precedent = Precedent.of(site.dataset(previous), {}) if previous else Precedent()
     if "inherited" not in inputs:
         return _read(site, runner, version, replace(precedent, given={}), version.options)

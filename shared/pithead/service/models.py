@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from pithead.catalog.tables import Job, ModelVersion, NamedModel, Schedule
+from pithead.catalog.tables import Job, ModelVersion, NamedModel, Schedule, ScheduleRun
 from pithead.errors import ConflictError, InputError, NotFoundError
 from pithead.mining.registry import find_algorithm
 from pithead.service import jobs, trash
@@ -52,7 +52,7 @@ def segment_names(site: Site, job: Job) -> dict[int, str]:
 
 
 def save(site: Site, job_id: str, name: str) -> NamedModel:
-    """Makes a finished job the first version of a new model. A schedule of that name then continues it."""
+    """Makes a finished job the first version of a new model. A schedule made from it then continues it."""
     name = clean_name(name, in_urls=True)
     site.model(jobs.get(site, job_id))
     with site.catalog.writing() as session:
@@ -67,7 +67,14 @@ def save(site: Site, job_id: str, name: str) -> NamedModel:
 def promote(site: Site, name: str, version: int) -> None:
     """Makes a version current: a held one, or an earlier one to roll back."""
     with site.catalog.writing() as session:
-        found(session, NamedModel, name, "model").current = _version(session, name, version).version
+        chosen = _version(session, name, version)
+        found(session, NamedModel, name, "model").current = chosen.version
+        if run := session.scalar(select(ScheduleRun).filter_by(job_id=chosen.job_id, outcome="held")):
+            run.outcome, run.note, run.notice_due = (
+                "promoted",
+                f"Version {version}. Held, then promoted by hand.",
+                False,
+            )
 
 
 def pin(site: Site, name: str, version: int, pinned: bool) -> None:

@@ -1,6 +1,9 @@
 """Tells the admins' targets when a scheduled run fails or its version is held."""
 
 import logging
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from sqlalchemy import select, update
 
@@ -8,6 +11,8 @@ from pithead.catalog.tables import Connection, Schedule, ScheduleRun
 from pithead.service.site import Site
 
 logger = logging.getLogger(__name__)
+
+RETRY_SECONDS = (10, 60, 600, 3600)
 
 
 def send_due(site: Site) -> None:
@@ -25,11 +30,22 @@ def send_due(site: Site) -> None:
             location = site.cipher.decrypt(target.encrypted_location)
             if location is None:
                 logger.warning('The key to "%s" is lost, so its notice was not sent.', target.name)
-            elif not send(location, f'Pithead: "{schedule.name}" {what}', f"{run.note}\n{link}".strip()):
-                logger.warning('The notice to "%s" was not delivered.', target.name, extra={"schedule": schedule.name})
+            else:
+                sending = partial(send, location, f'Pithead: "{schedule.name}" {what}', f"{run.note}\n{link}".strip())
+                _deliver(sending, target.name, RETRY_SECONDS)
 
 
 def send(location: str, title: str, body: str) -> bool:
     import apprise
 
     return bool(apprise.Apprise(location).notify(body, title, body_format=apprise.NotifyFormat.TEXT))
+
+
+def _deliver(sending: Callable[[], bool], target: str, waits: Sequence[float]) -> None:
+    if sending():
+        return
+    logger.warning('The notice to "%s" was not delivered.%s', target, " It will be sent again." if waits else "")
+    if waits:
+        retry = threading.Timer(waits[0], _deliver, (sending, target, waits[1:]))
+        retry.daemon = True
+        retry.start()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from pithead.catalog.tables import Job
-from pithead.data.dataset import Column, Conventions
+from pithead.data.dataset import Column, Conventions, Dataset
 from pithead.data.export import Format, stored_stream
 from pithead.data.rows import Rows
 from pithead.engine.options import validate
@@ -78,11 +78,14 @@ def look_up(site: Site, job: Job, name: str, query: Mapping[str, list[str]]) -> 
     arguments = {field: texts if field in takes_list else texts[-1] for field, texts in query.items() if any(texts)}
     valid = validate(lookups[name].params, arguments)
     result = replace(site.result(job), model=site.model(job) if job.has_model else None)
-    if job.dataset_id is None:
-        raise ConflictError(f'This needs the data "{job.dataset_name}", which has been deleted.')
-    data = site.dataset(datasets.get(site, job.dataset_id))
+
+    def load() -> tuple[Dataset, dict[str, Dataset]]:
+        if job.dataset_id is None:
+            raise ConflictError(f'This needs the data "{job.dataset_name}", which has been deleted.')
+        return site.dataset(datasets.get(site, job.dataset_id)), jobs.second_datasets(site, job)
+
     params = validate(find_algorithm(job.algorithm or "").params, job.params)
-    finished = Finished(data, params, result, site.workspace(job.root), jobs.second_datasets(site, job))
+    finished = Finished(load, params, result, site.workspace(job.root))
     return execution.look_up(lookups[name], finished, valid)
 
 

@@ -9,8 +9,8 @@ from sqlalchemy.orm import Session
 
 from pithead.catalog import states
 from pithead.catalog.tables import ACTIVE, DataSource, Job, ModelVersion, NamedModel, Schedule, ScheduleRun, now
-from pithead.errors import ConflictError, PitheadError
-from pithead.service import datasets, jobs, models, runs, sources, timetable
+from pithead.errors import ConflictError, InputError, PitheadError
+from pithead.service import datasets, jobs, models, retention, runs, sources, timetable
 from pithead.service.listing import found
 from pithead.service.site import Site
 
@@ -57,9 +57,30 @@ def record_run(session: Session, job: Job, objections: Sequence[str]) -> None:
             objections = ["Another version was made current during this run, so the two have not been compared."]
         version = models.add_version(session, schedule.name, job, objections)
         run.outcome, run.notice_due = ("held", True) if objections else ("promoted", False)
-        run.note = " ".join([f"Version {version.version}.", *objections])
+        run.note = " ".join([f"Version {version.version}.", *objections, run.note]).strip()
         states.log(session, job, f"{run.outcome.capitalize()}: {run.note}")
         models.apply_retention(session, schedule.name, schedule.keep_versions)
+
+
+def start_model(session: Session, schedule: Schedule, job: Job) -> None:
+    """Makes the job that a schedule repeats version 1 of its model, so that the first run has something to beat."""
+    taken = states.run_of(session, job) if job.active else session.scalar(select(ModelVersion).filter_by(job_id=job.id))
+    if taken:
+        # A job belongs to one model, so it is fitted once more.
+        if not job.dataset_id:
+            raise InputError("job: it belongs to another model, and its data is deleted. Schedule a newer job.", "job")
+        inputs = {name: value for name, value in job.inputs.items() if name in ("datasets", "window")}
+        fields = {name: getattr(job, name) for name in ("kind", "algorithm", "params", "queue")}
+        version = datasets.find(session, job.dataset_id)
+        job = states.enqueue(
+            session, version, name=schedule.name, inputs=inputs, submitted_by=schedule.created_by, **fields
+        )
+    if job.active:
+        # As its first run, which no other starts beside.
+        job.schedule_id = schedule.id
+        session.add(ScheduleRun(schedule_id=schedule.id, job_id=job.id))
+    elif job.has_model:
+        models.add_version(session, schedule.name, job, ())
 
 
 def _start_timed_run(site: Site, session: Session, schedule: Schedule, moment: datetime) -> None:
@@ -77,6 +98,7 @@ def _start_timed_run(site: Site, session: Session, schedule: Schedule, moment: d
             run.outcome, run.note, run.notice_due = "failed", str(refusal), True
             logger.warning("A run could not start: %s", refusal, extra={"schedule": schedule.name})
     session.add(run)
+    retention.prune_runs(session, schedule)
 
 
 def _start(site: Site, session: Session, user: str, schedule: Schedule, run: ScheduleRun) -> Job:
@@ -84,6 +106,12 @@ def _start(site: Site, session: Session, user: str, schedule: Schedule, run: Sch
     if source := session.get(DataSource, dataset):
         dataset = sources.queue_fetch(session, user, source).id
     version, fields = jobs.plan_fit(site, session, schedule.algorithm, dataset, schedule.params)
+    names = [dataset, *(schedule.params[parameter] for parameter in fields["inputs"]["datasets"])]
+    for failed in datasets.unreadable(session, names).values():
+        problem = f'Version {failed.version} of "{failed.name}" could not be read'
+        if run.due_at:
+            raise InputError(f"{problem}. {failed.error} Correct it, replace it or delete it.")
+        run.note = f"{problem}, so the run uses the last good one."
     fields["inputs"]["model"] = schedule.name
     if previous := _current_job(session, schedule):
         fields["inputs"] |= {"jobs": {"previous": previous}, "unused_segment": _unused_segment(session, schedule)}

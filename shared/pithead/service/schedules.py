@@ -5,13 +5,15 @@ from typing import Any
 
 from pydantic import Field
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
-from pithead.catalog.tables import Job, ModelVersion, NamedModel, Priority, Schedule, ScheduleRun, now
+from pithead.catalog.tables import DatasetVersion, Job, ModelVersion, NamedModel, Priority, Schedule, ScheduleRun, now
 from pithead.engine.codec import Schema
 from pithead.engine.options import validate
 from pithead.errors import InputError
-from pithead.mining.registry import find_algorithm
-from pithead.service import jobs, models, timetable
+from pithead.mining.execution import datasets_named
+from pithead.mining.registry import algorithm_names, find_algorithm
+from pithead.service import jobs, retraining, timetable
 from pithead.service.listing import Page, clean_name, found, paged
 from pithead.service.site import Site
 
@@ -40,19 +42,20 @@ def settings_of(schedule: Schedule) -> dict[str, Any]:
 
 
 def create(site: Site, user: str, values: Mapping[str, Any], first: Job | None = None) -> Schedule:
-    """The job that it was made from, if given, starts a new model, so that the first run keeps its segments."""
+    """The job that it was made from, if given, starts a new model or names the one to continue."""
     fields = _checked(site, validate(ScheduleSettings, values))
-    if first and first.algorithm != fields["algorithm"]:
+    if first and (first.kind, first.algorithm) != ("fit", fields["algorithm"]):
         raise InputError(f'job: it did not run "{fields["algorithm"]}", the schedule\'s algorithm.', "job")
     with site.catalog.writing() as session:
         if session.scalar(select(Schedule).where(Schedule.name == fields["name"])):
             raise InputError(f'name: a schedule "{fields["name"]}" exists. Choose another name.', "name")
         schedule = Schedule(created_by=user, **fields)
         session.add(schedule)
-        if first and first.has_model and not session.get(NamedModel, schedule.name):
-            saved = session.scalar(select(ModelVersion).where(ModelVersion.job_id == first.id).limit(1))
-            if not saved:
-                models.add_version(session, schedule.name, found(session, Job, first.id, "job"), ())
+        if session.get(NamedModel, schedule.name):
+            _check_continues(session, schedule, first)
+        elif first:
+            retraining.start_model(session, schedule, found(session, Job, first.id, "job"))
+    site.broker.call_coordinator()
     return schedule
 
 
@@ -87,16 +90,48 @@ def listed(site: Site, page: int = 1, per_page: int = 50) -> Page[Schedule]:
         return paged(session, select(Schedule).order_by(Schedule.name), page, per_page)
 
 
+def using(site: Site, version: DatasetVersion) -> list[Schedule]:
+    """Those that train on the version's dataset, or have it or the version as a second dataset."""
+    with site.catalog.reading() as session:
+        return [
+            schedule
+            for schedule in session.scalars(select(Schedule).order_by(Schedule.name))
+            if schedule.dataset_name == version.name or {version.name, version.id} & _second_datasets(schedule)
+        ]
+
+
 def recent_runs(site: Site, schedule_id: str, count: int = 20) -> list[ScheduleRun]:
     query = select(ScheduleRun).where(ScheduleRun.schedule_id == schedule_id).order_by(ScheduleRun.id.desc())
     with site.catalog.reading() as session:
         return list(session.scalars(query.limit(count)))
 
 
+def waiting_jobs(site: Site) -> set[str]:
+    """The ids of the runs' jobs that have not started."""
+    with site.catalog.reading() as session:
+        return set(session.scalars(select(Job.id).where(Job.status == "queued", Job.schedule_id.is_not(None))))
+
+
 def delete(site: Site, schedule_id: str) -> None:
     """Its model and its jobs stay."""
     with site.catalog.writing() as session:
         session.delete(found(session, Schedule, schedule_id, "schedule"))
+
+
+def _second_datasets(schedule: Schedule) -> set[str]:
+    if schedule.algorithm not in algorithm_names():
+        return set()
+    return set(datasets_named(validate(find_algorithm(schedule.algorithm).params, schedule.params)).values())
+
+
+def _check_continues(session: Session, schedule: Schedule, first: Job | None) -> None:
+    """A schedule adds to an existing model only if it is made from one of its versions, or repeats one exactly."""
+    for job in session.scalars(select(Job).join(ModelVersion).where(ModelVersion.model == schedule.name)):
+        repeats = all(getattr(job, name) == getattr(schedule, name) for name in ("algorithm", "dataset_name", "params"))
+        if repeats or (first and first.id == job.id):
+            return
+    advice = "Choose another name or, to retrain that model, schedule the job of one of its versions."
+    raise InputError(f'name: a model "{schedule.name}" exists. {advice}', "name")
 
 
 def _checked(site: Site, settings: ScheduleSettings) -> dict[str, Any]:

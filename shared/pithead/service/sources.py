@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from pithead.catalog.tables import Connection, DatasetVersion, DataSource
 from pithead.errors import InputError
-from pithead.service import datasets, source_files, source_queries, uploads
+from pithead.service import datasets, retention, source_files, source_queries, uploads
 from pithead.service.listing import clean_name, found
 from pithead.service.site import Site
 from pithead.service.uploads import Upload
@@ -58,8 +58,10 @@ def remove(site: Site, name: str) -> None:
 def queue_fetch(session: Session, user: str, source: DataSource, just_defined: bool = False) -> DatasetVersion:
     """The source's options were given for its first data. They hold for later data as far as they fit."""
     own, inherited = (source.options, {}) if just_defined else ({}, source.options)
-    inputs = {"from_source": True, "own": own, "inherited": inherited}
-    return datasets.new_version(session, user, source.dataset_name, source.options, None, inputs=inputs)
+    inputs = {"from_source": True, "expires": True, "own": own, "inherited": inherited}
+    version = datasets.new_version(session, user, source.dataset_name, source.options, None, inputs=inputs)
+    retention.prune_fetched(session, source.dataset_name)
+    return version
 
 
 def fetch(site: Site, name: str) -> Upload:

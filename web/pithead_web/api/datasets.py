@@ -55,6 +55,10 @@ class DatasetQuery(Paging):
     name: str | None = None
 
 
+class Deletion(Request):
+    all_versions: bool = False
+
+
 class Profile(Answer):
     columns: list[dict[str, Any]]
     reading: dict[str, Any]
@@ -155,10 +159,11 @@ def read_again(id: str, json_data: Rereading) -> Any:
 
 
 @routes.delete("/datasets/<id>")
+@routes.input(Deletion, location="query")
 @routes.output({}, 204)
-def delete_dataset(id: str) -> str:
-    """Delete one version and free its space"""
-    datasets.delete(site(), id)
+def delete_dataset(id: str, query_data: Deletion) -> str:
+    """Delete a version and free its space; the dataset's source goes with its last version"""
+    datasets.delete(site(), id, query_data.all_versions)
     return ""
 
 

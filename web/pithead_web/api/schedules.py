@@ -17,7 +17,10 @@ routes = APIBlueprint("api_schedules", __name__, tag="Schedules")
 
 
 class NewSchedule(ScheduleSettings):
-    job: str | None = Field(default=None, description="A finished job of this algorithm, to be the first version.")
+    job: str | None = Field(
+        default=None,
+        description="A job of this algorithm: the new model's first version, or a version of the model to continue.",
+    )
 
 
 class ScheduleChanges(Request):

@@ -10,7 +10,7 @@ from pithead.catalog.tables import DatasetVersion
 from pithead.data.dataset import Dataset
 from pithead.data.reading import ReadOptions
 from pithead.errors import NotFoundError
-from pithead.service import connections, datasets, jobs, monitoring, paging, sources
+from pithead.service import connections, datasets, jobs, monitoring, paging, schedules, sources, waiting
 from pithead.service.jobs import JobFilter
 from pithead.service.listing import sliced
 from pithead_web import forms
@@ -23,6 +23,7 @@ from pithead_web.uploading import received
 routes = Blueprint("datasets", __name__, url_prefix="/datasets")
 
 _COLUMNS_A_PAGE = 60
+_READING_SECONDS = 3
 
 
 @routes.get("")
@@ -42,7 +43,9 @@ def upload() -> ResponseReturnValue:
         name = previous.name if previous else request.form.get("name")
         version = datasets.add_stored(site(), user().name, stored, name, {})
     if "stay" in request.form:
-        return back(f'Added version {version.version} of "{version.name}".')
+        waiting.for_job(site(), version.job_id, _READING_SECONDS)
+        if (status := datasets.get(site(), version.id).status) != "failed":
+            return back(f'{"Added" if status == "ready" else "Reading"} version {version.version} of "{version.name}".')
     known = f'"{version.name}" was here already, so this is its version {version.version}.'
     return go("datasets.show", known if version.version > 1 and not previous else None, id=version.id)
 
@@ -54,6 +57,8 @@ def show(id: str) -> ResponseReturnValue:
     except NotFoundError:
         if not (name := request.args.get("refreshing")):
             raise
+        if failed := unread([name]).get(name):
+            return go("datasets.show", id=failed.id)
         return go("datasets.show", "The source has not changed.", id=datasets.get(site(), name).id)
     data = site().dataset(version) if version.status == "ready" else None
     tab = request.args.get("tab", "preview")
@@ -63,6 +68,8 @@ def show(id: str) -> ResponseReturnValue:
         data=data,
         tab=tab,
         versions=datasets.listed(site(), version.name).items,
+        newest=datasets.get(site(), version.name),
+        schedules=schedules.using(site(), version),
         source=sources.of(site(), version.name),
         fields=_reading_fields(data),
         view=Presenter(),
@@ -78,14 +85,17 @@ def read_again(id: str) -> ResponseReturnValue:
     kept = {name: value for name, value in options.items() if name not in sent}
     version = datasets.read_again(site(), user().name, id, kept | forms.read_form(fields, request.form))
     note = f"Jobs have used the earlier reading, so this is version {version.version}."
+    if version.created_at < (newest := datasets.get(site(), version.name)).created_at:
+        note += f" Version {newest.version} is still the newest."
     return go("datasets.show", note if version.id != id else None, id=version.id)
 
 
 @routes.post("/<id>/delete")
 def delete(id: str) -> ResponseReturnValue:
     version = datasets.get(site(), id)
-    datasets.delete(site(), version.id)
-    return go("datasets.index", f'Deleted version {version.version} of "{version.name}".')
+    datasets.delete(site(), version.id, all_versions := "all" in request.args)
+    which = "every version" if all_versions else f"version {version.version}"
+    return go("datasets.index", f'Deleted {which} of "{version.name}".')
 
 
 @routes.post("/sources")
@@ -125,6 +135,11 @@ def _reading(version: DatasetVersion) -> dict[str, Any]:
         return {}
     job = jobs.get(site(), version.job_id)
     return {"job": job, "reasons": monitoring.waiting_reasons(site(), [job])}
+
+
+@routes.app_template_global()
+def unread(names: list[str]) -> dict[str, DatasetVersion]:
+    return datasets.unread(site(), names)
 
 
 @routes.app_template_global()

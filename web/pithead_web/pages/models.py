@@ -2,15 +2,17 @@
 
 from typing import Any
 
-from flask import Blueprint, render_template, request
+from flask import Blueprint, Response, render_template, request
 from flask.typing import ResponseReturnValue
 
 from pithead.catalog.tables import Job
 from pithead.errors import InputError
 from pithead.service import models, schedules
+from pithead_web.access import allow
 from pithead_web.context import site, user
+from pithead_web.downloads import model_download
+from pithead_web.pages import scoring
 from pithead_web.pages.navigation import go, page_asked_for
-from pithead_web.pages.scoring import segments_of, ways_to_use
 from pithead_web.presenter import Presenter
 
 routes = Blueprint("models", __name__, url_prefix="/models")
@@ -35,11 +37,27 @@ def show(name: str) -> str:
         job=current,
         metrics=_metrics(current),
         schedule=schedules.named(site(), name),
-        segments=segments_of(current),
+        segments=scoring.segments_of(current),
         view=Presenter.of(current),
         using=using,
-        **(ways_to_use(current, name) if using else {}),
+        **(scoring.ways_to_use(current, name) if using else {}),
     )
+
+
+@routes.post("/<name>/predict")
+@allow("viewer")
+def try_row(name: str) -> str:
+    return scoring.try_row(models.job_of(site(), name).id)
+
+
+@routes.post("/<name>/score")
+def score(name: str) -> ResponseReturnValue:
+    return scoring.score(models.job_of(site(), name).id)
+
+
+@routes.get("/<name>/exports/<filename>")
+def export(name: str, filename: str) -> Response:
+    return model_download(models.job_of(site(), name), filename)
 
 
 @routes.post("/<name>/versions/<int:version>/promote")

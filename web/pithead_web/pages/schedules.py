@@ -26,7 +26,8 @@ _WEEKLY = "0 3 * * 1"
 def index() -> str:
     page = page_asked_for(lambda page: schedules.listed(site(), page, per_page=25))
     runs = {schedule.id: schedules.recent_runs(site(), schedule.id, 8) for schedule in page.items}
-    return render_template("schedules/index.html", page=page, runs=runs, in_words=timetable.in_words)
+    shown = {"page": page, "runs": runs, "waiting": schedules.waiting_jobs(site()), "now": now()}
+    return render_template("schedules/index.html", in_words=timetable.in_words, **shown)
 
 
 @routes.get("/jobs/<id>/schedule")
@@ -65,13 +66,16 @@ def preview() -> str:
 @routes.get("/schedules/<id>")
 def show(id: str) -> str:
     schedule = schedules.get(site(), id)
-    method = find_algorithm(schedule.algorithm)
+    method, model = find_algorithm(schedule.algorithm), models.named(site(), schedule.name)
     return render_template(
         "schedules/show.html",
         schedule=schedule,
         method=method,
         runs=schedules.recent_runs(site(), id),
-        model=models.named(site(), schedule.name),
+        waiting=schedules.waiting_jobs(site()),
+        overdue=not schedule.paused and schedule.next_due_at <= now(),
+        model=model,
+        current=model and models.job_of(site(), model.name).id,
         dataset=next(iter(datasets.listed(site(), schedule.dataset_name, per_page=1).items), None),
         source=sources.of(site(), schedule.dataset_name),
         settings=forms.settings_in_words(method.params, schedule.params),

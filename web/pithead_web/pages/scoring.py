@@ -32,10 +32,14 @@ _MOST_NAMED = 200
 def try_row(id: str) -> str:
     job = jobs.get(site(), id)
     inputs = site().model(job).inputs()
-    entered = [request.form.getlist(f"input.{place}") for place in range(len(inputs))]
-    row = {f.name: texts if f.kind == "items" else "".join(texts) for f, texts in zip(inputs, entered, strict=True)}
+    # The form names its columns, since it may have been drawn for an earlier version.
+    names = request.form.getlist("column") or [field.name for field in inputs]
+    entered = {name: request.form.getlist(f"input.{place}") for place, name in enumerate(names)}
+    lists = {field.name for field in inputs if field.kind == "items"}
+    row = {name: texts if name in lists else "".join(texts) for name, texts in entered.items()}
+    saved = models.version_made_by(site(), job)
     [prediction] = results.predict(site(), job, [row])
-    return render_template("models/prediction.html", prediction=prediction, view=Presenter.of(job))
+    return render_template("models/prediction.html", prediction=prediction, saved=saved, view=Presenter.of(job))
 
 
 @routes.post("/score")

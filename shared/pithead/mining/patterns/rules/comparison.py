@@ -167,8 +167,6 @@ def _drift(earlier: RuleModel, later: RuleModel) -> list[str]:
     before, now = (model.occurrences / model.baskets for model in (earlier, later))
     if max(before, now) > 3 * min(before, now):
         objections.append(f"Baskets now hold {now:,.1f} items on average, against {before:,.1f}. Is the file complete?")
-    if later.baskets < earlier.baskets / 20:
-        objections.append(f"There are only {counted(later.baskets, 'basket')}, against {earlier.baskets:,} before.")
     for model, other, words in [
         (earlier, later, "of the earlier items, by volume, are in no basket now"),
         (later, earlier, "of the items, by volume, were in no basket before"),

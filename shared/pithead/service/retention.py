@@ -1,0 +1,52 @@
+"""Removes what sources and schedules would otherwise pile up for good. `models` does so for model versions."""
+
+from sqlalchemy import Text, cast, or_, select
+from sqlalchemy.orm import Session
+
+from pithead.catalog.tables import ACTIVE, DatasetVersion, Job, ModelVersion, Schedule, ScheduleRun
+from pithead.service import datasets, jobs
+
+KEPT_FETCHES = 3
+KEPT_EMPTY_RUNS = 100
+
+
+def prune_fetched(session: Session, name: str) -> None:
+    """Keeps the newest readable fetches, an unreadable one until the next fetch, and any that is still needed."""
+    readings = select(DatasetVersion, Job.inputs).join(Job, Job.id == DatasetVersion.job_id)
+    newest_first = session.execute(readings.where(DatasetVersion.name == name).order_by(*datasets.NEWEST_FIRST))
+    fetched = [version for version, inputs in newest_first if inputs.get("expires")]
+    ready = [version for version in fetched if version.status == "ready"]
+    for version in [*ready[KEPT_FETCHES:], *(version for version in fetched[1:] if version.status == "failed")]:
+        if not _is_needed(session, version):
+            datasets.remove(session, version)
+    # A fetch that brought nothing new leaves only its job.
+    versions_jobs = select(DatasetVersion.job_id).where(DatasetVersion.name == name)
+    idle = select(Job).where(Job.dataset_name == name, Job.kind == "read", Job.id.not_in(versions_jobs))
+    for job in session.scalars(idle.order_by(Job.created_at.desc()).offset(KEPT_EMPTY_RUNS)).all():
+        _remove_unless_needed(session, job)
+
+
+def prune_runs(session: Session, schedule: Schedule) -> None:
+    """Forgets old runs that made nothing."""
+    empty = select(ScheduleRun).where(
+        ScheduleRun.schedule_id == schedule.id, ScheduleRun.outcome.in_(("skipped", "failed", "cancelled"))
+    )
+    for run in session.scalars(empty.order_by(ScheduleRun.id.desc()).offset(KEPT_EMPTY_RUNS)).all():
+        if run.job_id and (job := session.get(Job, run.job_id)):
+            _remove_unless_needed(session, job)
+        session.delete(run)
+
+
+def _is_needed(session: Session, version: DatasetVersion) -> bool:
+    """By an active job, a model's version, a result that someone made by hand, or a schedule that names its id."""
+    by_hand = (Job.kind == "fit") & (Job.status == "succeeded") & Job.schedule_id.is_(None)
+    lasting = or_(Job.status.in_(ACTIVE), Job.id.in_(select(ModelVersion.job_id)), by_hand)
+    naming = select(Schedule.id).where(cast(Schedule.params, Text).contains(f'"{version.id}"'))
+    return any(
+        session.scalar(users.limit(1)) for users in (select(Job.id).where(datasets.uses(version), lasting), naming)
+    )
+
+
+def _remove_unless_needed(session: Session, job: Job) -> None:
+    if not jobs.why_needed(session, job):
+        jobs.remove(session, job)
