@@ -74,7 +74,7 @@ def test_a_job_is_scheduled_gets_new_data_shows_its_changes_and_is_rolled_back(p
     page.wait_for_url("/schedules/*")
 
     choose_file(page, "newer.csv", SAMPLES["customers"].as_csv(seed=1))
-    expect(page.locator("#notices")).to_contain_text("Added version 2")
+    expect(page.locator("#notices")).to_contain_text('version 2 of "members"')
     button(page, "Run now").click()
     expect(page.locator("#runs")).to_contain_text("Promoted")
     link(page, "Model and versions").click()

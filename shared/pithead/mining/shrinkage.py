@@ -9,7 +9,7 @@ LEAST_SHARE = 1 / 3
 def size_of(summary: Mapping[str, Any]) -> tuple[int, str]:
     """How much a model learned from, once filters and unusable rows are out, and the unit."""
     unit = "baskets" if "baskets" in summary else "rows"
-    return summary.get(unit, 0), unit
+    return (size if isinstance(size := summary.get(unit), int) else 0), unit
 
 
 def shrinkage(earlier: Mapping[str, Any], later: Mapping[str, Any], in_window: float = 1) -> list[str]:

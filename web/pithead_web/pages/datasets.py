@@ -46,6 +46,7 @@ def upload() -> ResponseReturnValue:
         waiting.for_job(site(), version.job_id, _READING_SECONDS)
         if (status := datasets.get(site(), version.id).status) != "failed":
             return back(f'{"Added" if status == "ready" else "Reading"} version {version.version} of "{version.name}".')
+        return go("datasets.show", id=version.id)
     known = f'"{version.name}" was here already, so this is its version {version.version}.'
     return go("datasets.show", known if version.version > 1 and not previous else None, id=version.id)
 
