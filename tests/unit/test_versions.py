@@ -24,6 +24,7 @@ from pithead.service import (
     retraining,
     schedules,
     sources,
+    tickets,
     trash,
 )
 from pithead_web.app import create_app
@@ -97,7 +98,7 @@ def numbers(site):
 def owner(site):
     accounts.prepare(site)
     visitor = Visitor(create_app(site))
-    visitor.get(accounts.sign_in_link(site, "", "owner"))
+    visitor.get(tickets.sign_in_link(site, "", "owner"))
     return visitor
 
 
