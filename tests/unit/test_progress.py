@@ -62,6 +62,16 @@ def test_quick_rounds_keep_to_their_stages_own_count(runner, bar, monkeypatch):
     assert list(bar) == [0, 0.1, 0.15, 0.2, 0.25, 0.3, 1]
 
 
+def test_a_round_goes_by_its_own_stages_name(bench):
+    seen = []
+    runner = LocalRunner(bench.space, on_progress=lambda *progress: seen.append(progress))
+    with runner.stage("Trying starts", 0, 1):
+        with runner.stage("Sampling", 0, 0.5):
+            pass
+        runner.fits(same_fit, range(2), True)
+    assert seen[2:5] == [("Sampling", 0.5), ("Trying starts", 0.5), ("Trying starts", 0.75)]
+
+
 def steady(start=0.0):
     """One percent a second, for twenty seconds."""
     pace = Pace(start, 1000)

@@ -62,6 +62,7 @@ class Stages:
         self._round_start = self._fraction
         self._round_end = stage.overall(0.5 if is_guess else expected or stage.done + (stage.stride or 0))
         self._still_until = time.monotonic() + GUESS_AFTER_SECONDS if is_guess else 0
+        self._show(stage.phase, self._fraction)
         yield
         if expected:
             self.advance(expected)
