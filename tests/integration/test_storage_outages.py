@@ -12,7 +12,7 @@ from pithead.broker.failures import failure_from
 from pithead.catalog.tables import Trash, now
 from pithead.engine import outages
 from pithead.errors import StorageError
-from pithead.service import datasets, trash
+from pithead.service import connections, datasets, source_files, trash
 from pithead.service.site import Site
 from pithead.settings import Settings
 from pithead_web.app import create_app
@@ -74,6 +74,21 @@ def test_a_lasting_fault_ends_the_job_with_its_cause(site, proxy, monkeypatch, h
     failure = failure_from(raised.value)
     assert failure.kind == "refused" and failure.traceback
     assert (proxy.failures == 1) == (how == "AccessDenied")
+
+
+def test_a_source_waits_out_an_outage(site, proxy):
+    site.storage.write("exports/sizes.csv", CSV)
+    keys, prefix = ":".join(services.S3_KEYS.values()), site.storage.url.removeprefix("s3://")
+    site.settings.storage_url = "s3://elsewhere"
+    lake = connections.add(site, "lake", "s3", f"s3://{keys}@{prefix}?endpoint_url={proxy.url}")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_MAX_ATTEMPTS", "1")
+        proxy.fail("ServiceUnavailable", 0.15)
+        name, file = next(files := source_files.from_bucket(site, lake, "exports/*.csv"))
+    assert proxy.failures and name == "exports/sizes.csv"
+    proxy.fail("ServiceUnavailable", 0.15)
+    assert file.read() == CSV and proxy.failures
+    files.close()
 
 
 def test_a_missing_key_is_no_outage(site):

@@ -24,6 +24,7 @@ from pithead.settings import Settings
 from pithead_web import stalls
 from pithead_web.app import create_app
 from pithead_worker.board import Post
+from pithead_worker.node import usable_memory
 from pithead_worker.rescuer import Rescuer
 from tests.server import REPOSITORY, is_alive, until
 
@@ -46,7 +47,7 @@ def test_a_lease_is_renewed_on_the_sqlite_of_rhel_9(tmp_path, monkeypatch):
     version = upload(site)
     with site.catalog.writing() as session:
         states.start(session, session.scalar(states.startable()), "node/1")
-    posts = [Post(1, True, epoch, 0, version.job_id, "", "") for epoch in (0, 1)]
+    posts = [Post(1, True, epoch, 0, version.job_id, "", "", False) for epoch in (0, 1)]
     assert Rescuer(site, "node").renew(posts) == {(version.job_id, 1)}
     assert statements and not [text for text in statements if re.search("RETURNING|DROP COLUMN|->>", text)]
 
@@ -91,6 +92,13 @@ def test_on_a_full_disk_users_can_sign_in_and_delete(small_disk, monkeypatch):
         assert api.delete(f"/api/v1/datasets/{version.id}").status_code == 204
         assert not site.storage.sizes(version.upload)
     assert api.get("/healthz").status_code == 200
+
+
+def test_memory_is_shared_out_within_a_containers_limit(tmp_path):
+    limit, total = tmp_path / "memory.max", psutil.virtual_memory().total
+    for text, expected in [("max\n", total), ("1000000\n", 10**6), (f"{2 * total}\n", total)]:
+        limit.write_text(text)
+        assert usable_memory(limit) == expected
 
 
 def double(number):

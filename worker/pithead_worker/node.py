@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Literal
 
 import psutil
@@ -40,7 +41,7 @@ class Node(ABC):
 
     def __init__(self, site: Site, processes: int, busy_at_once: int) -> None:
         self.site, self.board = site, Board(nodes.name_prefix(self.role) + new_id()[:4], processes)
-        share = psutil.virtual_memory().total * 0.8 / busy_at_once
+        share = usable_memory() * 0.8 / busy_at_once
         self.warden = Warden(self.board, int(site.settings.max_memory or max(share, 2**30)))
         self._stopping = threading.Event()
         self._redis_is_up = True
@@ -146,6 +147,13 @@ class Coordinator(Node):
     def chores(self) -> list[Callable[[], None]]:
         duties = (retraining.start_due_runs, notices.send_due, trash.empty, trash.drop_memos)
         return [partial(duty, self.site) for duty in duties]
+
+
+def usable_memory(limit: Path = Path("/sys/fs/cgroup/memory.max")) -> int:
+    """The machine's RAM, or the container's limit if it has one."""
+    with suppress(OSError, ValueError):
+        return min(psutil.virtual_memory().total, int(limit.read_text()))
+    return psutil.virtual_memory().total
 
 
 def _attempt(duty: Callable[[], None]) -> None:

@@ -49,7 +49,7 @@ def kernel(function: Function | None = None, /, **options: Any) -> Any:
                         return compile_unlocked(signature)
                 except OSError as error:
                     logger.warning("A compiled kernel cannot be kept in %s: %s.", folder, error.strerror)
-                    dispatcher._cache.disable()  # type: ignore[no-untyped-call]
+                    dispatcher._cache.disable()
                     return compile_unlocked(signature)
 
         dispatcher.compile = compile_locked
@@ -61,12 +61,16 @@ def kernel(function: Function | None = None, /, **options: Any) -> Any:
 @cache
 def cache_folder(name: str) -> Path | None:
     """A folder that can be written: in the user's cache, or else a private one among the temporary files."""
-    for parent in (lambda: user_cache_path("pithead") / "kernels", _private_temporary_folder):
+    for parent in (_users_folder, _private_temporary_folder):
         with suppress(OSError):
             (folder := parent() / name).mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=folder).close()
             return folder
     return None
+
+
+def _users_folder() -> Path:
+    return user_cache_path("pithead") / "kernels"
 
 
 def _private_temporary_folder() -> Path:

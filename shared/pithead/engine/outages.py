@@ -36,7 +36,7 @@ def once(request: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
     """Raises `StorageError` for the store's faults. A missing key and this machine's own faults pass unchanged."""
     try:
         return request(*arguments, **keywords)
-    except MemoryError:
+    except (MemoryError, TypeError, ValueError):
         raise
     except Exception as error:
         # s3fs turns botocore's error, which holds the answer, into an OSError.
