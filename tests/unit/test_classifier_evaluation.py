@@ -6,10 +6,11 @@ import pytest
 from sklearn import metrics
 
 from pithead.errors import InputError
-from pithead.mining.classification import evaluation, folds
+from pithead.mining.classification import evaluation
 from pithead.mining.classification.scores import Scores
 from pithead.mining.plain import plain
 from pithead.mining.registry import find_algorithm
+from pithead.mining.splitting import folds
 from tests.support import Bench, ForgetfulRunner, reference_answers, reference_file
 
 METHODS = ["tree", "naive_bayes", "knn", "logistic", "neural_net", "cba", "rough_set", "genetic_rules"]

@@ -3,11 +3,12 @@
 A filter makes views of the partitions. A join gives each partition extra files, with the looked-up columns.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
+import pyarrow as pa
 
 from pithead.data.dataset import Column, Dataset, Note, Partition
 from pithead.data.filters import Condition
@@ -78,6 +79,19 @@ def batches(rows: Rows, size: int) -> list[Rows]:
         return _with_loaders(whole, rows.positions[span], lambda load: lambda: load()[span])
 
     return [run(slice(start, start + size)) for start in range(0, len(rows), size)]
+
+
+def pick(rows: Rows, offsets: Ints, instead: Mapping[str, Ints] | None = None) -> Rows:
+    """Some rows, in any order. A column named in `instead` takes its values from those other rows."""
+
+    def picked(loaders: Mapping[str, Loader]) -> dict[str, Loader]:
+        return {name: partial(_take, load, (instead or {}).get(name, offsets)) for name, load in loaders.items()}
+
+    return Rows(rows.positions[offsets], picked(rows.typed), picked(rows.as_typed))
+
+
+def _take(load: Loader, offsets: Ints) -> pa.Array:
+    return load().take(offsets)
 
 
 def _with_loaders(rows: Rows, positions: Ints, wrap: Callable[[Loader], Loader]) -> Rows:

@@ -52,7 +52,8 @@ def fit(task: Task[CompareParams]) -> Result:
         with runner.stage(f"Cross-validating: {TITLES[name]}", 0.02 + done * share, 0.02 + (done + 1) * share):
             validations[name] = study.cross_validate(learner)
     trials = {name: study.trial_of(validation) for name, validation in validations.items()}
-    ranked = sorted(trials, key=lambda name: (-trials[name].scores.accuracy, trials[name].scores.loss))
+    # Overconfident probabilities can score worse than a constant answer, and still be of more use.
+    ranked = sorted(trials, key=lambda name: (not trials[name].ranks, trials[name].scores.mean_brier))
     with runner.stage(f"Fitting the best: {TITLES[ranked[0]]}", 0.95, 1):
         ranking = _ranking(runner.space, {name: trials[name] for name in ranked})
         return study.conclude(TITLES[ranked[0]], learners[ranked[0]], validations[ranked[0]], ranking)
@@ -62,7 +63,9 @@ def within_chance(trial: Trial, best: Trial) -> bool:
     """The corrected paired t-test of Nadeau and Bengio (2003), which allows for folds sharing training rows."""
     from scipy.special import stdtrit
 
-    gaps = np.array([a.accuracy - b.accuracy for a, b in zip(best.folds, trial.folds, strict=True)])
+    if best.ranks and not trial.ranks:
+        return False
+    gaps = np.array([b.mean_brier - a.mean_brier for a, b in zip(best.folds, trial.folds, strict=True)])
     if (folds := len(gaps)) < 2:
         return True
     error = gaps.std(ddof=1) * math.sqrt(1 / folds + 1 / (folds - 1))
@@ -81,41 +84,40 @@ def _ranking(space: Workspace, trials: dict[str, Trial]) -> Explanation:
         }
         for rank, (method, trial) in enumerate(trials.items(), 1)
     ]
-    table, percents = pa.Table.from_pylist(rows), ("accuracy", "accuracy_spread")
+    table, percents = pa.Table.from_pylist(rows), ("skill", "accuracy", "accuracy_spread")
     text = "It is this job's model, and the rest of this page describes it."
     if close := [row["title"] for row in rows[1:] if row["close_to_best"]]:
         text += f" These were within chance of it, so choose among them freely: {', '.join(close)}."
     sections = (
         Text(text, f"{TITLES[name]} did best", "good"),
-        _chart(rows, float(best.actual.max() / best.actual.sum())),
+        _chart(rows),
         Grid(
             "Ranking",
-            table.select(["title", "accuracy", "macro_f1", "auc"]).rename_columns(
+            table.select(["title", "skill", "auc", "accuracy", "macro_f1"]).rename_columns(
                 {"title": "method", "macro_f1": "F1", "auc": "ROC area"}
             ),
-            percents=percents[:1],
+            percents=percents[:2],
         ),
     )
     summary = {"best": name, "accuracies": {row["method"]: row["accuracy"] for row in rows}}
     return Explanation(sections, {"ranking": stored_table(space, "Ranking", table, percents=percents)}, summary)
 
 
-def _chart(rows: list[dict[str, Any]], baseline: float) -> Chart:
+def _chart(rows: list[dict[str, Any]]) -> Chart:
     dots = {
         "type": "scatter",
         "mode": "markers",
-        "x": [row["accuracy"] for row in rows],
+        "x": [row["skill"] for row in rows],
         "y": [row["title"] for row in rows],
-        "error_x": {"array": [row["accuracy_spread"] for row in rows], "thickness": 1.5, "width": 0},
         "marker": {"size": 10},
         "hovertemplate": "%{y}: %{x:.1%}<extra></extra>",
     }
-    layout = {
-        "xaxis": axis("Accuracy", tickformat=".1~%"),
-        "yaxis": {"type": "category", "autorange": "reversed"},
-    }
-    caption = f"All were tested on the same folds, and lines show the spread. Guessing gets {baseline:.1%}."
-    return Chart("Accuracy of each method", [dots], layout, caption)
+    layout = {"xaxis": axis("Skill", tickformat=".1~%"), "yaxis": {"type": "category", "autorange": "reversed"}}
+    caption = (
+        "How much of the error of guessing each method's probabilities remove (Brier score), on the same folds. "
+        "Any that rank rows no better than chance come last."
+    )
+    return Chart("Skill of each method", [dots], layout, caption)
 
 
 ALGORITHM = Algorithm(

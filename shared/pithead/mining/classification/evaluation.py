@@ -19,7 +19,6 @@ from pithead.engine.runner import Runner, whole_fit
 from pithead.errors import InputError
 from pithead.mining.classification import report
 from pithead.mining.classification.excerpt import Excerpt, take_excerpt
-from pithead.mining.classification.folds import deal_folds, fold_views, hash_for, hold_out
 from pithead.mining.classification.importance import accuracy_alone, gives_away, shuffle_columns
 from pithead.mining.classification.model import Classifier
 from pithead.mining.classification.parameters import MOST_LEFT_OUT, ClassifierParams
@@ -27,6 +26,11 @@ from pithead.mining.classification.predictor import Explanation, Learner, Predic
 from pithead.mining.classification.scores import Scored, prediction_parts, score
 from pithead.mining.classification.target import check_target, find_classes, match_classes, suggest_target
 from pithead.mining.contract import Algorithm, Result, Task
+from pithead.mining.splitting.entities import Group, find_group, given_group
+from pithead.mining.splitting.folds import Folds, deal_folds, folds_in_time, hold_out, last_tenth
+from pithead.mining.splitting.hashing import RowHash, hash_for
+from pithead.mining.splitting.parameters import check_split, time_of
+from pithead.mining.splitting.periods import Periods
 from pithead.mining.tabular import EVERY_TYPE, choose_columns, fit_preparation
 
 P = TypeVar("P", bound=ClassifierParams)
@@ -68,7 +72,10 @@ class Method(Generic[P]):
 
 def check_task(data: Dataset, params: ClassifierParams) -> None:
     check_target(data, params.target)
+    check_split(data, params, params.target)
     columns_of(data, params)
+    if params.folds == "loo" and params.time is not None:
+        raise InputError("Leave-one-out would learn from later rows. With a time, set folds to a number.", "folds")
     if params.folds == "loo" and data.rows > MOST_LEFT_OUT:
         raise InputError(
             f"Leave-one-out fits a model for each row, so it takes at most {MOST_LEFT_OUT:,} rows, not "
@@ -91,7 +98,7 @@ class Plan:
     """What every fold's fit is given."""
 
     training: Training
-    fold_keys: list[str]
+    folds: Folds
     columns: list[str]
     excerpt: Excerpt
     excerpt_folds: Ints
@@ -106,7 +113,7 @@ class Validation:
 
 @whole_fit
 def fit_fold(runner: Runner, fold: int, learner: Learner, plan: Plan) -> tuple[Scored, Floats] | None:
-    outside, inside = fold_views(runner, plan.training.data, plan.fold_keys, fold)
+    outside, inside = plan.folds.views(runner, fold)
     if not (inside.rows and outside.rows):
         return None
     predictor = learner.learn(runner, replace(plan.training, data=outside))
@@ -129,31 +136,40 @@ class Study:
         self.columns = columns_of(task.data, self.params)
         self.screen = self._complete_rows()
         self.target, data, self.notes = find_classes(self.runner, task.data, self.params.target, self.screen)
+        self.time = time_of(data, self.params)
+        self.group = self._find_group(data)
+        unread: tuple[str, ...] = ()
+        self.redundancy = self.group.redundancy if self.group else 1.0
+        if self.group and data.column(self.group.name).type == "category" and not self.params.columns:
+            unread = (self.group.name,)
+            self.columns = choose_columns(data, self.params, types=EVERY_TYPE, exclude=[self.target.name, *unread])
         self.tests: dict[report.Kind, tuple[Dataset, Any]] = {}
         if "test" in task.others:
             self._add_test_dataset(task.others["test"])
 
         self.excerpt = self._excerpt(data)
-        self.row_hash = hash_for(self.excerpt, data)
+        self.row_hash = self._hash_for(data)
+        self.latest: Periods | None = None
         if task.retraining:
             data = self._hold_out_a_tenth(data)
-        self.training = Training(data, self.target)
-        self.fold_count = 0
-        self.plan: Plan | None = None
-        if self.params.folds:
-            self._deal_folds()
+        self.training = Training(data, self.target, self._hash_for(data), self.time, unread)
+        self.plan = self._plan() if self.params.folds else None
 
     def cross_validate(self, learner: Learner) -> Validation:
         assert self.plan
-        found = self.runner.fits(fit_fold, range(self.fold_count), self.small, learner, self.plan)
+        found = self.runner.fits(fit_fold, range(self.plan.folds.count), self.small, learner, self.plan)
         folds = [fold for fold in found if fold]
+        if not folds and (self.time or self.group):
+            parameter = "time" if self.time else "group"
+            raise InputError(f"No fold has rows both to learn from and to test. Choose another {parameter}.", parameter)
         if not folds:
             raise InputError("The rows are all alike in the columns used, so there is nothing to learn.", "columns")
         return Validation([scored for scored, _ in folds], reduce(operator.add, (lost for _, lost in folds)))
 
     def trial_of(self, validation: Validation) -> report.Trial:
         kind: report.Kind = "leave_one_out" if self.params.folds == "loo" else "cross_validation"
-        return report.Trial(kind, self.target, [fold.scores for fold in validation.folds])
+        folds = [fold.scores for fold in validation.folds]
+        return report.Trial(kind, self.target, folds, redundancy=self.redundancy, in_time=self.time is not None)
 
     def conclude(
         self, title: str, learner: Learner, validation: Validation | None, opening: Explanation | None = None
@@ -171,7 +187,8 @@ class Study:
             [shuffled] = runner.map(shuffle_columns, [every], predictor, self.excerpt, self.columns, self.params.seed)
         for kind, (data, target) in self.tests.items():
             scored = score(runner, predictor, data, target)
-            trials.append(report.Trial(kind, target, [scored.scores], prediction_parts(runner, [scored], target)))
+            parts = prediction_parts(runner, [scored], target)
+            trials.append(report.Trial(kind, target, [scored.scores], parts, self.redundancy))
 
         findings = report.Findings(predictor, trials, self._columns_that_matter(shuffled), validation is not None)
         shared, own, opening = (
@@ -179,12 +196,13 @@ class Study:
             predictor.explain(runner.space),
             opening or Explanation(),
         )
-        accuracy = trials[0].scores.accuracy if trials else None
+        accuracy, merit = (trials[0].scores.accuracy, trials[0].merit) if trials else (None, None)
+        held_out, split = "held_out" in self.tests, {"group": self.row_hash.group, "time": self.params.time}
         return Result(
-            shared.summary | opening.summary | own.summary,
+            shared.summary | split | opening.summary | own.summary,
             opening.tables | own.tables | shared.tables,
             (*shared.sections[:1], *opening.sections, *shared.sections[1:], *own.sections),
-            Classifier(title, predictor, self.row_hash, self.task.retraining, accuracy),
+            Classifier(title, predictor, self.row_hash, held_out, accuracy, merit, self.params.time, self.latest),
             (*self.notes, *predictor.preparation.receipt),
         )
 
@@ -225,12 +243,35 @@ class Study:
         measured = {n: data.column(n).type in ("number", "date") and n not in worded for n in self.columns}
         return take_excerpt(self.runner, data, self.target, measured, self.params.seed)
 
+    def _find_group(self, data: Dataset) -> Group | None:
+        params, previous, group = self.params, self.task.previous, None
+        if params.group is not None:
+            group = given_group(self.runner, data, params.group, self.target)
+        elif params.find_group and params.time is None:
+            # A schedule keeps its group, so that its versions are measured alike.
+            name = previous.row_hash.group if isinstance(previous, Classifier) else None
+            if name is not None and name in data.names and name != params.target:
+                group = given_group(self.runner, data, name, self.target)
+            else:
+                group = find_group(self.runner, data, params.target, self.target, self.columns)
+        if group:
+            reason = f'Rows with the same "{group.name}" were kept in one fold'
+            found = "" if params.group else ", since it seems to name an entity (see group and find_group)"
+            self.notes.append(Note(reason + found, 1, "columns", (group.name,)))
+        return group
+
+    def _hash_for(self, data: Dataset) -> RowHash:
+        columns = list(self.excerpt.columns.values())
+        return hash_for(self.excerpt.rows, columns, data, self.group.name if self.group else None)
+
     def _hold_out_a_tenth(self, data: Dataset) -> Dataset:
         previous = self.task.previous
         # The same hash as before, so that neither version has seen the rows they are compared on.
         if isinstance(previous, Classifier) and set(previous.row_hash.names) <= set(data.names):
-            self.row_hash = previous.row_hash
-        rest, held = hold_out(self.runner, data, [self.row_hash])
+            self.row_hash = replace(previous.row_hash, group=self.row_hash.group)
+        if self.time and not self.group:
+            self.latest = last_tenth(self.runner, data, self.time)
+        rest, held = hold_out(self.runner, data, [self.latest or self.row_hash])
         if not (held.rows and rest.rows):
             return data
         self.notes.append(Note("Rows were held out, to compare this version with others", held.rows))
@@ -238,26 +279,31 @@ class Study:
         self.excerpt = self._excerpt(rest)
         return rest
 
-    def _deal_folds(self) -> None:
-        data, seed = self.training.data, self.params.seed
-        row_hash = hash_for(self.excerpt, data)
+    def _plan(self) -> Plan:
+        data, row_hash, seed = self.training.data, self.training.row_hash, self.params.seed
         count = data.rows if self.params.folds == "loo" else self.params.folds
-        folds, keys, copies = deal_folds(self.runner, data, self.target, row_hash, count, seed)
-        if copies:
-            self.notes.append(Note("Rows that repeat another were kept in its fold", copies))
-        self.fold_count = folds.count
-        self.plan = Plan(
-            self.training, keys, self.columns, self.excerpt, folds.of(row_hash.of(self.excerpt.rows, seed))
-        )
+        if self.time:
+            folds = folds_in_time(self.runner, data, self.time, row_hash, count, seed)
+            name = self.time.name
+            if not folds.count:
+                raise InputError(f'"{name}" has no two different dates or numbers, so no row is later.', "time")
+            self.notes.append(
+                Note(f'Each fold tested later rows than it learned from, by "{name}"', folds.count, "folds")
+            )
+            if gaps := data.column(name).gaps:
+                self.notes.append(Note(f'Rows without a value of "{name}" were in no fold', gaps))
+        else:
+            folds = deal_folds(self.runner, data, row_hash, count, seed, self.target)
+        if folds.copies and not self.group:
+            self.notes.append(Note("Rows that repeat another were kept in its fold", folds.copies))
+        return Plan(self.training, folds, self.columns, self.excerpt, folds.at(self.runner, self.excerpt.positions))
 
     def _columns_that_matter(self, shuffled: Floats) -> list[report.Influence]:
-        described = hash_for(self.excerpt, self.training.data)
-        alone = {n: accuracy_alone(self.excerpt, c) for n, c in zip(described.names, described.columns, strict=True)}
-        trials, *lost = shuffled.tolist()
+        alone = {name: accuracy_alone(self.excerpt, column) for name, column in self.excerpt.columns.items()}
+        trials = shuffled[0, 0]
+        lost = (shuffled[:, 1:] / trials).T.tolist() if trials else [[None, None]] * len(self.columns)
         found = [
-            report.Influence(
-                name, count / trials if trials else None, alone[name], gives_away(self.excerpt, alone[name])
-            )
-            for name, count in zip(self.columns, lost, strict=True)
+            report.Influence(name, accuracy, brier, alone[name], gives_away(self.excerpt, alone[name]))
+            for name, (accuracy, brier) in zip(self.columns, lost, strict=True)
         ]
-        return sorted(found, key=lambda column: (-(column.accuracy_lost or 0), -column.accuracy_alone))
+        return sorted(found, key=lambda column: (-(column.brier_rise or 0), -column.accuracy_alone))

@@ -1,13 +1,14 @@
 """A few thousand rows held in memory, for the questions that need no more."""
 
-from collections.abc import Mapping
 from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
 
 from pithead.data.dataset import Dataset, Partition
+from pithead.data.preparation.measures import Measure
 from pithead.data.rows import Loader, Rows
+from pithead.data.selection import pick
 from pithead.engine.arrays import Ints, random_for
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
@@ -25,6 +26,11 @@ class Excerpt:
     measured: dict[str, pa.Array]
     """Numbers and dates."""
     texts: dict[str, pa.Array]
+
+    @property
+    def columns(self) -> dict[str, Measure | str]:
+        measures = {name: Measure(name, pa.types.is_timestamp(values.type)) for name, values in self.measured.items()}
+        return {**measures, **{name: name for name in self.texts}}
 
     @cached_property
     def rows(self) -> Rows:
@@ -52,19 +58,6 @@ def read_excerpt(space: Workspace, item: tuple[Partition, Ints], target: Target,
     rows = pick(Rows.of(space, item[0]), item[1])
     typed = {name: rows.typed[name]() for name in measured if measured[name]}
     return Excerpt(rows.positions, target.labels(rows), typed, {n: rows.text(n) for n in measured if not measured[n]})
-
-
-def pick(rows: Rows, offsets: Ints, instead: Mapping[str, Ints] | None = None) -> Rows:
-    """Some rows, in any order. A column named in `instead` takes its values from those other rows."""
-
-    def picked(loaders: Mapping[str, Loader]) -> dict[str, Loader]:
-        return {name: partial(_take, load, (instead or {}).get(name, offsets)) for name, load in loaders.items()}
-
-    return Rows(rows.positions[offsets], picked(rows.typed), picked(rows.as_typed))
-
-
-def _take(load: Loader, offsets: Ints) -> pa.Array:
-    return load().take(offsets)
 
 
 def _loaders(columns: dict[str, pa.Array]) -> dict[str, Loader]:

@@ -16,7 +16,7 @@ Member = Literal[
 ]
 
 METHODS: dict[str, Method[Any]] = {
-    "tree": replace(tree.METHOD, title="Decision tree (C4.5)"),
+    "tree": tree.METHOD,
     "gini_tree": replace(tree.METHOD, title="Decision tree (Gini)"),
     **{m.METHOD.name: m.METHOD for m in (naive_bayes, logistic, knn, neural_net, cba, rough_set, genetic_rules)},
 }

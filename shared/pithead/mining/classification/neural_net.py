@@ -13,6 +13,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
+from pithead.data.preparation import Preparation
 from pithead.data.rows import Rows
 from pithead.engine.arrays import Floats, Ints, random_for
 from pithead.engine.codec import record
@@ -202,10 +203,10 @@ def shard_loss(space: Workspace, shard: Shard, blocks: list[Examples], layers: l
 def learn(runner: Runner, training: Training, params: NeuralNetParams) -> Network:
     fewer_words = params.model_copy(update={"max_words": params.max_words or _WORDS})
     preparation = training.prepare(runner, fewer_words, "vectors", sparse=True)
-    blocks = runner.map(shuffle_block, list(enumerate(training.examples(runner, preparation))), params.seed)
-    rows, most = preparation.rows, min(SHARD_ROWS, _SHARD_CELLS // max(preparation.width, *params.layers))
-    aside = min(0.1, most / rows) if rows >= _LEAST_TO_VALIDATE else 0.0
-    bounds = np.linspace(aside, 1, math.ceil(rows * (1 - aside) / most) + 1).tolist()
+    most = min(SHARD_ROWS, _SHARD_CELLS // max(preparation.width, *params.layers))
+    blocks, validation = _blocks(runner, training, preparation, params.seed)
+    rows, aside = (sum(examples.block.rows for examples in some) for some in (blocks, validation))
+    bounds = np.linspace(0, 1, math.ceil(rows / most) + 1).tolist()
     shards = [Shard(start, end) for start, end in pairwise(bounds)]
     at_once = min(len(shards), _SHARDS_A_ROUND)
 
@@ -222,13 +223,28 @@ def learn(runner: Runner, training: Training, params: NeuralNetParams) -> Networ
         layers = state.layers(state.values[0])
         losses["Training"].append(sum(means) / at_once)
         if aside:
-            watched += runner.map(shard_loss, [Shard(0.0, aside)], blocks, layers)
+            watched += runner.map(shard_loss, [Shard(0.0, min(1.0, most / aside))], validation, layers)
         runner.advance(1 - 0.93**done)
         if not best_round or watched[-1] < watched[best_round - 1] - _IMPROVEMENT:
             best, best_round = layers, done + 1
         elif done + 1 - best_round >= params.patience:
             break
     return Network(preparation, training.target, best, losses, best_round)
+
+
+def _blocks(
+    runner: Runner, training: Training, preparation: Preparation, seed: int
+) -> tuple[list[Examples], list[Examples]]:
+    """Shuffled blocks to train on, and to validate on if there are rows enough."""
+
+    def shuffled(part: Training) -> list[Examples]:
+        return runner.map(shuffle_block, list(enumerate(part.examples(runner, preparation))), seed)
+
+    if preparation.rows >= _LEAST_TO_VALIDATE:
+        rest, aside = map(shuffled, training.set_a_tenth_aside(runner, seed))
+        if all(sum(examples.block.rows for examples in some) for some in (rest, aside)):
+            return rest, aside
+    return shuffled(training), []
 
 
 def _first_state(sizes: list[int], seed: int) -> State:

@@ -7,6 +7,7 @@ from pydantic import field_validator
 from pithead.data.preparation.recipe import Scale
 from pithead.engine.options import REQUIRED, option
 from pithead.mining.contract import Params
+from pithead.mining.splitting.parameters import SplitParams
 from pithead.mining.tabular import ColumnParams, TableParams
 
 MOST_FOLDS = 100
@@ -38,7 +39,7 @@ class _EvaluationParams(Params):
         return text if text == "loo" else int(text)
 
 
-class ClassifierParams(ColumnParams, _EvaluationParams):
+class ClassifierParams(ColumnParams, SplitParams, _EvaluationParams):
     """For methods that no scale affects."""
 
     scale: Scale = option(
@@ -47,6 +48,9 @@ class ClassifierParams(ColumnParams, _EvaluationParams):
         "Has no effect on this method. It is taken so that the same parameters suit every classifier.",
         advanced=True,
     )
+
+    def set_aside(self) -> list[str]:
+        return [name for name in (self.group, self.time) if name is not None]
 
 
 class ScaledParams(TableParams, ClassifierParams):

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow as pa
 from pithead.data.dataset import Dataset, Partition
 from pithead.data.preparation import Block, Encoding, Preparation
 from pithead.data.preparation.blocks import prepare_partition
+from pithead.data.preparation.measures import Measure
 from pithead.data.rows import Rows
 from pithead.data.selection import batches
 from pithead.engine import names
@@ -21,6 +22,8 @@ from pithead.engine.workspace import Workspace
 from pithead.mining.classification.parameters import ClassifierParams
 from pithead.mining.classification.target import Target
 from pithead.mining.results import Section, Table
+from pithead.mining.splitting.folds import deal_folds, hold_out, last_tenth
+from pithead.mining.splitting.hashing import RowHash
 from pithead.mining.tabular import EVERY_TYPE, fit_preparation
 
 MODEL_TAB = "Model"
@@ -87,11 +90,24 @@ class Training:
 
     data: Dataset
     target: Target
+    row_hash: RowHash
+    time: Measure | None = None
+    unread: tuple[str, ...] = ()
+    """A column that was found to be the group."""
+
+    def set_a_tenth_aside(self, runner: Runner, seed: int) -> tuple["Training", "Training"]:
+        """The rest, and rows to stop or tune by: the latest, or else whole groups and a row with its copies."""
+        if self.time:
+            views = hold_out(runner, self.data, [last_tenth(runner, self.data, self.time)])
+        else:
+            # Under the job's own seed, the rows of a fold would be dealt in the same order again.
+            views = deal_folds(runner, self.data, self.row_hash, 10, seed ^ 1, self.target).views(runner, 0)
+        return replace(self, data=views[0]), replace(self, data=views[1])
 
     def prepare(
         self, runner: Runner, params: ClassifierParams, encoding: Encoding, sparse: bool = False
     ) -> Preparation:
-        target = [self.target.name]
+        target = [self.target.name, *self.unread]
         return fit_preparation(
             runner, self.data, params, types=EVERY_TYPE, exclude=target, encoding=encoding, sparse=sparse
         )

@@ -11,6 +11,7 @@ import pyarrow as pa
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.workspace import Part, Workspace
 from pithead.mining.charts import axis, line
+from pithead.mining.classification.merit import Merit
 from pithead.mining.classification.predictor import MODEL_TAB, Explanation, Predictor
 from pithead.mining.classification.scores import Scores
 from pithead.mining.classification.target import Target
@@ -29,6 +30,7 @@ _COLUMNS_SHOWN = 12
 class Influence:
     column: str
     accuracy_lost: float | None
+    brier_rise: float | None
     accuracy_alone: float
     gives_away: bool
 
@@ -41,6 +43,16 @@ class Trial:
     target: Target
     folds: list[Scores]
     predictions: tuple[Part, ...] = ()
+    redundancy: float = 1.0
+    in_time: bool = False
+
+    @cached_property
+    def merit(self) -> Merit | None:
+        return Merit.of(self.scores, self.redundancy)
+
+    @property
+    def ranks(self) -> bool:
+        return bool(self.merit and self.merit.ranks)
 
     @cached_property
     def scores(self) -> Scores:
@@ -56,7 +68,7 @@ class Trial:
 
     @property
     def standard_error(self) -> float:
-        return float(np.sqrt(self.scores.accuracy * (1 - self.scores.accuracy) / self.scores.rows))
+        return float(np.sqrt(self.scores.accuracy * (1 - self.scores.accuracy) * self.redundancy / self.scores.rows))
 
     @property
     def spread(self) -> float:
@@ -68,8 +80,8 @@ class Trial:
     @property
     def how(self) -> str:
         return {
-            "cross_validation": f"over {len(self.folds)} folds",
-            "leave_one_out": "leaving out one row at a time",
+            "cross_validation": f"over {len(self.folds)} {'later periods' if self.in_time else 'folds'}",
+            "leave_one_out": "leaving out one at a time",
             "test_dataset": f"on {self.scores.rows:,} test rows",
             "held_out": f"on {self.scores.rows:,} held-out rows",
         }[self.kind]
@@ -85,6 +97,8 @@ class Trial:
             "macro_f1": average("f1"),
             "auc": average("auc"),
             "log_loss": self.scores.loss / self.scores.rows,
+            "brier": self.scores.mean_brier,
+            "skill": self.merit.skill if self.merit else None,
         }
 
     def largest(self, count: int) -> Ints:
@@ -149,6 +163,8 @@ class Findings:
         first, *others = self.trials
         facts = [Fact("Accuracy", f"{first.scores.accuracy:.1%}", f"± {first.spread:.1%} {first.how}"), baseline]
         facts += [Fact(_TABS[trial.kind], f"{trial.scores.accuracy:.1%}", f"right {trial.how}") for trial in others]
+        if (auc := first.figures()["auc"]) is not None:
+            facts.append(Fact("ROC area", f"{auc:.2f}", "0.5 is chance, and 1 is perfect"))
         return Facts((*facts, Fact("F1", f"{first.figures()['macro_f1']:.2f}", "averaged over the classes"), size))
 
     def _warnings(self) -> list[Text]:
@@ -163,7 +179,11 @@ class Findings:
             for column in [column for column in self.columns if column.gives_away][:3]
         ]
         for trial in self.trials[:1]:
-            if trial.scores.accuracy <= self._baseline([trial]) + 2 * trial.standard_error:
+            plain = trial.scores.accuracy <= self._baseline([trial]) + 2 * trial.standard_error
+            if plain and trial.ranks:
+                text = "Its labels are no more often right than the most frequent class, but it does rank rows by risk."
+                warnings.append(Text(text, "Use this model's probabilities, not its labels"))
+            elif plain:
                 text = "Its accuracy is within chance of always answering the most frequent class, or below it."
                 warnings.append(Text(text, "This model is not clearly better than guessing", "warning"))
             elif len(missed := np.flatnonzero(trial.by_class["recall"] == 0)):
@@ -174,25 +194,32 @@ class Findings:
 
     def _importance_chart(self) -> Chart:
         shown = self.columns[:_COLUMNS_SHOWN][::-1]
-        if shown[0].accuracy_lost is None:
+        form = ".1~%" if shown[0].brier_rise is None else ".3~f"
+        if shown[0].brier_rise is None:
             values, title = [column.accuracy_alone for column in shown], "Accuracy of the column alone"
             caption = "There are too many columns to shuffle each in turn, so each is judged by itself."
         else:
-            values, title = [column.accuracy_lost or 0.0 for column in shown], "Accuracy lost when shuffled"
+            values, title = [column.brier_rise or 0.0 for column in shown], "Error added when shuffled (Brier score)"
             rows = "rows the model had not seen" if self.shuffled_unseen else "the rows it was fitted to"
             caption = f"Measured on a sample of {rows}. Columns that say the same thing cover for each other."
         bars = {"type": "bar", "orientation": "h", "x": values, "y": [column.column for column in shown]}
         layout = {
-            "xaxis": axis(title, tickformat=".1~%"),
+            "xaxis": axis(title, tickformat=form),
             "yaxis": {"type": "category", "ticksuffix": " "},
         }
         return Chart(
-            "Which columns matter", [bars | {"hovertemplate": "%{y}: %{x:.1%}<extra></extra>"}], layout, caption
+            "Which columns matter", [bars | {"hovertemplate": f"%{{y}}: %{{x:{form}}}<extra></extra>"}], layout, caption
         )
 
 
 _INFLUENCE = pa.schema(
-    {"column": pa.string(), "accuracy_lost": pa.float64(), "accuracy_alone": pa.float64(), "gives_away": pa.bool_()}
+    {
+        "column": pa.string(),
+        "accuracy_lost": pa.float64(),
+        "brier_rise": pa.float64(),
+        "accuracy_alone": pa.float64(),
+        "gives_away": pa.bool_(),
+    }
 )
 
 

@@ -1,6 +1,7 @@
 """How well predictions agree with known classes, from counts that merge across partitions and folds."""
 
 import operator
+from collections.abc import Iterator
 from functools import reduce
 
 import numpy as np
@@ -30,6 +31,9 @@ class Scores:
     levels: Counts
     """By class, whether the row is of that class, and the level of probability given to it."""
     loss: float
+    brier: Floats
+    """The rows' Brier scores, summed by actual class."""
+    brier_squares: float
 
     @staticmethod
     def of(labels: Ints, probabilities: Floats) -> "Scores":
@@ -38,15 +42,19 @@ class Scores:
         bounded = probabilities.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
         stretched = np.arcsinh(np.log(bounded / (1 - bounded))) / 4.25
         levels = ((stretched + 1) * (_LEVELS / 2)).astype(np.int64)
+        briers = brier_scores(labels, probabilities)
         return Scores(
             len(classes),
             Counts.of(labels.astype(np.int64) * len(classes) + probabilities.argmax(axis=1)),
             Counts.of((classes * 2 + own) * _LEVELS + levels),
             float(-np.log(bounded[own]).sum()),
+            briers @ own,
+            float(briers @ briers),
         )
 
     def __add__(self, other: "Scores") -> "Scores":
-        return Scores(self.classes, self.pairs + other.pairs, self.levels + other.levels, self.loss + other.loss)
+        sums = self.loss + other.loss, self.brier + other.brier, self.brier_squares + other.brier_squares
+        return Scores(self.classes, self.pairs + other.pairs, self.levels + other.levels, *sums)
 
     @property
     def rows(self) -> int:
@@ -60,6 +68,10 @@ class Scores:
     @property
     def accuracy(self) -> float:
         return float(self.pairs.weights[self.pairs.keys % (self.classes + 1) == 0].sum() / self.rows)
+
+    @property
+    def mean_brier(self) -> float:
+        return float(self.brier.sum() / self.rows)
 
     def by_class(self) -> dict[str, Floats]:
         """Precision, recall, F1 and the area under the ROC curve. NaN where there is nothing to divide by."""
@@ -89,6 +101,19 @@ class Scored:
     """By the place of each partition that had rows: the key of its predictions."""
 
 
+def brier_scores(labels: Ints, probabilities: Floats) -> Floats:
+    """Each row's squared errors of probability, from 0 to 2. Unlike log loss, it is bounded for a sure wrong answer."""
+    scores: Floats = (probabilities**2).sum(axis=1) - 2 * probabilities[np.arange(len(labels)), labels] + 1
+    return scores
+
+
+def scored_batches(rows: Rows, predictor: Predictor, target: Target) -> Iterator[tuple[Rows, Ints, Floats]]:
+    """Rows with their classes, and a probability for each of the target's classes, which start with the predictor's."""
+    for batch in batches(rows, 2**21 // len(target.classes)):
+        shares = predictor.probabilities(batch)
+        yield batch, target.labels(batch), np.pad(shares, [(0, 0), (0, len(target.classes) - shares.shape[1])])
+
+
 def score(runner: Runner, predictor: Predictor, data: Dataset, target: Target) -> Scored:
     """Scores at least one row. The target's classes start with the predictor's."""
     places = [place for place, partition in enumerate(data.partitions) if partition.rows]
@@ -107,11 +132,8 @@ def prediction_parts(runner: Runner, folds: list[Scored], target: Target) -> tup
 @step
 def score_partition(space: Workspace, partition: Partition, predictor: Predictor, target: Target) -> tuple[Scores, str]:
     scores, tables = [], []
-    for rows in batches(Rows.of(space, partition), 2**21 // len(target.classes)):
-        labels, probabilities = target.labels(rows), predictor.probabilities(rows)
-        scores.append(
-            Scores.of(labels, np.pad(probabilities, [(0, 0), (0, len(target.classes) - probabilities.shape[1])]))
-        )
+    for rows, labels, probabilities in scored_batches(Rows.of(space, partition), predictor, target):
+        scores.append(Scores.of(labels, probabilities))
         predicted = {
             "predicted": probabilities.argmax(axis=1).astype(np.int16),
             "probability": probabilities.max(axis=1),

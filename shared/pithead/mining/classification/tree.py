@@ -4,6 +4,9 @@ ID3 chooses tests by information gain and does not prune. C4.5 chooses by gain r
 errors. Both give each category a branch, and send a row with a gap down all branches in fractions. SLIQ, SPRINT,
 RainForest and MIND grow one and the same binary tree by the Gini index, pruned by description length, and differ
 in how they count: see `trees.counting`. What runs where is in `trees.growing`.
+
+Where one class leads in every leaf, no test saves errors and C4.5 prunes them all. The probability tree is pruned by
+likelihood instead, so it keeps the tests that tell a 1% risk from a 20% one.
 """
 
 import math
@@ -14,6 +17,7 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
+from pithead.data.preparation import Preparation
 from pithead.data.rows import Rows
 from pithead.engine.arrays import Floats
 from pithead.engine.codec import record
@@ -28,6 +32,7 @@ from pithead.mining.classification.rules.tables import explain_rules, rules_text
 from pithead.mining.classification.trees.drawing import draw
 from pithead.mining.classification.trees.growing import grow
 from pithead.mining.classification.trees.layout import DEPTH, leaf_shares
+from pithead.mining.classification.trees.pruning import credences
 from pithead.mining.classification.trees.splitting import Growth
 from pithead.mining.classification.trees.sql import tree_sql
 from pithead.mining.classification.trees.structure import Tree
@@ -35,17 +40,21 @@ from pithead.mining.classification.trees.wording import Wording
 from pithead.mining.results import Fact, Facts, Text
 
 _GINI_METHODS = ["sliq", "sprint", "rainforest", "mind"]
+_DOMINANT = 0.8
+"""With this share of the rows in one class, or in one leaf of C4.5's tree, `auto` grows a probability tree."""
 _OUTLINE_LINES = 60
 _MOST_SQL_TERMS = 100_000
 
 
 class TreeParams(ClassifierParams):
-    method: Literal["c45", "id3", "rainforest", "sliq", "sprint", "mind"] = option(
-        "c45",
+    method: Literal["auto", "c45", "probability", "id3", "rainforest", "sliq", "sprint", "mind"] = option(
+        "auto",
         "Method",
         "How tests are chosen. The four Gini methods grow the same tree, each counting in its own way.",
         labels={
+            "auto": "C4.5, or a probability tree for a rare outcome",
             "c45": "C4.5: gain ratio, pruned",
+            "probability": "Probability tree: information gain, pruned by likelihood",
             "id3": "ID3: information gain, unpruned",
             "rainforest": "RainForest: Gini, from counts for each partition",
             "sliq": "SLIQ: Gini, from presorted lists",
@@ -68,14 +77,14 @@ class TreeParams(ClassifierParams):
         "Prune",
         "Cuts back the branches that fit only noise.",
         advanced=True,
-        only_if={"method": ["c45", *_GINI_METHODS]},
+        only_if={"method": ["auto", "c45", "probability", *_GINI_METHODS]},
     )
     confidence: float = option(
         0.25,
         "Pruning confidence",
-        "Lower values prune more.",
+        "Lower values prune C4.5's tree more.",
         advanced=True,
-        only_if={"method": ["c45"]},
+        only_if={"method": ["auto", "c45"]},
         ge=1e-6,
         le=0.5,
     )
@@ -85,6 +94,8 @@ class TreeParams(ClassifierParams):
 class DecisionTree(Predictor):
     attributes: list[Attribute]
     tree: Tree
+    credences: Floats | None = None
+    """In a probability tree, how far each node's shares are its own. The rest is its parent's."""
 
     @cached_property
     def shares(self) -> Floats:
@@ -94,6 +105,9 @@ class DecisionTree(Predictor):
             children, parents = self.tree.children(level)
             borrowed = shares[level[parents]] / 2
             shares[children] = (self.tree.totals[children] + borrowed) / (sizes[children, None] + 0.5)
+            if self.credences is not None:
+                own = self.credences[children, None]
+                shares[children] = own * shares[children] + (1 - own) * shares[level[parents]]
         return shares
 
     @cached_property
@@ -111,7 +125,8 @@ class DecisionTree(Predictor):
         sections = [Facts(facts, MODEL_TAB), draw(self.wording), *rules.sections]
         if len(outline := list(islice(self.wording.outline(), _OUTLINE_LINES + 1))) <= _OUTLINE_LINES:
             sections.append(Text("\n".join(outline), "As text, with rows/errors", preformatted=True, tab=MODEL_TAB))
-        return Explanation(tuple(sections), rules.tables, {"leaves": leaves, "nodes": len(self.tree), "depth": depth})
+        summary = {"leaves": leaves, "nodes": len(self.tree), "depth": depth}
+        return Explanation(tuple(sections), rules.tables, summary | {"probability_tree": self.credences is not None})
 
     def exports(self) -> dict[str, str]:
         files = {"rules.txt": rules_text(self._rules()), "tree.txt": "\n".join(self.wording.outline()) + "\n"}
@@ -139,12 +154,25 @@ class DecisionTree(Predictor):
 @whole_fit
 def learn(runner: Runner, training: Training, params: TreeParams) -> DecisionTree:
     preparation = training.prepare(runner, params, "codes")
+    if params.method != "auto":
+        return _grown(runner, training, preparation, params, params.method)
+    if max(training.target.counts) < _DOMINANT * sum(training.target.counts):
+        model = _grown(runner, training, preparation, params, "c45")
+        if model.tree.sizes[model.tree.is_leaf].max() < _DOMINANT * model.tree.sizes[0]:
+            return model
+    return _grown(runner, training, preparation, params, "probability")
+
+
+def _grown(
+    runner: Runner, training: Training, preparation: Preparation, params: TreeParams, method: str
+) -> DecisionTree:
     # C4.5's thresholds are values that occur in the data.
-    attributes = find_attributes(runner, training, preparation, midpoints=params.method != "c45")
-    min_leaf = params.min_leaf or max(1 if params.method == "id3" else 2, math.ceil(preparation.rows / 10**6))
-    growth = Growth(params.method, attributes, min_leaf, params.max_depth, params.prune, params.confidence)
+    attributes = find_attributes(runner, training, preparation, midpoints=method != "c45")
+    min_leaf = params.min_leaf or max(1 if method == "id3" else 2, math.ceil(preparation.rows / 10**6))
+    growth = Growth(method, attributes, min_leaf, params.max_depth, params.prune, params.confidence)
     tree = grow(runner, store_codes(runner, training, preparation, attributes), growth)
-    return DecisionTree(preparation, training.target, attributes, tree)
+    weights = credences(tree, growth) if method == "probability" else None
+    return DecisionTree(preparation, training.target, attributes, tree, weights)
 
 
 METHOD = Method(

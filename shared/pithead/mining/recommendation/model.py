@@ -32,6 +32,12 @@ class Trial:
     actual: Floats
     errors: Floats
 
+    @property
+    def gains(self) -> Floats:
+        """The squared error that each prediction saves on guessing the mean."""
+        gains: Floats = (self.actual - self.actual.mean()) ** 2 - self.errors**2
+        return gains
+
 
 @record
 class Recommender(Model):
@@ -80,12 +86,18 @@ class Recommender(Model):
         rows = {name: (was, self._figures()[name]) for name, was in earlier._figures().items()}
         rows["RMSE on a tenth of its own ratings"] = (f"{_rmse(before.errors):.4g}", f"{_rmse(after.errors):.4g}")
         objections = self._drift(earlier)
+        drifted = len(objections)
         if _worse(after.errors, before.errors, paired=False):
             objections.append(f"The error (RMSE) rose from {_rmse(before.errors):.3g} to {_rmse(after.errors):.3g}.")
+        elif _lost_its_edge(after, before):
+            saved, saves = (f"{trial.gains.mean() / trial.actual.var():.1%}" for trial in (before, after))
+            rows["Squared error saved on guessing the mean"] = (saved, saves)
+            objections.append(f"It saves {saves} of the error of guessing the mean; the earlier one saved {saved}.")
 
         users = earlier.names.user_numbers(self.names.users)[after.users]
         items = earlier.names.item_numbers(self.names.items)[after.items]
-        if (new := ~earlier.predictor.ratings.has(users, items)).any():
+        # Spoiled ratings defeat the earlier model most of all, which would make this one look the better.
+        if (new := ~earlier.predictor.ratings.has(users, items)).any() and len(objections) == drifted:
             old_errors = earlier.predictor.predict(users[new], items[new])[0] - after.actual[new]
             was, now = _rmse(old_errors), _rmse(after.errors[new])
             rows[f"RMSE on the same {new.sum():,} ratings, new to both"] = (f"{was:.4g}", f"{now:.4g}")
@@ -137,6 +149,15 @@ def copy_columns(space: Workspace, partition: Partition, copies: dict[str, str])
 
 def _rmse(errors: Floats) -> float:
     return math.sqrt(np.mean(errors**2))
+
+
+def _lost_its_edge(new: Trial, old: Trial) -> bool:
+    """Where tastes explain little, shuffled ratings hardly raise the error, but leave nothing to beat the mean with."""
+    if min(len(new.errors), len(old.errors)) < _FEW or not (new.actual.var() and old.actual.var()):
+        return False
+    now, was = (trial.gains / trial.actual.var() for trial in (new, old))
+    chance = 3 * math.sqrt(now.var() / len(now) + was.var() / len(was))
+    return bool(was.mean() > 0 and now.mean() < was.mean() / 4 and was.mean() - now.mean() > chance)
 
 
 def _worse(new: Floats, old: Floats, paired: bool) -> bool:

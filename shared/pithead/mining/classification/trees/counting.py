@@ -85,6 +85,7 @@ def mind(codes: Array, labels: Array) -> Iterator[Count]:
 COUNTERS: dict[str, Callable[[Array, Array], AbstractContextManager[Count]]] = {
     "id3": rainforest,
     "c45": rainforest,
+    "probability": rainforest,
     "rainforest": rainforest,
     "sliq": sliq,
     "sprint": sprint,

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from pithead.engine.arrays import Floats
-from pithead.mining.classification.trees.layout import ATTRIBUTE, LIST_END, LIST_START
+from pithead.mining.classification.trees.layout import ATTRIBUTE, BRANCHES, LIST_END, LIST_START
 from pithead.mining.classification.trees.splitting import Growth
 from pithead.mining.classification.trees.structure import Tree
 
@@ -18,6 +18,8 @@ def pruned(tree: Tree, growth: Growth, roots: int = 1) -> Tree:
     if growth.method == "c45":
         # C4.5 gives the simpler tree the benefit of a tenth of a row.
         as_leaf, as_test, allowance = estimated_errors(tree.totals, growth.confidence), np.zeros(len(tree)), 0.1
+    elif growth.method == "probability":
+        as_leaf, as_test, allowance = _class_bits(tree), _prices(tree, growth), 1e-9
     else:
         as_leaf, as_test, allowance = *_description_lengths(tree, growth), 1e-9
     costs = as_leaf.copy()
@@ -28,6 +30,27 @@ def pruned(tree: Tree, growth: Growth, roots: int = 1) -> Tree:
         leaves[inner] = as_leaf[inner] <= as_subtree + allowance
         costs[inner] = np.where(leaves[inner], as_leaf[inner], as_subtree)
     return tree.cut(leaves, roots)
+
+
+def credences(tree: Tree, growth: Growth) -> Floats:
+    """How far each node's own shares count against its parent's: nearly 1 after a test worth many prices."""
+    inner, bits = np.flatnonzero(~tree.is_leaf), _class_bits(tree)
+    children, parents = tree.children(inner)
+    gains = (bits[inner] - np.bincount(parents, bits[children], len(inner))).clip(0)
+    weights = np.ones(len(tree))
+    weights[children] = (gains / (gains + _prices(tree, growth)[inner] / 2))[parents]
+    return weights
+
+
+def _class_bits(tree: Tree) -> Floats:
+    bits: Floats = (tree.totals * np.log2(tree.sizes[:, None] / tree.totals.clip(1e-9))).sum(axis=1)
+    return bits
+
+
+def _prices(tree: Tree, growth: Growth) -> Floats:
+    attributes = tree.nodes[:, ATTRIBUTE]
+    values = np.where(growth.ordered[attributes], growth.widths[attributes] - 1, tree.nodes[:, BRANCHES])
+    return growth.price(attributes, values, tree.totals)
 
 
 def estimated_errors(totals: Floats, confidence: float) -> Floats:
@@ -50,11 +73,10 @@ def _description_lengths(tree: Tree, growth: Growth) -> tuple[Floats, Floats]:
     """The bits that encode each node as a leaf with its rows' classes, and as a test (Mehta et al., 1995)."""
     totals, sizes = tree.totals, tree.sizes
     present = np.count_nonzero(totals, axis=1)
-    bits = (totals * np.log2(sizes[:, None] / totals.clip(1))).sum(axis=1)
     constants = [0.0] + [
         (k / 2 * math.log(math.pi) - math.lgamma(k / 2)) / math.log(2) for k in range(1, present.max() + 1)
     ]
-    as_leaf = 1 + bits + (present - 1) / 2 * np.log2(sizes / 2) + np.array(constants)[present]
+    as_leaf = 1 + _class_bits(tree) + (present - 1) / 2 * np.log2(sizes / 2) + np.array(constants)[present]
 
     categories = tree.nodes[:, LIST_END] - tree.nodes[:, LIST_START]
     thresholds = np.minimum(growth.widths[tree.nodes[:, ATTRIBUTE]] - 2, sizes - 1).clip(1)

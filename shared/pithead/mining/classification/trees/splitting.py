@@ -1,5 +1,6 @@
 """Chooses the test at each open node from its counts, and makes its children."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +13,9 @@ from pithead.mining.classification.trees import layout
 from pithead.mining.classification.trees.layout import BLEND, DEPTH
 from pithead.mining.classification.trees.splitting_kernels import GAIN, GAIN_RATIO, GINI, NO_TEST, TIE, score_tests
 from pithead.mining.classification.trees.structure import Tree, runs
+
+_THRESHOLD_SEARCH = 2.0
+"""In nats. Near thresholds divide the rows alike, so a thousand of them are worth only a few tries."""
 
 
 @record
@@ -27,7 +31,7 @@ class Growth:
 
     @property
     def criterion(self) -> int:
-        return {"id3": GAIN, "c45": GAIN_RATIO}.get(self.method, GINI)
+        return {"id3": GAIN, "probability": GAIN, "c45": GAIN_RATIO}.get(self.method, GINI)
 
     @cached_property
     def ordered(self) -> Bools:
@@ -41,6 +45,14 @@ class Growth:
     def tops(self) -> list[Floats]:
         """The largest number that each code of each attribute holds, from code 1 on."""
         return [np.array([*attribute.edges, attribute.highest]) for attribute in self.attributes]
+
+    def price(self, attributes: Ints, branches: Ints, totals: Floats) -> Floats:
+        """The bits that a test must gain to be believed: Akaike's charge for its shares, and more for the search."""
+        classes, ordered = np.count_nonzero(totals, axis=-1), self.ordered[attributes]
+        shares = (np.where(ordered, 2, branches) - 1) * (classes - 1)
+        thresholds = np.where(ordered, np.log(branches.clip(1)).clip(max=_THRESHOLD_SEARCH), 0)
+        bits: Floats = (shares + thresholds + math.log(len(self.attributes))) / math.log(2)
+        return bits
 
     def open(self, tree: Tree, first: int) -> Ints:
         """The nodes from `first` on that are worth counting: mixed, large enough, and not too deep."""
@@ -63,8 +75,12 @@ def split(tree: Tree, leaves: Ints, counts: Counts, growth: Growth) -> Tree:
         # A test that hardly divides the rows has a fine ratio, so only those of average gain may compete.
         average = gains.clip(0).sum(axis=1, keepdims=True) / (gains >= 0).sum(axis=1, keepdims=True).clip(1)
         merits = np.where((gains > TIE) & (gains >= average - 1e-3), gains / spreads.clip(TIE), NO_TEST)
+    tested = np.flatnonzero(merits.max(axis=1) >= 0)
+    if growth.method == "probability":
+        # Even a test below its price is made, since the tests after it may repay it.
+        prices = growth.price(np.arange(shape[1]), _values_present(counts, shape), totals[:, None])
+        merits = np.where(gains >= 0, gains - prices / totals.sum(axis=1, keepdims=True), -np.inf)
     best = merits.max(axis=1)
-    tested = np.flatnonzero(best >= 0)
     if not len(tested):
         return tree
     winners = (merits >= best[:, None] - TIE).argmax(axis=1)[tested]
@@ -109,6 +125,13 @@ def _middle(tops: Floats, below: Ints, above: Ints) -> Ints:
     """The last code before the midpoint of two, or 0 where only gaps lie below."""
     middle = np.searchsorted(tops, tops[below - 1] / 2 + tops[above - 1] / 2, "right")
     return np.where(below > 0, middle.clip(below, above - 1), 0)
+
+
+def _values_present(counts: Counts, shape: tuple[int, int]) -> Ints:
+    """By node and attribute."""
+    keys = counts.keys[np.diff(counts.keys >> layout.VALUE_SHIFT, prepend=-1) != 0]
+    places = (keys >> layout.NODE_SHIFT & layout.NODE_MASK) * shape[1] + (keys >> layout.ATTRIBUTE_SHIFT)
+    return np.bincount(places, minlength=shape[0] * shape[1]).reshape(shape)
 
 
 def _values(counts: Counts, entries: Ints) -> Ints:
