@@ -86,7 +86,6 @@ class Recommender(Model):
         rows = {name: (was, self._figures()[name]) for name, was in earlier._figures().items()}
         rows["RMSE on a tenth of its own ratings"] = (f"{_rmse(before.errors):.4g}", f"{_rmse(after.errors):.4g}")
         objections = self._drift(earlier)
-        drifted = len(objections)
         if _worse(after.errors, before.errors, paired=False):
             objections.append(f"The error (RMSE) rose from {_rmse(before.errors):.3g} to {_rmse(after.errors):.3g}.")
         elif _lost_its_edge(after, before):
@@ -96,11 +95,12 @@ class Recommender(Model):
 
         users = earlier.names.user_numbers(self.names.users)[after.users]
         items = earlier.names.item_numbers(self.names.items)[after.items]
-        # Spoiled ratings defeat the earlier model most of all, which would make this one look the better.
-        if (new := ~earlier.predictor.ratings.has(users, items)).any() and len(objections) == drifted:
+        if (new := ~earlier.predictor.ratings.has(users, items)).any():
             old_errors = earlier.predictor.predict(users[new], items[new])[0] - after.actual[new]
             was, now = _rmse(old_errors), _rmse(after.errors[new])
-            rows[f"RMSE on the same {new.sum():,} ratings, new to both"] = (f"{was:.4g}", f"{now:.4g}")
+            # Spoiled ratings defeat the earlier model most of all, which would make this one look the better.
+            if now > was or not objections:
+                rows[f"RMSE on the same {new.sum():,} ratings, new to both"] = (f"{was:.4g}", f"{now:.4g}")
             if _worse(after.errors[new], old_errors, paired=True):
                 objections.append(f"On new ratings, its error (RMSE) is {now:.3g}, and the earlier one's is {was:.3g}.")
         table = pa.table([list(rows), *zip(*rows.values(), strict=True)], names=["measure", "earlier", "later"])
