@@ -67,10 +67,14 @@ def test_a_schedule_and_its_model(pithead, server, tmp_path):
     assert "promoted" in pithead("schedules show segments") and "Europe/Berlin" in pithead("schedules")
 
     assert pithead("models compare segments 1 2")
-    for line in ("promote segments 1", "pin segments 1", "name-segments segments 0=Loyal 1=Loyal 2=Loyal"):
+    for line in ("promote segments 1", "pin segments 1", "name-segments segments 0=Loyal0 1=Loyal1 2=Loyal2"):
         pithead(f"models {line}")
     assert pithead("models show segments").splitlines()[1].split()[:4] == ["1", "yes", "yes", job]
-    assert json.loads(pithead("models predict segments spend=120 visits=4"))["segment"] == "Loyal"
+    assert json.loads(pithead("models predict segments spend=120 visits=4"))["segment"] in (
+        "Loyal0",
+        "Loyal1",
+        "Loyal2",
+    )
     pithead("models score segments customers.csv --out scored")
     assert (tmp_path / "scored/predictions.csv").read_text().count("Loyal") == 90
     assert "customers.csv scored by segments, version 1" in pithead("jobs")

@@ -7,7 +7,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from pithead.catalog.tables import Connection
 from pithead.errors import InputError
 from pithead.service.source_files import from_folder
 from pithead.service.source_queries import from_query
@@ -28,13 +27,13 @@ def postgres():
 
 @pytest.fixture
 def site(tmp_path):
-    return SimpleNamespace(settings=Settings(home=tmp_path / "home"), storage=None)
+    return SimpleNamespace(settings=Settings(home=tmp_path / "home"), storage=None, location_of=lambda c: c.location)
 
 
 @pytest.fixture
 def query(bench, site):
     def run(location, select):
-        files = from_query(site, Connection(name="shop", location=location), select)
+        files = from_query(site, SimpleNamespace(name="shop", location=location), select)
         return read_files(bench, {name: file.read() for name, file in files})
 
     return run
@@ -138,5 +137,5 @@ def test_a_folder_source_may_name_a_partitioned_folder(site, tmp_path):
     (part := tmp_path / "exports/sales/region=N/part-0.parquet").parent.mkdir(parents=True)
     part.touch()
     (tmp_path / "exports/sales/_SUCCESS").touch()
-    files = from_folder(site, Connection(name="exports", location=str(tmp_path / "exports")), "sales")
+    files = from_folder(site, SimpleNamespace(name="exports", location=str(tmp_path / "exports")), "sales")
     assert [name for name, _ in files] == ["sales/region=N/part-0.parquet"]

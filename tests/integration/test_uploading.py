@@ -153,7 +153,7 @@ def test_the_trusted_proxy_names_the_host(server):
     form = {"csrf_token": re.search(r'name="csrf_token" value="(.+?)"', browser.get(f"{server.url}/sign-in").text)[1]}
     for origin, is_refused in [("https://mine.example/", False), (server.url, True)]:
         reply = browser.post(f"{server.url}/sign-in", form, headers=forwarded | {"Referer": origin})
-        assert ("earlier session" in reply.text) == is_refused
+        assert ("did not come from" in reply.text) == is_refused
 
 
 def test_the_serving_process_ends_with_the_one_that_started_it(server):
