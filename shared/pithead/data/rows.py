@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from pithead.data import cells, dates
-from pithead.data.dataset import Conventions, Partition
+from pithead.data.dataset import ColumnType, Conventions, Partition
 from pithead.data.strings import compact
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.workspace import Workspace
@@ -105,6 +105,12 @@ class Rows:
         if name in self.typed and pa.types.is_timestamp((values := self.typed[name]()).type):
             return values
         return dates.parse_dates(self.text(name), self.conventions.date_order, self.conventions.century_start(name))
+
+    def in_type(self, name: str, type: ColumnType) -> pa.Array:
+        """A column for a table that users get: numbers, dates or text, with null for a gap."""
+        if type == "number":
+            return pa.array(self.number(name), from_pandas=True)
+        return self.date(name) if type == "date" else self.text(name)
 
     def lists(self, name: str) -> pa.Array:
         """A list column: `ITEMS` or `EVENTS`. The text inside may be dictionary-encoded."""

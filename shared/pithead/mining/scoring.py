@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pithead.data.dataset import Dataset, Partition
+from pithead.data.dataset import ColumnType, Dataset, Partition
 from pithead.data.rows import Rows
 from pithead.data.selection import batches
 from pithead.engine.runner import Runner, step
@@ -41,7 +41,8 @@ def score_dataset(runner: Runner, data: Dataset, model_key: str, segment_names: 
         name for name in data.names if name in needed and name not in carried and (not carried or len(needed) < 3)
     ]
     runner.expect(1)
-    scored = runner.map(score_partition, data.partitions, model_key, carried, dict(segment_names))
+    types = {name: data.column(name).type for name in carried}
+    scored = runner.map(score_partition, data.partitions, model_key, types, dict(segment_names))
     flagged = sum(problems for _, problems in scored)
     facts = Fact("Rows scored", f"{data.rows:,}"), Fact("Flagged", f"{flagged:,}", "See the problem column")
     table = Table("Predictions", tuple(part for part, _ in scored))
@@ -50,7 +51,11 @@ def score_dataset(runner: Runner, data: Dataset, model_key: str, segment_names: 
 
 @step
 def score_partition(
-    space: Workspace, partition: Partition, model_key: str, carried: list[str], segment_names: dict[int, str]
+    space: Workspace,
+    partition: Partition,
+    model_key: str,
+    carried: dict[str, ColumnType],
+    segment_names: dict[int, str],
 ) -> tuple[Part, int]:
     model = space.cached(
         model_key, lambda: space.storage.load(model_key), lambda _: space.storage.path(model_key).stat().st_size
@@ -60,7 +65,9 @@ def score_partition(
     predictions = pa.concat_tables(predict(model, some, segment_names) for some in batches(rows, _SLICE_ROWS))
     baskets = {field.name for field in model.inputs() if field.kind == "items"}
     table = {"row": pa.array(rows.positions, pa.int64())}
-    for name, shown in zip(carried, beside(["row", *predictions.column_names], carried), strict=True):
-        table[shown] = rows.lists(name).cast(pa.list_(pa.string())) if name in baskets else rows.text(name)
+    for name, shown in zip(carried, beside(["row", *predictions.column_names], list(carried)), strict=True):
+        table[shown] = (
+            rows.lists(name).cast(pa.list_(pa.string())) if name in baskets else rows.in_type(name, carried[name])
+        )
     table |= dict(zip(predictions.column_names, predictions.columns, strict=True))
     return space.write_part(pa.table(table)), len(rows) - predictions["problem"].null_count

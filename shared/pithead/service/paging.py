@@ -115,9 +115,8 @@ def first_rows(space: Workspace, data: Dataset, names: Sequence[str], count: int
     def values(name: str) -> pa.Array:
         if data.layout != "table":
             return rows.lists(name)[:count]
-        if types[name] == "number":
-            return pa.array(rows.number(name)[:count], from_pandas=True)
-        return spell_dates(rows.date(name)[:count]) if types[name] == "date" else rows.text(name)[:count]
+        first = rows.in_type(name, types[name])[:count]
+        return spell_dates(first) if types[name] == "date" else first
 
     return [list(row) for row in zip(*(values(name).to_pylist() for name in names), strict=True)]
 
