@@ -93,7 +93,7 @@ class Bench:
         return self.storage.load(key)
 
     def arrow(self, result, name):
-        return pa.concat_tables(self.space.read_part(part) for part in result.tables[name].parts)
+        return pa.concat_tables(self.space.read_range(part) for part in result.tables[name].parts)
 
     def table(self, result, name):
         return self.arrow(result, name).to_pandas()

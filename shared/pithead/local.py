@@ -37,7 +37,7 @@ class LocalResult:
         self.summary, self.sections, self.model = result.summary, result.sections, result.model
         self.receipt = result.receipt
         self.stored_tables = stored = result.tables
-        self.tables = Tables(stored, lambda name: pa.concat_tables(map(space.read_part, stored[name].parts)))
+        self.tables = Tables(stored, lambda name: pa.concat_tables(map(space.read_range, stored[name].parts)))
 
     def predict(self, rows: Records) -> list[dict[str, Any]]:
         if self.model is None:
@@ -46,7 +46,7 @@ class LocalResult:
 
     def head(self, name: str, rows: int) -> pa.Table:
         parts = self.stored_tables[name].parts
-        return self._space.read_part(next((part for part in parts if part.rows), parts[0])).slice(0, rows)
+        return self._space.read_range(next((part for part in parts if part.rows), parts[0])).slice(0, rows)
 
     def export(self, name: str, format: Format = "csv") -> Iterator[bytes]:
         return export_chunks(stored_stream(self._space.storage, self.stored_tables[name].parts), format)

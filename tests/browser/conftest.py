@@ -8,7 +8,7 @@ from tests.browser.chromium import EXECUTABLE, chromium
 from tests.server import Server
 
 # A family's first job waits for its kernels to compile.
-PATIENCE_MS = 240_000
+TIMEOUT_MS = 240_000
 PASSWORD = "a long password"
 
 
@@ -16,7 +16,7 @@ PASSWORD = "a long password"
 def browser():
     if EXECUTABLE is None:
         pytest.skip("needs Chromium on the PATH")
-    expect.set_options(timeout=PATIENCE_MS)
+    expect.set_options(timeout=TIMEOUT_MS)
     with chromium() as launched:
         yield launched
 
@@ -46,7 +46,7 @@ def open_page(server):
 
     def opened(context):
         page = context.new_page()
-        page.set_default_timeout(PATIENCE_MS)
+        page.set_default_timeout(TIMEOUT_MS)
         page.on("console", note)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("response", lambda r: r.status >= 400 and r.request.method == "GET" and faults.append(r.url))

@@ -67,7 +67,7 @@ def test_an_outage_is_waited_out(site, proxy, how):
 
 @pytest.mark.parametrize(("how", "words"), [("AccessDenied", "refused"), ("ServiceUnavailable", "not answering")])
 def test_a_lasting_fault_ends_the_job_with_its_cause(site, proxy, monkeypatch, how, words):
-    monkeypatch.setattr(outages, "PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(outages, "RETRY_SECONDS", 0.2)
     proxy.fail(how)
     with pytest.raises(StorageError, match=f"{words}.*{how}") as raised:
         site.storage.write("key", b"content")

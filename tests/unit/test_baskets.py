@@ -8,7 +8,7 @@ from pithead.engine.options import validate
 from pithead.errors import InputError
 from pithead.mining.contract import Task
 from pithead.mining.patterns.baskets import BasketParams, read_baskets, suggest_baskets
-from pithead.mining.patterns.baskets.blocks import NO_DATE
+from pithead.mining.patterns.baskets.partitions import NO_DATE
 from tests.support import baskets, reference_file
 
 
@@ -18,10 +18,10 @@ def read(bench, data, date=None, **params):
 
 def contents(bench, found):
     names, by_label = found.names.to_pylist(), {}
-    for block in found.blocks:
-        offsets, items = block.arrays(bench.space)
+    for partition in found.partitions:
+        offsets, items = partition.arrays(bench.space)
         assert (offsets.dtype, items.dtype) == (np.int64, np.int32)
-        for at, label in enumerate(block.labels(bench.space).to_pylist()):
+        for at, label in enumerate(partition.labels(bench.space).to_pylist()):
             assert label not in by_label
             by_label[label] = sorted(names[item] for item in items[offsets[at] : offsets[at + 1]])
     assert len(by_label) == found.count
@@ -63,7 +63,7 @@ def test_a_baskets_rows_may_be_anywhere_in_a_long_table(bench):
     frame["units"] = random.integers(-1, 4, 300)
     found = read(bench, bench.dataset(frame, partition_rows=50), basket="order", item="sku", quantity="units")
     sold = frame[frame["units"] > 0]
-    assert len(found.blocks) > 1
+    assert len(found.partitions) > 1
     assert contents(bench, found) == {order: sorted(set(skus)) for order, skus in sold.groupby("order")["sku"]}
     assert counts(found) == sold.groupby("sku")["order"].nunique().to_dict()
     assert noted(found, "0 or less").count == len(frame) - len(sold)
@@ -81,8 +81,8 @@ def test_two_codes_with_one_name_stay_apart(bench):
 def test_a_basket_has_its_earliest_date(bench):
     days = pd.to_datetime(["2024-03-02", None, "2024-03-01", None])
     frame = pd.DataFrame({"order": list("aaab"), "sku": list("wxyz"), "day": days})
-    [block] = read(bench, bench.dataset(frame), "day", basket="order", item="sku").blocks
-    assert block.dates(bench.space).tolist() == [days[2].value // 1000, NO_DATE]
+    [partition] = read(bench, bench.dataset(frame), "day", basket="order", item="sku").partitions
+    assert partition.dates(bench.space).tolist() == [days[2].value // 1000, NO_DATE]
 
 
 def test_nothing_left_names_the_cause(bench):
@@ -211,7 +211,7 @@ def test_a_message_names_a_choice_by_its_label_and_by_its_parameter(bench):
         'order_id,items\n1,"tea, jam"\n2,tea\n3,"jam, rye"\n',
         'items\n"tea,jam"\n"tea"\n"jam,rye"\n',
     ],
-    ids=["quantities", "ones", "booleans", "crosses", "slots", "listed in a cell", "quoted lines"],
+    ids=["quantities", "ones", "booleans", "crosses", "item columns", "listed in a cell", "quoted lines"],
 )
 def test_every_form_gives_the_same_baskets(bench, text):
     found = read(bench, bench.dataset(text, partition_rows=2))

@@ -163,8 +163,8 @@ def test_backpropagation_gives_the_slope_of_the_loss():
     assert gradient == pytest.approx(approx_fprime(weights, mean_loss, 1e-7, np.empty(51)), abs=1e-5)
 
 
-def test_averaged_shards_learn_a_curve_from_a_file_sorted_by_class(bench, monkeypatch):
-    monkeypatch.setattr(neural_net, "SHARD_ROWS", 200)
+def test_averaged_cross_sections_learn_a_curve_from_a_file_sorted_by_class(bench, monkeypatch):
+    monkeypatch.setattr(neural_net, "CROSS_SECTION_ROWS", 200)
     frame = blobs(700)[["w", "z"]]
     frame = frame.assign(kind=np.where(frame["w"] * frame["z"] > 0, "a", "b")).sort_values("kind")
     result = fit(bench, "neural_net", frame, max_rounds=15)

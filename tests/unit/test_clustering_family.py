@@ -37,9 +37,9 @@ def blobs(rows=400, seed=0, centers=CENTERS, spread=1):
 def fit(bench, frame, centers=CENTERS, previous=None, shortcuts=lambda model: {}, **params):
     data = bench.dataset(frame, partition_rows=len(frame) // 3 + 1)
     task = Task(data, DescribedParams(**params), bench.new_runner(), previous=previous)
-    preparation, blocks = prepare(task.runner, data, task.params)
+    preparation, partitions = prepare(task.runner, data, task.params)
     model = Nearest(preparation, len(centers), preparation.from_original(centers))
-    found = conclude(task, blocks, model, **shortcuts(model))
+    found = conclude(task, partitions, model, **shortcuts(model))
     return through_codec(found.result({"sse": found.sse}))
 
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from pithead.errors import InputError
-from pithead.mining.distances import DistanceName, DistanceParams, Moments, fit_distance
+from pithead.mining.distances import DistanceName, DistanceParams, JointMoments, fit_distance
 from pithead.mining.distances_kernels import between
 from tests.support import through_codec
 
@@ -16,7 +16,7 @@ VALUES = RANDOM.normal(size=(40, 5)) @ RANDOM.normal(size=(5, 5)) + 2
 
 def fitted(name, values=VALUES, **params):
     params = DistanceParams(distance=name, **params)
-    return through_codec(fit_distance(params, values.shape[1], lambda: Moments.of(values)))
+    return through_codec(fit_distance(params, values.shape[1], lambda: JointMoments.of(values)))
 
 
 def measured(name, values=VALUES, **params):
@@ -80,8 +80,8 @@ def test_a_high_order_does_not_overflow():
 
 
 def test_moments_merge_at_large_offsets():
-    parts = [Moments.of(part + 1e9) for part in (VALUES[:0], VALUES[:13], VALUES[:0], VALUES[13:])]
-    np.testing.assert_allclose(reduce(Moments.merge, parts).correlations(), np.corrcoef(VALUES.T), atol=1e-6)
+    parts = [JointMoments.of(part + 1e9) for part in (VALUES[:0], VALUES[:13], VALUES[:0], VALUES[13:])]
+    np.testing.assert_allclose(reduce(JointMoments.merge, parts).correlations(), np.corrcoef(VALUES.T), atol=1e-6)
 
 
 def test_pearson_refuses_two_columns():

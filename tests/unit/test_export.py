@@ -136,7 +136,7 @@ def test_text_comes_back_as_it_was(texts):
 
 
 @pytest.mark.parametrize("zip64", [False, True])
-def test_a_sheet_of_many_pieces_is_one_sound_file(export, monkeypatch, zip64):
+def test_a_sheet_of_many_batches_is_one_sound_file(export, monkeypatch, zip64):
     monkeypatch.setattr(workbook, "MARKUP_BYTES", 2**31 if zip64 else workbook.MARKUP_BYTES)
     table = pa.table({"n": range(50_000), "share": np.arange(50_000) / 7, "name": [f"é{n}" for n in range(50_000)]})
     book = export(table, "xlsx")
@@ -147,11 +147,11 @@ def test_a_sheet_of_many_pieces_is_one_sound_file(export, monkeypatch, zip64):
 
 
 @given(st.lists(st.lists(st.integers(0, 2000), max_size=40)), st.integers(1, 300))
-def test_pieces_hold_every_row_once_and_stay_small(lengths, cells):
+def test_batches_hold_every_row_once_and_stay_small(lengths, cells):
     tables = [pa.table({"text": pa.array(["x" * length for length in some], pa.string())}) for some in lengths]
-    pieces = list(TableStream(pa.schema({"text": pa.string()}), 0, lambda: iter(tables)).pieces(cells))
-    assert [row for piece in pieces for row in piece.to_pylist()] == [row for t in tables for row in t.to_pylist()]
-    assert all(0 < len(piece) <= cells for piece in pieces)
+    batches = list(TableStream(pa.schema({"text": pa.string()}), 0, lambda: iter(tables)).batches(cells))
+    assert [row for batch in batches for row in batch.to_pylist()] == [row for t in tables for row in t.to_pylist()]
+    assert all(0 < len(batch) <= cells for batch in batches)
 
 
 @pytest.mark.parametrize("last", [{"a": 0.5, 'b"': None}, {'b"': 0.5, "a": 0.5}, {"a": 1.0}, {}, None])

@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 
 from pithead.errors import InputError
-from pithead.mining.clustering.gaussian_mixture.em import Shape, em, expect, from_labels
+from pithead.mining.clustering.gaussian_mixture.em import CovarianceShape, em, expect, from_labels
 from pithead.mining.clustering.kmeans.lloyd import Stop
 from tests.support import Bench, ForgetfulRunner, reference_file
 
@@ -27,7 +27,7 @@ def tilted(count):
 def test_em_steps_and_bic_match_scikit_learn(ours, theirs):
     random = np.random.default_rng(0)
     rows, weights = random.normal(size=(700, 3)) @ random.normal(size=(3, 3)), random.integers(1, 4, 700)
-    shape = Shape(ours, np.full(3, 1e-6))
+    shape = CovarianceShape(ours, np.full(3, 1e-6))
     first = from_labels(rows, weights, np.digitize(rows[:, 0], [-0.5, 0.5]), np.zeros((3, 3)), shape)
     fitted = em(partial(expect, rows, weights), first, shape, Stop(8, -1))
 

@@ -23,9 +23,9 @@ from pithead.service.site import Site
 from pithead.settings import Settings
 from pithead_web import stalls
 from pithead_web.app import create_app
-from pithead_worker.board import Post
 from pithead_worker.node import usable_memory
 from pithead_worker.rescuer import Rescuer
+from pithead_worker.status_table import ProcessStatus
 from tests.server import REPOSITORY, is_alive, until
 
 
@@ -47,8 +47,8 @@ def test_a_lease_is_renewed_on_the_sqlite_of_rhel_9(tmp_path, monkeypatch):
     version = upload(site)
     with site.catalog.writing() as session:
         states.start(session, session.scalar(states.startable()), "node/1")
-    posts = [Post(1, True, epoch, 0, version.job_id, "", "", False) for epoch in (0, 1)]
-    assert Rescuer(site, "node").renew(posts) == {(version.job_id, 1)}
+    statuses = [ProcessStatus(1, True, epoch, 0, version.job_id, "", "", False) for epoch in (0, 1)]
+    assert Rescuer(site, "node").renew(statuses) == {(version.job_id, 1)}
     assert statements and not [text for text in statements if re.search("RETURNING|DROP COLUMN|->>", text)]
 
 

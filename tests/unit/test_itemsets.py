@@ -60,8 +60,8 @@ def read(bench, lines):
 def searched(bench, source, query):
     """Each itemset's names and count, in the order found."""
     names, rows = np.array(source.names.to_pylist()), []
-    for batch in find_itemsets(bench.runner, source, query).batches:
-        offsets, items, counts = batch.arrays(bench.space)
+    for partition in find_itemsets(bench.runner, source, query).partitions:
+        offsets, items, counts = partition.arrays(bench.space)
         rows += zip(map(frozenset, np.split(names[items], offsets[1:])), counts.tolist(), strict=False)
     return rows
 
@@ -96,7 +96,7 @@ def test_sparse_baskets_in_little_room_match_brute_force(bench, monkeypatch, kin
     for module, name, size in [
         (room, "PRIVATE_BYTES", 2**16),
         (depth_first, "PRIVATE_BYTES", 2**12),
-        (found, "_BATCH_ITEMS", 2**11),
+        (found, "_PARTITION_ITEMS", 2**11),
         (levels, "_JOINS_AT_ONCE", 2**14),
         (apriori, "_STEP_CELLS", 2**13),
     ]:
@@ -261,7 +261,7 @@ def test_items_come_back_as_lists_of_text_however_many_names_there_are(bench):
 
 
 def test_the_overview_charts_the_commonest_combinations(bench, monkeypatch):
-    monkeypatch.setattr(found, "_BATCH_ITEMS", 200)
+    monkeypatch.setattr(found, "_PARTITION_ITEMS", 200)
     sections = bench.run("itemsets", bench.dataset(baskets(shop())), min_count=2).sections
     [bars] = next(section.traces for section in sections if getattr(section, "title", "") == "Most often together")
     counts = sorted((count for items, count in brute_force(shop(), 2).items() if len(items) > 1), reverse=True)

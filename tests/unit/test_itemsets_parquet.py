@@ -4,7 +4,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from pithead.engine.duck import duck
-from pithead.mining.patterns.itemsets.parquet import Coded, parquet_file
+from pithead.mining.patterns.itemsets.parquet import DictionaryColumn, parquet_file
 
 
 @pytest.mark.parametrize("rows", [0, 1, 8, 9, 20_001])
@@ -15,7 +15,11 @@ def test_two_independent_readers_get_back_what_was_coded(tmp_path, rows, distinc
     items, codes = distinct - 1 - random.integers(0, distinct, offsets[-1]), random.integers(0, distinct, rows)
     names = pa.array([f'{n} é\0,"\n' for n in range(distinct)])
     counts, shares = pa.array(np.arange(distinct) * 2**40), pa.array(random.random(distinct))
-    columns = {"items": Coded(names, items, offsets), "count": Coded(counts, codes), "support": Coded(shares, codes)}
+    columns = {
+        "items": DictionaryColumn(names, items, offsets),
+        "count": DictionaryColumn(counts, codes),
+        "support": DictionaryColumn(shares, codes),
+    }
     path = tmp_path / "table.parquet"
     path.write_bytes(b"".join(parquet_file(columns, rows)))
 

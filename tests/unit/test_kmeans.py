@@ -7,7 +7,7 @@ import pytest
 from sklearn.cluster import KMeans
 
 from pithead.errors import InputError
-from pithead.mining.clustering.kmeans.points import Sample
+from pithead.mining.clustering.kmeans.points import WeightedSample
 from pithead.mining.clustering.kmeans.starts import choose_start, draw_sample
 from pithead.mining.tabular import TableParams, prepare
 from tests.support import Bench, ForgetfulRunner, reference_answers, reference_file
@@ -110,8 +110,10 @@ def test_large_data_gives_the_same_bits_without_any_memory(bench):
 def test_the_sample_stands_for_the_data_and_holds_a_small_far_group(bench):
     values = np.random.default_rng(0).normal(size=(60_000, 2))
     values[[5, 31_000, 59_000]] += 500
-    _, blocks = prepare(bench.runner, bench.dataset(points(values), partition_rows=25_000), TableParams(scale="none"))
-    sample = draw_sample(bench.runner, blocks, 2, 2000, seed=0).load(bench.space)
+    _, partitions = prepare(
+        bench.runner, bench.dataset(points(values), partition_rows=25_000), TableParams(scale="none")
+    )
+    sample = draw_sample(bench.runner, partitions, 2, 2000, seed=0).load(bench.space)
     far = sample.rows[:, 0] > 100
     assert len(sample.rows) < 2500 and sample.weights[far].tolist() == [1, 1, 1]
     assert sample.weights.sum() == pytest.approx(60_000, rel=0.08)
@@ -120,7 +122,7 @@ def test_the_sample_stands_for_the_data_and_holds_a_small_far_group(bench):
 
 def test_farthest_starts_take_the_farthest_row_each_time():
     rows = np.random.default_rng(0).normal(size=(700, 3))
-    chosen = choose_start(Sample(rows, np.ones(700, np.int64)), 6, "farthest", np.random.default_rng(1))
+    chosen = choose_start(WeightedSample(rows, np.ones(700, np.int64)), 6, "farthest", np.random.default_rng(1))
     for count in range(1, 6):
         reach = np.square(rows[:, None] - chosen[:count]).sum(axis=2).min(axis=1)
         assert chosen[count].tolist() == rows[reach.argmax()].tolist()

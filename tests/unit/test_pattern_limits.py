@@ -8,7 +8,7 @@ import pytest
 from pithead.errors import InputError
 from pithead.mining.patterns.itemsets import depth_first, explosion
 from pithead.mining.patterns.limits import forecast, groups
-from pithead.mining.patterns.limits.forecast import Estimates, Stint, surely_more_than
+from pithead.mining.patterns.limits.forecast import Estimates, Sampler, surely_more_than
 from pithead.mining.patterns.rules import search as rule_search
 from pithead.mining.patterns.sequences import search as sequence_search
 from tests.contract.cases.itemsets import shop
@@ -35,11 +35,11 @@ SEARCHES = {
 
 
 @pytest.fixture
-def impatient(monkeypatch):
+def early_forecast(monkeypatch):
     """Small searches then have many groups, and ask for a forecast after the first few."""
     for module, name, value in [
-        (groups, "_PATIENCE", 3000),
-        (groups, "_PATIENCE_A_CELL", 0),
+        (groups, "_EFFORT_BEFORE_FORECAST", 3000),
+        (groups, "_EFFORT_A_CELL", 0),
         (depth_first, "_GROUP_CELLS", (1, 1)),
         (sequence_search, "_LEAST_GROUP", 1),
     ]:
@@ -50,8 +50,8 @@ def overheard(monkeypatch, module):
     """Collects the mean estimate of each forecast that the module asks for, and lets its search go on."""
     means = []
 
-    def listen(runner, limit, effort, estimate, ground):
-        means.append(estimate(runner.space, Stint(0, 10**8), ground).sizes.mean())
+    def listen(runner, limit, effort, estimate, population):
+        means.append(estimate(runner.space, Sampler(0, 10**8), population).sizes.mean())
         return False
 
     monkeypatch.setattr(module, "surely_more_than", listen)
@@ -59,7 +59,7 @@ def overheard(monkeypatch, module):
 
 
 @pytest.mark.parametrize("name", SEARCHES)
-def test_estimates_average_to_the_true_number(bench, monkeypatch, impatient, name):
+def test_estimates_average_to_the_true_number(bench, monkeypatch, early_forecast, name):
     algorithm, lines, params = SEARCHES[name]
     means = overheard(monkeypatch, groups)
     summary = bench.run(algorithm, bench.dataset(baskets(lines), partition_rows=40), min_count=4, **params).summary
@@ -78,7 +78,7 @@ def test_a_result_that_just_fits_is_whole_after_a_forecast(bench, request, name)
     algorithm, lines, params = SEARCHES[name]
     data, table = bench.dataset(baskets(lines)), "patterns" if algorithm == "sequences" else "itemsets"
     expected = bench.arrow(bench.run(algorithm, data, min_count=4, **params), table).to_pylist()
-    request.getfixturevalue("impatient")
+    request.getfixturevalue("early_forecast")
     result = bench.run(algorithm, data, min_count=4, max_results=len(expected), **params)
     assert sorted(bench.arrow(result, table).to_pylist(), key=str) == sorted(expected, key=str)
     with pytest.raises(InputError, match="more than"):
@@ -91,8 +91,8 @@ class Lottery:
     def __init__(self, mean):
         self.mean, self.random = mean, np.random.default_rng(0)
 
-    def map(self, _, stints, ground):
-        return [Estimates(100 * self.mean * (self.random.random(500) < 0.01), stint.effort) for stint in stints]
+    def map(self, _, samplers, population):
+        return [Estimates(100 * self.mean * (self.random.random(500) < 0.01), sampler.effort) for sampler in samplers]
 
 
 def test_lucky_estimates_do_not_refuse_a_search_that_fits():

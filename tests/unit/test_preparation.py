@@ -16,8 +16,12 @@ from tests.support import through_codec
 def prepared(bench, frame, partition_rows=70, encoding="vectors", sparse=False, **params):
     data = bench.dataset(frame, partition_rows=partition_rows)
     options = {"types": EVERY_TYPE, "encoding": encoding, "sparse": sparse}
-    preparation, blocks = prepare(bench.runner, data, validate(TableParams, params), **options)
-    return through_codec(preparation), blocks, np.concatenate([block.matrix(bench.space) for block in blocks])
+    preparation, partitions = prepare(bench.runner, data, validate(TableParams, params), **options)
+    return (
+        through_codec(preparation),
+        partitions,
+        np.concatenate([partition.matrix(bench.space) for partition in partitions]),
+    )
 
 
 def customers(rows=200, seed=0):
@@ -89,9 +93,9 @@ def test_tfidf_matches_scikit_learn(bench, sparse):
     random = np.random.default_rng(0)
     notes = [" ".join(random.choice(["Tea", "jam", "rye", "café", "milk"], 4)) for _ in range(100)]
     frame = pd.DataFrame({"note": [f"<p class='x'>{note}&nbsp;</p>" for note in notes]})
-    preparation, blocks, matrix = prepared(bench, frame, sparse=sparse, as_text=["note"])
+    preparation, partitions, matrix = prepared(bench, frame, sparse=sparse, as_text=["note"])
     if sparse:
-        matrix = np.concatenate([block.words(bench.space).toarray() for block in blocks])
+        matrix = np.concatenate([partition.words(bench.space).toarray() for partition in partitions])
     np.testing.assert_allclose(matrix, TfidfVectorizer().fit_transform(notes).toarray())
     assert preparation.transform(Rows.from_records([])).problems.to_pylist() == []
     assert preparation.transform(Rows.from_records([{}])).problems.to_pylist() == ["no usable value"]
@@ -100,11 +104,11 @@ def test_tfidf_matches_scikit_learn(bench, sparse):
 def test_a_sample_keeps_rows_with_their_numbers(bench):
     frame = customers()
     frame.loc[::4, "age"] = None
-    _, blocks, _ = prepared(bench, frame, columns=["age"], scale="none", missing="drop")
-    sample, positions = sample_rows(bench.runner, blocks, 40, 1)
+    _, partitions, _ = prepared(bench, frame, columns=["age"], scale="none", missing="drop")
+    sample, positions = sample_rows(bench.runner, partitions, 40, 1)
     assert len(set(positions)) == 40
     np.testing.assert_array_equal(sample[:, 0], frame["age"][positions])
-    assert len(sample_rows(bench.runner, blocks, 999, 1)[0]) == 150
+    assert len(sample_rows(bench.runner, partitions, 999, 1)[0]) == 150
 
 
 def test_identifiers_and_constants_are_left_out_and_reported(bench):
@@ -162,10 +166,10 @@ def test_gaps_are_filled_with_the_typical_value_and_counted(bench):
 def test_scales_are_learned_after_rows_are_dropped(bench):
     frame = customers()[["age", "region"]]
     frame.loc[7, "age"], frame.loc[9, "region"] = 1e6, None
-    preparation, blocks, matrix = prepared(bench, frame, missing="drop", outliers=4)
+    preparation, partitions, matrix = prepared(bench, frame, missing="drop", outliers=4)
     np.testing.assert_allclose(matrix[:, 0], SCALES["zscore"](frame["age"].drop([7, 9]).to_numpy()))
     assert [note.examples for note in preparation.receipt] == [("row 9",), ("row 7",)]
-    assert preparation.rows == sum(block.rows for block in blocks) == 198
+    assert preparation.rows == sum(partition.rows for partition in partitions) == 198
     scored = preparation.transform(Rows.from_records(frame.loc[[0, 7, 9]].to_dict("records")))
     assert (scored.kept.tolist(), scored.usable.tolist()) == ([True, False, False], [True, True, False])
     assert scored.problems.to_pylist() == [None, "age is an outlier", "region is missing"]
@@ -186,12 +190,12 @@ def test_dates_are_days(bench):
     assert preparation.transform(Rows.from_records([{"joined": "1970-01-11"}])).matrix.tolist() == [[10]]
 
 
-def test_a_wide_partition_becomes_several_blocks(bench, monkeypatch):
+def test_a_wide_partition_becomes_several_partitions(bench, monkeypatch):
     whole = prepared(bench, customers())[2]
-    monkeypatch.setattr("pithead.data.preparation.blocks._MOST_CELLS", 100)
-    _, blocks, matrix = prepared(bench, customers())
-    assert max(block.rows for block in blocks) <= 20
-    assert np.concatenate([block.positions(bench.space) for block in blocks]).tolist() == list(range(200))
+    monkeypatch.setattr("pithead.data.preparation.partitions._MOST_CELLS", 100)
+    _, partitions, matrix = prepared(bench, customers())
+    assert max(partition.rows for partition in partitions) <= 20
+    assert np.concatenate([partition.positions(bench.space) for partition in partitions]).tolist() == list(range(200))
     np.testing.assert_array_equal(matrix, whole)
 
 

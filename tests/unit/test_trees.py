@@ -70,22 +70,22 @@ def test_estimated_errors_are_those_in_quinlans_book():
 def test_each_way_of_counting_counts_right_at_every_level(method):
     random = np.random.default_rng(1)
     codes, labels = random.integers(0, 150, (3, 500), np.uint16), random.integers(0, 4, 500, np.int16)
-    rows, slots = np.arange(500, dtype=np.int32), np.zeros(500, np.int32)
+    rows, leaf_ids = np.arange(500, dtype=np.int32), np.zeros(500, np.int32)
     with COUNTERS[method](codes, labels) as count:
         for _ in range(4):
             keys = [
                 attribute << ATTRIBUTE_SHIFT
-                | int(slot) << NODE_SHIFT
+                | int(leaf_id) << NODE_SHIFT
                 | int(values[row]) << VALUE_SHIFT
                 | int(labels[row])
                 for attribute, values in enumerate(codes)
-                for row, slot in zip(rows, slots, strict=True)
+                for row, leaf_id in zip(rows, leaf_ids, strict=True)
             ]
-            found, expected = count(rows, slots, np.ones(len(rows))), np.unique(keys, return_counts=True)
+            found, expected = count(rows, leaf_ids, np.ones(len(rows))), np.unique(keys, return_counts=True)
             assert (found.keys.tolist(), found.weights.tolist()) == (expected[0].tolist(), expected[1].tolist())
             staying = random.random(len(rows)) < 0.8
-            rows, slots = rows[staying], slots[staying] * 2 + random.integers(0, 2, staying.sum(), np.int32)
-        assert len(count(rows[:0], slots[:0], np.ones(0)).keys) == 0
+            rows, leaf_ids = rows[staying], leaf_ids[staying] * 2 + random.integers(0, 2, staying.sum(), np.int32)
+        assert len(count(rows[:0], leaf_ids[:0], np.ones(0)).keys) == 0
 
 
 @pytest.mark.parametrize("prune", [True, False])

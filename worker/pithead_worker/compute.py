@@ -17,7 +17,7 @@ from pithead.engine.kernels import watching_compilation
 from pithead.engine.workspace import Workspace
 from pithead.service.site import Site
 from pithead.version import code_version
-from pithead_worker.board import Board
+from pithead_worker.status_table import StatusTable
 
 logger = logging.getLogger(__name__)
 
@@ -29,8 +29,8 @@ CACHE_SECONDS = 3
 
 
 class Slot:
-    def __init__(self, site: Site, board: Board) -> None:
-        self.site, self.board, self.name = site, board, board.slot_name()
+    def __init__(self, site: Site, status_table: StatusTable) -> None:
+        self.site, self.status_table, self.name = site, status_table, status_table.slot_name()
         self._spaces: dict[str, tuple[Workspace, float]] = {}
         self._spec = b""
         self._call: Any = None
@@ -38,13 +38,15 @@ class Slot:
 
     def serve(self) -> None:
         rounds, version = self.site.rounds, code_version()
-        self.board.post()
+        self.status_table.publish()
         try:
             with watching_compilation(self._mark_compiling):
-                while claim := _patiently(partial(self._next_claim, version)):
+                while claim := _with_retries(partial(self._next_claim, version)):
                     while claim:
                         seconds, result = self._run(claim)
-                        claim = _patiently(partial(rounds.commit_and_claim, self.name, claim, seconds, result, version))
+                        claim = _with_retries(
+                            partial(rounds.commit_and_claim, self.name, claim, seconds, result, version)
+                        )
         except BaseException:
             # The lease on its item would be renewed for as long as the process lived.
             logger.exception("A slot failed outside a step.", extra={"slot": self.name})
@@ -52,7 +54,7 @@ class Slot:
         finally:
             self._spaces.clear()
             self._call = None
-            self.board.post(serving=False)
+            self.status_table.publish(serving=False)
 
     def _next_claim(self, version: str) -> Claim | None:
         rounds = self.site.rounds
@@ -66,7 +68,7 @@ class Slot:
         if claim.spec is not None:
             self._spec, self._call = claim.spec, None
         root, step, arguments = codec.decode(self._spec)
-        self.board.post(True, claim.job, claim.round, claim.number, step_title(step))
+        self.status_table.publish(True, claim.job, claim.round, claim.number, step_title(step))
 
         def call() -> Any:
             if self._call is None:
@@ -76,7 +78,7 @@ class Slot:
         try:
             return run_step(self._space(root), self.name, claim, step, call)
         finally:
-            self.board.post()
+            self.status_table.publish()
 
     def _space(self, root: str) -> Workspace:
         # Idle jobs' caches go, or their mapped files would hold disk space after they are deleted.
@@ -110,7 +112,7 @@ def step_title(step: str) -> str:
     return step.rpartition(":")[2].strip("_").replace("_", " ")
 
 
-def _patiently(ask: Callable[[], T]) -> T:
+def _with_retries(ask: Callable[[], T]) -> T:
     while True:
         with suppress(*UNREACHABLE):
             return ask()

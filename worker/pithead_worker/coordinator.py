@@ -13,9 +13,9 @@ from pithead.engine.kernels import watching_compilation
 from pithead.service import trash
 from pithead.service.site import Site
 from pithead.settings import Settings
-from pithead_worker.board import Board
 from pithead_worker.progress import Progress
 from pithead_worker.queue_runner import QueueRunner
+from pithead_worker.status_table import StatusTable
 from pithead_worker.work import WORK
 
 logger = logging.getLogger(__name__)
@@ -25,36 +25,36 @@ def admission_limits(settings: Settings) -> dict[Queue, int]:
     return {"quick": 3, "long": settings.long_jobs, "uploads": 2}
 
 
-def coordinate(site: Site, board: Board) -> None:
+def coordinate(site: Site, status_table: StatusTable) -> None:
     try:
-        while job := _take_job(site, board):
-            _run(site, board, job)
+        while job := _take_job(site, status_table):
+            _run(site, status_table, job)
     finally:
-        board.post(serving=False)
+        status_table.publish(serving=False)
 
 
-def _take_job(site: Site, board: Board) -> Job | None:
+def _take_job(site: Site, status_table: StatusTable) -> Job | None:
     with site.catalog.writing(durable=False) as session:
-        job = states.next_job(session, board.node, admission_limits(site.settings))
+        job = states.next_job(session, status_table.node, admission_limits(site.settings))
         if job:
-            states.start(session, job, board.slot_name())
-            board.post(True, job.id, number=job.epoch, step=job.name)
+            states.start(session, job, status_table.slot_name())
+            status_table.publish(True, job.id, number=job.epoch, step=job.name)
         return job
 
 
-def _run(site: Site, board: Board, job: Job) -> None:
+def _run(site: Site, status_table: StatusTable, job: Job) -> None:
     progress = Progress(site.catalog, job)
     try:
         try:
             with watching_compilation(progress.set_compiling):
-                record_result = WORK[job.kind](site, progress, QueueRunner(site, progress, board))
+                record_result = WORK[job.kind](site, progress, QueueRunner(site, progress, status_table))
             progress.change(record_result)
         except Exception as error:
             _record_failure(site, progress, failure_from(error))
     except SupersededError:
         return
     finally:
-        board.post()
+        status_table.publish()
     if progress.job.status != "queued":
         with suppress(*UNREACHABLE):
             site.rounds.close(job.id)

@@ -1,4 +1,4 @@
-"""`pithead worker` and `pithead coordinator`: a Celery pool, and the warden's loop above it."""
+"""`pithead worker` and `pithead coordinator`: a Celery pool, and the watchdog's loop above it."""
 
 import logging
 import os
@@ -17,18 +17,18 @@ import psutil
 
 from pithead.broker import nodes
 from pithead.broker.connection import COMPUTE, COORDINATE, UNREACHABLE
-from pithead.broker.nodes import NodeState, Obituary
+from pithead.broker.nodes import Interruption, NodeState
 from pithead.catalog.tables import new_id
 from pithead.errors import StorageError
 from pithead.service import notices, retraining, trash
 from pithead.service.site import Site
 from pithead.version import code_version
-from pithead_worker.board import Board, Post
 from pithead_worker.compute import Slot
 from pithead_worker.coordinator import admission_limits, coordinate
 from pithead_worker.pool import fork_pool, preload
 from pithead_worker.rescuer import Rescuer
-from pithead_worker.warden import Warden
+from pithead_worker.status_table import ProcessStatus, StatusTable
+from pithead_worker.watchdog import Watchdog
 
 logger = logging.getLogger(__name__)
 
@@ -40,9 +40,9 @@ class Node(ABC):
     task: str
 
     def __init__(self, site: Site, processes: int, busy_at_once: int) -> None:
-        self.site, self.board = site, Board(nodes.name_prefix(self.role) + new_id()[:4], processes)
+        self.site, self.status_table = site, StatusTable(nodes.name_prefix(self.role) + new_id()[:4], processes)
         share = usable_memory() * 0.8 / busy_at_once
-        self.warden = Warden(self.board, int(site.settings.max_memory or max(share, 2**30)))
+        self.watchdog = Watchdog(self.status_table, int(site.settings.max_memory or max(share, 2**30)))
         self._stopping = threading.Event()
         self._redis_is_up = True
 
@@ -51,10 +51,10 @@ class Node(ABC):
         """What a pool process does when a message calls it."""
 
     @abstractmethod
-    def bury(self, dead: dict[str, Obituary]) -> None: ...
+    def report_deaths(self, dead: dict[str, Interruption]) -> None: ...
 
     @abstractmethod
-    def tend(self, posts: list[Post]) -> None: ...
+    def tend(self, statuses: list[ProcessStatus]) -> None: ...
 
     @abstractmethod
     def chores(self) -> list[Callable[[], None]]:
@@ -62,12 +62,12 @@ class Node(ABC):
 
     def run(self) -> None:
         preload()
-        pool = fork_pool(self.site.broker, self.board, self.task, self.answer)
+        pool = fork_pool(self.site.broker, self.status_table, self.task, self.answer)
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda *_: self._stopping.set())
         for chore in self.chores():
             threading.Thread(target=self._repeat, args=(chore, 1), daemon=True).start()
-        logger.info("%s is up, with %d processes.", self.board.node, self.board.size)
+        logger.info("%s is up, with %d processes.", self.status_table.node, self.status_table.size)
         pool_is_up = True
         while pool_is_up and not self._stopping.wait(LOOK_SECONDS):
             _attempt(self._watch)
@@ -75,19 +75,19 @@ class Node(ABC):
         if pool_is_up:
             os.kill(pool, signal.SIGKILL)
             os.waitpid(pool, 0)
-        _attempt(lambda: self.bury(self.warden.stop_all()))
+        _attempt(lambda: self.report_deaths(self.watchdog.stop_all()))
         with suppress(*UNREACHABLE):
-            nodes.leave(self.site.broker, self.board.node)
+            nodes.leave(self.site.broker, self.status_table.node)
         if not self._stopping.is_set():
             logger.warning("The Celery worker ended. Starting again.")
             os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
     def _watch(self) -> None:
-        live, dead = self.warden.look()
+        live, dead = self.watchdog.look()
         if dead:
-            self.bury(dead)
+            self.report_deaths(dead)
         try:
-            state = NodeState(self.board.node, self.role, code_version(), tuple(slot for slot, _ in live))
+            state = NodeState(self.status_table.node, self.role, code_version(), tuple(slot for slot, _ in live))
             nodes.beat(self.site.broker, state)
         except UNREACHABLE as error:
             if self._redis_is_up:
@@ -95,7 +95,7 @@ class Node(ABC):
             self._redis_is_up = False
         else:
             self._redis_is_up = True
-        self.tend([post for _, post in live])
+        self.tend([status for _, status in live])
 
     def _repeat(self, chore: Callable[[], None], seconds: float) -> None:
         while not self._stopping.wait(seconds):
@@ -109,14 +109,14 @@ class Worker(Node):
         super().__init__(site, slots, slots)
 
     def answer(self) -> None:
-        Slot(self.site, self.board).serve()
+        Slot(self.site, self.status_table).serve()
 
-    def bury(self, dead: dict[str, Obituary]) -> None:
-        for slot, obituary in dead.items():
-            nodes.bury(self.site.broker, slot, obituary)
+    def report_deaths(self, dead: dict[str, Interruption]) -> None:
+        for slot, interruption in dead.items():
+            nodes.report_death(self.site.broker, slot, interruption)
 
-    def tend(self, posts: list[Post]) -> None:
-        self.warden.stop_unwanted(posts, lambda post: self.site.rounds.is_open(post.job, post.round))
+    def tend(self, statuses: list[ProcessStatus]) -> None:
+        self.watchdog.stop_unwanted(statuses, lambda status: self.site.rounds.is_open(status.job, status.round))
 
     def chores(self) -> list[Callable[[], None]]:
         return [lambda: trash.drop_memos(self.site)]
@@ -128,21 +128,21 @@ class Coordinator(Node):
     def __init__(self, site: Site) -> None:
         # One spare process, for a job that starts while the last one's files are being removed.
         super().__init__(site, sum(admission_limits(site.settings).values()) + 1, site.settings.long_jobs)
-        self.rescuer = Rescuer(site, self.board.node)
+        self.rescuer = Rescuer(site, self.status_table.node)
         self._renewed = 0.0
 
     def answer(self) -> None:
-        coordinate(self.site, self.board)
+        coordinate(self.site, self.status_table)
 
-    def bury(self, dead: dict[str, Obituary]) -> None:
-        self.rescuer.bury(dead)
+    def report_deaths(self, dead: dict[str, Interruption]) -> None:
+        self.rescuer.report_deaths(dead)
 
-    def tend(self, posts: list[Post]) -> None:
+    def tend(self, statuses: list[ProcessStatus]) -> None:
         if time.monotonic() - self._renewed > 0.7:
             self._renewed = time.monotonic()
-            owned = self.rescuer.renew(posts)
-            self.warden.stop_unwanted(posts, lambda post: (post.job, post.number) in owned)
-        self.rescuer.patrol(posts)
+            owned = self.rescuer.renew(statuses)
+            self.watchdog.stop_unwanted(statuses, lambda status: (status.job, status.number) in owned)
+        self.rescuer.patrol(statuses)
 
     def chores(self) -> list[Callable[[], None]]:
         duties = (retraining.start_due_runs, notices.send_due, trash.empty, trash.drop_memos)

@@ -21,7 +21,7 @@ from celery.worker.consumer import Consumer
 from pithead.broker.connection import Broker
 from pithead.mining.registry import algorithm_names, find_algorithm
 from pithead.version import code_version
-from pithead_worker.board import Board
+from pithead_worker.status_table import StatusTable
 
 logger = logging.getLogger(__name__)
 
@@ -48,21 +48,21 @@ def preload() -> None:
     gc.freeze()
 
 
-def fork_pool(broker: Broker, board: Board, task: str, run: Callable[[], None]) -> int:
+def fork_pool(broker: Broker, status_table: StatusTable, task: str, run: Callable[[], None]) -> int:
     """Starts the pool, and returns its process id. Call it before starting any thread."""
     if pid := os.fork():
         return pid
     try:
         set_pdeathsig(signal.SIGKILL)
-        _serve(broker, board, task, run)
+        _serve(broker, status_table, task, run)
     except Exception:
         logger.exception("The Celery worker failed.")
     os._exit(1)
 
 
-def _serve(broker: Broker, board: Board, task: str, run: Callable[[], None]) -> None:
+def _serve(broker: Broker, status_table: StatusTable, task: str, run: Callable[[], None]) -> None:
     def join(**_: Any) -> None:
-        board.join(current_process().index)
+        status_table.join(current_process().index)
         # Short of memory, the system should take a process that can be replaced.
         with suppress(OSError):
             Path("/proc/self/oom_score_adj").write_text("500")
@@ -72,7 +72,7 @@ def _serve(broker: Broker, board: Board, task: str, run: Callable[[], None]) -> 
 
     signals.worker_process_init.connect(join, weak=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)
-    # The warden reports lost processes, and an outage of Redis, in one line each.
+    # The watchdog reports lost processes, and an outage of Redis, in one line each.
     for chatty in ("celery.worker", "celery.concurrency", "kombu", "multiprocessing", "billiard"):
         logging.getLogger(chatty).setLevel(logging.CRITICAL)
     app = broker.new_celery()
@@ -81,4 +81,6 @@ def _serve(broker: Broker, board: Board, task: str, run: Callable[[], None]) -> 
     silent = dict.fromkeys(("quiet", "without_gossip", "without_mingle", "without_heartbeat"), True)
     # Its warning about root is about pickled messages, which are not accepted.
     warnings.filterwarnings("ignore", category=SecurityWarning)
-    app.Worker(hostname=board.node, queues=[task], concurrency=board.size, redirect_stdouts=False, **silent).start()
+    app.Worker(
+        hostname=status_table.node, queues=[task], concurrency=status_table.size, redirect_stdouts=False, **silent
+    ).start()

@@ -18,10 +18,10 @@ from pithead.engine.runner import Merge, Runner
 from pithead.errors import InputError
 from pithead.service.site import Site
 from pithead.version import code_version
-from pithead_worker.board import Board
 from pithead_worker.compute import run_step, step_title
 from pithead_worker.journal import Journal
 from pithead_worker.progress import Progress
+from pithead_worker.status_table import StatusTable
 
 INSPECT_SECONDS = 0.1
 LOSSES_TO_REPORT = 5
@@ -43,10 +43,10 @@ class _Round:
 
 
 class QueueRunner(Runner):
-    def __init__(self, site: Site, progress: Progress, board: Board) -> None:
+    def __init__(self, site: Site, progress: Progress, status_table: StatusTable) -> None:
         super().__init__(site.workspace(progress.job.root))
-        self.site, self.progress, self.slot, self.job_id = site, progress, board.slot_name(), progress.job.id
-        self._board = board
+        self.site, self.progress, self.slot, self.job_id = site, progress, status_table.slot_name(), progress.job.id
+        self._status_table = status_table
         self._journal = Journal(self.space, progress.job.epoch)
         self._number = 0
         self._open_round = "none"
@@ -72,7 +72,7 @@ class QueueRunner(Runner):
         try:
             result = super()._round(name, wrapped, (arguments,), {}, merge)
         except BaseException:
-            self._board.set_waiting(False)
+            self._status_table.set_waiting(False)
             # Nobody waits for the other items now, even if it was a merge ending a search early and the fit goes on.
             with suppress(*UNREACHABLE):
                 self.site.rounds.close(self.job_id, self._open_round)
@@ -85,7 +85,7 @@ class QueueRunner(Runner):
         round = _Round(name, args[0], dict(enumerate(items)))
         self.progress.begin_round(step_title(name), len(items))
         for number in range(len(items)):
-            self._board.set_waiting(True)
+            self._status_table.set_waiting(True)
             while number not in round.finished:
                 self.progress.save_if_due()
                 self._journal.write_if_due()
@@ -95,7 +95,7 @@ class QueueRunner(Runner):
                     # A reply may have been lost with a result in it, so what is unfinished is listed anew.
                     round.id, self.progress.unserved = None, True
                     time.sleep(0.2)
-            self._board.set_waiting(False)
+            self._status_table.set_waiting(False)
             yield parcels.unwrap(self.site.storage, round.finished.pop(number))
 
     def _advance(self, round: _Round) -> None:
@@ -125,7 +125,7 @@ class QueueRunner(Runner):
             if outcome.kind == "refused":
                 # A fit may catch a step's refusal, as it can on threads.
                 raise JobFailedError(outcome) if outcome.traceback else InputError(outcome.message, outcome.field)
-            self._try_again(round, number, slot, nodes.Obituary(outcome.message, outcome.traceback))
+            self._try_again(round, number, slot, nodes.Interruption(outcome.message, outcome.traceback))
             return
         if len(self._last_slot) > 100_000:
             self._last_slot.clear()
@@ -146,36 +146,40 @@ class QueueRunner(Runner):
         self.progress.compiling, self.progress.unserved = found.compiling, found.unserved
         self._crowded_out = self.progress.job.queue == "quick" and (self._crowded_out or found.crowded_out)
         for number, slot in found.lost:
-            self._try_again(round, number, slot, nodes.obituary_of(self.site.broker, slot))
+            self._try_again(round, number, slot, nodes.interruption_of(self.site.broker, slot))
 
     def _help_out(self, round: _Round) -> bool:
         """Runs one of a small job's steps here, rather than wait for another job's long steps to end."""
         claim = self.site.rounds.claim_own(self.job_id, self.slot)
         if claim is None:
             return False
-        self._board.set_waiting(False)
+        self._status_table.set_waiting(False)
         arguments = parcels.unwrap(self.site.storage, round.arguments)
         _, result = run_step(self.space, self.slot, claim, round.step, lambda: arguments)
-        self._board.set_waiting(True)
+        self._status_table.set_waiting(True)
         # It took no slot's time, so the job's share of the slots is not charged.
         self.site.rounds.commit(self.slot, claim, 0, result)
         return True
 
-    def _try_again(self, round: _Round, number: int, slot: str, obituary: nodes.Obituary | None) -> None:
-        """Without an obituary a whole machine was lost, which is seldom the step's doing and gets more tries."""
+    def _try_again(self, round: _Round, number: int, slot: str, interruption: nodes.Interruption | None) -> None:
+        """With no cause reported, a whole machine was lost. That is seldom the step's doing, and gets more tries."""
         round.had_trouble = True
         what = f'Step "{step_title(round.step)}" on part {number + 1}'
         place, tries = f"{self._number}:{number}", states.MAX_DEATHS
-        if obituary is None:
-            obituary, place, tries = nodes.Obituary("its worker stopped answering"), f"{place} lost", states.MAX_LOSSES
+        if interruption is None:
+            interruption, place, tries = (
+                nodes.Interruption("its worker stopped answering"),
+                f"{place} lost",
+                states.MAX_LOSSES,
+            )
 
         def count(session: Session, job: Job) -> None:
-            states.log(session, job, f"{what} stopped on {slot}: {obituary.cause}.")
-            if obituary.counts:
+            states.log(session, job, f"{what} stopped on {slot}: {interruption.cause}.")
+            if interruption.counts:
                 states.count_death(job, place)
 
         self.progress.change(count)
         if self.progress.job.deaths.get(place, 0) >= tries:
-            message = f"{what} failed {tries} times: {obituary.cause}."
-            raise JobFailedError(Failure("refused", message, traceback=obituary.traceback))
+            message = f"{what} failed {tries} times: {interruption.cause}."
+            raise JobFailedError(Failure("refused", message, traceback=interruption.traceback))
         self.site.rounds.retry(self.job_id, round.id or "", number)

@@ -7,13 +7,13 @@ from sqlalchemy import select, tuple_, update
 from sqlalchemy.orm import defer
 
 from pithead.broker.connection import COORDINATE, UNREACHABLE
-from pithead.broker.nodes import LEASE_SECONDS, Obituary, live_nodes
+from pithead.broker.nodes import LEASE_SECONDS, Interruption, live_nodes
 from pithead.catalog import states
 from pithead.catalog.tables import Job
 from pithead.service.site import Site
-from pithead_worker.board import Post
 from pithead_worker.coordinator import admission_limits
 from pithead_worker.progress import COMPILING
+from pithead_worker.status_table import ProcessStatus
 
 QUICK_SECONDS = 5
 """How long a job may be worked on and still count as small."""
@@ -28,9 +28,9 @@ class Rescuer:
         self._worked: dict[str, float] = {}
         self._patrolled = time.monotonic()
 
-    def renew(self, posts: list[Post]) -> set[tuple[str, int]]:
+    def renew(self, statuses: list[ProcessStatus]) -> set[tuple[str, int]]:
         """Renews the leases of this node's jobs, and returns those it still has, with their epochs."""
-        if not (held := [(post.job, post.number) for post in posts if post.job]):
+        if not (held := [(status.job, status.number) for status in statuses if status.job]):
             return set()
         with self.site.catalog.writing(durable=False) as session:
             ours = (tuple_(Job.id, Job.epoch).in_(held), Job.status == "running")
@@ -40,24 +40,24 @@ class Rescuer:
             self.site.rounds.keep([id for id, _ in owned])
         return owned
 
-    def bury(self, dead: dict[str, Obituary]) -> None:
+    def report_deaths(self, dead: dict[str, Interruption]) -> None:
         with self.site.catalog.writing() as session:
             jobs = list(session.scalars(states.running().where(Job.slot.in_(dead))))
             for job in jobs:
-                obituary = dead[job.slot or ""]
-                if obituary.counts:
-                    states.coordinator_died(session, job, obituary.cause, obituary.traceback)
+                interruption = dead[job.slot or ""]
+                if interruption.counts:
+                    states.coordinator_died(session, job, interruption.cause, interruption.traceback)
                 else:
-                    states.requeue(session, job, f"Interrupted: {obituary.cause}. It will resume.")
+                    states.requeue(session, job, f"Interrupted: {interruption.cause}. It will resume.")
         self._close_rounds(jobs)
 
-    def patrol(self, posts: list[Post]) -> None:
+    def patrol(self, statuses: list[ProcessStatus]) -> None:
         with self.site.catalog.reading() as session:
             running = list(session.scalars(states.running().options(defer(Job.activity))))
         moment = time.monotonic()
         beats = {(job.id, job.epoch, job.beat): job for job in running}
         self._last_beats = {beat: self._last_beats.get(beat, moment) for beat in beats}
-        self._time_small_jobs(running, posts, min(moment - self._patrolled, _FRESH_SECONDS))
+        self._time_small_jobs(running, statuses, min(moment - self._patrolled, _FRESH_SECONDS))
         self._patrolled = moment
         for beat, job in beats.items():
             lost = moment - self._last_beats[beat] > LEASE_SECONDS
@@ -72,10 +72,10 @@ class Rescuer:
                     self._close_rounds([current])
         self._call_if_needed()
 
-    def _time_small_jobs(self, running: list[Job], posts: list[Post], seconds: float) -> None:
+    def _time_small_jobs(self, running: list[Job], statuses: list[ProcessStatus], seconds: float) -> None:
         """Charges those that a process is working on. Waiting for a slot or for Redis is free."""
         small = [job for job in running if job.queue == "quick" and (job.slot or "").startswith(f"{self.node}/")]
-        in_hand: set[str | None] = {post.job for post in posts if not post.waiting}
+        in_hand: set[str | None] = {status.job for status in statuses if not status.waiting}
         with suppress(*UNREACHABLE):
             for node, age in live_nodes(self.site.broker) if small else ():
                 if node.role == "worker" and age < _FRESH_SECONDS:

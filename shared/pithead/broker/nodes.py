@@ -43,7 +43,7 @@ class NodeState:
 
 
 @record
-class Obituary:
+class Interruption:
     cause: str
     traceback: str | None = None
     counts: bool = True
@@ -69,18 +69,18 @@ def beat(broker: Broker, node: NodeState) -> None:
         pipeline.execute()
 
 
-def bury(broker: Broker, slot: str, obituary: Obituary) -> None:
+def report_death(broker: Broker, slot: str, interruption: Interruption) -> None:
     """Ends a slot's lease at once."""
     with broker.redis.pipeline() as pipeline:
-        pipeline.set(f"pithead:obituary:{slot}", codec.encode(obituary), ex=600)
+        pipeline.set(f"pithead:interruption:{slot}", codec.encode(interruption), ex=600)
         pipeline.zrem(ALIVE, slot)
         pipeline.zrem(SERVING, slot)
         pipeline.delete(f"pithead:holding:{slot}")
         pipeline.execute()
 
 
-def obituary_of(broker: Broker, slot: str) -> Obituary | None:
-    found = broker.redis.get(f"pithead:obituary:{slot}")
+def interruption_of(broker: Broker, slot: str) -> Interruption | None:
+    found = broker.redis.get(f"pithead:interruption:{slot}")
     return codec.decode(found) if isinstance(found, bytes) else None
 
 

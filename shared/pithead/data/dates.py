@@ -51,7 +51,7 @@ _SPELLINGS = [
 ]
 _LIKELY_DATE = r"^[^0]*((0{1,4}[^0]+){1,2}0{1,4}([^0]{0,3}|[^0]+00?:00.*)|0000)\s*$"
 _DAY = 86_400_000_000
-_BLOCK = 16_384
+_BATCH = 16_384
 """So many cells at a time stay in the processor's cache."""
 
 
@@ -111,9 +111,9 @@ def read_dates(text: pa.Array, century_start: int = CENTURY_START) -> Dates:
         times = cast.to_numpy(zero_copy_only=False)
         return Dates(times, times, times, short)
     readings = np.full((3, len(text)), NO_DATE)
-    for start in range(0, len(text), _BLOCK):
+    for start in range(0, len(text), _BATCH):
         groups: dict[_Order, list[tuple[Array, Array]]] = {}
-        for (order, weights), at, digits in by_spelling(text[start : start + _BLOCK], _LIKELY_DATE, _form):
+        for (order, weights), at, digits in by_spelling(text[start : start + _BATCH], _LIKELY_DATE, _form):
             groups.setdefault(order, []).append((start + at, _parts(weights, digits)))
         for order, group in groups.items():
             at, parts = (np.concatenate(arrays, axis=-1) for arrays in zip(*group, strict=True))

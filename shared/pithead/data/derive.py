@@ -70,7 +70,7 @@ def _row_span(space: Workspace, part: Part, columns: list[str]) -> tuple[int, in
     for name in ("row", *columns):
         if name not in present:
             raise InputError(f'The result table has no column "{name}". It has: {", ".join(present)}.', "columns")
-    rows = space.read_part(part, ["row"]).column(0).to_numpy()
+    rows = space.read_range(part, ["row"]).column(0).to_numpy()
     return (int(rows.min()), int(rows.max())) if len(rows) else (0, -1)
 
 

@@ -13,10 +13,10 @@ logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 60
+RETRY_SECONDS = 60
 
 
-def patiently(request: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
+def with_retries(request: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
     """Repeats a request, which must be safe to repeat, while the store is busy or away."""
     deadline, pause = None, 0.1
     while True:
@@ -24,8 +24,8 @@ def patiently(request: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
             return once(request, *arguments, **keywords)
         except _OutageError as outage:
             if deadline is None:
-                logger.warning("%s Trying again for %d seconds.", outage, PATIENCE_SECONDS)
-                deadline = time.monotonic() + PATIENCE_SECONDS
+                logger.warning("%s Trying again for %d seconds.", outage, RETRY_SECONDS)
+                deadline = time.monotonic() + RETRY_SECONDS
             elif time.monotonic() > deadline:
                 raise
         time.sleep(random.uniform(pause / 2, pause))

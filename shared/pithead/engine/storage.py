@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from pithead.engine import codec, format_1, names
-from pithead.engine.outages import once, patiently
+from pithead.engine.outages import once, with_retries
 from pithead.errors import PitheadError, StorageError
 
 FORMAT_VERSION = 2
@@ -189,7 +189,7 @@ class RemoteStorage(Storage):
         except FileNotFoundError:
             system, remote = self._locate(key)
             with self._caching(key) as partial:
-                patiently(system.get_file, remote, str(partial))
+                with_retries(system.get_file, remote, str(partial))
         return cached
 
     @contextmanager
@@ -197,17 +197,17 @@ class RemoteStorage(Storage):
         system, remote = self._locate(key)
         with self._caching(key) as partial:
             yield partial
-            patiently(system.put_file, str(partial), remote)
+            with_retries(system.put_file, str(partial), remote)
 
     def sizes(self, prefix: str) -> dict[str, int]:
         system, remote = self._locate(prefix)
-        found = patiently(system.find, remote, detail=True)
+        found = with_retries(system.find, remote, detail=True)
         return {prefix + name.removeprefix(remote): found[name]["size"] for name in sorted(found)}
 
     def children(self, prefix: str) -> list[str]:
         system, remote = self._locate(prefix)
         with suppress(FileNotFoundError):
-            return sorted(name.rpartition("/")[2] for name in patiently(system.ls, remote, detail=False))
+            return sorted(name.rpartition("/")[2] for name in with_retries(system.ls, remote, detail=False))
         return []
 
     def delete(self, prefix: str) -> None:

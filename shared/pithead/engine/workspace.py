@@ -95,7 +95,7 @@ class Workspace:
         pq.write_table(table, sink, **{"row_group_size": 2**17, **PARQUET_OPTIONS, **parquet_options})
         return Part(self.keep_bytes(".parquet", sink.getvalue()), table.num_rows)
 
-    def read_part(self, part: Part, columns: list[str] | None = None) -> pa.Table:
+    def read_range(self, part: Part, columns: list[str] | None = None) -> pa.Table:
         return pq.ParquetFile(self.storage.path(part.key)).read(columns, use_threads=False)
 
     # Caches: their loss may change speed, never a result.

@@ -66,7 +66,7 @@ class DistanceParams(Schema):
 
 
 @record
-class Moments:
+class JointMoments:
     """The count, mean and scatter matrix of some rows, which merge without losing precision at large offsets."""
 
     count: int
@@ -74,20 +74,20 @@ class Moments:
     scatter: Floats
 
     @staticmethod
-    def of(values: Floats) -> "Moments":
+    def of(values: Floats) -> "JointMoments":
         # Measured from one of the rows, a constant column has a scatter of exactly zero.
         origin = values[0] if len(values) else np.zeros(values.shape[1])
         centered = values - origin
         mean = centered.sum(axis=0) / max(len(values), 1)
         centered -= mean
-        return Moments(len(values), origin + mean, centered.T @ centered)
+        return JointMoments(len(values), origin + mean, centered.T @ centered)
 
-    def merge(self, other: "Moments") -> "Moments":
+    def merge(self, other: "JointMoments") -> "JointMoments":
         if not (self.count and other.count):
             return self if self.count else other
         count, gap = self.count + other.count, other.mean - self.mean
         scatter = self.scatter + other.scatter + np.outer(gap, gap) * (self.count * other.count / count)
-        return Moments(count, self.mean + gap * (other.count / count), scatter)
+        return JointMoments(count, self.mean + gap * (other.count / count), scatter)
 
     def deviations(self) -> Floats:
         """Sample standard deviations."""
@@ -158,7 +158,7 @@ def check_distance(name: DistanceName, width: int) -> None:
         )
 
 
-def fit_distance(params: DistanceParams, width: int, moments: Callable[[], Moments]) -> Distance:
+def fit_distance(params: DistanceParams, width: int, moments: Callable[[], JointMoments]) -> Distance:
     """The distance that the parameters name, for rows of that width. Only two distances ask for `moments`."""
     name = params.distance
     check_distance(name, width)

@@ -1,6 +1,6 @@
 """The parameters and first rounds shared by methods that work on a table's columns.
 
-    preparation, blocks = prepare(task.runner, task.data, task.params)          # numbers, as vectors
+    preparation, partitions = prepare(task.runner, task.data, task.params)          # numbers, as vectors
     preparation = fit_preparation(runner, fold, params, types=EVERY_TYPE, exclude=[params.target], encoding="codes")
 
 An algorithm's `check` calls `choose_columns`. Its model keeps the `Preparation`: `inputs_of` serves `Model.inputs`,
@@ -16,13 +16,13 @@ from pydantic import Field
 from pithead.data.dataset import Column, ColumnType, Dataset, Note
 from pithead.data.preparation import (
     Binning,
-    Block,
     CategoryEncoder,
     Encoding,
     Preparation,
+    PreparedPartition,
     Recipe,
     fit_recipe,
-    make_blocks,
+    prepare_partitions,
 )
 from pithead.data.preparation.binning import BINNING_LABELS
 from pithead.data.preparation.encoders import number_of
@@ -201,10 +201,10 @@ def prepare(
     exclude: Sequence[str] = (),
     encoding: Encoding = "vectors",
     sparse: bool = False,
-) -> tuple[Preparation, list[Block]]:
-    """`fit_preparation`, then `make_blocks` of the same rows."""
+) -> tuple[Preparation, list[PreparedPartition]]:
+    """`fit_preparation`, then `prepare_partitions` of the same rows."""
     preparation = fit_preparation(runner, data, params, types=types, exclude=exclude, encoding=encoding, sparse=sparse)
-    return preparation, make_blocks(runner, data, preparation)
+    return preparation, prepare_partitions(runner, data, preparation)
 
 
 def inputs_of(preparation: Preparation) -> list[Input]:

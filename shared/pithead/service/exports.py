@@ -18,7 +18,7 @@ from pithead.broker.failures import Failure
 from pithead.catalog import states
 from pithead.catalog.tables import new_id
 from pithead.data.export import Format, TableStream, export_chunks
-from pithead.data.export.workbook import PIECE_CELLS
+from pithead.data.export.workbook import BATCH_CELLS
 from pithead.engine import codec, names
 from pithead.engine.runner import step
 from pithead.engine.workspace import Workspace
@@ -29,8 +29,8 @@ DOWNLOAD = "download-"
 """Begins the name under which slots work for a download. It is no job of the catalog's."""
 
 _THREADS = 2
-_ROUND_PIECES = 8
-_PATIENCE_SECONDS = 1
+_ROUND_BATCHES = 8
+_SLOT_WAIT_SECONDS = 1
 _ALONE_SECONDS = 5
 
 # For all downloads together. Their work is in libraries that release the GIL.
@@ -41,20 +41,20 @@ def export(site: Site, table: TableStream, format: Format) -> Iterator[bytes]:
     if format == "parquet":
         chunks = export_chunks(table, format)
         return iter(lambda: _threads.submit(next, chunks, None).result(), None)
-    for_slots = format == "xlsx" and table.rows * len(table.schema) > PIECE_CELLS
+    for_slots = format == "xlsx" and table.rows * len(table.schema) > BATCH_CELLS
     return export_chunks(table, format, partial(_on_slots, site) if for_slots else _on_threads)
 
 
 @step
-def encode_rows(space: Workspace, piece: Any, encoder: str) -> Any:
-    return names.find(encoder)(piece)
+def encode_rows(space: Workspace, batch: Any, encoder: str) -> Any:
+    return names.find(encoder)(batch)
 
 
-def _on_threads(encode: Callable[[Any], Any], pieces: Iterator[Any]) -> Iterator[Any]:
+def _on_threads(encode: Callable[[Any], Any], batches: Iterator[Any]) -> Iterator[Any]:
     started: deque[Future[Any]] = deque()
     try:
-        for piece in pieces:
-            started.append(_threads.submit(encode, piece))
+        for batch in batches:
+            started.append(_threads.submit(encode, batch))
             if len(started) == _THREADS:
                 yield started.popleft().result()
         while started:
@@ -64,11 +64,11 @@ def _on_threads(encode: Callable[[Any], Any], pieces: Iterator[Any]) -> Iterator
             future.cancel()
 
 
-def _on_slots(site: Site, encode: Callable[[Any], Any], pieces: Iterator[Any]) -> Iterator[Any]:
+def _on_slots(site: Site, encode: Callable[[Any], Any], batches: Iterator[Any]) -> Iterator[Any]:
     """What slots do not deliver, being busy or down, is done here."""
     download, ask_again = DOWNLOAD + new_id(), 0.0
     try:
-        while some := deque(islice(pieces, _ROUND_PIECES)):
+        while some := deque(islice(batches, _ROUND_BATCHES)):
             if time.monotonic() >= ask_again:
                 with suppress(*UNREACHABLE), closing(_round(site, download, encode, list(some))) as delivered:
                     for encoded in delivered:
@@ -81,18 +81,18 @@ def _on_slots(site: Site, encode: Callable[[Any], Any], pieces: Iterator[Any]) -
             site.rounds.close(download)
 
 
-def _round(site: Site, download: str, encode: Callable[[Any], Any], pieces: list[Any]) -> Generator[Any, None, None]:
+def _round(site: Site, download: str, encode: Callable[[Any], Any], batches: list[Any]) -> Generator[Any, None, None]:
     """The slots' results in order, up to the first that fails or is late. If this process dies, the round expires."""
     round = new_id()
     arguments = parcels.inline(codec.encode(([names.registered_name(encode)], {})))
     spec = codec.encode([parcels.NO_FOLDER, names.registered_name(encode_rows), arguments])
-    items = [(number, "", parcels.inline(codec.encode(piece))) for number, piece in enumerate(pieces)]
+    items = [(number, "", parcels.inline(codec.encode(batch))) for number, batch in enumerate(batches)]
     finished: dict[int, bytes | Failure] = {}
     try:
         site.rounds.open(download, 1, round, code_version(), states.SLOT_WEIGHTS["low"], spec, items)
-        for wanted in range(len(pieces)):
+        for wanted in range(len(batches)):
             while wanted not in finished:
-                if not (results := site.rounds.results(round, _PATIENCE_SECONDS)):
+                if not (results := site.rounds.results(round, _SLOT_WAIT_SECONDS)):
                     return
                 finished |= {number: outcome for number, _, _, outcome in map(codec.decode, results)}
             if isinstance(outcome := finished.pop(wanted), Failure):

@@ -171,7 +171,7 @@ def _filter(stored: _Stored, name: str, text: str, is_share: bool) -> Test:
     if pa.types.is_boolean(kind):
         return f"{column} = ?", (text == "yes",)
     if not is_number(kind):
-        return _all([_holds(stored, name, piece) for piece in _pieces(text)])
+        return _all([_holds(stored, name, term) for term in _terms(text)])
     ends = _RANGE.fullmatch(text)
     tests = []
     for written in (f">={ends[1]}", f"<={ends[2]}") if ends else (text,):
@@ -188,27 +188,27 @@ def _filter(stored: _Stored, name: str, text: str, is_share: bool) -> Test:
 
 
 def _search(stored: _Stored, text: str) -> Test:
-    """Each piece between commas must be found, in any column of text or lists."""
+    """Each term between commas must be found, in any column of text or lists."""
     words = [column.name for column in stored.schema if not (is_number(column.type) or column.type == pa.bool_())]
     searched = words or stored.schema.names
-    return _all([_join("OR", [_holds(stored, name, piece) for name in searched]) for piece in _pieces(text)])
+    return _all([_join("OR", [_holds(stored, name, term) for name in searched]) for term in _terms(text)])
 
 
-def _holds(stored: _Stored, name: str, piece: str) -> Test:
+def _holds(stored: _Stored, name: str, term: str) -> Test:
     column, kind = stored.column(name), stored.schema.field(name).type
     if not _is_list(kind):
-        return f"contains(lower({column}::VARCHAR), lower(?))", (piece,)
+        return f"contains(lower({column}::VARCHAR), lower(?))", (term,)
     items = f"{f'flatten({column})' if _is_list(kind.value_type) else column}::VARCHAR[]"
     # Looking for a few whole items is several times quicker than looking inside every one.
     if (known := _vocabulary(stored, items)) is not None:
-        matches = [item for item in known if piece.lower() in item.lower()]
+        matches = [item for item in known if term.lower() in item.lower()]
         if len(matches) <= 5:
             return _join("OR", [("false", ()), *((f"list_contains({items}, ?)", (item,)) for item in matches)])
-    return f"contains(lower(array_to_string({items}, chr(31))), lower(?))", (piece,)
+    return f"contains(lower(array_to_string({items}, chr(31))), lower(?))", (term,)
 
 
-def _pieces(text: str) -> list[str]:
-    return [piece.strip() for piece in text.split(",") if piece.strip()][:10]
+def _terms(text: str) -> list[str]:
+    return [term.strip() for term in text.split(",") if term.strip()][:10]
 
 
 def _is_list(kind: pa.DataType) -> bool:

@@ -20,7 +20,7 @@ Lines = Iterator[list[Any]]
 
 
 @dataclass(frozen=True)
-class Sample:
+class SampleDataset:
     name: str
     title: str
     description: str
@@ -96,10 +96,10 @@ def _baskets(random: np.random.Generator) -> Lines:
 
 
 SAMPLES = {
-    "customers": Sample(
+    "customers": SampleDataset(
         "Sample customers", "Find customer segments", "2,000 made-up customers and their orders", "kmeans", _customers
     ),
-    "baskets": Sample(
+    "baskets": SampleDataset(
         "Sample baskets", "Find what sells together", "4,000 made-up grocery orders, a product a row", "rules", _baskets
     ),
 }

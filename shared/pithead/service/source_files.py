@@ -9,7 +9,7 @@ from typing import IO, NoReturn
 
 from pithead.catalog.tables import Connection
 from pithead.data.reading.sources import MARKERS
-from pithead.engine.outages import patiently
+from pithead.engine.outages import with_retries
 from pithead.engine.storage import FolderStorage
 from pithead.errors import InputError, StorageError
 from pithead.service import buckets
@@ -71,12 +71,12 @@ def from_bucket(site: Site, connection: Connection, pattern: str) -> Files:
     own = f"{(site.settings.storage_url or '').removeprefix('s3://').rstrip('/')}/"
     try:
         bucket = fsspec.filesystem("s3", use_listings_cache=False, client_kwargs=place.options, **place.credentials)
-        is_folder = patiently(bucket.isdir, f"{root}/{pattern}")
-        entries = patiently(bucket.glob, f"{root}/{_within(pattern) if is_folder else pattern}", detail=True)
+        is_folder = with_retries(bucket.isdir, f"{root}/{pattern}")
+        entries = with_retries(bucket.glob, f"{root}/{_within(pattern) if is_folder else pattern}", detail=True)
         keys = [key for key in sorted(entries) if entries[key]["type"] == "file" and not key.startswith(own)]
         for key in [key for key in keys if _is_wanted(key, pattern)] or _none_match(connection, pattern):
-            with patiently(bucket.open, key, "rb") as file:
-                file.cache.fetcher = partial(patiently, file.cache.fetcher)
+            with with_retries(bucket.open, key, "rb") as file:
+                file.cache.fetcher = partial(with_retries, file.cache.fetcher)
                 yield key.removeprefix(f"{root}/"), file
     except (OSError, StorageError, BotoCoreError, TypeError, ValueError) as error:
         logger.warning('The connection "%s" failed: %s', connection.name, error)

@@ -76,7 +76,7 @@ def test_no_cut_falls_inside_a_cell(tmp_path, seed):
     ids=str,
 )
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
-def test_a_late_oddity_is_read_as_in_one_piece(bench, monkeypatch, late, end):
+def test_a_late_oddity_is_read_as_in_one_partition(bench, monkeypatch, late, end):
     text = table(*late).replace("\n", end)
     cut = in_ranges(bench, text)
     monkeypatch.setattr(delimited, "_TAIL_LINES", 10**6)

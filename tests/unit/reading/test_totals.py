@@ -1,4 +1,4 @@
-"""A row is taken for a total only if its numbers add up, however its file is cut into pieces."""
+"""A row is taken for a total only if its numbers add up, however its file is cut into partitions."""
 
 import random
 from itertools import pairwise
@@ -103,7 +103,7 @@ def test_a_ledger_stays_small_and_the_answer_the_same(monkeypatch):
     assert ledger(table, np.arange(40), frozenset({1}), True).rows.tolist() == [40]
 
 
-def test_a_report_read_in_pieces(bench):
+def test_a_report_read_in_partitions(bench):
     amounts = [[1000 + 37 * shop + day for day in range(5)] for shop in range(12)]
     groups = [
         [

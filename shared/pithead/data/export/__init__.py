@@ -27,7 +27,7 @@ def export_chunks(table: TableStream, format: Format, spread: Spread = map) -> I
 def _parquet_chunks(table: TableStream) -> Iterator[bytes]:
     outbox = Outbox()
     with pq.ParquetWriter(outbox, table.schema, **PARQUET_OPTIONS) as writer:
-        for piece in table.pieces(_ROW_GROUP_CELLS):
-            writer.write_table(piece)
+        for batch in table.batches(_ROW_GROUP_CELLS):
+            writer.write_table(batch)
             yield outbox.take()
     yield outbox.take()

@@ -1,4 +1,4 @@
-"""What goes into an export and what comes out of it, a piece at a time."""
+"""What goes into an export and what comes out of it, a batch at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _CELL_BYTES = 16
 _READ_BYTES = 2**24
 
 
-def piecework(encode: Function) -> Function:
+def batch_encoder(encode: Function) -> Function:
     """Marks an encoder that a `Spread` may run on other machines."""
     names.register(encode)
     return encode
@@ -35,7 +35,7 @@ class TableStream:
     read: Callable[[], Iterator[pa.Table]]
     """Its rows in order, in tables of any size. Each call starts from the first."""
 
-    def pieces(self, cells: int) -> Iterator[pa.Table]:
+    def batches(self, cells: int) -> Iterator[pa.Table]:
         """Its rows in tables of about that many cells, none of them empty."""
         held: list[pa.Table] = []
         room = float(cells)

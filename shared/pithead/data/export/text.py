@@ -17,21 +17,21 @@ if TYPE_CHECKING:
 def csv_chunks(table: TableStream, spread: Spread) -> Iterator[bytes]:
     # Without the byte-order mark, Excel misreads UTF-8.
     yield b"\xef\xbb\xbf" + b",".join(_csv_header(table.schema.names)) + b"\n"
-    yield from spread(_csv_lines, _pieces(table))
+    yield from spread(_csv_lines, _batches(table))
 
 
 def json_chunks(table: TableStream, spread: Spread) -> Iterator[bytes]:
     yield b'{"items": ['
-    for number, rows in enumerate(spread(_json_rows, _pieces(table))):
+    for number, rows in enumerate(spread(_json_rows, _batches(table))):
         if number:
             yield b",\n"
         yield rows
     yield b"]}"
 
 
-def _pieces(table: TableStream) -> Iterator[pa.Table]:
-    """Each column of a piece costs a few calls, so a wide table takes larger pieces."""
-    return table.pieces(2**19 if len(table.schema) < 100 else 2**21)
+def _batches(table: TableStream) -> Iterator[pa.Table]:
+    """Each column of a batch costs a few calls, so a wide table takes larger batches."""
+    return table.batches(2**19 if len(table.schema) < 100 else 2**21)
 
 
 def _csv_header(names: list[str]) -> list[bytes]:
@@ -40,10 +40,10 @@ def _csv_header(names: list[str]) -> list[bytes]:
     return [b'"' + name.replace('"', '""').encode() + b'"' for name in _defused(pl.Series(names, dtype=pl.String))]
 
 
-def _csv_lines(piece: pa.Table) -> bytes:
+def _csv_lines(batch: pa.Table) -> bytes:
     import polars as pl
 
-    columns = [_plain_numbers(values) for values in flat_columns(piece)]
+    columns = [_plain_numbers(values) for values in flat_columns(batch)]
     frame = pl.DataFrame(pa.table(columns, [str(number) for number in range(len(columns))]))
     frame = frame.with_columns(_defused(frame[name]) for name, kind in frame.schema.items() if kind == pl.String)
     sink = io.BytesIO()
@@ -68,14 +68,14 @@ def _defused(text: "pl.Series") -> "pl.Series":
     return ("'" + text).zip_with(formula, text).alias(text.name)
 
 
-def _json_rows(piece: pa.Table) -> bytes:
+def _json_rows(batch: pa.Table) -> bytes:
     import polars as pl
 
-    piece = pa.table([as_fields(values) or values for values in map(whole, piece.columns)], piece.column_names)
-    kinds = piece.schema.types
+    batch = pa.table([as_fields(values) or values for values in map(whole, batch.columns)], batch.column_names)
+    kinds = batch.schema.types
     if not all(_is_plain(kind) or (pa.types.is_timestamp(kind) and not kind.tz) for kind in kinds):
-        return as_json(piece.to_pylist(maps_as_pydicts="strict"))[1:-1].encode()
-    frame = pl.DataFrame(piece.cast(pa.schema(field.with_type(_decoded(field.type)) for field in piece.schema)))
+        return as_json(batch.to_pylist(maps_as_pydicts="strict"))[1:-1].encode()
+    frame = pl.DataFrame(batch.cast(pa.schema(field.with_type(_decoded(field.type)) for field in batch.schema)))
     sink = io.BytesIO()
     frame.with_columns(pl.col(pl.Datetime).dt.to_string("%Y-%m-%dT%H:%M:%S%.f")).write_json(sink)
     return bytes(sink.getbuffer()[1:-1])

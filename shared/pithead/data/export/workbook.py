@@ -1,6 +1,6 @@
 """A workbook of one sheet, sent while it is made.
 
-XlsxWriter makes all but the rows. Those are spelled and compressed in pieces that do not depend on one another.
+XlsxWriter makes all but the rows. Those are spelled and compressed in batches that do not depend on one another.
 """
 
 import io
@@ -16,7 +16,7 @@ from zlib_ng import zlib_ng
 
 from pithead.data.export.cells import flat_columns
 from pithead.data.export.sheet_rows import DATE_STYLE, ESCAPE_BYTES, HEADER_STYLE, MARKUP_BYTES, rows_xml
-from pithead.data.export.streams import Outbox, Spread, TableStream, piecework
+from pithead.data.export.streams import Outbox, Spread, TableStream, batch_encoder
 from pithead.errors import InputError
 
 SHEET_ROWS = 1_048_575
@@ -24,7 +24,7 @@ SHEET_ROWS = 1_048_575
 SHEET_COLUMNS = 16_384
 SHEET_CELL_CHARACTERS = 32_767
 
-PIECE_CELLS = 2**16
+BATCH_CELLS = 2**16
 
 _SHEET = "xl/worksheets/sheet1.xml"
 _OTHER_FORMATS = "Download it as CSV or Parquet instead."
@@ -42,25 +42,25 @@ def workbook_chunks(table: TableStream, spread: Spread) -> Iterator[bytes]:
     return _chunks(table, spread, zip64=most_bytes >= 2**31)
 
 
-@piecework
+@batch_encoder
 def deflated_rows(numbered: tuple[int, pa.Table]) -> Deflated:
-    start, piece = numbered
-    return _deflated(rows_xml(flat_columns(piece), first_row=start + 2))
+    start, batch = numbered
+    return _deflated(rows_xml(flat_columns(batch), first_row=start + 2))
 
 
-def _numbered(pieces: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
+def _numbered(batches: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
     start = 0
-    for piece in pieces:
-        yield start, piece
-        start += len(piece)
+    for batch in batches:
+        yield start, batch
+        start += len(batch)
 
 
 def _checked_text_bytes(table: TableStream) -> int:
     """Refuses a cell that is too long. Once the file is under way, an error could only cut it short."""
     size = 0
     texts = [at for at, kind in enumerate(table.schema.types) if not pa.types.is_primitive(kind)]
-    for start, piece in _numbered(table.pieces(8 * PIECE_CELLS) if texts else ()):
-        for at, values in zip(texts, flat_columns(piece.select(texts)), strict=True):
+    for start, batch in _numbered(table.batches(8 * BATCH_CELLS) if texts else ()):
+        for at, values in zip(texts, flat_columns(batch.select(texts)), strict=True):
             text = values.cast(pa.string())
             size += text.nbytes
             if (row := pc.index(pc.greater(pc.utf8_length(text), SHEET_CELL_CHARACTERS), True).as_py()) >= 0:
@@ -79,9 +79,9 @@ def _chunks(table: TableStream, spread: Spread, zip64: bool) -> Iterator[bytes]:
                 book.writestr(member, empty.read(member))
                 continue
             before, after = _around_rows(empty.read(member), table)
-            rows = spread(deflated_rows, _numbered(table.pieces(PIECE_CELLS)))
-            pieces = chain([_deflated(before)], rows, [_deflated(after, zlib_ng.Z_FINISH)])
-            for _ in _add_deflated(book, ZipInfo(_SHEET), pieces, zip64):
+            rows = spread(deflated_rows, _numbered(table.batches(BATCH_CELLS)))
+            chunks = chain([_deflated(before)], rows, [_deflated(after, zlib_ng.Z_FINISH)])
+            for _ in _add_deflated(book, ZipInfo(_SHEET), chunks, zip64):
                 yield outbox.take()
     yield outbox.take()
 
@@ -118,13 +118,13 @@ def _deflated(content: bytes, flush: int = zlib_ng.Z_SYNC_FLUSH) -> Deflated:
     return deflater.compress(content) + deflater.flush(flush), len(content), zlib_ng.crc32(content)
 
 
-def _add_deflated(archive: ZipFile, member: ZipInfo, pieces: Iterable[Deflated], zip64: bool) -> Iterator[None]:
-    """Writes a member that is compressed already, which `zipfile` has no call for. Pauses after each piece."""
+def _add_deflated(archive: ZipFile, member: ZipInfo, chunks: Iterable[Deflated], zip64: bool) -> Iterator[None]:
+    """Writes a member that is compressed already, which `zipfile` has no call for. Pauses after each chunk."""
     assert archive.fp
     member.compress_type, member.header_offset, member.CRC = ZIP_DEFLATED, archive.fp.tell(), 0
     member.flag_bits = 0x08  # Its sizes and CRC follow it.
     archive.fp.write(member.FileHeader(zip64))
-    for compressed, size, crc in pieces:
+    for compressed, size, crc in chunks:
         member.CRC = zlib_ng.crc32_combine(member.CRC, crc, size)
         member.file_size += size
         member.compress_size += archive.fp.write(compressed)

@@ -4,9 +4,9 @@ Algorithms start from `pithead.mining.tabular`, which makes a `Recipe` from a jo
 """
 
 from pithead.data.preparation.binning import Binning, Bins, fit_bins
-from pithead.data.preparation.blocks import Block, make_blocks, sample_rows
 from pithead.data.preparation.encoders import CategoryEncoder, Feature, NumberEncoder, TextEncoder
 from pithead.data.preparation.fitting import fit_recipe
+from pithead.data.preparation.partitions import PreparedPartition, prepare_partitions, sample_rows
 from pithead.data.preparation.preparation import Preparation, Prepared
 from pithead.data.preparation.recipe import Encoding, Recipe
 from pithead.data.preparation.statistics import Moments
@@ -14,7 +14,6 @@ from pithead.data.preparation.statistics import Moments
 __all__ = [
     "Binning",
     "Bins",
-    "Block",
     "CategoryEncoder",
     "Encoding",
     "Feature",
@@ -22,10 +21,11 @@ __all__ = [
     "NumberEncoder",
     "Preparation",
     "Prepared",
+    "PreparedPartition",
     "Recipe",
     "TextEncoder",
     "fit_bins",
     "fit_recipe",
-    "make_blocks",
+    "prepare_partitions",
     "sample_rows",
 ]

@@ -18,7 +18,7 @@ from pithead.data.preparation.measures import Measure
 from pithead.data.preparation.preparation import Preparation, Screen
 from pithead.data.preparation.quantiles import medians, sketch_columns
 from pithead.data.preparation.recipe import Recipe, Role
-from pithead.data.preparation.statistics import Moments, Sample, Tally, add_by_name
+from pithead.data.preparation.statistics import Moments, ValueSample, ValueTally, add_by_name
 from pithead.data.preparation.words import count_words
 from pithead.data.rows import Rows
 from pithead.engine.arrays import Ints, random_for
@@ -66,16 +66,16 @@ def summarize(space: Workspace, partition: Partition, recipe: Recipe, sampled: f
     for measure in _measures(recipe).values():
         values = measure.original(rows)
         summaries[replace(measure, log=False)] = Moments.of(values)
-        summaries[measure.name] = Sample.of(values, places)
+        summaries[measure.name] = ValueSample.of(values, places)
         if measure.log:
             summaries[measure] = Moments.of(measure.forward(values))
     for name, role in recipe.roles.items():
         if role == "category":
-            summaries[name] = Tally.of(rows.text(name))
+            summaries[name] = ValueTally.of(rows.text(name))
         elif role == "text":
             words, counts = count_words(text := rows.text(name))
             rows_with_word = np.bincount(counts.indices, minlength=len(words)).tolist()
-            summaries[name] = Tally(dict(zip(words, rows_with_word, strict=True)), len(rows), text.null_count)
+            summaries[name] = ValueTally(dict(zip(words, rows_with_word, strict=True)), len(rows), text.null_count)
     return summaries
 
 
@@ -183,7 +183,7 @@ def _scales(
     return {m: (center, center, distances[m] / moments[m].count) for m, center in centers.items()}
 
 
-def _categories(name: str, tally: Tally, recipe: Recipe) -> CategoryEncoder:
+def _categories(name: str, tally: ValueTally, recipe: Recipe) -> CategoryEncoder:
     ranked = tally.ranked()
     named = len(ranked) if len(ranked) <= recipe.max_levels else recipe.max_levels - 1
     levels, pooled = sorted(ranked[:named]), ranked[named : named + _POOLED_REMEMBERED]
@@ -195,7 +195,7 @@ def _categories(name: str, tally: Tally, recipe: Recipe) -> CategoryEncoder:
     return CategoryEncoder(name, tuple(levels), tuple(counts), tally.gaps, one_hot, weight, tuple(pooled))
 
 
-def _words(name: str, tally: Tally, recipe: Recipe) -> TextEncoder:
+def _words(name: str, tally: ValueTally, recipe: Recipe) -> TextEncoder:
     words = tuple(sorted(tally.ranked()[: recipe.max_words]))
     rows_with_word = np.array([tally.counts[word] for word in words], np.int64)
     form: Any = "presence" if recipe.encoding == "bins" else "tfidf" if recipe.tfidf else "counts"

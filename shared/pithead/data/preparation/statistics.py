@@ -59,7 +59,7 @@ class Moments:
 
 
 @record
-class Tally:
+class ValueTally:
     """How often each text occurs. Past `MOST_TALLIED` different ones, the rarest are forgotten."""
 
     counts: dict[str, int]
@@ -67,15 +67,15 @@ class Tally:
     gaps: int
 
     @staticmethod
-    def of(text: pa.Array) -> "Tally":
+    def of(text: pa.Array) -> "ValueTally":
         values, counts = pc.value_counts(text.drop_null()).flatten()
-        return Tally(dict(zip(values.to_pylist(), counts.to_pylist(), strict=True)), len(text), text.null_count)
+        return ValueTally(dict(zip(values.to_pylist(), counts.to_pylist(), strict=True)), len(text), text.null_count)
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: "ValueTally") -> "ValueTally":
         counts = Counter(self.counts)
         counts.update(other.counts)
         kept = dict(counts.most_common(MOST_TALLIED) if len(counts) > 2 * MOST_TALLIED else counts)
-        return Tally(kept, self.rows + other.rows, self.gaps + other.gaps)
+        return ValueTally(kept, self.rows + other.rows, self.gaps + other.gaps)
 
     def ranked(self) -> list[str]:
         """The most frequent first, and ties in alphabetical order."""
@@ -83,16 +83,16 @@ class Tally:
 
 
 @record
-class Sample:
+class ValueSample:
     values: Floats
 
     @staticmethod
-    def of(values: Floats, places: Ints) -> "Sample":
+    def of(values: Floats, places: Ints) -> "ValueSample":
         taken = values[places]
-        return Sample(taken[~np.isnan(taken)])
+        return ValueSample(taken[~np.isnan(taken)])
 
-    def __add__(self, other: "Sample") -> "Sample":
-        return Sample(np.concatenate([self.values, other.values]))
+    def __add__(self, other: "ValueSample") -> "ValueSample":
+        return ValueSample(np.concatenate([self.values, other.values]))
 
     def percentiles(self) -> Floats:
         """Values that occur, so that a column of zeros and ones has nothing in between."""

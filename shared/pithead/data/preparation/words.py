@@ -34,8 +34,8 @@ def count_words(text: pa.Array) -> tuple[list[str], Any]:
     words: dict[str, int] = {}
     places, ends = [], [0]
     for token in tokens.dictionary.to_pylist():
-        pieces = [*token, *map("".join, pairwise(token))] if _IS_UNSPACED.match(token) else [token] * bool(token)
-        places += [words.setdefault(piece, len(words)) for piece in pieces]
+        terms = [*token, *map("".join, pairwise(token))] if _IS_UNSPACED.match(token) else [token] * bool(token)
+        places += [words.setdefault(term, len(words)) for term in terms]
         ends.append(len(places))
     in_rows = (np.ones(len(tokens)), tokens.indices.to_numpy(), runs.offsets.to_numpy())
     in_tokens = (np.ones(len(places)), np.array(places, np.int32), np.array(ends, np.int32))

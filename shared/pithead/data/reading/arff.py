@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 from pithead.data.dataset import ColumnType, DateOrder
 from pithead.data.dates import TIMESTAMP, parse_dates
+from pithead.data.reading.intake import Intake, check_width, name_columns
 from pithead.data.reading.lines import CELLS, Lines, Row
 from pithead.data.reading.options import SKIP_BROKEN, ReadOptions
-from pithead.data.reading.pieces import Intake, check_width, name_columns
 from pithead.data.reading.receipt import brief
-from pithead.data.reading.text import Text
+from pithead.data.reading.text import TextReader
 from pithead.errors import InputError
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -31,7 +31,7 @@ def is_arff(head: str) -> bool:
     return bool(re.match(r"(?:\s+|%[^\n]*)*+@relation\b", head, re.I))
 
 
-def take_arff(text: Text, options: ReadOptions, intake: Intake) -> None:
+def take_arff(text: TextReader, options: ReadOptions, intake: Intake) -> None:
     lines = _content(text)
     attributes = list(_attributes(lines, intake))
     names = name_columns([name for name, _, _ in attributes], intake)
@@ -97,7 +97,7 @@ def _dates(cells: pa.Array, pattern: str) -> pa.Array:
     return pc.coalesce(pa.array(dates).cast(TIMESTAMP, safe=False), parse_dates(cells, order))
 
 
-def _content(text: Text) -> Iterator[tuple[int, str]]:
+def _content(text: TextReader) -> Iterator[tuple[int, str]]:
     while text.peek():
         for number, line in enumerate(map(str.strip, text.peek().split("\n")), text.line):
             if line and not line.startswith("%"):

@@ -1,4 +1,4 @@
-"""One column of a piece as text, and what its cells could be. Each reading is made once, when it is asked for."""
+"""One column of a partition as text, and what its cells could be. Each reading is made once, when it is asked for."""
 
 from functools import cached_property
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pithead.data.dataset import CENTURY_START, Column, ColumnType, Conventions, DateOrder, DecimalMark
 from pithead.data.reading.centuries import century_start
-from pithead.data.reading.evidence import CURRENCIES, Evidence
+from pithead.data.reading.evidence import CURRENCIES, TypeEvidence
 from pithead.data.reading.naming import names_code, names_date, names_identifier, names_measure, names_row_label
 from pithead.data.reading.options import ReadOptions
 from pithead.data.reading.receipt import Receipt
@@ -48,12 +48,12 @@ class Reading:
     conventions: Conventions = field(default_factory=Conventions)
 
 
-def choose_reading(name: str, seen: Evidence, hints: Hints, of_file: Conventions, receipt: Receipt) -> Reading:
+def choose_reading(name: str, seen: TypeEvidence, hints: Hints, of_file: Conventions, receipt: Receipt) -> Reading:
     """Conventions come from the user, else from the column, else from the rest of the file."""
     kind = first_type(name, seen, hints)
     if kind == "number":
         decimal = _column_decimal(name, seen, hints, of_file, receipt)
-        # A point changes no cell but one such as 1,234. Leaving it unsaid keeps the pieces' readings equal.
+        # A point changes no cell but one such as 1,234. Leaving it unsaid keeps the partitions' readings equal.
         return Reading(kind, Conventions(decimal if decimal == "," or seen["doubtful_comma"] else None))
     if kind == "date":
         order = _column_order(name, seen, hints, of_file)
@@ -67,14 +67,14 @@ def choose_reading(name: str, seen: Evidence, hints: Hints, of_file: Conventions
     return Reading("category")
 
 
-def first_type(name: str, seen: Evidence, hints: Hints) -> ColumnType:
+def first_type(name: str, seen: TypeEvidence, hints: Hints) -> ColumnType:
     """Number or date, or else category until the distinct values are known."""
     return (
         hints.options.types.get(name) or _inherited(name, seen, hints) or _guessed(name, seen, hints.declared.get(name))
     )
 
 
-def _inherited(name: str, seen: Evidence, hints: Hints) -> ColumnType | None:
+def _inherited(name: str, seen: TypeEvidence, hints: Hints) -> ColumnType | None:
     """The type that the column had before, if most of its values still fit it."""
     earlier, values = hints.precedent.types.get(name), seen["values"]
     if earlier == "number":
@@ -86,7 +86,7 @@ def _inherited(name: str, seen: Evidence, hints: Hints) -> ColumnType | None:
     return earlier if 2 * fitting >= values else None
 
 
-def _guessed(name: str, seen: Evidence, declared: ColumnType | None) -> ColumnType:
+def _guessed(name: str, seen: TypeEvidence, declared: ColumnType | None) -> ColumnType:
     if declared in ("category", "date", "identifier"):
         return declared
     if declared == "text":
@@ -118,7 +118,7 @@ def _guessed(name: str, seen: Evidence, declared: ColumnType | None) -> ColumnTy
     return "number" if numbers >= 0.9 * values and not seen["lettered_codes"] else "category"
 
 
-def mixed_units(seen: Evidence) -> list[str]:
+def mixed_units(seen: TypeEvidence) -> list[str]:
     """The units of a column whose numbers cannot be compared once their signs are dropped."""
     units = [unit for unit in (*CURRENCIES, "%") if seen[unit]]
     units += [name.removeprefix("unit ") for name in seen.counts if name.startswith("unit ")]
@@ -127,7 +127,7 @@ def mixed_units(seen: Evidence) -> list[str]:
     return units if len(units) > 1 and 2 * seen["numbers"] > seen["values"] else []
 
 
-def final_type(column: Column, seen: Evidence, hints: Hints, start: Start | None) -> ColumnType:
+def final_type(column: Column, seen: TypeEvidence, hints: Hints, start: Start | None) -> ColumnType:
     """Once the column is profiled. `start` is given for the first column, where an index stands."""
     if column.name in hints.options.types or _inherited(column.name, seen, hints):
         return column.type
@@ -157,7 +157,7 @@ def _labels_rows(column: Column, filled: int, unique: bool, start: Start | None)
     return unique and (names_row_label(column.name) or bool(running and not names_measure(column.name)))
 
 
-def shown_conventions(evidence: Mapping[str, Evidence], hints: Hints) -> Conventions:
+def shown_conventions(evidence: Mapping[str, TypeEvidence], hints: Hints) -> Conventions:
     """What the file's unambiguous numbers and dates agree on, or else what its precedent did."""
     numeric = [seen for name, seen in evidence.items() if first_type(name, seen, hints) == "number"]
     dated = [seen for seen in evidence.values() if 2 * seen["dates"] > seen["values"]]
@@ -177,7 +177,7 @@ def _order(day_first: int, month_first: int) -> DateOrder | None:
     return None if bool(day_first) == bool(month_first) else "day_first" if day_first else "month_first"
 
 
-def _column_order(name: str, seen: Evidence, hints: Hints, of_file: Conventions) -> DateOrder | None:
+def _column_order(name: str, seen: TypeEvidence, hints: Hints, of_file: Conventions) -> DateOrder | None:
     if not (seen["day_first"] or seen["month_first"] or seen["doubtful_date"] or seen["year_first"]):
         return None
     year_may_lead = 2 * seen["year_last"] <= seen["dates"]
@@ -210,7 +210,7 @@ def _column_order(name: str, seen: Evidence, hints: Hints, of_file: Conventions)
 
 
 def _column_decimal(
-    name: str, seen: Evidence, hints: Hints, of_file: Conventions, receipt: Receipt
+    name: str, seen: TypeEvidence, hints: Hints, of_file: Conventions, receipt: Receipt
 ) -> DecimalMark | None:
     if not ((seen["spelled"] and name not in hints.native) or seen["comma"] or seen["doubtful_comma"]):
         return "."

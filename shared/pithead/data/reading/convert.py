@@ -1,4 +1,4 @@
-"""Gives a piece its typed columns, with their evidence and statistics, and notes each cell that changes on the way."""
+"""Gives a partition its typed columns, with their evidence and statistics, and notes each cell that changes."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -11,7 +11,7 @@ from pithead.data.cells import UNIT, matches
 from pithead.data.dataset import Column, Note
 from pithead.data.profile import Summary, merge_summaries, summary_of
 from pithead.data.reading.column_types import Hints, Reading, choose_reading, shown_conventions
-from pithead.data.reading.evidence import Evidence, Place, text_evidence, typed_evidence
+from pithead.data.reading.evidence import Place, TypeEvidence, text_evidence, typed_evidence
 from pithead.data.reading.receipt import Receipt, brief
 from pithead.data.rows import Rows
 from pithead.data.strings import as_codes
@@ -24,34 +24,36 @@ if TYPE_CHECKING:
 
 
 @record
-class Converted:
-    """What one column of some pieces holds, and how it was stored."""
+class ConvertedColumn:
+    """What one column of some partitions holds, and how it was stored."""
 
-    evidence: Evidence
+    evidence: TypeEvidence
     reading: Reading | None
-    """None if the pieces were not all read alike."""
+    """None if the partitions were not all read alike."""
     summary: Summary
     notes: tuple[Note, ...]
 
-    def __add__(self, later: "Converted") -> "Converted":
+    def __add__(self, later: "ConvertedColumn") -> "ConvertedColumn":
         evidence = self.evidence + later.evidence
         if self.reading != later.reading:
             return replace(self, evidence=evidence, reading=None)
         receipt = Receipt()
         receipt.extend(self.notes + later.notes)
-        return Converted(evidence, self.reading, merge_summaries(self.summary, later.summary), receipt.notes)
+        return ConvertedColumn(evidence, self.reading, merge_summaries(self.summary, later.summary), receipt.notes)
 
 
 class Converter:
-    """Collects a piece's columns as they are to be stored."""
+    """Collects a partition's columns as they are to be stored."""
 
     def __init__(self, hints: Hints, place: Place) -> None:
         self.hints, self.place = hints, place
         self.typed: dict[str, pa.Array] = {}
         self.texts: dict[str, pa.Array] = {}
 
-    def convert(self, columns: dict[str, pa.Array], readings: dict[str, Reading] | None = None) -> dict[str, Converted]:
-        """Without `readings`, each column is read as this piece alone suggests, which is nearly always right."""
+    def convert(
+        self, columns: dict[str, pa.Array], readings: dict[str, Reading] | None = None
+    ) -> dict[str, ConvertedColumn]:
+        """Without `readings`, each column is read as this partition alone suggests, which is nearly always right."""
         from pithead.data.reading.column_text import ColumnText
 
         texts = {name: ColumnText(cells) for name, cells in columns.items() if pa.types.is_string(cells.type)}
@@ -72,16 +74,16 @@ class Converter:
             typed, text = ({name: part[name].slice} if name in part else {} for part in (self.typed, self.texts))
             rows = Rows(np.broadcast_to(0, len(cells)), typed, text)
             summary = summary_of(rows, Column(name, reading.stored_as), len(columns))
-            converted[name] = Converted(
-                evidence[name] + Evidence({"rows": len(cells)}), reading, summary, receipt.notes
+            converted[name] = ConvertedColumn(
+                evidence[name] + TypeEvidence({"rows": len(cells)}), reading, summary, receipt.notes
             )
         return converted
 
-    def _likely(self, evidence: dict[str, Evidence]) -> dict[str, Reading]:
+    def _likely(self, evidence: dict[str, TypeEvidence]) -> dict[str, Reading]:
         shown = shown_conventions(evidence, self.hints)
         readings = dict.fromkeys(evidence, Reading("category"))
         for name, seen in evidence.items():
-            # What is ambiguous here stays text until the other pieces have been heard.
+            # What is ambiguous here stays text until the other partitions have been heard.
             with suppress(InputError):
                 readings[name] = choose_reading(name, seen, self.hints, shown, Receipt())
         return readings

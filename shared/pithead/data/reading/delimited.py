@@ -14,14 +14,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pithead.data.reading.dialect import find_dialect
+from pithead.data.reading.intake import Intake
 from pithead.data.reading.lines import Dialect, Lines, split_text
 from pithead.data.reading.options import NONE, WHITESPACE
-from pithead.data.reading.pieces import Intake
-from pithead.data.reading.plan import Plan, make_plan, take_sample
+from pithead.data.reading.plan import ReadingPlan, make_plan, take_sample
 from pithead.data.reading.ranges import Cutter, Range, offset_of_line
 from pithead.data.reading.receipt import Receipt
 from pithead.data.reading.tables import add_last_lines, add_lines, add_rows, follow, with_content
-from pithead.data.reading.text import Text, decoded
+from pithead.data.reading.text import TextReader, decoded
 from pithead.engine.codec import record
 
 _TAIL_LINES = 150
@@ -30,16 +30,16 @@ _LEAST_BYTES = 2**18
 
 
 @record
-class Share:
+class PlannedRange:
     """What one step reads of a delimited file."""
 
     dialect: Dialect
-    plan: Plan
+    plan: ReadingPlan
     body: Range | None
     tail: Range | None
 
 
-def plan_delimited(path: Path, text: Text, intake: Intake) -> list[Share]:
+def plan_delimited(path: Path, text: TextReader, intake: Intake) -> list[PlannedRange]:
     options, limits = intake.request.options, intake.limits
     dialect = find_dialect(text, intake.file.name, options, intake.receipt)
     intake.reading |= {"delimiter": dialect.delimiter, "quote": dialect.quote}
@@ -58,19 +58,19 @@ def plan_delimited(path: Path, text: Text, intake: Intake) -> list[Share]:
     *bodies, tail = Cutter(path, dialect, limits.line_characters).ranges(
         start, plan.first_line, lines, limits.partition_bytes * 2 // 3, int(min(_TAIL_LINES * line_bytes, 2**22))
     )
-    shares = [Share(dialect, plan, body, None) for body in bodies[:-1]]
-    return [*shares, Share(dialect, plan, bodies[-1] if bodies else None, tail)]
+    planned_ranges = [PlannedRange(dialect, plan, body, None) for body in bodies[:-1]]
+    return [*planned_ranges, PlannedRange(dialect, plan, bodies[-1] if bodies else None, tail)]
 
 
-def take_share(path: Path, share: Share, intake: Intake) -> None:
-    plan = share.plan
-    if share.body and (parsed := _parse(path, share.body, share, intake)):
+def take_planned_range(path: Path, planned_range: PlannedRange, intake: Intake) -> None:
+    plan = planned_range.plan
+    if planned_range.body and (parsed := _parse(path, planned_range.body, planned_range, intake)):
         add_rows(*parsed, plan, intake)
-    elif share.body:
-        for lines in _split(path, share.body, share.dialect, intake):
+    elif planned_range.body:
+        for lines in _split(path, planned_range.body, planned_range.dialect, intake):
             add_lines(lines, plan, intake)
-    if share.tail:
-        add_last_lines(_split(path, share.tail, share.dialect, intake), plan, intake)
+    if planned_range.tail:
+        add_last_lines(_split(path, planned_range.tail, planned_range.dialect, intake), plan, intake)
 
 
 def _split(path: Path, span: Range, dialect: Dialect, intake: Intake) -> Iterator[Lines]:
@@ -81,12 +81,14 @@ def _split(path: Path, span: Range, dialect: Dialect, intake: Intake) -> Iterato
                 yield lines.renamed(dialect.items) if dialect.items else lines
 
 
-def _parse(path: Path, span: Range, share: Share, intake: Intake) -> tuple[pa.Table, np.ndarray] | None:
+def _parse(path: Path, span: Range, planned_range: PlannedRange, intake: Intake) -> tuple[pa.Table, np.ndarray] | None:
     """The cells and line numbers of a range in which every line is a sound row."""
     from pyarrow import csv
 
-    dialect, limits = share.dialect, intake.limits
-    regular = share.plan.shape.layout == "table" and not (dialect.wrapped or dialect.backslash or dialect.annotated)
+    dialect, limits = planned_range.dialect, intake.limits
+    regular = planned_range.plan.shape.layout == "table" and not (
+        dialect.wrapped or dialect.backslash or dialect.annotated
+    )
     if not regular or span.end - span.start > limits.partition_bytes or not dialect.separator.isascii():
         return None
     with pa.OSFile(str(path)) as file:

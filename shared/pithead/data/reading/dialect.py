@@ -13,7 +13,7 @@ from pithead.data.cells import is_gap, matches, read_numbers
 from pithead.data.reading.lines import Dialect, Lines, split_text, unwrapped
 from pithead.data.reading.options import NONE, WHITESPACE, Limits, ReadOptions
 from pithead.data.reading.receipt import Receipt, brief
-from pithead.data.reading.text import Text
+from pithead.data.reading.text import TextReader
 from pithead.engine.arrays import Bools
 from pithead.errors import InputError
 
@@ -35,7 +35,7 @@ _MASK = str.maketrans(dict.fromkeys("\t;,|:~^\x01\n\"' ", "_"))
 Rows = list[list[str]]
 
 
-def find_dialect(text: Text, name: str, options: ReadOptions, receipt: Receipt) -> Dialect:
+def find_dialect(text: TextReader, name: str, options: ReadOptions, receipt: Receipt) -> Dialect:
     """Also takes the comments off the top of the text."""
     comments = _take_comments(text) if options.skip_lines is None else []
     annotations = [(found[1], found[2].strip()) for line in comments if (found := _ANNOTATION.match(line))]
@@ -67,7 +67,7 @@ def _first_lines(text: str, characters: int) -> str:
     return text[:characters].rpartition("\n")[0] or text[:characters]
 
 
-def _take_comments(text: Text) -> list[str]:
+def _take_comments(text: TextReader) -> list[str]:
     comments: list[str] = []
     while _COMMENT.match(text.peek()[: text.peek().find("\n")]):
         lines = text.block().split("\n")
@@ -105,7 +105,9 @@ def _commented_header(comment: str, annotations: list[tuple[str, str]], sample: 
 def _split(sample: str, dialect: Dialect) -> tuple[Lines, int]:
     """The lines that hold something, and how many have stray quotes."""
     receipt = Receipt()
-    lines = next(split_text(Text(io.StringIO(sample + "\n"), "utf-8", Limits(line_characters=2**30)), dialect, receipt))
+    lines = next(
+        split_text(TextReader(io.StringIO(sample + "\n"), "utf-8", Limits(line_characters=2**30)), dialect, receipt)
+    )
     return lines[lines.filled() > 0], sum(note.count for note in receipt.notes)
 
 

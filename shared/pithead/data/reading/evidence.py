@@ -1,4 +1,4 @@
-"""Counts what the cells of a column could be. The counts of all pieces add up to the column's evidence."""
+"""Counts what the cells of a column could be. The counts of all partitions add up to the column's evidence."""
 
 from collections.abc import Callable
 from dataclasses import field
@@ -34,7 +34,7 @@ CURRENCIES = {"$": r"\$|USD", "€": "€|EUR", "£": "£|GBP", "¥": "¥|JPY|CN
 
 
 @record
-class Evidence:
+class TypeEvidence:
     counts: dict[str, int]
     examples: dict[str, tuple[str, str]] = field(default_factory=dict)
     """For some of the counts, the place and text of the first such cell."""
@@ -42,9 +42,9 @@ class Evidence:
     def __getitem__(self, name: str) -> int:
         return self.counts.get(name, 0)
 
-    def __add__(self, later: "Evidence") -> "Evidence":
+    def __add__(self, later: "TypeEvidence") -> "TypeEvidence":
         counts = self.counts | {name: self[name] + count for name, count in later.counts.items()}
-        return Evidence(counts, later.examples | self.examples)
+        return TypeEvidence(counts, later.examples | self.examples)
 
     def short_years(self, order: DateOrder | None) -> set[int]:
         return {year for year in range(100) if self[_short_year(year, order)]}
@@ -54,16 +54,16 @@ def _short_year(year: int, order: DateOrder | None) -> str:
     return f"{year} first" if order == "year_first" else f"{year} last"
 
 
-def typed_evidence(values: pa.Array, may_be_dates: bool) -> Evidence:
+def typed_evidence(values: pa.Array, may_be_dates: bool) -> TypeEvidence:
     if pa.types.is_timestamp(values.type):
-        return Evidence(dict.fromkeys(["filled", "values", "dates"], len(values) - values.null_count))
+        return TypeEvidence(dict.fromkeys(["filled", "values", "dates"], len(values) - values.null_count))
     counts = _count_values(values.to_numpy(), may_be_dates)
-    return Evidence(counts | dict.fromkeys(["filled", "values"], counts["numbers"]))
+    return TypeEvidence(counts | dict.fromkeys(["filled", "values"], counts["numbers"]))
 
 
-def text_evidence(column: "ColumnText", may_be_dates: bool, place: Place) -> Evidence:
+def text_evidence(column: "ColumnText", may_be_dates: bool, place: Place) -> TypeEvidence:
     """`may_be_dates`: if a number such as 45322 may be one."""
-    found = Evidence({"filled": column.filled, "values": column.filled, "spelled": 1})
+    found = TypeEvidence({"filled": column.filled, "values": column.filled, "spelled": 1})
     if not len(column.other_rows) or len(column.distinct) <= _SAMPLE:
         return found + _numbers(column, may_be_dates, place) + _others(column, place)
     # Among many distinct values, a sample tells which readings are worth making of them all.
@@ -75,14 +75,14 @@ def text_evidence(column: "ColumnText", may_be_dates: bool, place: Place) -> Evi
         found += _numbers(column, may_be_dates, place)
     if others["dates"] or 2 * found["numbers"] > column.filled:
         return found + _others(column, place, no_numbers=not found["numbers"])
-    return found + Evidence({name: count * len(rows) // len(picked) for name, count in others.counts.items()})
+    return found + TypeEvidence({name: count * len(rows) // len(picked) for name, count in others.counts.items()})
 
 
-def _numbers(column: "ColumnText", may_be_dates: bool, place: Place) -> Evidence:
+def _numbers(column: "ColumnText", may_be_dates: bool, place: Place) -> TypeEvidence:
     numbers = column.numbers
     counts, examples = _count_values(numbers.values, may_be_dates), {}
     if not counts["numbers"]:
-        return Evidence({})
+        return TypeEvidence({})
     counts["dressed"] = counts["numbers"] - int(np.count_nonzero(numbers.plain))
     for style in list(Style)[1:]:
         marked = numbers.styles == np.int8(style)
@@ -103,7 +103,7 @@ def _numbers(column: "ColumnText", may_be_dates: bool, place: Place) -> Evidence
     # Beside 12%, a bare 0.15 may be 15%, unless other bare numbers are larger.
     above_one = counts["above_one"] = int(np.count_nonzero(np.abs(sizes) > 1))
     counts["shares"] = 0 if above_one else int(np.count_nonzero(np.abs(sizes) % 1 > 0))
-    return Evidence(counts, examples)
+    return TypeEvidence(counts, examples)
 
 
 def _has_versions(column: "ColumnText") -> int:
@@ -129,15 +129,15 @@ def _count_values(values: Floats, may_be_dates: bool) -> dict[str, int]:
     return counts
 
 
-def _others(column: "ColumnText", place: Place, no_numbers: bool = False) -> Evidence:
+def _others(column: "ColumnText", place: Place, no_numbers: bool = False) -> TypeEvidence:
     """Of the cells that are no numbers: marks for a gap, dates and words."""
     if not len(column.other_rows):
-        return Evidence({})
+        return TypeEvidence({})
     weights = column.counts
     counts, examples = {"values": -int(weights[column.distinct_gaps].sum())}, {}
     worded = ~column.distinct_gaps & (no_numbers or np.isnan(column.distinct_numbers.values))
     if not worded.any():
-        return Evidence(counts)
+        return TypeEvidence(counts)
     dates = read_dates(pc.if_else(worded, column.distinct, None))
     marks = {
         "dates": dates.found,
@@ -159,7 +159,7 @@ def _others(column: "ColumnText", place: Place, no_numbers: bool = False) -> Evi
         counts["worded"] = int(weights.sum())
         counts["words"] = int(weights @ pc.count_substring_regex(cells, _WORD).to_numpy())
         counts["lettered_codes"] = int(weights[matches(cells, _LETTERED_CODE)].sum())
-    return Evidence(counts, examples)
+    return TypeEvidence(counts, examples)
 
 
 def _example(column: "ColumnText", row: int, place: Place) -> tuple[str, str]:

@@ -9,7 +9,7 @@ from pithead.data.reading.lines import Lines
 from pithead.data.reading.naming import is_lettered_code
 from pithead.data.reading.receipt import Receipt
 from pithead.data.reading.sample import Kind, kinds_of
-from pithead.data.reading.shape import Shape
+from pithead.data.reading.shape import FileShape
 
 _DEPTH = 100
 """How far up a footer is looked for."""
@@ -21,9 +21,9 @@ _NOTE = re.compile(
 )
 
 
-def without_footer(blocks: Iterator[Lines], shape: Shape, count: int | None, receipt: Receipt) -> Iterator[Lines]:
-    last = next(blocks)
-    for lines in blocks:
+def without_footer(batches: Iterator[Lines], shape: FileShape, count: int | None, receipt: Receipt) -> Iterator[Lines]:
+    last = next(batches)
+    for lines in batches:
         if len(lines) < 2 * _DEPTH and last.lists.nbytes < 2**24:
             last += lines
         else:
@@ -33,7 +33,7 @@ def without_footer(blocks: Iterator[Lines], shape: Shape, count: int | None, rec
     yield last.without(below, "Totals and notes below the data were left out", receipt)
 
 
-def footer_length(tail: Lines, shape: Shape) -> int:
+def footer_length(tail: Lines, shape: FileShape) -> int:
     """How many of a file's last lines, none of them empty, are notes. Totals are not: they have to add up."""
     if shape.layout != "table":
         # Any line may be a basket, but for a code fence or the old end-of-file mark.

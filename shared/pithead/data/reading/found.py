@@ -1,4 +1,4 @@
-"""What the steps of reading hand back: files, their stored pieces, and what each column holds."""
+"""What the steps of reading hand back: files, their stored partitions, and what each column holds."""
 
 from dataclasses import field
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pithead.data.dataset import ColumnType, Layout, Note, Partition
-from pithead.data.reading.convert import Converted
+from pithead.data.reading.convert import ConvertedColumn
 from pithead.data.reading.receipt import Receipt
 from pithead.data.rows import Rows
 from pithead.engine.arrays import Ints
@@ -34,7 +34,7 @@ class File:
 
 
 @record
-class Piece:
+class ParsedPartition:
     file: int
     rows: int
     cells: int
@@ -53,16 +53,16 @@ class Piece:
         return self.lines + np.arange(self.rows) if isinstance(self.lines, int) else space.array(self.lines)
 
 
-def place_in(space: Workspace, piece: Piece, origin: str, row: int) -> str:
-    number = piece.lines + row if isinstance(piece.lines, int) else piece.numbers(space)[row]
-    return f"{piece.unit} {number:,}" + (origin and f" of {origin}")
+def place_in(space: Workspace, partition: ParsedPartition, origin: str, row: int) -> str:
+    number = partition.lines + row if isinstance(partition.lines, int) else partition.numbers(space)[row]
+    return f"{partition.unit} {number:,}" + (origin and f" of {origin}")
 
 
 @record
 class Found:
     files: dict[int, File] = field(default_factory=dict)
-    pieces: tuple[Piece, ...] = ()
-    columns: dict[ColumnKey, Converted] = field(default_factory=dict)
+    partitions: tuple[ParsedPartition, ...] = ()
+    columns: dict[ColumnKey, ConvertedColumn] = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
 
     def __add__(self, later: "Found") -> "Found":
@@ -70,4 +70,4 @@ class Found:
         for key, column in later.columns.items():
             columns[key] = columns[key] + column if key in columns else column
         receipt.extend(self.notes + later.notes)
-        return Found(self.files | later.files, self.pieces + later.pieces, columns, receipt.notes)
+        return Found(self.files | later.files, self.partitions + later.partitions, columns, receipt.notes)

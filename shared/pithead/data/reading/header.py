@@ -6,7 +6,7 @@ import numpy as np
 
 from pithead.data.cells import is_gap, matches, parse_numbers
 from pithead.data.reading.naming import is_lettered_code
-from pithead.data.reading.sample import Kind, Sample
+from pithead.data.reading.sample import Kind, LineSample
 
 _DEPTH = 50
 """How far down a header is looked for."""
@@ -18,7 +18,7 @@ Top = tuple[int | None, int]
 """The header's line, if there is one, and the first line of data."""
 
 
-def find_top(sample: Sample) -> Top:
+def find_top(sample: LineSample) -> Top:
     first = _past_details(sample)
     last = min(first + _DEPTH, len(sample) - 1)
     data = next((at for at in range(first, last + 1) if _is_data(sample, at)), None)
@@ -34,7 +34,7 @@ def find_top(sample: Sample) -> Top:
     return top_at(sample, first)
 
 
-def top_at(sample: Sample, at: int) -> Top:
+def top_at(sample: LineSample, at: int) -> Top:
     start = _past_declarations(sample, at)
     return (at, start) if start > at + 1 or _is_header(sample, at) else (None, at)
 
@@ -43,7 +43,7 @@ def counts_up(names: list[str], stem: str = "") -> bool:
     return any(names == [f"{stem}{count}" for count in range(low, low + len(names))] for low in (0, 1))
 
 
-def _past_details(sample: Sample) -> int:
+def _past_details(sample: LineSample) -> int:
     """Skips short lines such as `Exported, 1 May` above a line of names, if that is wider or stands apart."""
     first = 0
     for below in range(1, min(_DEPTH // 2, len(sample) - 1)):
@@ -64,13 +64,13 @@ def _past_details(sample: Sample) -> int:
     return first
 
 
-def _is_dated(sample: Sample, at: int) -> bool:
+def _is_dated(sample: LineSample, at: int) -> bool:
     return any(
         re.search(r"(?<![\d.,])(19|20)\d\d$|^(19|20)\d\d-|\.\d+\.", cell) for cell in sample.cells(at, Kind.MEASURE)
     )
 
 
-def _past_declarations(sample: Sample, header: int) -> int:
+def _past_declarations(sample: LineSample, header: int) -> int:
     """Orange follows the names with each column's type, or its values, and then with flags such as `class`."""
     types = header + 1
     if types + 1 >= len(sample) or not _is_types(sample, types):
@@ -83,7 +83,7 @@ def _past_declarations(sample: Sample, header: int) -> int:
     return types + bool(worded or sample.misfits[types] or sample.before_blank[types])
 
 
-def _is_types(sample: Sample, at: int) -> bool:
+def _is_types(sample: LineSample, at: int) -> bool:
     def lists_values(position: int, cell: str) -> bool:
         values = set(sample.column(position, at + 2).unique().to_pylist()) - {None, "?"}
         return len(values) > 1 and values <= set(cell.split())
@@ -96,36 +96,36 @@ def _is_types(sample: Sample, at: int) -> bool:
     return 2 * sum(bool(_TYPE.fullmatch(cell)) or lists_values(position, cell) for position, cell in cells) > len(cells)
 
 
-def _is_full(sample: Sample, at: int) -> bool:
+def _is_full(sample: LineSample, at: int) -> bool:
     if sample.before_blank[at] and sample.widths[at] < sample.usual_fill:
         return False
     return bool(2 * sample.fills[at] > sample.usual_fill or (sample.widths[at] == 2 and not sample.packed[at]))
 
 
-def _is_data(sample: Sample, at: int) -> bool:
+def _is_data(sample: LineSample, at: int) -> bool:
     return bool(sample.fitting[at] and not sample.misfits[at] and _is_full(sample, at) and not _is_detail(sample, at))
 
 
-def _is_detail(sample: Sample, at: int) -> bool:
+def _is_detail(sample: LineSample, at: int) -> bool:
     """Such as `Shop:, North`, unless all lines are like that."""
     return bool(
         sample.fills[at] <= 2 and sample.cells(at)[0][-1] == ":" and sample.cells(len(sample) - 1)[0][-1] != ":"
     )
 
 
-def _is_title(sample: Sample, at: int) -> bool:
+def _is_title(sample: LineSample, at: int) -> bool:
     sparse = sample.fills[at] == 1 < sample.usual_fill or 2 * len(set(sample.cells(at))) < sample.usual_fill
     # A saved pandas Series has no name above its index.
     series = sample.widths[at] == sample.usual_fill == 2 and not sample.packed[at] and 0 in sample.typed
     return bool(sparse and sample.words[at] and not sample.recurring[at] and not series)
 
 
-def _rank(sample: Sample, at: int) -> tuple[int, bool, bool]:
+def _rank(sample: LineSample, at: int) -> tuple[int, bool, bool]:
     names = set(sample.cells(at, Kind.WORD))
     return len(names), not sample.before_blank[at], not any(":" in name for name in names)
 
 
-def _is_units(sample: Sample, at: int) -> bool:
+def _is_units(sample: LineSample, at: int) -> bool:
     cells = {position: cell for position, cell in enumerate(sample.row(at)) if cell}
     dashes = len(cells) < sample.usual_fill and set(cells.values()) == {"-"}
     valued = sample.numbers[at] or any(map(is_lettered_code, cells.values()))
@@ -134,7 +134,7 @@ def _is_units(sample: Sample, at: int) -> bool:
     return sample.misfits[at] > 1 or all(cell[0] in "([-" or at in sample.typed for at, cell in cells.items())
 
 
-def _is_header(sample: Sample, at: int) -> bool:
+def _is_header(sample: LineSample, at: int) -> bool:
     if sample.misfits[at]:
         return True
     if sample.numbers[at]:
@@ -152,14 +152,14 @@ def _is_header(sample: Sample, at: int) -> bool:
     return bool(again[telling].mean() < 0.5)
 
 
-def _is_prose(sample: Sample, at: int, position: int, cell: str) -> bool:
+def _is_prose(sample: LineSample, at: int, position: int, cell: str) -> bool:
     """Whether a cell is one sentence above others. A question may well name a column."""
     if cell.count(" ") < 8 or cell.endswith(("?", ":")):
         return False
     return bool(2 * matches(sample.column(position, at + 1), "( .*){5}").sum() > len(sample) - at - 1)
 
 
-def _is_numbered_header(sample: Sample, at: int) -> bool:
+def _is_numbered_header(sample: LineSample, at: int) -> bool:
     """Whether numbers name the columns: years, dates, 1, 2, 3, or the item codes of a one-hot table."""
     own, below = sample.cells(at, Kind.WHOLE, Kind.MEASURE), range(at + 1, min(at + _DEPTH, len(sample)))
     if len(own) < 2 or not below or len(set(own)) < len(own):
@@ -176,7 +176,7 @@ def _is_numbered_header(sample: Sample, at: int) -> bool:
     return bool(regular) and _is_above_amounts(sample, at, below, set(own))
 
 
-def _is_above_amounts(sample: Sample, at: int, below: range, codes: set[str]) -> bool:
+def _is_above_amounts(sample: LineSample, at: int, below: range, codes: set[str]) -> bool:
     """Whether a line's codes stand above zeros or gaps all over, and most are larger than any amount below."""
     coded = [position for position, cell in enumerate(sample.row(at)) if cell in codes]
     cells = sample.grid(range(at, below.stop), coded)

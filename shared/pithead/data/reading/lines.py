@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from pithead.data.cells import matches, trimmed
 from pithead.data.reading.options import NONE, WHITESPACE
 from pithead.data.reading.receipt import Receipt, brief
-from pithead.data.reading.text import Text
+from pithead.data.reading.text import TextReader
 from pithead.engine.arrays import Bools, Ints
 from pithead.engine.codec import record
 
@@ -129,14 +129,14 @@ class Dialect:
         return _STAND_IN if len(self.separator) > 1 else self.separator
 
 
-def split_text(text: Text, dialect: Dialect, receipt: Receipt) -> Iterator[Lines]:
+def split_text(text: TextReader, dialect: Dialect, receipt: Receipt) -> Iterator[Lines]:
     for lines in _split_blocks(text, dialect, receipt):
         if dialect.annotated:
             lines = lines.without(matches(lines.column(0), "^@[A-Z_]+="), "Comments were left out", receipt)
         yield lines
 
 
-def _split_blocks(text: Text, dialect: Dialect, receipt: Receipt) -> Iterator[Lines]:
+def _split_blocks(text: TextReader, dialect: Dialect, receipt: Receipt) -> Iterator[Lines]:
     while text.peek():
         first = text.line
         block = unwrapped(text.block()) if dialect.wrapped else text.block()
@@ -155,7 +155,7 @@ def unwrapped(block: str) -> str:
     return re.sub(r'(?m)^"((?:[^"\n]|"")*+)"$', lambda found: found[1].replace('""', '"'), block)
 
 
-def _split_quoted(block: str, first: int, text: Text, dialect: Dialect, receipt: Receipt) -> Lines:
+def _split_quoted(block: str, first: int, text: TextReader, dialect: Dialect, receipt: Receipt) -> Lines:
     """By the rules of CSV. A line that breaks them is split by itself, so a stray quote swallows no others."""
     csv.field_size_limit(max(csv.field_size_limit(), text.limit))
     lines = _prepared(block, dialect)

@@ -14,14 +14,14 @@ import pyarrow.parquet as pq
 from pithead.data.cells import spell_numbers, tidy, trimmed
 from pithead.data.dataset import EVENTS, ITEMS, ColumnType
 from pithead.data.dates import TIMESTAMP
+from pithead.data.reading.intake import Intake, name_columns
 from pithead.data.reading.naming import names_identifier
 from pithead.data.reading.options import Limits, ReadOptions
-from pithead.data.reading.pieces import Intake, name_columns
 from pithead.data.reading.receipt import brief
 from pithead.errors import InputError
 from pithead.frames import UNTYPED, spelled
 
-_STRETCH_CELLS = 2**22
+_RANGE_CELLS = 2**22
 _BATCH_BYTES = 2**24
 _LIST_TYPES = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 _UNNAMED_INDEX = "__index_level_"
@@ -40,7 +40,7 @@ def _opened(path: Path) -> Iterator[pq.ParquetFile]:
         raise InputError(f"The Parquet file is damaged or cut short ({brief(str(error))}). Export it again.") from None
 
 
-def stretches(path: Path, limits: Limits) -> list[tuple[int, int]]:
+def row_group_ranges(path: Path, limits: Limits) -> list[tuple[int, int]]:
     """Runs of row groups that can be read side by side."""
     with _opened(path) as file:
         sizes = [_unpacked_bytes(file.metadata.row_group(index)) for index in range(file.num_row_groups)]
@@ -51,7 +51,7 @@ def stretches(path: Path, limits: Limits) -> list[tuple[int, int]]:
     runs, start, waiting = [], 0, 0
     for end, size in enumerate(sizes, 1):
         waiting += size
-        if waiting >= 8 * _STRETCH_CELLS or end == len(sizes):
+        if waiting >= 8 * _RANGE_CELLS or end == len(sizes):
             runs.append((start, end))
             start, waiting = end, 0
     return runs or [(0, 0)]
@@ -61,9 +61,9 @@ def _unpacked_bytes(group: pq.RowGroupMetaData) -> int:
     return int(max(8 * sum(group.column(at).num_values for at in range(group.num_columns)), group.total_byte_size, 1))
 
 
-def take_parquet(path: Path, stretch: tuple[int, int], options: ReadOptions, intake: Intake) -> None:
+def take_parquet(path: Path, row_groups: tuple[int, int], options: ReadOptions, intake: Intake) -> None:
     with _opened(path) as file:
-        intake.next_row += sum(file.metadata.row_group(index).num_rows for index in range(stretch[0]))
+        intake.next_row += sum(file.metadata.row_group(index).num_rows for index in range(row_groups[0]))
         schema = _flattened(file.schema_arrow.empty_table()).schema
         index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
         kept = _data_columns(schema, index, intake)
@@ -72,7 +72,7 @@ def take_parquet(path: Path, stretch: tuple[int, int], options: ReadOptions, int
         for at, name in names.items():
             if listed is None and (kind := _declared(schema.field(at), index)):
                 intake.declared[name] = kind
-        for number in range(*stretch):
+        for number in range(*row_groups):
             group = file.metadata.row_group(number)
             rows = max(1, group.num_rows * _BATCH_BYTES // _unpacked_bytes(group))
             for batch in file.iter_batches(min(rows, 2**17), [number], use_threads=False):

@@ -9,7 +9,7 @@ from pithead.data.dataset import Note
 from pithead.data.reading.lines import Lines, Row
 from pithead.data.reading.options import ReadOptions
 from pithead.data.reading.receipt import Receipt
-from pithead.data.reading.shape import Shape, find_shape
+from pithead.data.reading.shape import FileShape, find_shape
 from pithead.engine.codec import record
 
 EMPTY_ROWS = "Empty rows were left out"
@@ -19,8 +19,8 @@ _RULE = re.compile(r"[-=+: ]*[-=]{3}[-=+: ]*")
 
 
 @record
-class Plan:
-    shape: Shape
+class ReadingPlan:
+    shape: FileShape
     header: Row | None
     first_line: int
     """Where the data starts."""
@@ -28,22 +28,22 @@ class Plan:
     """On what stands above it."""
 
 
-def take_sample(blocks: Iterator[Lines], options: ReadOptions, receipt: Receipt) -> Lines | None:
+def take_sample(batches: Iterator[Lines], options: ReadOptions, receipt: Receipt) -> Lines | None:
     """The first lines from where there is content, if there is any."""
-    for head in blocks:
+    for head in batches:
         head = head.without(head.numbers <= (options.skip_lines or 0), "Lines were skipped as asked", receipt)
         if head := head.without(np.cumsum(head.filled()) == 0, EMPTY_ROWS, receipt):
             break
     else:
         return None
     while (
-        np.count_nonzero(head.filled()) < _SAMPLE_LINES and head.lists.nbytes < 2**24 and (more := next(blocks, None))
+        np.count_nonzero(head.filled()) < _SAMPLE_LINES and head.lists.nbytes < 2**24 and (more := next(batches, None))
     ):
         head += more
     return head
 
 
-def make_plan(sample: Lines, options: ReadOptions) -> Plan:
+def make_plan(sample: Lines, options: ReadOptions) -> ReadingPlan:
     empty = sample.filled() == 0
     # Database shells draw a line of dashes under the header, and some above it too.
     drawn, top = np.zeros(len(sample), bool), np.flatnonzero(~empty)[:3]
@@ -58,4 +58,4 @@ def make_plan(sample: Lines, options: ReadOptions) -> Plan:
     titles = [at for at in range(shape.start) if at != shape.header or shape.layout != "table"]
     receipt.add("Titles and notes above the data were left out", len(titles), examples=lines.examples(titles))
     header = None if shape.header is None else lines[shape.header : shape.header + 1].rows()[0]
-    return Plan(shape, header, first_line, receipt.notes)
+    return ReadingPlan(shape, header, first_line, receipt.notes)

@@ -1,9 +1,9 @@
 """Reads stored originals into a dataset, in rounds on workers.
 
-1. Each file gets a plan, from its first lines or its own description, and is cut into parts.
-2. Each part is parsed once and stored as pieces with typed columns, as its own cells suggest. It reports their
+1. Each file gets a plan, from its first lines or its own description, and is cut into ranges.
+2. Each range is parsed once and stored as partitions with typed columns, as its own cells suggest. It reports their
    evidence and statistics.
-3. The evidence of all pieces settles each column's type. A column that some piece read otherwise is converted again.
+3. The evidence of all partitions settles each column's type. One that read a column otherwise converts it again.
 4. The bars of the histograms are counted.
 """
 
@@ -19,12 +19,12 @@ from pithead.data.dataset import EVENTS, ITEMS, Column, Conventions, Dataset, Pa
 from pithead.data.profile import described, profiled
 from pithead.data.reading.column_types import Hints, Start, choose_reading, final_type, first_type, shown_conventions
 from pithead.data.reading.files import leading, match_columns
-from pithead.data.reading.found import File, Found, Piece
+from pithead.data.reading.found import File, Found, ParsedPartition
+from pithead.data.reading.intake import Request, check_width
 from pithead.data.reading.options import Limits, ReadOptions, Source
-from pithead.data.reading.pieces import Request, check_width
 from pithead.data.reading.receipt import Receipt
 from pithead.data.reading.revise import convert_again, sum_up, without_totals
-from pithead.data.reading.split import list_members, plan_file, read_part
+from pithead.data.reading.split import list_members, plan_file, read_range
 from pithead.data.reading.totals import find_totals
 from pithead.engine.arrays import Ints
 from pithead.engine.runner import Runner
@@ -51,12 +51,12 @@ def read_dataset(
         planned = runner.map(plan_file, list(enumerate(members)), request)
     with runner.stage("Reading rows", 0.1, 0.85):
         found = reduce(add, (planning for _, planning in planned))
-        if tasks := [task for tasks, _ in planned for task in tasks]:
+        if ranges := [task for ranges, _ in planned for task in ranges]:
             runner.expect(1)
-            found += runner.fold(read_part, add, tasks, request)
+            found += runner.fold(read_range, add, ranges, request)
         found = _without_totals(runner, found, request)
     receipt.extend([*(note for _, notes in listed for note in notes), *found.notes])
-    files = {piece.file: found.files[piece.file] for piece in found.pieces}
+    files = {partition.file: found.files[partition.file] for partition in found.partitions}
     if not files:
         what = "only a header" if any(file.reading.get("header") for file in found.files.values()) else "no rows"
         hint = ", or turn the header off if that line is data" if what != "no rows" else ""
@@ -66,9 +66,11 @@ def read_dataset(
         if first.layout == "table":
             data = _table(runner, replace(found, files=files), first, request, receipt)
         else:
-            partitions = _partitions(found.pieces, Conventions())
-            columns = profiled(runner, partitions, [Column(ITEMS if first.layout == "baskets" else EVENTS, "category")])
-            data = Dataset(first.layout, columns, partitions, False, sum(piece.cells for piece in found.pieces))
+            numbered = _numbered(found.partitions, Conventions())
+            columns = profiled(runner, numbered, [Column(ITEMS if first.layout == "baskets" else EVENTS, "category")])
+            data = Dataset(
+                first.layout, columns, numbered, False, sum(partition.cells for partition in found.partitions)
+            )
     _note_lookalikes(data.columns, receipt)
     in_force = {"layout": first.layout} | first.reading
     in_force |= {"decimal": data.conventions.decimal, "date_order": data.conventions.date_order}
@@ -81,14 +83,16 @@ def read_dataset(
 
 def _without_totals(runner: Runner, found: Found, request: Request) -> Found:
     totals: dict[int, Ints] = dict.fromkeys(found.files, np.zeros(0, np.int64))
-    for number, own in groupby(found.pieces, lambda piece: piece.file):
-        pieces = list(own)
-        if any(piece.may_hold_totals for piece in pieces):
-            ledgers = runner.map(sum_up, [(piece, found.files[number], piece is pieces[-1]) for piece in pieces])
+    for number, own in groupby(found.partitions, lambda partition: partition.file):
+        partitions = list(own)
+        if any(partition.may_hold_totals for partition in partitions):
+            ledgers = runner.map(
+                sum_up, [(partition, found.files[number], partition is partitions[-1]) for partition in partitions]
+            )
             totals[number] = find_totals(ledgers)
     if not any(len(lines) for lines in totals.values()):
         return found
-    items = [(piece, found.files[piece.file], totals[piece.file]) for piece in found.pieces]
+    items = [(partition, found.files[partition.file], totals[partition.file]) for partition in found.partitions]
     return Found(found.files, notes=found.notes) + runner.fold(without_totals, add, items, request)
 
 
@@ -109,7 +113,7 @@ def _table(runner: Runner, found: Found, first: File, request: Request, receipt:
     shown = shown_conventions(seen, hints)
     readings = {name: choose_reading(name, evidence, hints, shown, receipt) for name, evidence in seen.items()}
 
-    pieces, rows = found.pieces, sum(piece.rows for piece in found.pieces)
+    partitions, rows = found.partitions, sum(partition.rows for partition in found.partitions)
     unsettled = {
         name: reading
         for name, reading in readings.items()
@@ -117,14 +121,20 @@ def _table(runner: Runner, found: Found, first: File, request: Request, receipt:
     }
     if unsettled:
         own_names = {number: {name: own for own, name in names.items()} for number, names in matched.items()}
-        items = [(piece, own_names[piece.file], found.files[piece.file].name * request.several) for piece in pieces]
+        items = [
+            (partition, own_names[partition.file], found.files[partition.file].name * request.several)
+            for partition in partitions
+        ]
         again = runner.fold(convert_again, add, items, list(seen), unsettled, hints)
-        pieces, converted = again.pieces, converted | {name: column for (_, name), column in again.columns.items()}
+        partitions, converted = (
+            again.partitions,
+            converted | {name: column for (_, name), column in again.columns.items()},
+        )
     receipt.extend(note for column in converted.values() for note in column.notes)
 
     centuries = tuple(start for reading in readings.values() for start in reading.conventions.century_starts)
     in_force = Conventions(options.decimal or shown.decimal, options.date_order or shown.date_order, centuries)
-    partitions = _partitions(pieces, in_force)
+    numbered = _numbered(partitions, in_force)
     start: Start = "blank name" if first.header and columns[0].name in first.unnamed else "other"
     typed = tuple(
         replace(
@@ -132,9 +142,9 @@ def _table(runner: Runner, found: Found, first: File, request: Request, receipt:
             type=final_type(column, seen[column.name], hints, start if column.name == columns[0].name else None),
             distinct=min(column.distinct, seen[column.name]["filled"]),
         )
-        for column in described(runner, partitions, columns, [column.summary for column in converted.values()])
+        for column in described(runner, numbered, columns, [column.summary for column in converted.values()])
     )
-    return Dataset("table", typed, partitions, first.header, rows * len(typed))
+    return Dataset("table", typed, numbered, first.header, rows * len(typed))
 
 
 def _hints(found: Found, first: File, matched: dict[int, dict[str, str]], request: Request) -> Hints:
@@ -166,11 +176,11 @@ def _without_empty_columns(
     }
 
 
-def _partitions(pieces: Sequence[Piece], conventions: Conventions) -> tuple[Partition, ...]:
-    starts = [0, *accumulate(piece.rows for piece in pieces)]
+def _numbered(partitions: Sequence[ParsedPartition], conventions: Conventions) -> tuple[Partition, ...]:
+    starts = [0, *accumulate(partition.rows for partition in partitions)]
     return tuple(
-        Partition(index, starts[index], piece.rows, piece.files, conventions=conventions)
-        for index, piece in enumerate(pieces)
+        Partition(index, starts[index], partition.rows, partition.files, conventions=conventions)
+        for index, partition in enumerate(partitions)
     )
 
 

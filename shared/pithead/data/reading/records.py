@@ -11,13 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pithead.data.cells import tidy
+from pithead.data.reading.intake import Intake, name_columns
 from pithead.data.reading.lines import CELLS, Lines
 from pithead.data.reading.options import SKIP_BROKEN, ReadOptions
 from pithead.data.reading.parquet import add_lists, as_text
-from pithead.data.reading.pieces import Intake, name_columns
 from pithead.data.reading.receipt import brief
 from pithead.data.reading.tables import take_lines
-from pithead.data.reading.text import BLOCK_CHARACTERS, Text
+from pithead.data.reading.text import BLOCK_CHARACTERS, TextReader
 from pithead.errors import InputError
 
 Record = tuple[int, Any]
@@ -35,7 +35,7 @@ def is_json(head: str) -> bool:
     return bool(_START.match(head))
 
 
-def take_json(text: Text, options: ReadOptions, intake: Intake) -> None:
+def take_json(text: TextReader, options: ReadOptions, intake: Intake) -> None:
     batches: Iterator[list[Record]] = filter(None, _records(text, options, intake))
     first = next(batches, None)
     if first is None:
@@ -153,7 +153,7 @@ def _spelled(value: Any) -> str | None:
     return tidy(text if text.isascii() else text.encode(errors="replace").decode())
 
 
-def _records(text: Text, options: ReadOptions, intake: Intake) -> Iterator[list[Record]]:
+def _records(text: TextReader, options: ReadOptions, intake: Intake) -> Iterator[list[Record]]:
     """Each block's values, whatever the line breaks. An array may fill one long line."""
     buffer, at, line, counted = text.block(whole_lines=False), 0, 1, 0
     batch: list[Record] = []
@@ -204,7 +204,9 @@ def _check_end(rest: str, opening: str, line: int) -> None:
         raise InputError(f"After line {line:,}, the JSON holds a second list of records. Upload one list at a time.")
 
 
-def _skip_line(buffer: str, at: int, line: int, text: Text, wrapped: bool, options: ReadOptions, intake: Intake) -> int:
+def _skip_line(
+    buffer: str, at: int, line: int, text: TextReader, wrapped: bool, options: ReadOptions, intake: Intake
+) -> int:
     end = buffer.find("\n", at) + 1 or len(buffer)
     shown = brief(buffer[at:end])
     if len(buffer) - at > text.limit:

@@ -1,6 +1,6 @@
-"""Steps that go back to stored pieces, where what a piece did by itself does not hold for the whole file.
+"""Steps that go back to stored partitions, where what a partition did by itself does not hold for the whole file.
 
-A stored piece gives back the text of every cell, so the original is parsed only once.
+A stored partition gives back the text of every cell, so the original is parsed only once.
 """
 
 from dataclasses import replace
@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from pithead.data.reading.column_types import Hints, Reading
 from pithead.data.reading.convert import Converter
-from pithead.data.reading.found import File, Found, Piece, place_in
-from pithead.data.reading.pieces import Request, store_table
+from pithead.data.reading.found import File, Found, ParsedPartition, place_in
+from pithead.data.reading.intake import Request, store_table
 from pithead.data.reading.receipt import Receipt, brief
 from pithead.data.reading.totals import Ledger, ledger
 from pithead.data.rows import Rows, write_partition
@@ -22,11 +22,11 @@ from pithead.engine.workspace import Workspace
 
 
 @step
-def sum_up(space: Workspace, item: tuple[Piece, File, bool]) -> Ledger:
-    piece, file, last = item
-    rows = piece.open(space)
+def sum_up(space: Workspace, item: tuple[ParsedPartition, File, bool]) -> Ledger:
+    partition, file, last = item
+    rows = partition.open(space)
     table = pa.table({name: _summable(rows, name) for name in file.names})
-    return ledger(table, piece.numbers(space), file.summed, last)
+    return ledger(table, partition.numbers(space), file.summed, last)
 
 
 def _summable(rows: Rows, name: str) -> pa.Array:
@@ -36,9 +36,9 @@ def _summable(rows: Rows, name: str) -> pa.Array:
 
 
 @step
-def without_totals(space: Workspace, item: tuple[Piece, File, Ints], request: Request) -> Found:
-    piece, file, totals = item
-    rows, lines, receipt = piece.open(space), piece.numbers(space), Receipt()
+def without_totals(space: Workspace, item: tuple[ParsedPartition, File, Ints], request: Request) -> Found:
+    partition, file, totals = item
+    rows, lines, receipt = partition.open(space), partition.numbers(space), Receipt()
     table, kept = pa.table({name: rows.text(name) for name in file.names}), ~np.isin(lines, totals)
     origin = f"{file.name}, " * request.several
     shown = (
@@ -47,7 +47,7 @@ def without_totals(space: Workspace, item: tuple[Piece, File, Ints], request: Re
     )
     receipt.add("Totals were left out", len(kept) - int(kept.sum()), examples=shown)
     found = (
-        store_table(space, table.filter(kept), lines[kept], piece.unit, piece.file, file, request)
+        store_table(space, table.filter(kept), lines[kept], partition.unit, partition.file, file, request)
         if kept.any()
         else Found()
     )
@@ -57,24 +57,26 @@ def without_totals(space: Workspace, item: tuple[Piece, File, Ints], request: Re
 @step
 def convert_again(
     space: Workspace,
-    item: tuple[Piece, dict[str, str], str],
+    item: tuple[ParsedPartition, dict[str, str], str],
     names: list[str],
     readings: dict[str, Reading],
     hints: Hints,
 ) -> Found:
-    """Stores a piece under the dataset's `names`, with some columns read in other ways."""
-    piece, own_names, origin = item
-    rows = piece.open(space)
-    converter = Converter(hints, partial(place_in, space, piece, origin))
-    converted = converter.convert({name: _cells(rows, own_names.get(name, ""), piece) for name in readings}, readings)
+    """Stores a partition under the dataset's `names`, with some columns read in other ways."""
+    partition, own_names, origin = item
+    rows = partition.open(space)
+    converter = Converter(hints, partial(place_in, space, partition, origin))
+    converted = converter.convert(
+        {name: _cells(rows, own_names.get(name, ""), partition) for name in readings}, readings
+    )
     typed, texts = (
         pa.table({name: stored[name]() for name in names if name in stored and name not in readings} | made)
         for stored, made in [(rows.typed, converter.typed), (rows.as_typed, converter.texts)]
     )
-    piece = replace(piece, files=write_partition(space, typed, texts))
-    return Found(pieces=(piece,), columns={(True, name): column for name, column in converted.items()})
+    partition = replace(partition, files=write_partition(space, typed, texts))
+    return Found(partitions=(partition,), columns={(True, name): column for name, column in converted.items()})
 
 
-def _cells(rows: Rows, name: str, piece: Piece) -> pa.Array:
-    came_typed = piece.typed_input and name in rows.typed and name not in rows.as_typed
+def _cells(rows: Rows, name: str, partition: ParsedPartition) -> pa.Array:
+    came_typed = partition.typed_input and name in rows.typed and name not in rows.as_typed
     return rows.typed[name]() if came_typed else rows.text(name)

@@ -54,7 +54,7 @@ def _padding(lines: Lines) -> str | None:
     return None if padded[:, 0].any() or (padded[:, :-1] > padded[:, 1:]).any() else _PADDINGS[marks.max()]
 
 
-class Sample:
+class LineSample:
     """Lines are known by their position. None is empty: an empty line shows as a jump in the line numbers.
 
     Most facts are arrays with an entry for each line.

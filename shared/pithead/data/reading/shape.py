@@ -9,7 +9,7 @@ from pithead.data.dataset import Layout
 from pithead.data.reading.header import counts_up, find_top, top_at
 from pithead.data.reading.lines import Lines
 from pithead.data.reading.options import ReadOptions
-from pithead.data.reading.sample import Sample
+from pithead.data.reading.sample import LineSample
 from pithead.engine.codec import record
 
 _FEW = 0.1
@@ -17,11 +17,11 @@ _FEW = 0.1
 _REPEATING = 0.25
 """Baskets hold an item twice in a smaller share of lines."""
 _BASKET_ID = re.compile(r"t?id|(transaction|trans|basket|order|invoice|receipt|customer)[ _]?(id|no|number)?", re.I)
-_SLOT = re.compile(r"(item|product|article|col|column|unnamed:|v|x)?[ _.]?")
+_ITEM_COLUMN = re.compile(r"(item|product|article|col|column|unnamed:|v|x)?[ _.]?")
 
 
 @record
-class Shape:
+class FileShape:
     layout: Layout
     start: int = 0
     """How many lines stand above the data, a header included."""
@@ -37,10 +37,10 @@ class Shape:
     """What fills out short baskets, and is no item."""
 
 
-def find_shape(lines: Lines, options: ReadOptions) -> Shape:
-    sample = Sample(lines)
+def find_shape(lines: Lines, options: ReadOptions) -> FileShape:
+    sample = LineSample(lines)
     if options.layout == "sequences" or (options.layout is None and _is_sequences(sample)):
-        return Shape("sequences")
+        return FileShape("sequences")
     header, start = find_top(sample) if options.skip_lines is None else top_at(sample, 0)
     if options.header is False and header is not None:
         start, header = header, None
@@ -49,27 +49,29 @@ def find_shape(lines: Lines, options: ReadOptions) -> Shape:
     if options.layout == "baskets" or (options.layout is None and _is_baskets(sample, header, start, named, options)):
         labelled = options.header is not False and _labels_baskets(sample, titles, named)
         named = (named or labelled) if options.header is None else options.header
-        return Shape("baskets", titles + named, titles if named else None, labelled=labelled, padding=sample.padding)
+        return FileShape(
+            "baskets", titles + named, titles if named else None, labelled=labelled, padding=sample.padding
+        )
     if options.header and header is None:
         header, start = start, start + 1
     if header is None:
-        return Shape("table", start, None, int(np.bincount(sample.widths[start:]).argmax()), sample.typed)
+        return FileShape("table", start, None, int(np.bincount(sample.widths[start:]).argmax()), sample.typed)
     width = int(sample.widths[header]) + _has_row_names(sample, header, start)
     in_doubt = options.header is None and _may_be_basket(sample, header)
-    return Shape("table", start, header, width, sample.typed, header_in_doubt=in_doubt)
+    return FileShape("table", start, header, width, sample.typed, header_in_doubt=in_doubt)
 
 
-def _is_sequences(sample: Sample) -> bool:
+def _is_sequences(sample: LineSample) -> bool:
     return bool(sample.holds("-1").any() and matches(sample.last_cells(), "^-2$").mean() > 0.8)
 
 
-def _are_ids(sample: Sample, start: int) -> bool:
+def _are_ids(sample: LineSample, start: int) -> bool:
     """Whether each line starts with a value of its own."""
     ids = sample.column(0, start)
     return len(ids.unique()) == len(ids) and not ids.null_count
 
 
-def _has_row_names(sample: Sample, header: int, start: int) -> bool:
+def _has_row_names(sample: LineSample, header: int, start: int) -> bool:
     """R writes no name above its row names. A separator that ends each line is another matter."""
     names = sample.widths[header]
     if start == len(sample) or np.mean(sample.widths[start:] == names + 1) < 0.9:
@@ -78,7 +80,7 @@ def _has_row_names(sample: Sample, header: int, start: int) -> bool:
     return not gaps or (gaps < len(sample) - start and _are_ids(sample, start))
 
 
-def _may_be_basket(sample: Sample, header: int) -> bool:
+def _may_be_basket(sample: LineSample, header: int) -> bool:
     """Whether nothing below a header shows columns: no amounts, no value twice in a row, no column of categories."""
     amounts = sample.holds("0").any() or sample.measures[header + 1 :].any()
     named = sample.misfits[header] > sample.fitting[header]
@@ -87,7 +89,7 @@ def _may_be_basket(sample: Sample, header: int) -> bool:
     return bool(sample.recurring[header] or sample.fills[header] == 1 or not sample.has_categories)
 
 
-def _basket_titles(sample: Sample) -> int:
+def _basket_titles(sample: LineSample) -> int:
     """Any line may be a basket, so a title must stand apart and hold nothing that comes again."""
     titles = 0
     for at in range(min(10, len(sample) - 5)):
@@ -97,7 +99,7 @@ def _basket_titles(sample: Sample) -> int:
     return titles
 
 
-def _names_items(sample: Sample, at: int) -> bool:
+def _names_items(sample: LineSample, at: int) -> bool:
     """Whether a line is a header above baskets, such as `item 1, item 2`, or R's `V1, V2`."""
     if sample.recurring[at] or at + 1 == len(sample):
         return False
@@ -107,24 +109,24 @@ def _names_items(sample: Sample, at: int) -> bool:
     if names in (["items"], ["basket"], ["products"]):
         return True
     stem = "".join(names[:1]).rstrip("0123456789")
-    if not _SLOT.fullmatch(stem) or not counts_up(names, stem) or len(names) < max(2, sample.fills.max() - ids):
+    if not _ITEM_COLUMN.fullmatch(stem) or not counts_up(names, stem) or len(names) < max(2, sample.fills.max() - ids):
         return False
     if stem:
         return not any(re.fullmatch(rf"{stem}\d+", item.lower()) for item in sample.cells(at + 1))
     return bool(sample.words[at + 1])
 
 
-def _labels_baskets(sample: Sample, at: int, named: bool) -> bool:
+def _labels_baskets(sample: LineSample, at: int, named: bool) -> bool:
     """Whether a line is a header such as `TID, items`, above lines that each start with an id of their own."""
     unnamed = named and sample.fills[at] < sample.fills.max() and bool(sample.padding)
     return bool(unnamed or _names_ids(sample, at)) and len(sample) > at + 2 and _are_ids(sample, at + 1)
 
 
-def _names_ids(sample: Sample, at: int) -> bool:
+def _names_ids(sample: LineSample, at: int) -> bool:
     return not sample.recurring[at] and bool(_BASKET_ID.fullmatch(sample.row(at)[0] or ""))
 
 
-def _is_baskets(sample: Sample, header: int | None, start: int, named: bool, options: ReadOptions) -> bool:
+def _is_baskets(sample: LineSample, header: int | None, start: int, named: bool, options: ReadOptions) -> bool:
     widths, fills = sample.widths[start:], sample.fills[start:]
     if not len(fills) or sample.measures.sum() > _FEW * sample.fills.sum():
         return False

@@ -1,4 +1,4 @@
-"""The steps that open originals, plan how to read each file, and read a part of one."""
+"""The steps that open originals, plan how to read each file, and read a range of one."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from pithead.data.dataset import Note
 from pithead.data.reading.arff import is_arff, take_arff
-from pithead.data.reading.delimited import Share, plan_delimited, take_share
+from pithead.data.reading.delimited import PlannedRange, plan_delimited, take_planned_range
 from pithead.data.reading.found import File, Found
+from pithead.data.reading.intake import Intake, Request
 from pithead.data.reading.options import Limits, Source
-from pithead.data.reading.parquet import stretches, take_parquet
-from pithead.data.reading.pieces import Intake, Request
+from pithead.data.reading.parquet import row_group_ranges, take_parquet
 from pithead.data.reading.receipt import brief
 from pithead.data.reading.records import is_json, take_json
 from pithead.data.reading.sources import Member, members_of
@@ -23,13 +23,13 @@ from pithead.errors import InputError
 
 
 @record
-class Task:
-    """What one step reads: a share of delimited text, a run of Parquet's row groups, or else a whole file."""
+class FileRange:
+    """What one step reads: a byte range of delimited text, some of Parquet's row groups, or else a whole file."""
 
     number: int
     member: Member
     file: File
-    part: Share | tuple[int, int] | None = None
+    bounds: PlannedRange | tuple[int, int] | None = None
 
 
 @step
@@ -38,36 +38,36 @@ def list_members(space: Workspace, source: Source, limits: Limits) -> tuple[list
 
 
 @step
-def plan_file(space: Workspace, numbered: tuple[int, Member], request: Request) -> tuple[list[Task], Found]:
+def plan_file(space: Workspace, numbered: tuple[int, Member], request: Request) -> tuple[list[FileRange], Found]:
     number, member = numbered
     intake = Intake(space, request, number, File(member.name))
-    parts: list[Share] | list[tuple[int, int]] | list[None] = [None]
+    ranges: list[PlannedRange] | list[tuple[int, int]] | list[None] = [None]
     with _blaming(member.name if request.several else None):
         if member.form == "parquet":
-            parts = stretches(space.storage.path(member.key), request.limits)
+            ranges = row_group_ranges(space.storage.path(member.key), request.limits)
         elif member.form == "text":
-            member, parts = _plan_text(space, member, intake)
-    return [Task(number, member, intake.file, part) for part in parts], intake.finish(False)
+            member, ranges = _plan_text(space, member, intake)
+    return [FileRange(number, member, intake.file, bounds) for bounds in ranges], intake.finish(False)
 
 
 @step
-def read_part(space: Workspace, task: Task, request: Request) -> Found:
-    intake, options = Intake(space, request, task.number, task.file, task.member.keys), request.options
-    path = space.storage.path(task.member.key)
-    with _blaming(task.member.name if request.several else None):
-        if isinstance(task.part, Share):
-            take_share(path, task.part, intake)
-            return intake.finish(last=task.part.tail is not None)
-        if task.part is not None:
-            take_parquet(path, task.part, options, intake)
-        elif task.member.form == "workbook":
+def read_range(space: Workspace, span: FileRange, request: Request) -> Found:
+    intake, options = Intake(space, request, span.number, span.file, span.member.keys), request.options
+    path = space.storage.path(span.member.key)
+    with _blaming(span.member.name if request.several else None):
+        if isinstance(span.bounds, PlannedRange):
+            take_planned_range(path, span.bounds, intake)
+            return intake.finish(last=span.bounds.tail is not None)
+        if span.bounds is not None:
+            take_parquet(path, span.bounds, options, intake)
+        elif span.member.form == "workbook":
             take_workbook(path, options, intake)
         else:
             with path.open("rb") as stream, decoded(stream, intake.encoding, request.limits) as text:
                 (take_arff if is_arff(text.peek(whole_lines=False)) else take_json)(text, options, intake)
     found = intake.finish(last=True)
-    # Each stretch of a Parquet file says the same about its columns.
-    repeated = task.part is not None and task.part[0] > 0
+    # Each range of a Parquet file says the same about its columns.
+    repeated = span.bounds is not None and span.bounds[0] > 0
     return replace(found, notes=tuple(note for note in found.notes if not (repeated and note.unit == "columns")))
 
 
@@ -79,7 +79,7 @@ def _blaming(name: str | None) -> Iterator[None]:
         raise InputError(f"{name}: {error}" if name else str(error), error.field) from None
 
 
-def _plan_text(space: Workspace, member: Member, intake: Intake) -> tuple[Member, list[Share] | list[None]]:
+def _plan_text(space: Workspace, member: Member, intake: Intake) -> tuple[Member, list[PlannedRange] | list[None]]:
     options = intake.request.options
     member, encoding = plain_text(space, member, options.encoding, intake.limits)
     intake.reading["encoding"] = encoding

@@ -10,28 +10,28 @@ import pyarrow.compute as pc
 from pithead.data.cells import matches
 from pithead.data.dataset import EVENTS, ITEMS
 from pithead.data.reading.footer import without_footer
+from pithead.data.reading.intake import Intake, check_width, name_columns
 from pithead.data.reading.lines import Lines, Row
 from pithead.data.reading.options import SKIP_BROKEN, ReadOptions
-from pithead.data.reading.pieces import Intake, check_width, name_columns
-from pithead.data.reading.plan import EMPTY_ROWS, Plan, make_plan, take_sample
+from pithead.data.reading.plan import EMPTY_ROWS, ReadingPlan, make_plan, take_sample
 from pithead.data.reading.receipt import Receipt, brief
 from pithead.data.strings import bytes_of, cleaned
 from pithead.engine.arrays import Ints
 from pithead.errors import InputError
 
 
-def take_lines(blocks: Iterator[Lines], options: ReadOptions, intake: Intake) -> None:
+def take_lines(batches: Iterator[Lines], options: ReadOptions, intake: Intake) -> None:
     """All the lines of a form that is read from start to end."""
-    sample = take_sample(blocks, options, intake.receipt)
+    sample = take_sample(batches, options, intake.receipt)
     if sample is None:
         return
     plan = make_plan(sample, options)
     follow(plan, intake)
-    blocks = with_content(chain([sample[sample.numbers >= plan.first_line]], blocks), intake.receipt)
-    add_last_lines(blocks, plan, intake)
+    batches = with_content(chain([sample[sample.numbers >= plan.first_line]], batches), intake.receipt)
+    add_last_lines(batches, plan, intake)
 
 
-def follow(plan: Plan, intake: Intake) -> None:
+def follow(plan: ReadingPlan, intake: Intake) -> None:
     shape = plan.shape
     check_width(shape.width, intake.limits)
     intake.receipt.extend(plan.notes)
@@ -42,18 +42,18 @@ def follow(plan: Plan, intake: Intake) -> None:
         name_columns([*[None] * shape.width, *(plan.header or [])][-shape.width :], intake)
 
 
-def with_content(blocks: Iterator[Lines], receipt: Receipt) -> Iterator[Lines]:
-    return filter(len, (lines.without(lines.filled() == 0, EMPTY_ROWS, receipt) for lines in blocks))
+def with_content(batches: Iterator[Lines], receipt: Receipt) -> Iterator[Lines]:
+    return filter(len, (lines.without(lines.filled() == 0, EMPTY_ROWS, receipt) for lines in batches))
 
 
-def add_last_lines(blocks: Iterator[Lines], plan: Plan, intake: Intake) -> None:
-    if first := next(blocks, None):
+def add_last_lines(batches: Iterator[Lines], plan: ReadingPlan, intake: Intake) -> None:
+    if first := next(batches, None):
         count = intake.request.options.footer_lines
-        for lines in without_footer(chain([first], blocks), plan.shape, count, intake.receipt):
+        for lines in without_footer(chain([first], batches), plan.shape, count, intake.receipt):
             add_lines(lines, plan, intake)
 
 
-def add_lines(lines: Lines, plan: Plan, intake: Intake) -> None:
+def add_lines(lines: Lines, plan: ReadingPlan, intake: Intake) -> None:
     shape = plan.shape
     if shape.layout == "table":
         lines = _fitting(lines, plan, intake)
@@ -74,7 +74,7 @@ def add_lines(lines: Lines, plan: Plan, intake: Intake) -> None:
         intake.add(pa.table({EVENTS: _events(lines)}))
 
 
-def add_rows(table: pa.Table, lines: Ints, plan: Plan, intake: Intake) -> None:
+def add_rows(table: pa.Table, lines: Ints, plan: ReadingPlan, intake: Intake) -> None:
     """Rows of the table's width, whose cells may be untrimmed."""
     unwanted: dict[str, Row] = {EMPTY_ROWS: [None] * table.num_columns}
     if plan.header is not None and len(plan.header) > 1:
@@ -100,7 +100,7 @@ def _rows_like(table: pa.Table, row: Row) -> Ints:
     return found
 
 
-def _fitting(lines: Lines, plan: Plan, intake: Intake) -> Lines:
+def _fitting(lines: Lines, plan: ReadingPlan, intake: Intake) -> Lines:
     """The lines that are rows. Those with too few cells are filled out later."""
     receipt, width, header = intake.receipt, plan.shape.width, plan.header
     if width > 1 and (lone := lines.widths == 1).any():

@@ -24,7 +24,7 @@ _ENCODINGS = (
 """What spreadsheets save. Rarer ones, which can be named, would win by chance on a few accents."""
 
 
-class Text:
+class TextReader:
     def __init__(self, stream: IO[str], encoding: str, limits: Limits, line: int = 1, block: int | None = None) -> None:
         self.stream, self.encoding, self.limit = stream, encoding, limits.line_characters
         self._block = min(block or BLOCK_CHARACTERS, BLOCK_CHARACTERS, self.limit)
@@ -62,8 +62,8 @@ class Text:
 @contextmanager
 def decoded(
     stream: IO[bytes], encoding: str, limits: Limits, line: int = 1, block: int | None = None
-) -> Iterator[Text]:
-    text = Text(io.TextIOWrapper(stream, encoding), encoding, limits, line, block)
+) -> Iterator[TextReader]:
+    text = TextReader(io.TextIOWrapper(stream, encoding), encoding, limits, line, block)
     try:
         yield text
     except UnicodeError:

@@ -1,7 +1,7 @@
 """Finds the rows that total others. A label makes a row a candidate, and only numbers that add up make it a total.
 
-Each piece of a file is summed up in a ledger, and the ledgers are judged together. Candidates that look alike form a
-family. A report's totals nearly all add up and close most of its rows, which chance matches never do.
+Each partition of a file is summed up in a ledger, and the ledgers are judged together. Candidates that look alike form
+a family. A report's totals nearly all add up and close most of its rows, which chance matches never do.
 """
 
 from collections.abc import Iterator, Sequence
@@ -47,7 +47,7 @@ class Label(IntEnum):
 
 @record
 class Ledger:
-    """A piece as entries: a run of plain rows, a candidate, a run, and so on, to a last run. Runs may be empty."""
+    """A partition as entries: a run of plain rows, a candidate, a run, and so on, to a last run. Runs may be empty."""
 
     rows: Ints
     sums: Floats
@@ -93,7 +93,7 @@ def ledger(table: pa.Table, lines: Ints, typed: frozenset[int], last: bool) -> L
 
 
 def _readings(cells: pa.Array) -> list[Floats]:
-    """A column's numbers, by either decimal mark. A piece's column may be converted already."""
+    """A column's numbers, by either decimal mark. A partition's column may be converted already."""
     if pa.types.is_temporal(cells.type):
         return [np.full(len(cells), np.nan)] * 2
     if pa.types.is_floating(cells.type):
@@ -151,11 +151,11 @@ def _mentions_total(cells: pa.Array) -> bool:
 
 
 def find_totals(ledgers: Sequence[Ledger]) -> Ints:
-    """The lines to leave out, from the ledgers of all of a file's pieces, in order."""
-    if not any(len(piece.lines) for piece in ledgers):
+    """The lines to leave out, from the ledgers of all of a file's partitions, in order."""
+    if not any(len(one.lines) for one in ledgers):
         return np.zeros(0, np.int64)
     book = _Book(ledgers)
-    crowded = np.concatenate([_crowded(book.families), *(piece.crowded for piece in ledgers)])
+    crowded = np.concatenate([_crowded(book.families), *(one.crowded for one in ledgers)])
     judged = ~np.isin(book.families, crowded) & book.known[book.at].any(1)
     closed = book.closed_rows(judged)
     while (doubted := book.doubted(judged, closed)).any():
@@ -165,8 +165,8 @@ def find_totals(ledgers: Sequence[Ledger]) -> Ints:
     ends_in_total = closed[-1] > 0 and not book.rows[book.at[-1] + 1 :].any()
     plain = (book.labels == Label.BARE) | ends_in_total
     totals = (closed > 1) | ((closed == 1) & (closed > 1).any() & plain)
-    totals[-1] |= any(piece.misfit for piece in ledgers) and np.sum(book.families == book.families[-1]) == 1
-    lines: Ints = np.concatenate([piece.lines for piece in ledgers])[totals]
+    totals[-1] |= any(one.misfit for one in ledgers) and np.sum(book.families == book.families[-1]) == 1
+    lines: Ints = np.concatenate([one.lines for one in ledgers])[totals]
     return lines
 
 
@@ -174,13 +174,13 @@ class _Book:
     """A file's entries. The candidates are known by their order, and stand at the entries `at`."""
 
     def __init__(self, ledgers: Sequence[Ledger]) -> None:
-        self.rows = np.concatenate([piece.rows for piece in ledgers])
-        self.sums = np.concatenate([piece.sums for piece in ledgers])
-        self.squares = np.concatenate([piece.squares for piece in ledgers])
-        self.known = np.concatenate([piece.known for piece in ledgers])
-        self.families = np.concatenate([piece.families for piece in ledgers])
+        self.rows = np.concatenate([one.rows for one in ledgers])
+        self.sums = np.concatenate([one.sums for one in ledgers])
+        self.squares = np.concatenate([one.squares for one in ledgers])
+        self.known = np.concatenate([one.known for one in ledgers])
+        self.families = np.concatenate([one.families for one in ledgers])
         self.labels = self.families % 10
-        self.at = np.flatnonzero(np.concatenate([np.arange(len(piece.rows)) % 2 for piece in ledgers]))
+        self.at = np.flatnonzero(np.concatenate([np.arange(len(one.rows)) % 2 for one in ledgers]))
 
     def closed_rows(self, judged: Bools) -> Ints:
         """How many rows each candidate adds up, or 0. Inner totals are found first, and then no longer counted."""

@@ -17,16 +17,16 @@ import python_calamine as calamine
 
 from pithead.data.cells import DOUBTFUL_POINT, matches
 from pithead.data.reading.binary_sheets import Cells, percent_cells
+from pithead.data.reading.intake import Intake, check_width
 from pithead.data.reading.lines import Lines
 from pithead.data.reading.options import ReadOptions
 from pithead.data.reading.parquet import as_text
-from pithead.data.reading.pieces import Intake, check_width
 from pithead.data.reading.receipt import brief
 from pithead.data.reading.sheet_markup import STRAY_CELL, Markup, as_percent, read_markup
 from pithead.data.reading.tables import take_lines
 from pithead.errors import InputError
 
-_BLOCK_CELLS = 2**15
+_BATCH_CELLS = 2**15
 _DAMAGE = (calamine.CalamineError, zipfile.BadZipFile, zlib.error, ParseError, EOFError, NotImplementedError, KeyError)
 
 Rows = Iterator[list[Any]]
@@ -134,18 +134,18 @@ def _merged_down(rows: Rows, sheet: Any, intake: Intake) -> Rows:
 def _lines(rows: Rows, width: int, worded: set[int]) -> Iterator[Lines]:
     """Adds to `worded` the columns that hold `1.234` as text."""
     done = 0
-    while block := list(islice(rows, max(1000, _BLOCK_CELLS // width))):
-        columns, flat = [], list(chain.from_iterable(block))
+    while batch := list(islice(rows, max(1000, _BATCH_CELLS // width))):
+        columns, flat = [], list(chain.from_iterable(batch))
         for position in range(width):
             values = flat[position::width]
             kinds = set(map(type, values)) - {type(None)}
             columns.append(cells := as_text(_spelled(values, kinds)))
             if str in kinds and any(type(values[at]) is str for at in np.flatnonzero(matches(cells, DOUBTFUL_POINT))):
                 worded.add(position)
-        cells = pa.concat_arrays(columns).take(np.arange(len(block) * width).reshape(width, -1).T.ravel())
-        lists = pa.ListArray.from_arrays(np.arange(len(block) + 1, dtype=np.int32) * width, cells)
-        yield Lines.of(lists, np.arange(len(block)) + done + 1)
-        done += len(block)
+        cells = pa.concat_arrays(columns).take(np.arange(len(batch) * width).reshape(width, -1).T.ravel())
+        lists = pa.ListArray.from_arrays(np.arange(len(batch) + 1, dtype=np.int32) * width, cells)
+        yield Lines.of(lists, np.arange(len(batch)) + done + 1)
+        done += len(batch)
 
 
 def _spelled(values: Sequence[Any], kinds: set[type]) -> pa.Array:

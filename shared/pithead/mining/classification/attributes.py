@@ -86,8 +86,8 @@ class Coded:
     """Rows of each class."""
 
 
-def class_totals(blocks: list[Coded]) -> Floats:
-    totals: Floats = np.array([block.counts for block in blocks], np.float64).sum(axis=0)
+def class_totals(partitions: list[Coded]) -> Floats:
+    totals: Floats = np.array([partition.counts for partition in partitions], np.float64).sum(axis=0)
     return totals
 
 

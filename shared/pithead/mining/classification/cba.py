@@ -28,9 +28,9 @@ from pithead.mining.classification.rules.kernels import cover_in_turn
 from pithead.mining.classification.rules.model import RuleList
 from pithead.mining.classification.rules.ranges import in_ranges
 from pithead.mining.classification.trees.structure import runs
-from pithead.mining.patterns.baskets import Baskets, Block
+from pithead.mining.patterns.baskets import BasketPartition, Baskets
 from pithead.mining.patterns.baskets.shapes import Lists
-from pithead.mining.patterns.itemsets import Batch, Query, Survey, as_typed, find_itemsets
+from pithead.mining.patterns.itemsets import ItemsetPartition, Query, Survey, exact_decimal, find_itemsets
 
 MOST_ROWS = 2_000_000
 MOST_CELLS = 100_000_000
@@ -51,22 +51,22 @@ class CbaParams(ClassifierParams):
 
 
 @step
-def make_baskets(space: Workspace, block: Coded, firsts: Ints, renumbered: Ints) -> Block:
+def make_baskets(space: Workspace, partition: Coded, firsts: Ints, renumbered: Ints) -> BasketPartition:
     """`firsts` gives the item of each attribute's code 0, then of class 0.
 
     Items renumbered to -1 are left out, and so is all of a row whose class is.
     """
-    codes, labels = space.array(block.codes_key), space.array(block.labels_key)
+    codes, labels = space.array(partition.codes_key), space.array(partition.labels_key)
     cells = renumbered[np.column_stack([codes.T, labels]) + firsts]
     cells[cells[:, -1] < 0] = -1
     offsets, items = np.append(0, (cells >= 0).sum(axis=1).cumsum()), cells[cells >= 0].astype(np.int32)
-    return Block(len(labels), len(items), space.put_array(offsets), space.put_array(items), origin="")
+    return BasketPartition(len(labels), len(items), space.put_array(offsets), space.put_array(items), origin="")
 
 
 @step
-def antecedents(space: Workspace, batch: Batch, terms_of: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+def antecedents(space: Workspace, partition: ItemsetPartition, terms_of: Ints) -> tuple[Ints, Ints, Ints, Ints]:
     """Each itemset's number of conditions, all their terms, its class and its count. Class c has the term -1 - c."""
-    offsets, items, counts = batch.arrays(space)
+    offsets, items, counts = partition.arrays(space)
     terms = terms_of[items]
     return np.diff(offsets) - 1, terms[terms >= 0], -1 - terms[terms < 0], counts
 
@@ -77,25 +77,27 @@ def count_candidates(space: Workspace, bitmaps: Bitmaps, starts: Ints, terms: In
 
 
 @step
-def cover(space: Workspace, blocks: list[Bitmaps], starts: Ints, terms: Ints, labels: Ints) -> tuple[Ints, Floats]:
+def cover(space: Workspace, partitions: list[Bitmaps], starts: Ints, terms: Ints, labels: Ints) -> tuple[Ints, Floats]:
     """The ranked rules that get a remaining row right, and the rows of each class that each takes."""
-    arrays = [space.array(block.key) for block in blocks]
+    arrays = [space.array(partition.key) for partition in partitions]
     before = np.cumsum([0, *(array.shape[1] for array in arrays)])
-    spans = np.concatenate([block.runs + np.array([0, n, n]) for block, n in zip(blocks, before, strict=False)])
-    taken = cover_in_turn(np.concatenate(arrays, axis=1), spans, len(blocks[0].runs), starts, terms, labels)
+    spans = np.concatenate(
+        [partition.runs + np.array([0, n, n]) for partition, n in zip(partitions, before, strict=False)]
+    )
+    taken = cover_in_turn(np.concatenate(arrays, axis=1), spans, len(partitions[0].runs), starts, terms, labels)
     kept = np.flatnonzero(taken.any(axis=1))
     return kept, taken[kept]
 
 
 @whole_fit
 def learn(runner: Runner, training: Training, params: CbaParams) -> RuleList:
-    preparation, attributes, blocks = in_ranges(runner, training, params)
-    totals = np.sum([block.counts for block in blocks], axis=0)
+    preparation, attributes, partitions = in_ranges(runner, training, params)
+    totals = np.sum([partition.counts for partition in partitions], axis=0)
     # A rule that rests on one row is an anecdote.
     least = 2 if totals.sum() > 20 else 1
-    min_counts = np.array([max(least, math.ceil(as_typed(params.min_support) * rows)) for rows in totals.tolist()])
-    items, (lengths, terms, labels, right) = _mine(runner, attributes, blocks, totals, min_counts, params)
-    bitmaps = runner.map(make_bitmaps, blocks, items)
+    min_counts = np.array([max(least, math.ceil(exact_decimal(params.min_support) * rows)) for rows in totals.tolist()])
+    items, (lengths, terms, labels, right) = _mine(runner, attributes, partitions, totals, min_counts, params)
+    bitmaps = runner.map(make_bitmaps, partitions, items)
     starts = np.append(0, lengths.cumsum())
     counts = runner.fold(count_candidates, np.add, bitmaps, starts, terms)
 
@@ -120,10 +122,15 @@ def learn(runner: Runner, training: Training, params: CbaParams) -> RuleList:
 
 
 def _mine(
-    runner: Runner, attributes: list[Attribute], blocks: list[Coded], totals: Ints, min_counts: Ints, params: CbaParams
+    runner: Runner,
+    attributes: list[Attribute],
+    partitions: list[Coded],
+    totals: Ints,
+    min_counts: Ints,
+    params: CbaParams,
 ) -> tuple[Ints, list[Ints]]:
     """The items worth a condition, and the frequent itemsets with a class, as `antecedents` gives them."""
-    items, counts = every_item(attributes), runner.fold(count_items, np.add, blocks, attributes)
+    items, counts = every_item(attributes), runner.fold(count_items, np.add, partitions, attributes)
     # Nearly every text lacks any one word, and what every row has is no condition.
     lacking = np.array([attributes[place].kind == "word" for place in items[:, 0]]) & (items[:, 1] < 2)
     useful = np.flatnonzero((counts >= min_counts.min()) & (counts < totals.sum()) & ~lacking)
@@ -138,19 +145,19 @@ def _mine(
         order = mined[np.argsort(-counts[mined], kind="stable")]
         renumbered = np.full(len(items) + len(totals), -1)
         renumbered[old[order]] = np.arange(len(order))
-        made, names = runner.map(make_baskets, blocks, firsts, renumbered), pa.array(order).cast(pa.string())
+        made, names = runner.map(make_baskets, partitions, firsts, renumbered), pa.array(order).cast(pa.string())
         baskets = Baskets(int(totals.sum()), names, names, counts[order], tuple(made), Lists(), ())
         query = Query(int(min_counts[tiers == tier].min()), max_results=most, required=terms[order] < 0)
         found += runner.map(antecedents, _longest_within(runner, baskets, query, params.max_conditions), terms[order])
     return items[useful], [np.concatenate(parts) for parts in zip(*found, strict=True)]
 
 
-def _longest_within(runner: Runner, baskets: Baskets, query: Query, conditions: int) -> Sequence[Batch]:
+def _longest_within(runner: Runner, baskets: Baskets, query: Query, conditions: int) -> Sequence[ItemsetPartition]:
     """The itemsets of up to that many conditions. To stay within the query's limit: fewer, then more support."""
     survey, min_count = Survey(runner, baskets, query), query.min_count
     while not survey.count(min_count, max_length=conditions + 1):
         conditions, min_count = (conditions - 1, min_count) if conditions > 1 else (1, 2 * min_count)
-    return find_itemsets(runner, baskets, replace(query, min_count=min_count, max_length=conditions + 1)).batches
+    return find_itemsets(runner, baskets, replace(query, min_count=min_count, max_length=conditions + 1)).partitions
 
 
 def limits(data: Dataset, params: CbaParams) -> None:

@@ -15,7 +15,7 @@ from pithead.mining.classification.evaluation import Study, check_task
 from pithead.mining.classification.layers import GradientParams
 from pithead.mining.classification.members import TITLES, Member, learner_for, refusal
 from pithead.mining.classification.predictor import Explanation
-from pithead.mining.classification.report import Trial
+from pithead.mining.classification.report import Assessment
 from pithead.mining.classification.target import suggest_target
 from pithead.mining.contract import Algorithm, Result, Task
 from pithead.mining.results import Chart, Grid, Text, stored_table
@@ -51,38 +51,38 @@ def fit(task: Task[CompareParams]) -> Result:
     for done, (name, learner) in enumerate(learners.items()):
         with runner.stage(f"Cross-validating: {TITLES[name]}", 0.02 + done * share, 0.02 + (done + 1) * share):
             validations[name] = study.cross_validate(learner)
-    trials = {name: study.trial_of(validation) for name, validation in validations.items()}
+    assessments = {name: study.assessment_of(validation) for name, validation in validations.items()}
     # Overconfident probabilities can score worse than a constant answer, and still be of more use.
-    ranked = sorted(trials, key=lambda name: (not trials[name].ranks, trials[name].scores.mean_brier))
+    ranked = sorted(assessments, key=lambda name: (not assessments[name].ranks, assessments[name].scores.mean_brier))
     with runner.stage(f"Fitting the best: {TITLES[ranked[0]]}", 0.95, 1):
-        ranking = _ranking(runner.space, {name: trials[name] for name in ranked})
+        ranking = _ranking(runner.space, {name: assessments[name] for name in ranked})
         return study.conclude(TITLES[ranked[0]], learners[ranked[0]], validations[ranked[0]], ranking)
 
 
-def within_chance(trial: Trial, best: Trial) -> bool:
+def within_chance(assessment: Assessment, best: Assessment) -> bool:
     """The corrected paired t-test of Nadeau and Bengio (2003), which allows for folds sharing training rows."""
     from scipy.special import stdtrit
 
-    if best.ranks and not trial.ranks:
+    if best.ranks and not assessment.ranks:
         return False
-    gaps = np.array([b.mean_brier - a.mean_brier for a, b in zip(best.folds, trial.folds, strict=True)])
+    gaps = np.array([b.mean_brier - a.mean_brier for a, b in zip(best.folds, assessment.folds, strict=True)])
     if (folds := len(gaps)) < 2:
         return True
     error = gaps.std(ddof=1) * math.sqrt(1 / folds + 1 / (folds - 1))
     return bool(gaps.mean() <= stdtrit(folds - 1, 0.975) * error)
 
 
-def _ranking(space: Workspace, trials: dict[str, Trial]) -> Explanation:
-    name, best = next(iter(trials.items()))
+def _ranking(space: Workspace, assessments: dict[str, Assessment]) -> Explanation:
+    name, best = next(iter(assessments.items()))
     rows = [
         {
             "rank": rank,
             "method": method,
             "title": TITLES[method],
-            **trial.figures(),
-            "close_to_best": within_chance(trial, best),
+            **assessment.figures(),
+            "close_to_best": within_chance(assessment, best),
         }
-        for rank, (method, trial) in enumerate(trials.items(), 1)
+        for rank, (method, assessment) in enumerate(assessments.items(), 1)
     ]
     table, percents = pa.Table.from_pylist(rows), ("skill", "accuracy", "accuracy_spread")
     text = "It is this job's model, and the rest of this page describes it."

@@ -94,7 +94,7 @@ def _contents(data: Dataset) -> list[str]:
 
 
 @record
-class Plan:
+class EvaluationPlan:
     """What every fold's fit is given."""
 
     training: Training
@@ -112,7 +112,7 @@ class Validation:
 
 
 @whole_fit
-def fit_fold(runner: Runner, fold: int, learner: Learner, plan: Plan) -> tuple[Scored, Floats] | None:
+def fit_fold(runner: Runner, fold: int, learner: Learner, plan: EvaluationPlan) -> tuple[Scored, Floats] | None:
     outside, inside = plan.folds.views(runner, fold)
     if not (inside.rows and outside.rows):
         return None
@@ -166,10 +166,10 @@ class Study:
             raise InputError("The rows are all alike in the columns used, so there is nothing to learn.", "columns")
         return Validation([scored for scored, _ in folds], reduce(operator.add, (lost for _, lost in folds)))
 
-    def trial_of(self, validation: Validation) -> report.Trial:
+    def assessment_of(self, validation: Validation) -> report.Assessment:
         kind: report.Kind = "leave_one_out" if self.params.folds == "loo" else "cross_validation"
         folds = [fold.scores for fold in validation.folds]
-        return report.Trial(kind, self.target, folds, redundancy=self.redundancy, in_time=self.time is not None)
+        return report.Assessment(kind, self.target, folds, redundancy=self.redundancy, in_time=self.time is not None)
 
     def conclude(
         self, title: str, learner: Learner, validation: Validation | None, opening: Explanation | None = None
@@ -177,10 +177,10 @@ class Study:
         """Fits the model that is kept, tests it, and describes it all."""
         runner = self.runner
         [predictor] = runner.fits(fit_all_rows, [learner], self.small, self.training)
-        trials = []
+        assessments = []
         if validation:
             parts = prediction_parts(runner, validation.folds, self.target)
-            trials.append(replace(self.trial_of(validation), predictions=parts))
+            assessments.append(replace(self.assessment_of(validation), predictions=parts))
             shuffled = validation.shuffled
         else:
             every = np.arange(len(self.excerpt.labels))
@@ -188,15 +188,17 @@ class Study:
         for kind, (data, target) in self.tests.items():
             scored = score(runner, predictor, data, target)
             parts = prediction_parts(runner, [scored], target)
-            trials.append(report.Trial(kind, target, [scored.scores], parts, self.redundancy))
+            assessments.append(report.Assessment(kind, target, [scored.scores], parts, self.redundancy))
 
-        findings = report.Findings(predictor, trials, self._columns_that_matter(shuffled), validation is not None)
+        findings = report.ClassifierFindings(
+            predictor, assessments, self._columns_that_matter(shuffled), validation is not None
+        )
         shared, own, opening = (
             findings.describe(runner.space),
             predictor.explain(runner.space),
             opening or Explanation(),
         )
-        accuracy, merit = (trials[0].scores.accuracy, trials[0].merit) if trials else (None, None)
+        accuracy, merit = (assessments[0].scores.accuracy, assessments[0].merit) if assessments else (None, None)
         held_out, split = "held_out" in self.tests, {"group": self.row_hash.group, "time": self.params.time}
         return Result(
             shared.summary | split | opening.summary | own.summary,
@@ -279,7 +281,7 @@ class Study:
         self.excerpt = self._excerpt(rest)
         return rest
 
-    def _plan(self) -> Plan:
+    def _plan(self) -> EvaluationPlan:
         data, row_hash, seed = self.training.data, self.training.row_hash, self.params.seed
         count = data.rows if self.params.folds == "loo" else self.params.folds
         if self.time:
@@ -296,12 +298,14 @@ class Study:
             folds = deal_folds(self.runner, data, row_hash, count, seed, self.target)
         if folds.copies and not self.group:
             self.notes.append(Note("Rows that repeat another were kept in its fold", folds.copies))
-        return Plan(self.training, folds, self.columns, self.excerpt, folds.at(self.runner, self.excerpt.positions))
+        return EvaluationPlan(
+            self.training, folds, self.columns, self.excerpt, folds.at(self.runner, self.excerpt.positions)
+        )
 
     def _columns_that_matter(self, shuffled: Floats) -> list[report.Influence]:
         alone = {name: accuracy_alone(self.excerpt, column) for name, column in self.excerpt.columns.items()}
-        trials = shuffled[0, 0]
-        lost = (shuffled[:, 1:] / trials).T.tolist() if trials else [[None, None]] * len(self.columns)
+        assessments = shuffled[0, 0]
+        lost = (shuffled[:, 1:] / assessments).T.tolist() if assessments else [[None, None]] * len(self.columns)
         found = [
             report.Influence(name, accuracy, brier, alone[name], gives_away(self.excerpt, alone[name]))
             for name, (accuracy, brier) in zip(self.columns, lost, strict=True)

@@ -20,10 +20,10 @@ from pithead.engine.arrays import Array, Floats, Ints
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.mining.classification.merit import SURE, Merit
-from pithead.mining.classification.model import Classifier
 from pithead.mining.classification.predictor import Predictor
 from pithead.mining.classification.scores import Scores, brier_scores, scored_batches
 from pithead.mining.classification.target import Target, match_classes
+from pithead.mining.classification.trained import Trained
 from pithead.mining.contract import Comparison
 from pithead.mining.results import Fact, Facts, Grid, Section, Text
 from pithead.mining.splitting.folds import hold_out
@@ -74,7 +74,7 @@ class Meeting:
         return bool(rises.mean() > max(chance, _NOTICEABLE_FALL * self.guessing))
 
 
-def compare_versions(model: Classifier, earlier: Classifier, data: Dataset, runner: Runner) -> Comparison:
+def compare_versions(model: Trained, earlier: Trained, data: Dataset, runner: Runner) -> Comparison:
     now, before = model.predictor.target, earlier.predictor.target
     if now.name != before.name or now.name not in data.names:
         reason = f'The earlier version predicts "{before.name}", and this one "{now.name}".'
@@ -98,7 +98,7 @@ def compare_versions(model: Classifier, earlier: Classifier, data: Dataset, runn
     return Comparison(sections, {}, objections)
 
 
-def _record_fell(model: Classifier, earlier: Classifier, suspected: bool) -> str | None:
+def _record_fell(model: Trained, earlier: Trained, suspected: bool) -> str | None:
     """Months differ, so a fall must be gross, unless it is `suspected` on other evidence."""
     now, was = model.merit, earlier.merit
     if now and was:
@@ -115,7 +115,7 @@ def _record_fell(model: Classifier, earlier: Classifier, suspected: bool) -> str
     return None
 
 
-def _guesses(runner: Runner, model: Classifier, earlier: Classifier, data: Dataset, lost: bool) -> str | None:
+def _guesses(runner: Runner, model: Trained, earlier: Trained, data: Dataset, lost: bool) -> str | None:
     """Catches what records of few rows, or none, cannot. The earlier version's failure needs no rows held out."""
     now, was = model.merit, earlier.merit
     if not now or now.ranks or (was and was.auc <= 0.5 + SURE * was.auc_error / 2):
@@ -132,9 +132,7 @@ def _guesses(runner: Runner, model: Classifier, earlier: Classifier, data: Datas
     return f"{reason} The earlier version fails on the new rows too. Are their labels right?"
 
 
-def _meet(
-    runner: Runner, model: Classifier, earlier: Classifier, data: Dataset, holders: list[Classifier]
-) -> Meeting | None:
+def _meet(runner: Runner, model: Trained, earlier: Trained, data: Dataset, holders: list[Trained]) -> Meeting | None:
     held = _thinned(runner, hold_out(runner, data, [version.holding for version in holders])[1], _MOST_MET)
     if not held.rows:
         return None
@@ -142,7 +140,7 @@ def _meet(
     return Meeting(now, before, match_classes(runner, held, model.predictor.target, Screen())[0])
 
 
-def _answers(runner: Runner, model: Classifier, data: Dataset, row_hash: RowHash) -> Answers:
+def _answers(runner: Runner, model: Trained, data: Dataset, row_hash: RowHash) -> Answers:
     target = match_classes(runner, data, model.predictor.target, Screen())[0]
     parts = runner.map(answer_rows, [p for p in data.partitions if p.rows], model.predictor, target, row_hash)
     scores, *arrays = zip(*(batch for part in parts for batch in part), strict=True)
@@ -181,7 +179,7 @@ def _lost_classes(before: Target, now: Target) -> list[str]:
     ]
 
 
-def _on_the_same_rows(meeting: Meeting, model: Classifier, earlier: Classifier) -> tuple[Section, ...]:
+def _on_the_same_rows(meeting: Meeting, model: Trained, earlier: Trained) -> tuple[Section, ...]:
     now, before, (skill, was) = meeting.now, meeting.before, meeting.skills()
     facts = (
         Fact("Skill", f"{skill:.1%}", f"{model.method}, on {len(now.labels):,} held-out rows"),
@@ -198,7 +196,7 @@ def _on_the_same_rows(meeting: Meeting, model: Classifier, earlier: Classifier) 
     return Facts(facts), Text(_SKILL), Grid("Each class", table, percents=tuple(recalls))
 
 
-def _records(model: Classifier, earlier: Classifier) -> tuple[Section, ...]:
+def _records(model: Trained, earlier: Trained) -> tuple[Section, ...]:
     def fact(label: str, form: str, now: float | None, was: float | None) -> Fact:
         detail = "not measured" if was is None else format(was, form)
         return Fact(label, "Not measured" if now is None else format(now, form), f"{detail} for the earlier version")

@@ -121,14 +121,14 @@ def fitness(counts: Floats, remaining: Floats, conditions: Ints) -> Floats:
 
 
 def evolve(
-    runner: Runner, blocks: list[Bitmaps], genes: Genes, earlier: Bools, remaining: Floats, params: GeneticParams
+    runner: Runner, partitions: list[Bitmaps], genes: Genes, earlier: Bools, remaining: Floats, params: GeneticParams
 ) -> tuple[Bools, Floats, dict[str, list[float]]]:
     """The fittest rule for the rows that the earlier ones leave, its rows of each class, and the course it took."""
     random = random_for(params.seed, len(earlier))
     rules = genes.mutated(np.ones((params.population, len(genes.code)), bool), 1, random)
     course: dict[str, list[float]] = {"Best": [], "Median": []}
     while True:
-        counts = runner.fold(count_rules, np.add, blocks, np.vstack([earlier, rules]), len(earlier))[len(earlier) :]
+        counts = runner.fold(count_rules, np.add, partitions, np.vstack([earlier, rules]), len(earlier))[len(earlier) :]
         scores = fitness(counts, remaining, genes.conditions(rules).sum(axis=1))
         best = int(scores.argmax())
         course["Best"].append(float(scores[best]))
@@ -144,12 +144,12 @@ def evolve(
 @whole_fit
 def learn(runner: Runner, training: Training, params: GeneticParams) -> EvolvedRules:
     preparation, attributes, coded = in_ranges(runner, training, params)
-    blocks = runner.map(make_bitmaps, coded, every_item(attributes))
+    partitions = runner.map(make_bitmaps, coded, every_item(attributes))
     genes = Genes(attributes, runner.fold(count_items, np.add, coded, attributes) > 0)
     remaining = class_totals(coded)
     rules, counts, courses = np.ones((0, len(genes.code)), bool), list[Floats](), list[dict[str, list[float]]]()
     while len(rules) < params.max_rules and (not courses or np.count_nonzero(remaining) > 1):
-        rule, covered, course = evolve(runner, blocks, genes, rules, remaining, params)
+        rule, covered, course = evolve(runner, partitions, genes, rules, remaining, params)
         courses.append(course)
         if not _significant(covered, remaining, len(genes.as_rule(rule))):
             break

@@ -14,7 +14,7 @@ from pithead.mining.splitting.hashing import identities
 
 MOST_SHUFFLED_COLUMNS = 300
 
-_TRIALS = 2000
+_DRAWS = 2000
 _MOST_CELLS = 2**24
 
 
@@ -22,23 +22,21 @@ _MOST_CELLS = 2**24
 def shuffle_columns(
     space: Workspace, offsets: Ints, predictor: Predictor, excerpt: Excerpt, columns: list[str], seed: int
 ) -> Floats:
-    """Among the excerpt's rows at `offsets`: the trials, then what shuffling each column loses.
+    """Among the excerpt's rows at `offsets`: the draws, then what shuffling each column loses.
 
     One row counts right answers, and one adds up Brier scores.
     """
     if not len(offsets) or len(columns) > MOST_SHUFFLED_COLUMNS:
         return np.zeros((2, len(columns) + 1))
     random, size = random_for(seed, int(offsets[0])), len(excerpt.labels)
-    trials = max(1, min(_TRIALS, 20 * size, _MOST_CELLS // len(columns) ** 2) * len(offsets) // size)
+    draws = max(1, min(_DRAWS, 20 * size, _MOST_CELLS // len(columns) ** 2) * len(offsets) // size)
     # One batch: the rows as they are, then again for each column, with its values taken from any other rows.
-    own = np.tile(np.resize(random.permutation(offsets), trials), len(columns) + 1)
-    donors, turn = random.integers(size, size=len(own)), np.arange(len(own)) // trials
+    own = np.tile(np.resize(random.permutation(offsets), draws), len(columns) + 1)
+    donors, turn = random.integers(size, size=len(own)), np.arange(len(own)) // draws
     rows = pick(excerpt.rows, own, {name: np.where(turn == n, donors, own) for n, name in enumerate(columns, 1)})
     shares, labels = predictor.probabilities(rows), excerpt.labels[own]
-    errors = (
-        np.stack([shares.argmax(axis=1) != labels, brier_scores(labels, shares)]).reshape(2, -1, trials).sum(axis=2)
-    )
-    return np.column_stack([[trials, trials], errors[:, 1:] - errors[:, :1]])
+    errors = np.stack([shares.argmax(axis=1) != labels, brier_scores(labels, shares)]).reshape(2, -1, draws).sum(axis=2)
+    return np.column_stack([[draws, draws], errors[:, 1:] - errors[:, :1]])
 
 
 def accuracy_alone(excerpt: Excerpt, column: Measure | str) -> float:

@@ -20,7 +20,7 @@ from pithead.mining.classification.evaluation import Method, columns_of
 from pithead.mining.classification.knn_kernels import merge_nearest
 from pithead.mining.classification.parameters import ScaledParams
 from pithead.mining.classification.predictor import MODEL_TAB, Examples, Explanation, Predictor, Training
-from pithead.mining.distances import Distance, DistanceParams, Moments, check_distance, fit_distance
+from pithead.mining.distances import Distance, DistanceParams, JointMoments, check_distance, fit_distance
 from pithead.mining.results import Text
 from pithead.mining.widths import expected_width
 
@@ -73,13 +73,13 @@ class Neighbors(Predictor):
 
 
 @step
-def block_moments(space: Workspace, examples: Examples) -> Moments:
-    return Moments.of(examples.block.matrix(space))
+def partition_moments(space: Workspace, examples: Examples) -> JointMoments:
+    return JointMoments.of(examples.partition.matrix(space))
 
 
 @step
-def tile_block(space: Workspace, examples: Examples, distance: Distance) -> list[tuple[Floats, Ints]]:
-    placed, labels = distance.place(examples.block.matrix(space)), examples.labels(space)
+def tile_partition(space: Workspace, examples: Examples, distance: Distance) -> list[tuple[Floats, Ints]]:
+    placed, labels = distance.place(examples.partition.matrix(space)), examples.labels(space)
     starts = range(0, len(labels), _TILE_ROWS)
     return [
         (placed[start : start + _TILE_ROWS].T.copy(), labels[start : start + _TILE_ROWS].copy()) for start in starts
@@ -90,8 +90,10 @@ def tile_block(space: Workspace, examples: Examples, distance: Distance) -> list
 def learn(runner: Runner, training: Training, params: KnnParams) -> Neighbors:
     preparation = training.prepare(runner, params, "vectors")
     examples = training.examples(runner, preparation)
-    distance = fit_distance(params, preparation.width, lambda: runner.fold(block_moments, Moments.merge, examples))
-    tiles = [tile for block in runner.map(tile_block, examples, distance) for tile in block]
+    distance = fit_distance(
+        params, preparation.width, lambda: runner.fold(partition_moments, JointMoments.merge, examples)
+    )
+    tiles = [tile for partition in runner.map(tile_partition, examples, distance) for tile in partition]
     k = min(params.k, preparation.rows)
     return Neighbors(preparation, training.target, distance, k, params.weights == "distance", tiles)
 

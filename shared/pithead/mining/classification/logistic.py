@@ -1,6 +1,6 @@
 """Logistic regression: the log-odds of each class are a weighted sum of the columns.
 
-Workers compute the loss and its gradient over their blocks; the coordinator adds them and takes an L-BFGS step.
+Workers compute the loss and its gradient over their partitions; the coordinator adds them and takes an L-BFGS step.
 It steps in coordinates where a sample of the rows is uncorrelated, so that a few dozen rounds are enough.
 """
 
@@ -86,9 +86,9 @@ class Logistic(Predictor):
 
 
 @step
-def block_gradient(space: Workspace, examples: Examples, weights: Floats) -> Floats:
+def partition_gradient(space: Workspace, examples: Examples, weights: Floats) -> Floats:
     """The gradient, flattened, then the loss."""
-    matrix, words = examples.block.matrix(space), examples.block.words(space)
+    matrix, words = examples.partition.matrix(space), examples.partition.words(space)
     sparse = (np.zeros(len(matrix) + 1, np.int32), np.zeros(0, np.int32), np.zeros(0))
     if words is not None:
         sparse = (words.indptr.astype(np.int32, copy=False), words.indices.astype(np.int32, copy=False), words.data)
@@ -102,10 +102,10 @@ def learn(runner: Runner, training: Training, params: LogisticParams) -> Logisti
 
     preparation = training.prepare(runner, params, "vectors", sparse=True)
     examples = training.examples(runner, preparation)
-    counts = np.sum([block.counts for block in examples], axis=0)
+    counts = np.sum([partition.counts for partition in examples], axis=0)
     rows, width, first = counts.sum(), preparation.width, int(len(counts) == 2)
     sample, _ = sample_rows(
-        runner, [e.block for e in examples], min(20_000, _SAMPLE_CELLS // max(1, width)), params.seed
+        runner, [e.partition for e in examples], min(20_000, _SAMPLE_CELLS // max(1, width)), params.seed
     )
     center, axes = sample.mean(axis=0), _decorrelation(sample, params.regularization / rows)
     shape = (len(counts) - first, width + len(preparation.word_features) + 1)
@@ -119,7 +119,7 @@ def learn(runner: Runner, training: Training, params: LogisticParams) -> Logisti
 
     def objective(point: Floats) -> tuple[float, Floats]:
         weights = weights_at(point)
-        total = runner.fold(block_gradient, np.add, examples, weights)
+        total = runner.fold(partition_gradient, np.add, examples, weights)
         gradient = total[:-1].reshape(shape).copy()
         gradient[:, :-1] += params.regularization * weights[:, :-1]
         gradient[:, :width] = _times(gradient[:, :width] - np.outer(gradient[:, -1], center), axes)

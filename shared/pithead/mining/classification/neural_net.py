@@ -1,8 +1,9 @@
 """A multilayer neural network: layers of rectified units under a softmax, trained by backpropagation with Adam.
 
-In each round, workers start from the same weights and train on different shards of the rows, and the coordinator
-averages what they reach. A shard is drawn from every block, since a file may be sorted by class. Some rows are
-never trained on: training stops when their loss stops falling, and keeps the weights that did best on them.
+In each round, workers start from the same weights and train on different cross-sections of the rows, and the
+coordinator averages what they reach. A cross-section is drawn from every partition, since a file may be sorted
+by class. Some rows are never trained on: training stops when their loss stops falling, and keeps the weights that did
+best on them.
 """
 
 import math
@@ -27,11 +28,11 @@ from pithead.mining.classification.predictor import MODEL_TAB, Examples, Explana
 from pithead.mining.classification.report import curve_chart
 from pithead.mining.results import Fact, Facts
 
-SHARD_ROWS = 16_384
-_SHARDS_A_ROUND = 8
-_SHARD_CELLS = 2**23
+CROSS_SECTION_ROWS = 16_384
+_CROSS_SECTIONS_A_ROUND = 8
+_CROSS_SECTION_CELLS = 2**23
 _LEAST_STEPS = 40
-"""A small shard is gone through several times a round, so that patience means the same at any size."""
+"""A small cross-section is gone through several times a round, so that patience means the same at any size."""
 _LEAST_TO_VALIDATE = 100
 _WORDS = 2000
 _IMPROVEMENT = 1e-4
@@ -50,7 +51,7 @@ class NeuralNetParams(GradientParams):
         ge=0,
         le=1e6,
     )
-    batch: int = option(128, "Batch", "Rows in each gradient step.", advanced=True, ge=1, le=SHARD_ROWS)
+    batch: int = option(128, "Batch", "Rows in each gradient step.", advanced=True, ge=1, le=CROSS_SECTION_ROWS)
     max_rounds: int = option(
         200,
         "Rounds",
@@ -108,20 +109,20 @@ class State:
 
 
 @record
-class Shard:
-    """The same stretch of every shuffled block, from one share of its rows to another."""
+class CrossSection:
+    """The same slice of every shuffled partition, from one share of its rows to another."""
 
     start: float
     end: float
 
-    def read(self, space: Workspace, blocks: list[Examples]) -> tuple[Floats, Any, Ints]:
+    def read(self, space: Workspace, partitions: list[Examples]) -> tuple[Floats, Any, Ints]:
         parts = []
-        for place, examples in enumerate(blocks):
-            # Blocks round differently, so that their fractions of a row do not all fall to one shard.
-            block, nudge = examples.block, place * 0.618 % 1
-            rows = slice(int(self.start * block.rows + nudge), int(self.end * block.rows + nudge))
-            words = None if block.words_key is None else block.words(space)[rows]
-            parts.append((block.matrix(space)[rows], words, examples.labels(space)[rows]))
+        for place, examples in enumerate(partitions):
+            # Partitions round differently, so that their fractions of a row do not all fall to one cross-section.
+            partition, nudge = examples.partition, place * 0.618 % 1
+            rows = slice(int(self.start * partition.rows + nudge), int(self.end * partition.rows + nudge))
+            words = None if partition.words_key is None else partition.words(space)[rows]
+            parts.append((partition.matrix(space)[rows], words, examples.labels(space)[rows]))
         matrices, texts, labels = zip(*parts, strict=True)
         if texts[0] is None:
             return np.concatenate(matrices), None, np.concatenate(labels)
@@ -160,26 +161,26 @@ def backpropagate(layers: list[Floats], matrix: Floats, words: Any, labels: Ints
 
 
 @step
-def shuffle_block(space: Workspace, item: tuple[int, Examples], seed: int) -> Examples:
+def shuffle_partition(space: Workspace, item: tuple[int, Examples], seed: int) -> Examples:
     place, examples = item
-    block, order = examples.block, random_for(seed, 0, place).permutation(examples.block.rows)
-    words_key = None if block.words_key is None else space.put(block.words(space)[order])
-    shuffled = replace(block, key=space.put_array(block.matrix(space)[order]), words_key=words_key)
-    return replace(examples, block=shuffled, labels_key=space.put_array(examples.labels(space)[order]))
+    partition, order = examples.partition, random_for(seed, 0, place).permutation(examples.partition.rows)
+    words_key = None if partition.words_key is None else space.put(partition.words(space)[order])
+    shuffled = replace(partition, key=space.put_array(partition.matrix(space)[order]), words_key=words_key)
+    return replace(examples, partition=shuffled, labels_key=space.put_array(examples.labels(space)[order]))
 
 
 @step
-def train_shard(
-    space: Workspace, item: tuple[int, Shard], blocks: list[Examples], state: State, params: NeuralNetParams
+def train_cross_section(
+    space: Workspace, item: tuple[int, CrossSection], partitions: list[Examples], state: State, params: NeuralNetParams
 ) -> tuple[State, float]:
-    """The state after a pass over a shard, and the mean loss along the way."""
-    matrix, words, labels = item[1].read(space, blocks)
+    """The state after a pass over a cross-section, and the mean loss along the way."""
+    matrix, words, labels = item[1].read(space, partitions)
     random, values = random_for(params.seed, 1, item[0]), state.values.copy()
     weights, mean, square = values
     gradient, decay = np.empty_like(weights), np.zeros_like(weights)
     layers, gradients = state.layers(weights), state.layers(gradient)
     for layer in state.layers(decay):
-        layer[:-1] = params.regularization / sum(examples.block.rows for examples in blocks)
+        layer[:-1] = params.regularization / sum(examples.partition.rows for examples in partitions)
 
     per_pass = math.ceil(len(labels) / params.batch)
     passes = math.ceil(_LEAST_STEPS / per_pass)
@@ -194,8 +195,10 @@ def train_shard(
 
 
 @step
-def shard_loss(space: Workspace, shard: Shard, blocks: list[Examples], layers: list[Floats]) -> float:
-    matrix, words, labels = shard.read(space, blocks)
+def cross_section_loss(
+    space: Workspace, cross_section: CrossSection, partitions: list[Examples], layers: list[Floats]
+) -> float:
+    matrix, words, labels = cross_section.read(space, partitions)
     return _log_loss(forward(layers, matrix, words)[-1], labels) / len(labels)
 
 
@@ -203,12 +206,12 @@ def shard_loss(space: Workspace, shard: Shard, blocks: list[Examples], layers: l
 def learn(runner: Runner, training: Training, params: NeuralNetParams) -> Network:
     fewer_words = params.model_copy(update={"max_words": params.max_words or _WORDS})
     preparation = training.prepare(runner, fewer_words, "vectors", sparse=True)
-    most = min(SHARD_ROWS, _SHARD_CELLS // max(preparation.width, *params.layers))
-    blocks, validation = _blocks(runner, training, preparation, params.seed)
-    rows, aside = (sum(examples.block.rows for examples in some) for some in (blocks, validation))
+    most = min(CROSS_SECTION_ROWS, _CROSS_SECTION_CELLS // max(preparation.width, *params.layers))
+    partitions, validation = _partitions(runner, training, preparation, params.seed)
+    rows, aside = (sum(examples.partition.rows for examples in some) for some in (partitions, validation))
     bounds = np.linspace(0, 1, math.ceil(rows / most) + 1).tolist()
-    shards = [Shard(start, end) for start, end in pairwise(bounds)]
-    at_once = min(len(shards), _SHARDS_A_ROUND)
+    cross_sections = [CrossSection(start, end) for start, end in pairwise(bounds)]
+    at_once = min(len(cross_sections), _CROSS_SECTIONS_A_ROUND)
 
     sizes = [preparation.width + len(preparation.word_features), *params.layers, len(training.target.classes)]
     state = _first_state(sizes, params.seed)
@@ -217,13 +220,13 @@ def learn(runner: Runner, training: Training, params: NeuralNetParams) -> Networ
     best, best_round = state.layers(state.values[0]), 0
     for done in range(params.max_rounds):
         turns = range(done * at_once, (done + 1) * at_once)
-        items = [(turn, shards[turn % len(shards)]) for turn in turns]
-        states, means = zip(*runner.map(train_shard, items, blocks, state, params), strict=True)
+        items = [(turn, cross_sections[turn % len(cross_sections)]) for turn in turns]
+        states, means = zip(*runner.map(train_cross_section, items, partitions, state, params), strict=True)
         state = replace(states[0], values=sum(other.values for other in states) / at_once)
         layers = state.layers(state.values[0])
         losses["Training"].append(sum(means) / at_once)
         if aside:
-            watched += runner.map(shard_loss, [Shard(0.0, min(1.0, most / aside))], validation, layers)
+            watched += runner.map(cross_section_loss, [CrossSection(0.0, min(1.0, most / aside))], validation, layers)
         runner.advance(1 - 0.93**done)
         if not best_round or watched[-1] < watched[best_round - 1] - _IMPROVEMENT:
             best, best_round = layers, done + 1
@@ -232,17 +235,17 @@ def learn(runner: Runner, training: Training, params: NeuralNetParams) -> Networ
     return Network(preparation, training.target, best, losses, best_round)
 
 
-def _blocks(
+def _partitions(
     runner: Runner, training: Training, preparation: Preparation, seed: int
 ) -> tuple[list[Examples], list[Examples]]:
-    """Shuffled blocks to train on, and to validate on if there are rows enough."""
+    """Shuffled partitions to train on, and to validate on if there are rows enough."""
 
     def shuffled(part: Training) -> list[Examples]:
-        return runner.map(shuffle_block, list(enumerate(part.examples(runner, preparation))), seed)
+        return runner.map(shuffle_partition, list(enumerate(part.examples(runner, preparation))), seed)
 
     if preparation.rows >= _LEAST_TO_VALIDATE:
         rest, aside = map(shuffled, training.set_a_tenth_aside(runner, seed))
-        if all(sum(examples.block.rows for examples in some) for some in (rest, aside)):
+        if all(sum(examples.partition.rows for examples in some) for some in (rest, aside)):
             return rest, aside
     return shuffled(training), []
 

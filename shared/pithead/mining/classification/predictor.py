@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from pithead.data.dataset import Dataset, Partition
-from pithead.data.preparation import Block, Encoding, Preparation
-from pithead.data.preparation.blocks import prepare_partition
+from pithead.data.preparation import Encoding, Preparation, PreparedPartition
 from pithead.data.preparation.measures import Measure
+from pithead.data.preparation.partitions import prepare_partition
 from pithead.data.rows import Rows
 from pithead.data.selection import batches
 from pithead.engine import names
@@ -73,9 +73,9 @@ class Predictor(ABC):
 
 @record
 class Examples:
-    """A block of prepared rows with their classes."""
+    """A prepared partition with its classes."""
 
-    block: Block
+    partition: PreparedPartition
     labels_key: str
     counts: Ints
     """Rows of each class."""
@@ -114,7 +114,7 @@ class Training:
 
     def examples(self, runner: Runner, preparation: Preparation) -> list[Examples]:
         made = runner.map(prepare_examples, self.data.partitions, preparation, self.target)
-        return [examples for blocks in made for examples in blocks]
+        return [examples for partitions in made for examples in partitions]
 
 
 @record
@@ -138,9 +138,9 @@ def prepare_examples(
     space: Workspace, partition: Partition, preparation: Preparation, target: Target
 ) -> list[Examples]:
     made = []
-    for block in prepare_partition(space, partition, preparation, False):
-        labels = target.labels(Rows.of(space, block.partition))
-        made.append(Examples(block, space.put_array(labels), np.bincount(labels, minlength=len(target.classes))))
+    for prepared in prepare_partition(space, partition, preparation, False):
+        labels = target.labels(Rows.of(space, prepared.source))
+        made.append(Examples(prepared, space.put_array(labels), np.bincount(labels, minlength=len(target.classes))))
     return made
 
 

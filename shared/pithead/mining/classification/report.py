@@ -36,7 +36,7 @@ class Influence:
 
 
 @dataclass(frozen=True)
-class Trial:
+class Assessment:
     """Predictions for rows that the model had not seen."""
 
     kind: Kind
@@ -108,9 +108,9 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Findings:
+class ClassifierFindings:
     predictor: Predictor
-    trials: list[Trial]
+    assessments: list[Assessment]
     """The first gives the headline."""
     columns: list[Influence]
     shuffled_unseen: bool
@@ -119,18 +119,18 @@ class Findings:
     def describe(self, space: Workspace) -> Explanation:
         """The sections start with the headline facts."""
         target, preparation = self.predictor.target, self.predictor.preparation
-        summary: dict[str, Any] = {"accuracy": None, "baseline_accuracy": self._baseline(self.trials[:1])}
-        summary |= self.trials[0].figures() | {"evaluation": self.trials[0].kind} if self.trials else {}
+        summary: dict[str, Any] = {"accuracy": None, "baseline_accuracy": self._baseline(self.assessments[:1])}
+        summary |= self.assessments[0].figures() | {"evaluation": self.assessments[0].kind} if self.assessments else {}
         sections: list[Section] = [self._facts(), *self._warnings()]
         tables: dict[str, Table] = {}
-        for trial in self.trials:
-            first, prefix = trial is self.trials[0], _PREFIXES.get(trial.kind, "")
+        for assessment in self.assessments:
+            first, prefix = assessment is self.assessments[0], _PREFIXES.get(assessment.kind, "")
             if prefix:
-                summary[f"{prefix}accuracy"] = trial.scores.accuracy
-                summary[f"{prefix}baseline_accuracy"] = self._baseline([trial])
-            tab = OVERVIEW if first else _TABS[trial.kind]
-            sections += [_confusion_chart(trial, tab), _roc_chart(trial, tab), _class_grid(trial, tab)]
-            tables |= _tables(space, trial, "" if first else prefix)
+                summary[f"{prefix}accuracy"] = assessment.scores.accuracy
+                summary[f"{prefix}baseline_accuracy"] = self._baseline([assessment])
+            tab = OVERVIEW if first else _TABS[assessment.kind]
+            sections += [_confusion_chart(assessment, tab), _roc_chart(assessment, tab), _class_grid(assessment, tab)]
+            tables |= _tables(space, assessment, "" if first else prefix)
         sections.append(self._importance_chart())
         influence = pa.Table.from_pylist([asdict(column) for column in self.columns], _INFLUENCE)
         description = "What the model loses when a column is shuffled, and what the column achieves by itself."
@@ -146,23 +146,26 @@ class Findings:
         }
         return Explanation(tuple(sections), tables, summary)
 
-    def _baseline(self, trials: list[Trial]) -> float:
-        """The accuracy of always answering the most frequent class, on the rows of a trial if there is one."""
-        counts = trials[0].actual if trials else np.array(self.predictor.target.counts)
+    def _baseline(self, assessments: list[Assessment]) -> float:
+        """The accuracy of always answering the most frequent class, on the rows of an assessment if there is one."""
+        counts = assessments[0].actual if assessments else np.array(self.predictor.target.counts)
         return float(counts[self.predictor.target.majority] / counts.sum())
 
     def _facts(self) -> Facts:
         target = self.predictor.target
         guess = f'always answering "{target.classes[target.majority]}"'
-        baseline = Fact("Baseline", f"{self._baseline(self.trials[:1]):.1%}", guess)
+        baseline = Fact("Baseline", f"{self._baseline(self.assessments[:1]):.1%}", guess)
         size = Fact(
             "Rows", f"{self.predictor.preparation.rows:,}", f"in {len(target.classes)} classes of {target.name}"
         )
-        if not self.trials:
+        if not self.assessments:
             return Facts((Fact("Accuracy", "Not measured", "set folds, or give a test dataset"), baseline, size))
-        first, *others = self.trials
+        first, *others = self.assessments
         facts = [Fact("Accuracy", f"{first.scores.accuracy:.1%}", f"± {first.spread:.1%} {first.how}"), baseline]
-        facts += [Fact(_TABS[trial.kind], f"{trial.scores.accuracy:.1%}", f"right {trial.how}") for trial in others]
+        facts += [
+            Fact(_TABS[assessment.kind], f"{assessment.scores.accuracy:.1%}", f"right {assessment.how}")
+            for assessment in others
+        ]
         if (auc := first.figures()["auc"]) is not None:
             facts.append(Fact("ROC area", f"{auc:.2f}", "0.5 is chance, and 1 is perfect"))
         return Facts((*facts, Fact("F1", f"{first.figures()['macro_f1']:.2f}", "averaged over the classes"), size))
@@ -178,16 +181,18 @@ class Findings:
             )
             for column in [column for column in self.columns if column.gives_away][:3]
         ]
-        for trial in self.trials[:1]:
-            plain = trial.scores.accuracy <= self._baseline([trial]) + 2 * trial.standard_error
-            if plain and trial.ranks:
+        for assessment in self.assessments[:1]:
+            plain = assessment.scores.accuracy <= self._baseline([assessment]) + 2 * assessment.standard_error
+            if plain and assessment.ranks:
                 text = "Its labels are no more often right than the most frequent class, but it does rank rows by risk."
                 warnings.append(Text(text, "Use this model's probabilities, not its labels"))
             elif plain:
                 text = "Its accuracy is within chance of always answering the most frequent class, or below it."
                 warnings.append(Text(text, "This model is not clearly better than guessing", "warning"))
-            elif len(missed := np.flatnonzero(trial.by_class["recall"] == 0)):
-                names = ", ".join(f'"{trial.target.classes[label]}" ({trial.actual[label]:,})' for label in missed[:5])
+            elif len(missed := np.flatnonzero(assessment.by_class["recall"] == 0)):
+                names = ", ".join(
+                    f'"{assessment.target.classes[label]}" ({assessment.actual[label]:,})' for label in missed[:5]
+                )
                 text = f"No row of these classes was predicted correctly: {names}. They may need more rows."
                 warnings.append(Text(text, "Some classes are never found", "warning"))
         return warnings
@@ -230,14 +235,17 @@ def curve_chart(title: str, curves: dict[str, list[float]], x: str, y: str, capt
     return Chart(title, traces, layout, caption, tab=MODEL_TAB)
 
 
-def _confusion_chart(trial: Trial, tab: str) -> Chart:
-    shown = trial.largest(_CLASSES_SHOWN)
-    counts, names = trial.scores.confusion[np.ix_(shown, shown)], [trial.target.classes[label] for label in shown]
+def _confusion_chart(assessment: Assessment, tab: str) -> Chart:
+    shown = assessment.largest(_CLASSES_SHOWN)
+    counts, names = (
+        assessment.scores.confusion[np.ix_(shown, shown)],
+        [assessment.target.classes[label] for label in shown],
+    )
     cells = {
         "type": "heatmap",
         "x": names,
         "y": names,
-        "z": (counts / trial.actual[shown, None].clip(1)).round(4).tolist(),
+        "z": (counts / assessment.actual[shown, None].clip(1)).round(4).tolist(),
         "text": [[f"{count:,}" for count in row] for row in counts],
         "texttemplate": "%{text}",
         "hovertemplate": "%{text} rows of %{y} (%{z:.1%}) were taken for %{x}<extra></extra>",
@@ -254,17 +262,17 @@ def _confusion_chart(trial: Trial, tab: str) -> Chart:
         "yaxis": axis("Actual", type="category", showgrid=False, autorange="reversed"),
     }
     caption = "Right answers lie on the diagonal. Color shows the share of each actual class."
-    if len(trial.target.classes) > _CLASSES_SHOWN:
+    if len(assessment.target.classes) > _CLASSES_SHOWN:
         caption += f" Only the {_CLASSES_SHOWN} largest classes are drawn."
     return Chart("Confusion matrix", [cells], layout, caption, tab=tab)
 
 
-def _roc_chart(trial: Trial, tab: str) -> Chart:
-    areas, curves = trial.by_class["auc"], trial.scores.curves()
-    shown = [label for label in trial.largest(_CURVES_SHOWN) if not np.isnan(areas[label])]
-    if len(trial.target.classes) == 2:
+def _roc_chart(assessment: Assessment, tab: str) -> Chart:
+    areas, curves = assessment.by_class["auc"], assessment.scores.curves()
+    shown = [label for label in assessment.largest(_CURVES_SHOWN) if not np.isnan(areas[label])]
+    if len(assessment.target.classes) == 2:
         # The two curves mirror each other, and the rarer class is the one people look for.
-        shown = sorted(shown, key=lambda label: (trial.actual[label], -label))[:1]
+        shown = sorted(shown, key=lambda label: (assessment.actual[label], -label))[:1]
     chance = {"x": [0, 1], "y": [0, 1], "line": {"dash": "dot", "color": "#94a3b8", "width": 1}, "hoverinfo": "skip"}
     traces = []
     for label in shown:
@@ -274,7 +282,7 @@ def _roc_chart(trial: Trial, tab: str) -> Chart:
         kept = np.unique([0, *moves, *(moves + 1), len(alarms) - 1])
         traces.append(
             {
-                "name": f"{trial.target.classes[label]} (area {areas[label]:.3f})",
+                "name": f"{assessment.target.classes[label]} (area {areas[label]:.3f})",
                 "x": alarms[kept].round(4).tolist(),
                 "y": found[kept].round(4).tolist(),
                 "hovertemplate": "Finds %{y:.1%}, with %{x:.1%} false alarms<extra></extra>",
@@ -290,34 +298,38 @@ def _roc_chart(trial: Trial, tab: str) -> Chart:
     return Chart("ROC curve", traces, layout, "The nearer the top left corner, the better. Chance is dotted.", tab=tab)
 
 
-def _class_table(trial: Trial) -> pa.Table:
-    measures = {name: pa.array(values, from_pandas=True) for name, values in trial.by_class.items()}
-    return pa.table({"class": pa.array(trial.target.classes), "rows": trial.actual, **measures})
+def _class_table(assessment: Assessment) -> pa.Table:
+    measures = {name: pa.array(values, from_pandas=True) for name, values in assessment.by_class.items()}
+    return pa.table({"class": pa.array(assessment.target.classes), "rows": assessment.actual, **measures})
 
 
-def _class_grid(trial: Trial, tab: str) -> Grid:
+def _class_grid(assessment: Assessment, tab: str) -> Grid:
     caption = "Precision: how many of the rows given a class belong to it. Recall: how many of its rows were found."
-    table = _class_table(trial).take(trial.largest(_CLASSES_SHOWN)).rename_columns({"f1": "F1", "auc": "ROC area"})
+    table = (
+        _class_table(assessment)
+        .take(assessment.largest(_CLASSES_SHOWN))
+        .rename_columns({"f1": "F1", "auc": "ROC area"})
+    )
     return Grid("Each class", table, caption, ("precision", "recall"), tab=tab)
 
 
-def _tables(space: Workspace, trial: Trial, prefix: str) -> dict[str, Table]:
-    classes, of = pa.array(trial.target.classes), f" ({_TABS[trial.kind].lower()})" if prefix else ""
-    actual, predicted = np.divmod(trial.scores.pairs.keys, len(classes))
-    counts = trial.scores.pairs.weights.astype(np.int64)
+def _tables(space: Workspace, assessment: Assessment, prefix: str) -> dict[str, Table]:
+    classes, of = pa.array(assessment.target.classes), f" ({_TABS[assessment.kind].lower()})" if prefix else ""
+    actual, predicted = np.divmod(assessment.scores.pairs.keys, len(classes))
+    counts = assessment.scores.pairs.weights.astype(np.int64)
     pairs = pa.table({"actual": classes.take(actual), "predicted": classes.take(predicted), "count": counts})
     tables = {
-        "classes": stored_table(space, f"Classes{of}", _class_table(trial), percents=("precision", "recall")),
+        "classes": stored_table(space, f"Classes{of}", _class_table(assessment), percents=("precision", "recall")),
         "confusion": stored_table(space, f"Confusion{of}", pairs, order=("-count",)),
         "predictions": Table(
             f"Predictions{of}",
-            trial.predictions,
+            assessment.predictions,
             "What a model that had not seen each row predicted for it.",
             percents=("probability",),
-            labels_rows=() if trial.kind == "test_dataset" else ("predicted", "probability"),
+            labels_rows=() if assessment.kind == "test_dataset" else ("predicted", "probability"),
         ),
     }
-    if trial.kind == "cross_validation":
-        folds = [{"fold": n, "rows": fold.rows, "accuracy": fold.accuracy} for n, fold in enumerate(trial.folds)]
+    if assessment.kind == "cross_validation":
+        folds = [{"fold": n, "rows": fold.rows, "accuracy": fold.accuracy} for n, fold in enumerate(assessment.folds)]
         tables["folds"] = stored_table(space, "Folds", pa.Table.from_pylist(folds), percents=("accuracy",))
     return {prefix + name: table for name, table in tables.items()}

@@ -104,8 +104,10 @@ class RoughSet(RuleList):
 
 
 @step
-def count_granules(space: Workspace, block: Coded) -> Granules:
-    return Granules.of(space.array(block.codes_key).T, np.eye(len(block.counts))[space.array(block.labels_key)])
+def count_granules(space: Workspace, partition: Coded) -> Granules:
+    return Granules.of(
+        space.array(partition.codes_key).T, np.eye(len(partition.counts))[space.array(partition.labels_key)]
+    )
 
 
 @step
@@ -173,8 +175,8 @@ def induce_rules(space: Workspace, granules: Granules, reduct: list[int]) -> tup
 @whole_fit
 def learn(runner: Runner, training: Training, params: RoughSetParams) -> RoughSet:
     fewer_words = params.model_copy(update={"max_words": params.max_words or _WORDS})
-    preparation, attributes, blocks = in_ranges(runner, training, fewer_words)
-    granules = runner.fold(count_granules, add, blocks)
+    preparation, attributes, partitions = in_ranges(runner, training, fewer_words)
+    granules = runner.fold(count_granules, add, partitions)
     [(reduct, core)] = runner.map(find_reduct, [granules])
     [(rules, counts)] = runner.map(induce_rules, [granules], reduct)
     lower, upper = granules.counts[granules.certain].sum(axis=0), granules.counts.sum(axis=1) @ (granules.counts > 0)

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from pithead.data import cells
 from pithead.data.dataset import Column, Dataset, Note, Partition
 from pithead.data.preparation.preparation import Screen
-from pithead.data.preparation.statistics import Tally
+from pithead.data.preparation.statistics import ValueTally
 from pithead.data.rows import Rows
 from pithead.engine.arrays import Ints
 from pithead.engine.codec import record
@@ -132,7 +132,7 @@ def match_classes(runner: Runner, data: Dataset, target: Target, screen: Screen)
 @step
 def count_labels(
     space: Workspace, partition: Partition, name: str, numbers: bool, screen: Screen, blanks: list[str]
-) -> tuple[Tally, Partition, int]:
+) -> tuple[ValueTally, Partition, int]:
     """The labels of the rows that take part, a view of those rows, and how many others had no label."""
     rows = Rows.of(space, partition)
     text = rows.text(name).dictionary_encode()
@@ -141,12 +141,12 @@ def count_labels(
     kept = labelled & screen.keeps(rows)
     counts = np.bincount(text.indices.filter(kept).to_numpy(), minlength=len(text.dictionary)).tolist()
     found = {label: count for label, count in zip(text.dictionary.to_pylist(), counts, strict=True) if count}
-    return Tally(found, sum(counts), 0), partition.where(space, kept), int((~labelled).sum())
+    return ValueTally(found, sum(counts), 0), partition.where(space, kept), int((~labelled).sum())
 
 
 def _census(
     runner: Runner, data: Dataset, name: str, screen: Screen, blanks: list[str]
-) -> tuple[Tally, Dataset, list[Note]]:
+) -> tuple[ValueTally, Dataset, list[Note]]:
     found = runner.map(count_labels, data.partitions, name, data.column(name).type == "number", screen, blanks)
     tallies, partitions, unlabelled = zip(*found, strict=True)
     view = replace(data, partitions=partitions)
@@ -157,7 +157,7 @@ def _census(
     return reduce(operator.add, tallies), view, [note for note in notes if note.count]
 
 
-def _blanks_among(found: Tally) -> list[str]:
+def _blanks_among(found: ValueTally) -> list[str]:
     """NA beside EU is a region, and None beside mild a degree. Beside yes and no, both are gaps."""
     others = found.counts.keys() - {"NA", "None"}
     gaps = {

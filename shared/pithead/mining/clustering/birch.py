@@ -1,6 +1,6 @@
 """BIRCH: one pass condenses the rows into small subclusters, and those are clustered in their place.
 
-Each worker builds a CF tree from a block, raising the threshold whenever the tree outgrows its limit. The
+Each worker builds a CF tree from a partition, raising the threshold whenever the tree outgrows its limit. The
 coordinator merges the trees by inserting their subclusters into one. Weighted k-means groups these, and a last
 pass gives each row the nearest group.
 """
@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from pithead.data.dataset import Dataset
-from pithead.data.preparation import Block
+from pithead.data.preparation import PreparedPartition
 from pithead.engine.arrays import Floats
 from pithead.engine.codec import record
 from pithead.engine.options import option
@@ -26,7 +26,7 @@ from pithead.mining.clustering.kmeans.choosing import choose_k
 from pithead.mining.clustering.kmeans.lloyd import Stop
 from pithead.mining.clustering.kmeans.model import CentersModel
 from pithead.mining.clustering.kmeans.points import Partitioned, require_distinct
-from pithead.mining.clustering.kmeans.search import Search, best_start, refit
+from pithead.mining.clustering.kmeans.search import KMeansSearch, best_start, refit
 from pithead.mining.clustering.kmeans.starts import StoredSample
 from pithead.mining.contract import Algorithm, Result, Task
 from pithead.mining.results import Fact, stored_table
@@ -77,30 +77,30 @@ class Subclusters:
 def fit(task: Task[BirchParams]) -> Result:
     runner, params, space = task.runner, task.params, task.runner.space
     with runner.stage("Preparing", 0, 0.15):
-        preparation, blocks = prepare(runner, task.data, params)
+        preparation, partitions = prepare(runner, task.data, params)
     _check_cells(params, preparation.width)
     with runner.stage("Building the trees", 0.15, 0.65):
         merge = partial(merge_trees, params.most, params.branching)
-        leaves = runner.fold(build_tree, merge, blocks, params.threshold, params.most, params.branching)
+        leaves = runner.fold(build_tree, merge, partitions, params.threshold, params.most, params.branching)
 
     with runner.stage("Grouping the subclusters", 0.65, 0.85):
         sizes = leaves.counts.astype(np.int64)
         sample = StoredSample(space.put_array(leaves.means), space.put_array(sizes), len(leaves))
-        choice = None if params.k else choose_k(runner, blocks, sample, params.seed, earlier_k(task.previous))
+        choice = None if params.k else choose_k(runner, partitions, sample, params.seed, earlier_k(task.previous))
         k = choice.k if choice else params.k or 1
         if (count := len(sample.load(space).distinct(k))) < k:
-            require_distinct(Partitioned(runner, blocks), k)
+            require_distinct(Partitioned(runner, partitions), k)
             raise InputError(
                 f"k is {k:,}, but at a threshold of {leaves.threshold:.3g} the subclusters number only {count:,}. "
                 "Lower the threshold, allow more subclusters, or use k-means.",
                 "threshold",
             )
-        search = Search(sample, "kmeans++", True, Stop(300, 0), params.seed)
+        search = KMeansSearch(sample, "kmeans++", True, Stop(300, 0), params.seed)
         centers = best_start(runner, k, search, restarts=4).best.centers
 
     with runner.stage("Explaining", 0.85, 1):
         model = CentersModel(preparation, k, centers)
-        found = conclude(task, blocks, model, centers=centers, refit=partial(refit, k, search))
+        found = conclude(task, partitions, model, centers=centers, refit=partial(refit, k, search))
     own = {
         "cluster": found.model.number(model.label(leaves.means)),
         "size": sizes,
@@ -121,8 +121,10 @@ def fit(task: Task[BirchParams]) -> Result:
 
 
 @step
-def build_tree(space: Workspace, block: Block, threshold: float, most: int, branching: int) -> Subclusters:
-    rows = block.matrix(space)
+def build_tree(
+    space: Workspace, partition: PreparedPartition, threshold: float, most: int, branching: int
+) -> Subclusters:
+    rows = partition.matrix(space)
     return condense([Subclusters(np.ones(len(rows)), rows, np.zeros(len(rows)), threshold)], most, branching)
 
 

@@ -16,7 +16,7 @@ NO_CHILD = -1
 _DEEPEST = 64
 
 
-class Tree(NamedTuple):
+class CfTree(NamedTuple):
     """An entry is a clustering feature. One with no child is a subcluster; any other sums its child node."""
 
     counts: Floats
@@ -30,12 +30,12 @@ class Tree(NamedTuple):
     """The root, and how many nodes, entries and subclusters there are."""
 
 
-def empty_tree(most: int, branching: int, width: int) -> Tree:
+def empty_tree(most: int, branching: int, width: int) -> CfTree:
     """With room for `most` subclusters and one more."""
     # With a branching of at least 4, a split leaves two entries or more in each half.
     nodes = most + 2
     entries = most + 1 + nodes
-    return Tree(
+    return CfTree(
         np.zeros(entries),
         np.zeros((entries, width)),
         np.zeros(entries),
@@ -47,7 +47,7 @@ def empty_tree(most: int, branching: int, width: int) -> Tree:
 
 
 @kernel(fastmath={"reassoc", "contract"})
-def insert(tree: Tree, counts: Floats, means: Floats, scatters: Floats, threshold: float, most: int) -> int:
+def insert(tree: CfTree, counts: Floats, means: Floats, scatters: Floats, threshold: float, most: int) -> int:
     """Inserts features until the tree has over `most` subclusters. Returns how many went in."""
     own_counts, own_means, own_scatters, children, members, fills, state = tree
     nodes, entries = np.empty(_DEEPEST, np.int64), np.empty(_DEEPEST, np.int64)
@@ -149,7 +149,7 @@ def _absorb(
 
 
 @kernel(inline="always")
-def _add_entry(tree: Tree, node: int, child: int) -> int:
+def _add_entry(tree: CfTree, node: int, child: int) -> int:
     entry: int = tree.state[ENTRIES]
     tree.state[ENTRIES] += 1
     tree.children[entry] = child
@@ -159,7 +159,7 @@ def _add_entry(tree: Tree, node: int, child: int) -> int:
 
 
 @kernel
-def _sum_child(tree: Tree, entry: int) -> None:
+def _sum_child(tree: CfTree, entry: int) -> None:
     counts, means, scatters, node = tree.counts, tree.means, tree.scatters, tree.children[entry]
     counts[entry] = scatters[entry] = 0
     for column in range(means.shape[1]):
@@ -171,7 +171,7 @@ def _sum_child(tree: Tree, entry: int) -> None:
 
 
 @kernel
-def _split(tree: Tree, node: int) -> int:
+def _split(tree: CfTree, node: int) -> int:
     """The two entries farthest apart seed the halves. Returns the new node."""
     means, members, fills = tree.means, tree.members, tree.fills
     full = members.shape[1]

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from pithead.data.dataset import Dataset
-from pithead.data.preparation import Block, Preparation
+from pithead.data.preparation import Preparation, PreparedPartition
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
-from pithead.mining.clustering.model import ClusterModel
+from pithead.mining.clustering.segmentation import Segmentation
 from pithead.mining.contract import Model
-from pithead.mining.distances import Distance, DistanceParams, Moments, check_distance, fit_distance
+from pithead.mining.distances import Distance, DistanceParams, JointMoments, check_distance, fit_distance
 from pithead.mining.distances_kernels import to_each
 from pithead.mining.tabular import DescribedParams, prepare
 from pithead.mining.widths import expected_width
@@ -28,7 +28,7 @@ def identifiers_of(data: Dataset) -> list[str]:
 
 def earlier_k(previous: Model | None) -> int | None:
     """How many segments a schedule has now, if it has several."""
-    return previous.k if isinstance(previous, ClusterModel) and previous.k > 1 else None
+    return previous.k if isinstance(previous, Segmentation) and previous.k > 1 else None
 
 
 def check_measured(data: Dataset, params: MeasuredParams, k: int | None = None) -> None:
@@ -48,18 +48,18 @@ def too_few_rows(k: int, count: int, kind: str = "distinct row") -> InputError:
 
 def prepare_measured(
     runner: Runner, data: Dataset, params: MeasuredParams
-) -> tuple[Preparation, list[Block], Distance]:
-    preparation, blocks = prepare(runner, data, params)
-    return preparation, blocks, fit_distance(params, preparation.width, lambda: measure_moments(runner, blocks))
+) -> tuple[Preparation, list[PreparedPartition], Distance]:
+    preparation, partitions = prepare(runner, data, params)
+    return preparation, partitions, fit_distance(params, preparation.width, lambda: measure_moments(runner, partitions))
 
 
-def measure_moments(runner: Runner, blocks: Sequence[Block]) -> Moments:
-    return runner.fold(block_moments, Moments.merge, blocks)
+def measure_moments(runner: Runner, partitions: Sequence[PreparedPartition]) -> JointMoments:
+    return runner.fold(partition_moments, JointMoments.merge, partitions)
 
 
 @step
-def block_moments(space: Workspace, block: Block) -> Moments:
-    return Moments.of(block.matrix(space))
+def partition_moments(space: Workspace, partition: PreparedPartition) -> JointMoments:
+    return JointMoments.of(partition.matrix(space))
 
 
 def spread_out(distance: Distance, rows: Floats, count: int, random: np.random.Generator, power: float) -> Ints:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from pithead.data.dataset import Dataset
-from pithead.data.preparation import Block, make_blocks
+from pithead.data.preparation import PreparedPartition, prepare_partitions
 from pithead.data.rows import Rows
 from pithead.engine.arrays import Ints
 from pithead.engine.codec import record
@@ -16,9 +16,9 @@ from pithead.engine.workspace import Part, Workspace
 from pithead.mining.clustering.common import identifiers_of
 from pithead.mining.clustering.explain.plots import segment_name
 from pithead.mining.clustering.explain.quality import Quality
-from pithead.mining.clustering.explain.tally import Sample, Tally, sample_offsets
+from pithead.mining.clustering.explain.tally import LabelledSample, Tally, sample_offsets
 from pithead.mining.clustering.matching import Moves
-from pithead.mining.clustering.model import NOISE, ClusterModel
+from pithead.mining.clustering.segmentation import NOISE, Segmentation
 from pithead.mining.contract import Comparison
 from pithead.mining.distances import Distance
 from pithead.mining.results import Chart, Fact, Facts, Grid, Section, Table, Text, beside, stored_table
@@ -33,9 +33,9 @@ class Relabelled:
     moves: Moves
     """Between numbers."""
     movers: tuple[Part, ...]
-    before: Sample
+    before: LabelledSample
     """Prepared and labelled by the earlier model."""
-    after: Sample
+    after: LabelledSample
 
     def merge(self, other: "Relabelled") -> "Relabelled":
         samples = self.before.merge(other.before), self.after.merge(other.after)
@@ -43,14 +43,18 @@ class Relabelled:
 
 
 @step
-def relabel_block(
-    space: Workspace, item: tuple[Block, Ints], earlier: ClusterModel, later: ClusterModel, identifiers: list[str]
+def relabel_partition(
+    space: Workspace,
+    item: tuple[PreparedPartition, Ints],
+    earlier: Segmentation,
+    later: Segmentation,
+    identifiers: list[str],
 ) -> Relabelled:
-    block, sampled = item
-    rows, values = Rows.of(space, block.partition), block.matrix(space)
+    partition, sampled = item
+    rows, values = Rows.of(space, partition.source), partition.matrix(space)
     before, after = (
-        Sample(*earlier.label_rows(rows), rows.positions),
-        Sample(values, later.label(values), rows.positions),
+        LabelledSample(*earlier.label_rows(rows), rows.positions),
+        LabelledSample(values, later.label(values), rows.positions),
     )
     old, new = earlier.number(before.labels), later.number(after.labels)
     own = {"row": rows.positions, "from_cluster": old, "to_cluster": new}
@@ -59,11 +63,11 @@ def relabel_block(
     return Relabelled(Moves.of(old, new), (movers,), before.take(sampled), after.take(sampled))
 
 
-def compare(earlier: ClusterModel, later: ClusterModel, data: Dataset, runner: Runner) -> Comparison:
-    blocks = make_blocks(runner, data, later.preparation)
+def compare(earlier: Segmentation, later: Segmentation, data: Dataset, runner: Runner) -> Comparison:
+    partitions = prepare_partitions(runner, data, later.preparation)
     width = max(earlier.preparation.width, later.preparation.width)
-    items = list(zip(blocks, sample_offsets(blocks, width, seed=0), strict=True))
-    found = runner.fold(relabel_block, Relabelled.merge, items, earlier, later, identifiers_of(data))
+    items = list(zip(partitions, sample_offsets(partitions, width, seed=0), strict=True))
+    found = runner.fold(relabel_partition, Relabelled.merge, items, earlier, later, identifiers_of(data))
     moves, rows = found.moves, int(found.moves.rows.sum())
     before = _quality(replace(found.after, labels=found.before.labels), earlier.k, later.distance)
     after = _quality(found.after, later.k, later.distance)
@@ -118,12 +122,12 @@ def _recount(before: int, after: int) -> list[Text]:
     return [Text(text, "More segments" if after > before else "Fewer segments", "warning")] if before != after else []
 
 
-def _quality(sample: Sample, k: int, distance: Distance) -> Quality:
+def _quality(sample: LabelledSample, k: int, distance: Distance) -> Quality:
     return Quality.of(Tally.exactly(sample.values, sample.labels, k), sample, distance)
 
 
 def _decline(
-    earlier: ClusterModel, later: ClusterModel, before: Quality, after: Quality, aged: Quality, noise: float
+    earlier: Segmentation, later: Segmentation, before: Quality, after: Quality, aged: Quality, noise: float
 ) -> list[str]:
     """Quality fell if the earlier model groups these rows much better, or if the rows have lost their structure."""
     assert earlier.baseline and later.baseline
@@ -185,7 +189,7 @@ def _flow_chart(flows: pa.Table) -> Chart:
     return Chart("From segment to segment", [sankey], caption=caption, wide=True)
 
 
-def _shifts(earlier: ClusterModel, later: ClusterModel) -> pa.Table:
+def _shifts(earlier: Segmentation, later: Segmentation) -> pa.Table:
     """For the segments and features that both versions have, largest first."""
     assert earlier.baseline and later.baseline
     numbers, *labels = np.intersect1d(earlier.numbers, later.numbers, return_indices=True)

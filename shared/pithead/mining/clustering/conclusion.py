@@ -1,6 +1,6 @@
 """From a method's labels to the job's result. Every method that clusters rows ends this way:
 
-    found = conclude(task, blocks, MyModel(preparation, k, centers), labels=keys, centers=centers)
+    found = conclude(task, partitions, MyModel(preparation, k, centers), labels=keys, centers=centers)
     return found.result({"sse": found.sse}, {"centers": table_in_the_order_of(found.model.numbers)}, [chart])
 
 Workers write the assignments and tally the clusters in one round. The rest is worked out from a sample.
@@ -13,7 +13,7 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from pithead.data.preparation import Block, Preparation, sample_rows
+from pithead.data.preparation import Preparation, PreparedPartition, sample_rows
 from pithead.data.preparation.conversion import readings
 from pithead.data.rows import Rows
 from pithead.engine.arrays import Floats, Ints, random_for
@@ -26,17 +26,18 @@ from pithead.mining.clustering.explain.outliers import Suspects
 from pithead.mining.clustering.explain.peaks import Peaks
 from pithead.mining.clustering.explain.profiles import Described, as_stored
 from pithead.mining.clustering.explain.quality import Quality
-from pithead.mining.clustering.explain.tally import Sample, Tally, sample_offsets
+from pithead.mining.clustering.explain.tally import LabelledSample, Tally, sample_offsets
 from pithead.mining.clustering.matching import Moves, beyond_doubt, continue_numbers, likeliest
-from pithead.mining.clustering.model import Baseline, ClusterModel
+from pithead.mining.clustering.model import ClusterModel
+from pithead.mining.clustering.segmentation import Baseline
 from pithead.mining.contract import Task
 from pithead.mining.results import beside
 from pithead.mining.tabular import DescribedParams, TableParams, fit_preparation
 
 P = TypeVar("P", bound=DescribedParams)
 Refit = Callable[[Floats, np.random.Generator], Ints]
-Labeller = Callable[[Workspace, Block], Ints]
-"""A record that can be called on a worker, and gives a block's labels."""
+Labeller = Callable[[Workspace, PreparedPartition], Ints]
+"""A record that can be called on a worker, and gives a partition's labels."""
 
 _REFIT_PATH = 0x5A4
 _PEAKS_PATH = 0x5A5
@@ -44,7 +45,7 @@ _PEAKS_PATH = 0x5A5
 
 def conclude(
     task: Task[P],
-    blocks: Sequence[Block],
+    partitions: Sequence[PreparedPartition],
     model: ClusterModel,
     *,
     labels: Sequence[str] | Labeller | None = None,
@@ -55,33 +56,33 @@ def conclude(
 ) -> Findings:
     """Numbers the clusters, writes the assignments, and measures what the explanation needs.
 
-    `labels`: for each block, the key of a stored array; or a quick `Labeller`. By default the model labels the rows.
+    `labels`: for each partition, the key of a stored array; or a quick `Labeller`. By default the model labels them.
     `centers`: a prepared point in the middle of each cluster. It saves a pass, and gives `Findings.sse`.
     `extras`: more columns for the assignments, each as stored arrays. See also `ClusterModel.details`.
     `refit`: measures stability. Given sampled rows, it fits the method afresh to part of them, and labels them all.
     """
     runner, width = task.runner, model.preparation.width
     if labels is None:
-        labels = runner.map(label_block, blocks, model)
-    keys: Sequence[str | Labeller] = [labels] * len(blocks) if callable(labels) else labels
-    labelled = list(zip(blocks, keys, strict=True))
+        labels = runner.map(label_partition, partitions, model)
+    keys: Sequence[str | Labeller] = [labels] * len(partitions) if callable(labels) else labels
+    labelled = list(zip(partitions, keys, strict=True))
     model = _numbered(task, labelled, model)
 
     if centers is not None:
         origins = np.vstack([centers, centers.mean(axis=0)])
     else:
-        rough = runner.fold(tally_block, Tally.merge, labelled, model.k)
+        rough = runner.fold(tally_partition, Tally.merge, labelled, model.k)
         origins = np.vstack([rough.means[:-1], rough.overall()[0]])
 
     identifiers = identifiers_of(task.data)
     described = _described(task, model)
     items = [
-        Labelled(block, key, offsets, {name: stored[n] for name, stored in (extras or {}).items()})
-        for n, (block, key, offsets) in enumerate(
-            zip(blocks, keys, sample_offsets(blocks, width, task.params.seed), strict=True)
+        Labelled(partition, key, offsets, {name: stored[n] for name, stored in (extras or {}).items()})
+        for n, (partition, key, offsets) in enumerate(
+            zip(partitions, keys, sample_offsets(partitions, width, task.params.seed), strict=True)
         )
     ]
-    report = runner.fold(report_block, Report.merge, items, model, origins, identifiers, described)
+    report = runner.fold(report_partition, Report.merge, items, model, origins, identifiers, described)
 
     whole, sample, suspects = report.tally, report.sample, report.suspects
     if whole.tiny().any():
@@ -101,7 +102,7 @@ def conclude(
         sample=sample,
         quality=quality,
         stability=_stability(refit, refits, sample, task.params.seed) if refit and model.k > 1 else None,
-        peaks=_peaks(task, blocks, model, sample) if model.any_shape and model.k > 1 else None,
+        peaks=_peaks(task, partitions, model, sample) if model.any_shape and model.k > 1 else None,
         traits=traits,
         assignments=report.parts,
         suspects=suspects,
@@ -109,7 +110,9 @@ def conclude(
     )
 
 
-def _numbered(task: Task[P], labelled: list[tuple[Block, str | Labeller]], model: ClusterModel) -> ClusterModel:
+def _numbered(
+    task: Task[P], labelled: list[tuple[PreparedPartition, str | Labeller]], model: ClusterModel
+) -> ClusterModel:
     if not isinstance(task.previous, ClusterModel):
         return replace(model, numbers=tuple(range(model.k)), unused=model.k)
     earlier = task.previous
@@ -138,7 +141,7 @@ def _described(task: Task[P], model: ClusterModel) -> Described:
     )
 
 
-def _stability(refit: Refit, refits: int, sample: Sample, seed: int) -> float | None:
+def _stability(refit: Refit, refits: int, sample: LabelledSample, seed: int) -> float | None:
     """How well fits to part of the rows agree with the result, by the adjusted Rand index."""
     if len(sample.labels) < max(20, 5 * len(np.unique(sample.labels))):
         return None
@@ -146,18 +149,20 @@ def _stability(refit: Refit, refits: int, sample: Sample, seed: int) -> float | 
     return float(np.mean([Moves.of(sample.labels, labels).agreement() for labels in others]))
 
 
-def _peaks(task: Task[P], blocks: Sequence[Block], model: ClusterModel, sample: Sample) -> Peaks:
+def _peaks(
+    task: Task[P], partitions: Sequence[PreparedPartition], model: ClusterModel, sample: LabelledSample
+) -> Peaks:
     values, labels, seed = sample.values, sample.labels, task.params.seed
     if model.preparation.width <= 3 and len(values) < model.preparation.rows:
         # Narrow gaps show only among many rows, and in few columns their neighbors are quickly found.
-        values = sample_rows(task.runner, blocks, min(30_000, max(10_000, 300 * model.k)), seed, _PEAKS_PATH)[0]
+        values = sample_rows(task.runner, partitions, min(30_000, max(10_000, 300 * model.k)), seed, _PEAKS_PATH)[0]
         labels = model.label(values)
     return Peaks.of(model, values, labels, random_for(seed, _PEAKS_PATH))
 
 
 @record
 class Labelled:
-    block: Block
+    partition: PreparedPartition
     labels: str | Labeller
     sampled: Ints
     extras: dict[str, str]
@@ -167,7 +172,7 @@ class Labelled:
 class Report:
     parts: tuple[Part, ...]
     tally: Tally
-    sample: Sample
+    sample: LabelledSample
     suspects: Suspects
     described: list[Tally]
 
@@ -181,25 +186,25 @@ class Report:
         )
 
 
-def _labels(space: Workspace, block: Block, source: str | Labeller) -> Ints:
-    return space.array(source) if isinstance(source, str) else source(space, block)
+def _labels(space: Workspace, partition: PreparedPartition, source: str | Labeller) -> Ints:
+    return space.array(source) if isinstance(source, str) else source(space, partition)
 
 
 @step
-def label_block(space: Workspace, block: Block, model: ClusterModel) -> str:
-    return space.put_array(model.label(block.matrix(space)).astype(np.int32))
+def label_partition(space: Workspace, partition: PreparedPartition, model: ClusterModel) -> str:
+    return space.put_array(model.label(partition.matrix(space)).astype(np.int32))
 
 
 @step
 def count_moves(
     space: Workspace,
-    item: tuple[Block, str | Labeller],
+    item: tuple[PreparedPartition, str | Labeller],
     earlier: ClusterModel,
     converted: list[Preparation],
     later: ClusterModel,
 ) -> list[Moves]:
     """With the rows as they are, and then under each conversion."""
-    rows, labels = Rows.of(space, item[0].partition), _labels(space, *item)
+    rows, labels = Rows.of(space, item[0].source), _labels(space, *item)
     readers = [earlier, *(replace(earlier, preparation=preparation) for preparation in converted)]
     return [later.moves_from(reader, rows, labels) for reader in readers]
 
@@ -209,24 +214,24 @@ def merge_each(ours: list[Moves], theirs: list[Moves]) -> list[Moves]:
 
 
 @step
-def tally_block(space: Workspace, item: tuple[Block, str | Labeller], k: int) -> Tally:
+def tally_partition(space: Workspace, item: tuple[PreparedPartition, str | Labeller], k: int) -> Tally:
     values = item[0].matrix(space)
     return Tally.of(values, _labels(space, *item), np.zeros((k + 1, values.shape[1])))[0]
 
 
 @step
 def suspect_tiny(
-    space: Workspace, item: tuple[Block, str | Labeller], tally: Tally, identifiers: list[str]
+    space: Workspace, item: tuple[PreparedPartition, str | Labeller], tally: Tally, identifiers: list[str]
 ) -> Suspects:
-    block, labels = item[0], _labels(space, *item)
-    offsets, rows = np.flatnonzero(tally.tiny()[labels]), Rows.of(space, block.partition)
-    strays = Sample(block.matrix(space), labels, rows.positions).take(offsets)
+    partition, labels = item[0], _labels(space, *item)
+    offsets, rows = np.flatnonzero(tally.tiny()[labels]), Rows.of(space, partition.source)
+    strays = LabelledSample(partition.matrix(space), labels, rows.positions).take(offsets)
     reach = ((strays.values - tally.overall()[0]) ** 2).sum(axis=1)
     return Suspects(strays, reach, [rows.text(name).take(offsets) for name in identifiers])
 
 
 @step
-def report_block(
+def report_partition(
     space: Workspace,
     item: Labelled,
     model: ClusterModel,
@@ -234,10 +239,10 @@ def report_block(
     identifiers: list[str],
     described: Described,
 ) -> Report:
-    values, labels = item.block.matrix(space), _labels(space, item.block, item.labels)
-    everything = Sample(values, labels, item.block.positions(space))
+    values, labels = item.partition.matrix(space), _labels(space, item.partition, item.labels)
+    everything = LabelledSample(values, labels, item.partition.positions(space))
     sample = everything.take(item.sampled)
-    rows = Rows.of(space, item.block.partition)
+    rows = Rows.of(space, item.partition.source)
     names = [rows.text(name) for name in identifiers]
 
     own = {"row": everything.positions, "cluster": model.number(labels), **model.details(values, labels)}

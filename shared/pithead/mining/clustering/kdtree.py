@@ -7,7 +7,8 @@ import numpy as np
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
 from pithead.mining.clustering import kdtree_kernels as kernels
-from pithead.mining.clustering.model import NOISE, ClusterModel
+from pithead.mining.clustering.model import ClusterModel
+from pithead.mining.clustering.segmentation import NOISE
 from pithead.mining.distances import Distance
 
 _LEAF = 24
@@ -15,18 +16,18 @@ _UNLABELLED = np.iinfo(np.int64).max
 
 
 @record
-class Tree:
+class KdTree:
     points: Floats
     lows: Floats
     highs: Floats
     spans: Ints
 
     @staticmethod
-    def of(points: Floats) -> tuple["Tree", Ints]:
+    def of(points: Floats) -> tuple["KdTree", Ints]:
         """The tree, and for each of its points the place it had among those given. There may be none."""
         nodes = 2 << (max(len(points) - 1, 0) // _LEAF).bit_length()
         box = (nodes, points.shape[1])
-        tree = Tree(points.copy(), np.zeros(box), np.zeros(box), np.zeros((nodes, 2), np.int64))
+        tree = KdTree(points.copy(), np.zeros(box), np.zeros(box), np.zeros((nodes, 2), np.int64))
         order = np.arange(len(points))
         kernels.build(tree.points, order, tree.lows, tree.highs, tree.spans)
         return tree, order
@@ -49,7 +50,7 @@ class Tree:
         return distance.form, distance.order, self.points, self.lows, self.highs, self.spans
 
 
-def nearest_labels(distance: Distance, labelled: Iterable[tuple[Tree, Ints]], rows: Floats, radius: float) -> Ints:
+def nearest_labels(distance: Distance, labelled: Iterable[tuple[KdTree, Ints]], rows: Floats, radius: float) -> Ints:
     """For each row, the label of the nearest point within the radius in any of some (tree, labels), or noise."""
     distances, found = np.full((len(rows), 1), radius), np.full((len(rows), 1), _UNLABELLED)
     for tree, labels in labelled:
@@ -59,7 +60,7 @@ def nearest_labels(distance: Distance, labelled: Iterable[tuple[Tree, Ints]], ro
 
 @record
 class NearestRowModel(ClusterModel):
-    tree: Tree
+    tree: KdTree
     labels: Ints
     """For each of the tree's points."""
     radius: float | None = None

@@ -55,9 +55,9 @@ def _check_enough(width: int, params: VariableParams) -> None:
 def fit(task: Task[VariableParams]) -> Result:
     runner, params, space = task.runner, task.params, task.runner.space
     with runner.stage("Correlating columns", 0, 0.9):
-        preparation, blocks = prepare(runner, task.data, params)
+        preparation, partitions = prepare(runner, task.data, params)
         _check_enough(preparation.width, params)
-        correlations = measure_moments(runner, blocks).correlations()
+        correlations = measure_moments(runner, partitions).correlations()
     names, width = [feature.name for feature in preparation.features], preparation.width
     gaps = (1 - np.abs(correlations))[np.triu_indices(width, 1)]
     dendrogram = Dendrogram.grow(gaps, np.ones(width, np.int64), params.linkage)

@@ -62,7 +62,7 @@ def fit(task: Task[RatingParams]) -> Result:
     summary = report.summarize(model, folds, recommended)
     sections = report.describe(model, folds, recommended, summary)
     if recommended.any():
-        sections.append(report.first_choices(runner.space.read_part(tables["recommendations"].parts[0])))
+        sections.append(report.first_choices(runner.space.read_range(tables["recommendations"].parts[0])))
     return Result(summary, tables, tuple(sections), model, tuple(note for note in receipt if note.count))
 
 

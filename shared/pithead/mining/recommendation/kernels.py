@@ -103,14 +103,14 @@ def _kth_largest(values: Floats, count: int, k: int, heap: Floats) -> float:
     for at in range(count):
         value = values[at]
         if value > heap[0]:
-            slot, child = 0, 1
+            parent, child = 0, 1
             while child < k:
                 child += child + 1 < k and heap[child + 1] < heap[child]
                 if heap[child] >= value:
                     break
-                heap[slot] = heap[child]
-                slot, child = child, 2 * child + 1
-            heap[slot] = value
+                heap[parent] = heap[child]
+                parent, child = child, 2 * child + 1
+            heap[parent] = value
     return heap[0]  # type: ignore[no-any-return]
 
 

@@ -86,7 +86,7 @@ def _best_for(job: Finished, model: Recommender, user: int) -> Ints:
     length = model.params.top_n
     if user >= 0 and length:
         part = job.result.tables["recommendations"].parts[user // users_a_round(length)]
-        stored = job.space.read_part(part, ["user", "item"])
+        stored = job.space.read_range(part, ["user", "item"])
         own = stored["item"].filter(pc.equal(stored["user"], model.names.users[user]))
         return model.names.item_numbers(own.combine_chunks())
     candidates = candidates_of(model.predictor.ratings, model.params)

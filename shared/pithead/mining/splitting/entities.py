@@ -46,7 +46,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Sample:
+class EntitySample:
     """Rows that have one of a sample of a column's values, in the order of those values."""
 
     column: Column
@@ -98,7 +98,7 @@ def _may_be_entity(column: Column, data: Dataset, kinds: int, columns: list[str]
     return columns != [column.name]
 
 
-def _is_entity(runner: Runner, data: Dataset, sample: Sample, strata: Strata, columns: list[str]) -> bool:
+def _is_entity(runner: Runner, data: Dataset, sample: EntitySample, strata: Strata, columns: list[str]) -> bool:
     column, sizes = sample.column, np.bincount(sample.values)
     if sizes[sizes > 1].sum() < 0.1 * sizes.sum() or sizes.max() > sizes.sum() / 2:
         return False
@@ -115,7 +115,7 @@ def _is_entity(runner: Runner, data: Dataset, sample: Sample, strata: Strata, co
     return only_a_code or _recognizable(sample, traits)
 
 
-def _recognizable(sample: Sample, traits: list[Column]) -> bool:
+def _recognizable(sample: EntitySample, traits: list[Column]) -> bool:
     """Whether the columns that hardly vary within a value tell most of the values apart."""
     values, sizes = sample.values, np.bincount(sample.values)
     steady = []
@@ -138,7 +138,7 @@ def _agreeing(values: Ints, labels: Ints) -> float:
     return float(((alike[pairs] - 1)[others > 0] / others[others > 0]).mean()) if others.any() else 0.0
 
 
-def _group(sample: Sample, data: Dataset) -> Group:
+def _group(sample: EntitySample, data: Dataset) -> Group:
     size = max(len(sample.values) / (sample.values[-1] + 1), data.rows / sample.column.distinct)
     return Group(sample.column.name, float(1 + (size - 1) * max(sample.agreement, 0)))
 
@@ -153,7 +153,7 @@ def _is_whole(column: Column) -> bool:
 
 def _samples(
     runner: Runner, data: Dataset, columns: list[Column], strata: Strata, traits: list[Column]
-) -> list[Sample]:
+) -> list[EntitySample]:
     """For each column that shows two values. Rows equal in their value and all their traits count once."""
     if not columns:
         return []
@@ -164,7 +164,7 @@ def _samples(
         order = np.unique(cells, axis=0, return_index=True)[1] if traits else np.argsort(cells[:, 0], kind="stable")
         distinct, values = np.unique(cells[order, 0], return_inverse=True)
         if len(distinct) > 1:
-            samples.append(Sample(column, values, labels[order], cells[order, 1:]))
+            samples.append(EntitySample(column, values, labels[order], cells[order, 1:]))
     return samples
 
 

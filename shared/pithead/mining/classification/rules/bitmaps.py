@@ -28,19 +28,21 @@ def every_item(attributes: list[Attribute]) -> Ints:
 
 
 @step
-def count_items(space: Workspace, block: Coded, attributes: list[Attribute]) -> Ints:
-    codes = space.array(block.codes_key)
+def count_items(space: Workspace, partition: Coded, attributes: list[Attribute]) -> Ints:
+    codes = space.array(partition.codes_key)
     return np.concatenate([np.bincount(c, minlength=a.width) for c, a in zip(codes, attributes, strict=True)])
 
 
 @step
-def make_bitmaps(space: Workspace, block: Coded, items: Ints) -> Bitmaps:
-    codes, labels = space.array(block.codes_key), space.array(block.labels_key)
-    words = -(-block.counts // 64)
+def make_bitmaps(space: Workspace, partition: Coded, items: Ints) -> Bitmaps:
+    codes, labels = space.array(partition.codes_key), space.array(partition.labels_key)
+    words = -(-partition.counts // 64)
     runs = np.column_stack([np.arange(len(words)), words.cumsum() - words, words.cumsum()])
     order = labels.argsort(kind="stable")
     rows = np.full(64 * words.sum(), -1)
-    rows[np.arange(len(order)) + (64 * runs[:, 1] - block.counts.cumsum() + block.counts)[labels[order]]] = order
+    rows[np.arange(len(order)) + (64 * runs[:, 1] - partition.counts.cumsum() + partition.counts)[labels[order]]] = (
+        order
+    )
     codes = codes.take(rows, axis=1)
     marks = [*(_packed(codes[place] == code) for place, code in items.tolist()), _packed(rows >= 0)]
     return Bitmaps(space.put_array(np.array(marks)), runs)

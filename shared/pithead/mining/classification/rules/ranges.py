@@ -22,20 +22,20 @@ def in_ranges(
     """The rows as codes, with each number in a range. A number that says nothing by itself has a single range."""
     preparation = training.prepare(runner, params, "codes")
     attributes = find_attributes(runner, training, preparation)
-    blocks = store_codes(runner, training, preparation, attributes)
+    partitions = store_codes(runner, training, preparation, attributes)
     numbers = [place for place, attribute in enumerate(attributes) if len(attribute.edges) > 1]
     if not numbers:
-        return preparation, attributes, blocks
-    for place, counts in zip(numbers, runner.fold(count_values, _add_each, blocks, numbers), strict=True):
+        return preparation, attributes, partitions
+    for place, counts in zip(numbers, runner.fold(count_values, _add_each, partitions, numbers), strict=True):
         table, edges = counts.dense(MOST_THRESHOLDS + 2, len(training.target.classes))[1:], attributes[place].edges
         attributes[place] = replace(attributes[place], edges=tuple(edges[cut - 1] for cut in cuts(table)))
     return preparation, attributes, store_codes(runner, training, preparation, attributes)
 
 
 @step
-def count_values(space: Workspace, block: Coded, attributes: list[int]) -> list[Counts]:
-    codes, labels = space.array(block.codes_key), space.array(block.labels_key)
-    return [Counts.of(codes[place].astype(np.int64) * len(block.counts) + labels) for place in attributes]
+def count_values(space: Workspace, partition: Coded, attributes: list[int]) -> list[Counts]:
+    codes, labels = space.array(partition.codes_key), space.array(partition.labels_key)
+    return [Counts.of(codes[place].astype(np.int64) * len(partition.counts) + labels) for place in attributes]
 
 
 def cuts(table: Floats) -> list[int]:

@@ -1,7 +1,7 @@
 """Four ways to count the classes of each value at each open node. They give the same counts, so the same tree.
 
 A counter is opened on some rows, then asked once for each level. It is told which rows are still in play, and
-the slot of the open node that each is at.
+the id of the leaf that each is at: its place among the open nodes.
 """
 
 from collections.abc import Callable, Iterator
@@ -17,7 +17,7 @@ from pithead.mining.classification.trees import counting_kernels as kernels
 from pithead.mining.classification.trees.layout import ATTRIBUTE_SHIFT, NODE_SHIFT, VALUE_SHIFT
 
 Count = Callable[[Array, Array, Floats], Counts]
-"""From rows, their slots and their weights. Only RainForest takes weights other than 1."""
+"""From rows, their leaf ids and their weights. Only RainForest takes weights other than 1."""
 
 
 @contextmanager
@@ -25,9 +25,9 @@ def rainforest(codes: Array, labels: Array) -> Iterator[Count]:
     """Keeps nothing but the rows, and scans them for the attribute-value-class sets of each level."""
     values, classes = int(codes.max()) + 1, int(labels.max()) + 1
 
-    def count(rows: Array, slots: Array, weights: Floats) -> Counts:
-        nodes = int(slots.max(initial=0)) + 1
-        return Counts(*kernels.avc_sets(codes, labels, rows, slots, weights, nodes, values, classes))
+    def count(rows: Array, leaf_ids: Array, weights: Floats) -> Counts:
+        nodes = int(leaf_ids.max(initial=0)) + 1
+        return Counts(*kernels.avc_sets(codes, labels, rows, leaf_ids, weights, nodes, values, classes))
 
     yield count
 
@@ -37,9 +37,9 @@ def sliq(codes: Array, labels: Array) -> Iterator[Count]:
     """Sorts a list for each attribute once, and never moves it. Only the class list, from row to leaf, changes."""
     cells, order = _attribute_lists(codes, labels)
 
-    def count(rows: Array, slots: Array, weights: Floats) -> Counts:
-        class_list = _by_row(len(labels), rows, slots)
-        return Counts(*kernels.scan_presorted(cells, order, class_list, np.bincount(slots)))
+    def count(rows: Array, leaf_ids: Array, weights: Floats) -> Counts:
+        class_list = _by_row(len(labels), rows, leaf_ids)
+        return Counts(*kernels.scan_presorted(cells, order, class_list, np.bincount(leaf_ids)))
 
     yield count
 
@@ -49,10 +49,10 @@ def sprint(codes: Array, labels: Array) -> Iterator[Count]:
     """Sorts the lists once, then divides them among the children of each node, so each node has its own."""
     cells, order = _attribute_lists(codes, labels)
 
-    def count(rows: Array, slots: Array, weights: Floats) -> Counts:
+    def count(rows: Array, leaf_ids: Array, weights: Floats) -> Counts:
         nonlocal cells, order
-        sizes = np.bincount(slots)
-        cells, order = kernels.split_lists(cells, order, _by_row(len(labels), rows, slots), sizes)
+        sizes = np.bincount(leaf_ids)
+        cells, order = kernels.split_lists(cells, order, _by_row(len(labels), rows, leaf_ids), sizes)
         return Counts(*kernels.scan_own_lists(cells, sizes))
 
     yield count
@@ -69,10 +69,10 @@ def mind(codes: Array, labels: Array) -> Iterator[Count]:
     """
     with duck() as database:
 
-        def count(rows: Array, slots: Array, weights: Floats) -> Counts:
+        def count(rows: Array, leaf_ids: Array, weights: Floats) -> Counts:
             detail = {
                 "attribute": np.repeat(np.arange(len(codes), dtype=np.int16), len(rows)),
-                "leaf": np.tile(slots, len(codes)),
+                "leaf": np.tile(leaf_ids, len(codes)),
                 "value": codes.take(rows, axis=1).ravel(),
                 "class": np.tile(labels[rows], len(codes)),
             }
@@ -103,7 +103,7 @@ def _attribute_lists(codes: Array, labels: Array) -> tuple[Array, Array]:
     return cells, order
 
 
-def _by_row(count: int, rows: Array, slots: Array) -> Array:
+def _by_row(count: int, rows: Array, leaf_ids: Array) -> Array:
     found = np.full(count, -1, np.int32)
-    found[rows] = slots
+    found[rows] = leaf_ids
     return found

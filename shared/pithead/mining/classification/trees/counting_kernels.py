@@ -10,19 +10,19 @@ from pithead.mining.classification.trees.layout import ATTRIBUTE_SHIFT, NODE_SHI
 
 @kernel
 def avc_sets(
-    codes: Array, labels: Array, rows: Array, slots: Array, weights: Floats, nodes: int, values: int, classes: int
+    codes: Array, labels: Array, rows: Array, leaf_ids: Array, weights: Floats, nodes: int, values: int, classes: int
 ) -> tuple[Array, Floats]:
     """RainForest: one scan of each node's rows fills a table of attribute values by classes."""
     ends = np.zeros(nodes + 1, np.int64)
-    for slot in slots:
-        ends[slot + 1] += 1
+    for leaf_id in leaf_ids:
+        ends[leaf_id + 1] += 1
     for node in range(nodes):
         ends[node + 1] += ends[node]
     by_node, label_of, weight_of = np.empty_like(rows), np.empty(len(rows), np.uint16), np.empty_like(weights)
     for entry in range(len(rows)):
-        place = ends[slots[entry]]
+        place = ends[leaf_ids[entry]]
         by_node[place], label_of[place], weight_of[place] = rows[entry], labels[rows[entry]], weights[entry]
-        ends[slots[entry]] += 1
+        ends[leaf_ids[entry]] += 1
 
     room = len(codes) * min(len(rows), nodes * values * classes) + 1
     keys, counts, size = np.empty(room, np.int64), np.empty(room), 0
@@ -55,7 +55,7 @@ def scan_presorted(cells: Array, order: Array, class_list: Array, sizes: Array) 
     keys, counts, size = np.empty(room, np.int64), np.empty(room), 0
     ends = np.empty(len(sizes), np.int64)
     for attribute in range(len(order)):
-        # Each leaf's runs go to a stretch of its own, and the stretches are closed up afterwards.
+        # Each leaf's runs go to a slice of its own, and the slices are closed up afterwards.
         start = end = size
         for leaf in range(len(sizes)):
             ends[leaf] = end

@@ -41,9 +41,9 @@ def _branch_of(nodes: Array, listed: Array, node: int, code: int) -> int:
 @kernel
 def send_down(
     nodes: Array, listed: Array, sizes: Floats, codes: Array, rows: Array, at: Array, weights: Floats,
-    slots: Array, out_rows: Array, out_at: Array, out_weights: Floats,
+    leaf_ids: Array, out_rows: Array, out_at: Array, out_weights: Floats,
 ) -> int:  # fmt: skip
-    """Moves rows from the nodes they are `at` to the leaves, and lists those whose leaf has a slot.
+    """Moves rows from the nodes they are `at` to the leaves, and lists those whose leaf has an id.
 
     Returns the length of that list, which is cut short if the output arrays are too small.
     """
@@ -55,7 +55,7 @@ def send_down(
             height -= 1
             node, weight = stack_nodes[height], stack_weights[height]
             if nodes[node, ATTRIBUTE] == LEAF:
-                if slots[node] >= 0:
+                if leaf_ids[node] >= 0:
                     if found < len(out_rows):
                         out_rows[found], out_at[found], out_weights[found] = rows[entry], node, weight
                     found += 1

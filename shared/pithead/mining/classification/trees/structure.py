@@ -99,18 +99,20 @@ class Tree:
         nodes[:, LIST_START], nodes[:, LIST_END] = lengths.cumsum() - lengths, lengths.cumsum()
         return Tree(nodes, listed, self.totals[kept])
 
-    def slots(self, leaves: Ints) -> Array:
+    def leaf_ids(self, leaves: Ints) -> Array:
         """For each node, its place among those leaves, or -1."""
-        slots = np.full(len(self), -1, np.int32)
-        slots[leaves] = np.arange(len(leaves))
-        return slots
+        leaf_ids = np.full(len(self), -1, np.int32)
+        leaf_ids[leaves] = np.arange(len(leaves))
+        return leaf_ids
 
     def route(self, codes: Array, reach: Reach, leaves: Ints) -> Reach:
         """Sends rows on down, and keeps those that arrive at the given leaves."""
-        sizes, slots, room = self.sizes, self.slots(leaves), len(reach.rows)
+        sizes, leaf_ids, room = self.sizes, self.leaf_ids(leaves), len(reach.rows)
         while True:
             out = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room)
-            found = send_down(self.nodes, self.listed, sizes, codes, reach.rows, reach.at, reach.weights, slots, *out)
+            found = send_down(
+                self.nodes, self.listed, sizes, codes, reach.rows, reach.at, reach.weights, leaf_ids, *out
+            )
             if found <= room:
                 return Reach(out[0][:found], out[1][:found], out[2][:found])
             room = found

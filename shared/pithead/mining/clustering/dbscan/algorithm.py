@@ -3,7 +3,7 @@
 A row with at least `min_points` rows within `eps` is a core row. Core rows within `eps` of each other share a
 cluster. Any other row joins the nearest core row within `eps`, or is noise.
 
-Workers do all of this, a region of space each. The coordinator only joins the pieces that touch across regions.
+Workers do all of this, a region of space each. The coordinator only joins the local clusters that touch across regions.
 """
 
 import math
@@ -23,8 +23,8 @@ from pithead.mining.clustering.conclusion import conclude
 from pithead.mining.clustering.dbscan.cores import Clusters, Density, find_clusters
 from pithead.mining.clustering.dbscan.radius import k_distance_chart, k_distances, knee_of, settle
 from pithead.mining.clustering.dbscan.regions import Region, divide
-from pithead.mining.clustering.kdtree import NearestRowModel, Tree, nearest_labels
-from pithead.mining.clustering.model import NOISE
+from pithead.mining.clustering.kdtree import KdTree, NearestRowModel, nearest_labels
+from pithead.mining.clustering.segmentation import NOISE
 from pithead.mining.contract import Algorithm, Result, Task
 from pithead.mining.results import Fact, Section, Text
 from pithead.mining.widths import expected_width
@@ -68,8 +68,8 @@ def check(data: Dataset, params: DbscanParams) -> None:
 def fit(task: Task[DbscanParams]) -> Result:
     runner, params = task.runner, task.params
     with runner.stage("Dividing space", 0, 0.25):
-        preparation, blocks, distance = prepare_measured(runner, task.data, params)
-        atlas = divide(runner, blocks, preparation.width, distance, params.seed)
+        preparation, partitions, distance = prepare_measured(runner, task.data, params)
+        atlas = divide(runner, partitions, preparation.width, distance, params.seed)
         min_points = params.min_points or _default_min_points(preparation)
         reaches = k_distances(runner, atlas.regions, distance, min_points, params.seed)
         knee, small = knee_of(reaches), preparation.rows * preparation.width <= _SMALL_CELLS
@@ -93,7 +93,7 @@ def fit(task: Task[DbscanParams]) -> Result:
 
     with runner.stage("Explaining the clusters", 0.65, 1):
         refits = 3 if small else 1
-        found = conclude(task, blocks, model, labels=labels, extras={"core": is_core}, refit=refit, refits=refits)
+        found = conclude(task, partitions, model, labels=labels, extras={"core": is_core}, refit=refit, refits=refits)
 
     core_rows = sum(cores.region.rows for cores in clusters.cores)
     sections: list[Section] = [k_distance_chart(reaches, density, knee)]
@@ -120,7 +120,7 @@ def _model(runner: Runner, preparation: Preparation, clusters: Clusters) -> Near
     stride = math.ceil(sum(cores.region.rows for cores in clusters.cores) * preparation.width / MODEL_CELLS) or 1
     taken = runner.map(take_cores, range(len(clusters.cores)), clusters, stride)
     points, labels, left_out = (np.concatenate(parts) for parts in zip(*taken, strict=True))
-    tree, order = Tree.of(points)
+    tree, order = KdTree.of(points)
     if len(left_out):
         # A row that a left-out core would have reached is a little further from a kept one.
         gaps = tree.reach(distance, left_out, 1)

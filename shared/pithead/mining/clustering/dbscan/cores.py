@@ -10,7 +10,7 @@ from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.mining.clustering.common import by_size, components
 from pithead.mining.clustering.dbscan.regions import Region
-from pithead.mining.clustering.kdtree import Tree
+from pithead.mining.clustering.kdtree import KdTree
 from pithead.mining.distances import Distance
 
 
@@ -23,12 +23,12 @@ class Density:
 
 @record
 class Cores:
-    """One region's core rows, in the pieces that they form without help from other regions."""
+    """One region's core rows, in the local clusters that they form without help from other regions."""
 
     region: Region
     places: str
     """For each core row, its place in the tree of all the region's rows."""
-    pieces: str
+    local_clusters: str
     count: int
 
 
@@ -37,16 +37,16 @@ class Clusters:
     density: Density
     cores: list[Cores]
     labels: list[Ints]
-    """For each region, the cluster of each of its pieces."""
+    """For each region, the cluster of each of its local clusters."""
 
     @property
     def k(self) -> int:
         return max(int(labels.max(initial=-1)) for labels in self.labels) + 1
 
-    def labelled(self, space: Workspace, index: int) -> tuple[Tree, Ints]:
-        return self.cores[index].region.tree(space), self.labels[index][space.array(self.cores[index].pieces)]
+    def labelled(self, space: Workspace, index: int) -> tuple[KdTree, Ints]:
+        return self.cores[index].region.tree(space), self.labels[index][space.array(self.cores[index].local_clusters)]
 
-    def around(self, space: Workspace, region: Region) -> Iterator[tuple[Tree, Ints]]:
+    def around(self, space: Workspace, region: Region) -> Iterator[tuple[KdTree, Ints]]:
         near = region.near([cores.region for cores in self.cores], self.density.distance, self.density.eps)
         return (self.labelled(space, other.index) for other in near)
 
@@ -73,18 +73,18 @@ def find_cores(space: Workspace, region: Region, regions: list[Region], density:
     cores, tree, order = Region.plant(space, region.index, points[places])
     each, parents = np.arange(len(places)), np.arange(len(places))
     tree.join(density.distance, each, tree.points, each, density.eps, parents)
-    pieces = (np.cumsum(parents == each) - 1)[parents]
-    sizes = np.bincount(pieces)
-    return Cores(cores, space.put_array(places[order]), space.put_array(pieces), len(sizes)), sizes
+    local_clusters = (np.cumsum(parents == each) - 1)[parents]
+    sizes = np.bincount(local_clusters)
+    return Cores(cores, space.put_array(places[order]), space.put_array(local_clusters), len(sizes)), sizes
 
 
 @step
 def link_regions(space: Workspace, own: Cores, everyone: list[Cores], starts: Ints, density: Density) -> Ints:
-    """Pairs of pieces that touch, between this region and the later ones."""
+    """Pairs of local clusters that touch, between this region and the later ones."""
     index, parents = own.region.index, np.arange(starts[-1])
-    points, sets = own.region.tree(space).points, starts[index] + space.array(own.pieces)
+    points, sets = own.region.tree(space).points, starts[index] + space.array(own.local_clusters)
     for other in own.region.near([cores.region for cores in everyone[index + 1 :]], density.distance, density.eps):
-        other_sets = starts[other.index] + space.array(everyone[other.index].pieces)
+        other_sets = starts[other.index] + space.array(everyone[other.index].local_clusters)
         other.tree(space).join(density.distance, other_sets, points, sets, density.eps, parents)
     joined = np.flatnonzero(parents != np.arange(len(parents)))
     return np.array([joined, parents[joined]])

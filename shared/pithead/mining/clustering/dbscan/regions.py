@@ -1,4 +1,4 @@
-"""Deals rows out to regions of space, each with a k-d tree, and brings results back to the rows' blocks.
+"""Deals rows out to regions of space, each with a k-d tree, and brings results back to the rows' partitions.
 
 A row lies in one region only. Rather than copy a margin of rows, which on dense data is all of them, a step
 searches the trees of the regions near its own, one at a time.
@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pithead.data.preparation import Block, sample_rows
+from pithead.data.preparation import PreparedPartition, sample_rows
 from pithead.engine.arrays import Floats, Ints, random_for
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
-from pithead.mining.clustering.kdtree import Tree
+from pithead.mining.clustering.kdtree import KdTree
 from pithead.mining.distances import Distance
 from pithead.mining.distances_kernels import between
 
@@ -31,12 +31,12 @@ class Region:
     """The lowest and the highest corner."""
 
     @staticmethod
-    def plant(space: Workspace, index: int, points: Floats) -> tuple["Region", Tree, Ints]:
-        tree, order = Tree.of(points)
+    def plant(space: Workspace, index: int, points: Floats) -> tuple["Region", KdTree, Ints]:
+        tree, order = KdTree.of(points)
         return Region(index, space.put(tree), len(points), np.array([tree.lows[1], tree.highs[1]])), tree, order
 
-    def tree(self, space: Workspace) -> Tree:
-        tree: Tree = space.get(self.key)
+    def tree(self, space: Workspace) -> KdTree:
+        tree: KdTree = space.get(self.key)
         return tree
 
     def near(self, others: Sequence["Region"], distance: Distance, radius: float) -> Iterator["Region"]:
@@ -49,7 +49,7 @@ class Region:
 
 @record
 class Cuts:
-    """A binary tree of cuts, numbered like a `Tree`'s nodes."""
+    """A binary tree of cuts, numbered like a `KdTree`'s nodes."""
 
     columns: Ints
     values: Floats
@@ -81,32 +81,38 @@ class Cuts:
 class Atlas:
     regions: list[Region]
     tree_orders: list[str]
-    block_orders: list[str]
+    partition_orders: list[str]
     counts: Ints
-    """How many rows each block gave each region."""
+    """How many rows each partition gave each region."""
 
     def bring_back(self, runner: Runner, keys: Sequence[str]) -> list[str]:
-        """From an array for each region, in the order in which its rows arrived, to an array for each block."""
+        """From an array for each region, in the order in which its rows arrived, to an array for each partition."""
         ends = self.counts.cumsum(axis=0)
-        return runner.map(collect, list(zip(self.block_orders, ends - self.counts, ends, strict=True)), list(keys))
+        return runner.map(collect, list(zip(self.partition_orders, ends - self.counts, ends, strict=True)), list(keys))
 
 
-def divide(runner: Runner, blocks: Sequence[Block], width: int, distance: Distance, seed: int) -> Atlas:
+def divide(runner: Runner, partitions: Sequence[PreparedPartition], width: int, distance: Distance, seed: int) -> Atlas:
     size = min(REGION_ROWS, _REGION_CELLS // width)
-    levels = ((sum(block.rows for block in blocks) - 1) // size).bit_length()
-    sample, _ = sample_rows(runner, blocks, 128 << levels, seed, 0)
+    levels = ((sum(partition.rows for partition in partitions) - 1) // size).bit_length()
+    sample, _ = sample_rows(runner, partitions, 128 << levels, seed, 0)
     cuts = Cuts.halving(distance.place(sample), levels, random_for(seed, 1))
-    points, block_orders, counted = zip(*runner.map(deal, blocks, distance, cuts, seed), strict=True)
+    points, partition_orders, counted = zip(*runner.map(deal, partitions, distance, cuts, seed), strict=True)
     counts = np.array(counted)
     ends = counts.cumsum(axis=1)
     items = [(index, (ends - counts)[:, index], ends[:, index]) for index in range(2**levels)]
     regions, tree_orders = zip(*runner.map(gather, items, list(points)), strict=True)
-    return Atlas(list(regions), list(tree_orders), list(block_orders), counts)
+    return Atlas(list(regions), list(tree_orders), list(partition_orders), counts)
 
 
 @step
-def deal(space: Workspace, block: Block, distance: Distance, cuts: Cuts, seed: int) -> tuple[str, str, Ints]:
-    points, random, regions = distance.place(block.matrix(space)), random_for(seed, 2, block.index), len(cuts.ties)
+def deal(
+    space: Workspace, partition: PreparedPartition, distance: Distance, cuts: Cuts, seed: int
+) -> tuple[str, str, Ints]:
+    points, random, regions = (
+        distance.place(partition.matrix(space)),
+        random_for(seed, 2, partition.index),
+        len(cuts.ties),
+    )
     nodes: Ints = np.ones(len(points), np.int64)
     while nodes[0] < regions:
         nodes = cuts.descend(points, nodes, random)
@@ -132,6 +138,6 @@ def collect(space: Workspace, item: tuple[str, Ints, Ints], keys: list[str]) -> 
 
 
 def _joined(space: Workspace, keys: list[str], starts: Ints, ends: Ints) -> Floats:
-    # The first piece is there even if empty, to give the shape.
-    pieces = [0, *np.flatnonzero(ends[1:] > starts[1:]) + 1]
-    return np.concatenate([space.array(keys[n])[starts[n] : ends[n]] for n in pieces])
+    # The first region is there even if empty, to give the shape.
+    regions = [0, *np.flatnonzero(ends[1:] > starts[1:]) + 1]
+    return np.concatenate([space.array(keys[n])[starts[n] : ends[n]] for n in regions])

@@ -12,9 +12,10 @@ from pithead.engine.workspace import Part, Workspace
 from pithead.mining.clustering.explain import outliers, plots, profiles
 from pithead.mining.clustering.explain.peaks import Peaks
 from pithead.mining.clustering.explain.quality import Quality
-from pithead.mining.clustering.explain.tally import FARTHEST, Sample, Tally
+from pithead.mining.clustering.explain.tally import FARTHEST, LabelledSample, Tally
 from pithead.mining.clustering.explain.verdict import verdict
-from pithead.mining.clustering.model import NOISE, ClusterModel
+from pithead.mining.clustering.model import ClusterModel
+from pithead.mining.clustering.segmentation import NOISE
 from pithead.mining.contract import Result
 from pithead.mining.results import Fact, Facts, Grid, Section, Table, Text, beside, stored_table
 
@@ -32,7 +33,7 @@ class Findings:
     tally: Tally
     sse: float
     """The sum of squared distances to the centers given to `conclude`, or else to the means."""
-    sample: Sample
+    sample: LabelledSample
     quality: Quality
     stability: float | None
     peaks: Peaks | None

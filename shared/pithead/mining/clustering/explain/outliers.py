@@ -6,7 +6,7 @@ import pyarrow as pa
 from pithead.data.preparation import Preparation
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
-from pithead.mining.clustering.explain.tally import FARTHEST, Sample, Tally
+from pithead.mining.clustering.explain.tally import FARTHEST, LabelledSample, Tally
 
 COLUMNS = ("row", "cluster", "column", "value", "typical", "deviations")
 
@@ -15,7 +15,7 @@ COLUMNS = ("row", "cluster", "column", "value", "typical", "deviations")
 class Suspects:
     """The rows farthest from their clusters' centers."""
 
-    rows: Sample
+    rows: LabelledSample
     reach: Floats
     identifiers: list[pa.Array]
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from pithead.engine.arrays import Floats, Ints
 from pithead.mining.clustering.explain.valleys import shaken
-from pithead.mining.clustering.model import NOISE, ClusterModel
+from pithead.mining.clustering.model import ClusterModel
+from pithead.mining.clustering.segmentation import NOISE
 
 Link = tuple[int, int, float]
 """Two rows, and the lower of their log densities."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from pithead.engine.arrays import Floats, Ints
 from pithead.mining.clustering.explain import kernels
-from pithead.mining.clustering.explain.tally import Sample, Tally
+from pithead.mining.clustering.explain.tally import LabelledSample, Tally
 from pithead.mining.clustering.explain.valleys import ridge, widest
 from pithead.mining.distances import Distance
 
@@ -31,7 +31,7 @@ class Quality:
     """The size of the sample behind the first two scores, if they are not from all rows."""
 
     @staticmethod
-    def of(tally: Tally, sample: Sample, distance: Distance) -> "Quality":
+    def of(tally: Tally, sample: LabelledSample, distance: Distance) -> "Quality":
         whole, k = len(sample.labels) == tally.rows, len(tally.sizes) - 1
         each = silhouettes(distance, sample.values, sample.labels, whole)
         known = ~np.isnan(each)
@@ -64,13 +64,13 @@ def _largest(tally: Tally) -> Ints:
     return np.argsort(-sizes, kind="stable")[: min(_MOST_COMPARED, np.count_nonzero(sizes))]
 
 
-def _davies_bouldin(tally: Tally, sample: Sample) -> float | None:
-    chosen, slots = _largest(tally), len(tally.sizes)
+def _davies_bouldin(tally: Tally, sample: LabelledSample) -> float | None:
+    chosen, bins = _largest(tally), len(tally.sizes)
     if len(chosen) < 2:
         return None
     reaches = np.linalg.norm(sample.values - tally.means[sample.labels], axis=1)
-    counts = np.bincount(sample.labels % slots, None, slots)[chosen]
-    measured = np.bincount(sample.labels % slots, reaches, slots)[chosen] / np.maximum(counts, 1)
+    counts = np.bincount(sample.labels % bins, None, bins)[chosen]
+    measured = np.bincount(sample.labels % bins, reaches, bins)[chosen] / np.maximum(counts, 1)
     radii = np.where(counts > 0, measured, np.sqrt(tally.squares[chosen].sum(axis=1) / tally.sizes[chosen]))
     gaps = Distance().pairwise(tally.means[chosen], tally.means[chosen])
     return float(((radii + radii[:, None]) / np.where(gaps > 0, gaps, np.inf)).max(axis=1).mean())
@@ -84,7 +84,7 @@ def _calinski_harabasz(tally: Tally) -> float | None:
     return float(between.sum() / within.sum() * (rows - k) / (k - 1)) if within.sum() > 0 else None
 
 
-def share_apart(tally: Tally, sample: Sample) -> float | None:
+def share_apart(tally: Tally, sample: LabelledSample) -> float | None:
     """The share of rows whose cluster has a valley between it and its nearest neighbor, where there are rows to tell.
 
     A silhouette cannot tell this: cutting an even spread in one column scores 0.6, and in two columns 0.4.
@@ -101,7 +101,7 @@ def share_apart(tally: Tally, sample: Sample) -> float | None:
     return apart / judged if judged else None
 
 
-def highest_pass(tally: Tally, sample: Sample) -> float:
+def highest_pass(tally: Tally, sample: LabelledSample) -> float:
     """The most rows halfway from any cluster to its nearest, over those at the thinner center of the two."""
     # With three rows added, a handful cannot prove a valley.
     counts = (_counts(along) for _, _, along in _pairs(tally, sample))
@@ -120,7 +120,7 @@ def _bridged(rows: Floats, along: Floats) -> bool:
     return bool(middle > 0.55 * (here * there) ** 0.5)
 
 
-def _pairs(tally: Tally, sample: Sample) -> Iterator[tuple[int, Floats, Floats]]:
+def _pairs(tally: Tally, sample: LabelledSample) -> Iterator[tuple[int, Floats, Floats]]:
     """From the largest cluster down, its rows and its nearest neighbor's: off the line between the two, and along it.
 
     The cluster's center is at 0, and the neighbor's at 1.

@@ -1,10 +1,10 @@
-"""Each cluster's size, mean and spread, and a sample of labelled rows. Both merge across blocks."""
+"""Each cluster's size, mean and spread, and a sample of labelled rows. Both merge across partitions."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from pithead.data.preparation import Block
+from pithead.data.preparation import PreparedPartition
 from pithead.engine.arrays import Bools, Floats, Ints, random_for
 from pithead.engine.codec import record
 from pithead.mining.clustering.explain import kernels
@@ -70,27 +70,27 @@ class Tally:
 
 
 @record
-class Sample:
+class LabelledSample:
     values: Floats
     labels: Ints
     positions: Ints
 
-    def merge(self, other: "Sample") -> "Sample":
+    def merge(self, other: "LabelledSample") -> "LabelledSample":
         if not len(other.labels):
             return self
-        return Sample(
+        return LabelledSample(
             np.concatenate([self.values, other.values]),
             np.concatenate([self.labels, other.labels]),
             np.concatenate([self.positions, other.positions]),
         )
 
-    def take(self, which: Ints) -> "Sample":
-        return Sample(self.values[which], self.labels[which], self.positions[which])
+    def take(self, which: Ints) -> "LabelledSample":
+        return LabelledSample(self.values[which], self.labels[which], self.positions[which])
 
 
-def sample_offsets(blocks: Sequence[Block], width: int, seed: int) -> list[Ints]:
-    """For each block, the rows to draw and to judge quality by: all of a small dataset, or else a uniform sample."""
-    starts = np.cumsum([0, *(block.rows for block in blocks)])
+def sample_offsets(partitions: Sequence[PreparedPartition], width: int, seed: int) -> list[Ints]:
+    """For each partition, the rows to draw and to judge quality by: all of a small dataset, or a uniform sample."""
+    starts = np.cumsum([0, *(partition.rows for partition in partitions)])
     rows = int(starts[-1])
     size = rows if rows <= 5000 and rows * rows * width <= 2e8 else min(rows, 2000, max(500, 400_000 // width))
     chosen = np.sort(random_for(seed, _SAMPLE_PATH).choice(rows, size, replace=False))

@@ -7,7 +7,7 @@ import numpy as np
 
 from pithead.mining.clustering.explain.peaks import Peaks
 from pithead.mining.clustering.explain.quality import Quality, share_apart
-from pithead.mining.clustering.explain.tally import Sample, Tally
+from pithead.mining.clustering.explain.tally import LabelledSample, Tally
 from pithead.mining.clustering.explain.valleys import has_valley, shaken
 from pithead.mining.clustering.model import ClusterModel
 from pithead.mining.results import Text
@@ -20,7 +20,12 @@ _TOO_FEW = "Too few rows to judge", "There are too few rows from each cluster to
 
 
 def verdict(
-    model: ClusterModel, tally: Tally, sample: Sample, quality: Quality, stability: float | None, peaks: Peaks | None
+    model: ClusterModel,
+    tally: Tally,
+    sample: LabelledSample,
+    quality: Quality,
+    stability: float | None,
+    peaks: Peaks | None,
 ) -> Text:
     sizes = tally.sizes[:-1][tally.sizes[:-1] > 0]
     if not len(sizes):
@@ -53,7 +58,7 @@ def _flaws(tally: Tally, stability: float | None) -> Iterator[str]:
         yield "The grouping is unstable: fitted again to part of the rows, it comes out differently."
 
 
-def _groups_lost(model: ClusterModel, tally: Tally, sample: Sample, peaks: Peaks | None) -> Iterator[str]:
+def _groups_lost(model: ClusterModel, tally: Tally, sample: LabelledSample, peaks: Peaks | None) -> Iterator[str]:
     values = shaken(sample.values, np.random.default_rng(0))
     largest = np.argsort(-tally.sizes[:-1], kind="stable")[:_MOST_SEARCHED].tolist()
     joined = [label for label in largest if has_valley(values[sample.labels == label][:, model.columns_of(label)])]
@@ -81,7 +86,7 @@ def _of_any_shape(tally: Tally, peaks: Peaks, stability: float | None) -> tuple[
     return _CLEAR, "The clusters are dense regions with sparser space between them. They may have any shape."
 
 
-def _of_round(tally: Tally, sample: Sample, quality: Quality) -> tuple[str, str]:
+def _of_round(tally: Tally, sample: LabelledSample, quality: Quality) -> tuple[str, str]:
     silhouette, apart = quality.silhouette, share_apart(tally, sample)
     # With too few rows to show valleys, a middling silhouette may be chance.
     if silhouette is None or (apart is None and 0.25 <= silhouette < 0.75):

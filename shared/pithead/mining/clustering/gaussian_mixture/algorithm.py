@@ -1,7 +1,7 @@
 """Gaussian mixtures: each cluster is a bell of its own size and tilt, and each row belongs to each with a probability.
 
 Several starts, each from a k-means solution, run whole inside one step on a sample, or on all rows if they are
-few. The best is finished on all rows by EM: in each round, workers total their blocks' weighted moments, and the
+few. The best is finished on all rows by EM: in each round, workers total their partitions' weighted moments, and the
 coordinator merges them and updates the components. Without k, BIC on a sample chooses it.
 """
 
@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from pithead.data.dataset import Dataset
-from pithead.data.preparation import Block
+from pithead.data.preparation import PreparedPartition
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
 from pithead.engine.options import option
@@ -29,10 +29,10 @@ from pithead.mining.clustering.explain.profiles import on_logarithms
 from pithead.mining.clustering.gaussian_mixture import search
 from pithead.mining.clustering.gaussian_mixture.em import (
     Covariance,
+    CovarianceShape,
     Expectation,
     Fitted,
     Mixture,
-    Shape,
     diagonals,
     em,
     expect,
@@ -98,28 +98,28 @@ class MixtureModel(ClusterModel):
 def fit(task: Task[MixtureParams]) -> Result:
     runner, params = task.runner, task.params
     with runner.stage("Preparing", 0, 0.1):
-        preparation, blocks = prepare(runner, task.data, params)
+        preparation, partitions = prepare(runner, task.data, params)
     width = preparation.width
     _check_cells(params, width)
     covariance, cells = params.covariance_for(width), _cells(params, width)
 
-    trials: list[search.Trial] = []
+    trials: list[search.MixtureTrial] = []
     if params.k is None:
         with runner.stage("Choosing k", 0.1, 0.4):
-            trials = search.try_ks(runner, blocks, covariance, cells, MAX_CELLS // cells, params.seed)
+            trials = search.try_ks(runner, partitions, covariance, cells, MAX_CELLS // cells, params.seed)
     k = params.k or search.best_of(trials, earlier_k(task.previous)).k
 
     with runner.stage("Trying starts", 0.4 if trials else 0.1, 0.55):
         size = min(sample_size(k, width), max(20 * k, 2000, 10**8 // (k * cells)))
-        sample = draw_sample(runner, blocks, k, size, params.seed)
+        sample = draw_sample(runner, partitions, k, size, params.seed)
         require_distinct(sample.load(runner.space), k)
         stop = Stop(params.max_iterations, params.tolerance)
-        plan = search.Plan.of(runner.space, sample, covariance, stop, params.seed)
+        plan = search.MixtureSearch.of(runner.space, sample, covariance, stop, params.seed)
         starts = runner.fits(search.run_start, range(params.restarts), True, k, plan)
         fitted = max(starts, key=lambda start: start.curve[-1])
 
     def expect_all(mixture: Mixture) -> Expectation:
-        return runner.fold(expect_block, add, blocks, mixture)
+        return runner.fold(expect_partition, add, partitions, mixture)
 
     def show(curve: list[float]) -> None:
         runner.trace("Log-likelihood", curve[-1])
@@ -133,16 +133,16 @@ def fit(task: Task[MixtureParams]) -> Result:
         model = MixtureModel(preparation, k, fitted.mixture)
         # Refits run in the coordinator, so large mixtures go without.
         again = partial(search.refit, k, plan) if k * (cells + 20) <= 2000 else None
-        found = conclude(task, blocks, model, centers=fitted.mixture.means, refit=again)
+        found = conclude(task, partitions, model, centers=fitted.mixture.means, refit=again)
     return _result(found, fitted, plan.shape, trials)
 
 
 @step
-def expect_block(space: Workspace, block: Block, mixture: Mixture) -> Expectation:
-    return expect(block.matrix(space), None, mixture)
+def expect_partition(space: Workspace, partition: PreparedPartition, mixture: Mixture) -> Expectation:
+    return expect(partition.matrix(space), None, mixture)
 
 
-def _result(found: Findings, fitted: Fitted, shape: Shape, trials: list[search.Trial]) -> Result:
+def _result(found: Findings, fitted: Fitted, shape: CovarianceShape, trials: list[search.MixtureTrial]) -> Result:
     mixture, model, rows = fitted.mixture, found.model, found.tally.rows
     bic = fitted.bic(shape, rows)
     sections = _choice_sections(trials, model.k) if len(trials) > 1 else []
@@ -181,7 +181,7 @@ def _result(found: Findings, fitted: Fitted, shape: Shape, trials: list[search.T
     )
 
 
-def _choice_sections(trials: list[search.Trial], chosen: int) -> list[Section]:
+def _choice_sections(trials: list[search.MixtureTrial], chosen: int) -> list[Section]:
     ks = [trial.k for trial in trials]
     text = f"Of the values of k from 1 to {len(ks)}, we recommend {chosen}, "
     if chosen != search.best_of(trials).k:

@@ -20,17 +20,17 @@ _NEGLIGIBLE = -100.0
 
 
 @record
-class Shape:
+class CovarianceShape:
     covariance: Covariance
     floor: Floats
     """Added to each column's variance, so that no component collapses onto a few equal values."""
 
     @staticmethod
-    def of(covariance: Covariance, rows: Floats) -> "Shape":
+    def of(covariance: Covariance, rows: Floats) -> "CovarianceShape":
         """A deviation of half the usual step between a column's values leaves nothing to gain by a spike on each."""
         steps = (np.diff(np.unique(column)) for column in rows.T)
         usual = np.array([np.median(step) if len(step) else 1.0 for step in steps])
-        return Shape(covariance, np.maximum(usual**2 / 4, 1e-200))
+        return CovarianceShape(covariance, np.maximum(usual**2 / 4, 1e-200))
 
     def parameters(self, k: int) -> int:
         width = len(self.floor)
@@ -107,7 +107,7 @@ class Fitted:
     """The mean log-likelihood of a row, before each update and after the last."""
     converged: bool
 
-    def bic(self, shape: Shape, rows: int) -> float:
+    def bic(self, shape: CovarianceShape, rows: int) -> float:
         return shape.parameters(len(self.mixture.means)) * math.log(rows) - 2 * rows * self.curve[-1]
 
 
@@ -127,7 +127,7 @@ def expect(rows: Floats, weights: Ints | None, mixture: Mixture) -> Expectation:
     return Expectation(counts, sums, products, log_likelihood)
 
 
-def maximize(means: Floats, expected: Expectation, shape: Shape) -> Mixture:
+def maximize(means: Floats, expected: Expectation, shape: CovarianceShape) -> Mixture:
     counts = expected.counts + 1e-12
     shifts, products = expected.sums / counts[:, None], expected.products / counts[:, None, None]
     # The small share keeps a matrix invertible when one column repeats another.
@@ -174,7 +174,7 @@ def merge_down(mixture: Mixture, k: int) -> Mixture:
     return Mixture.of(weights[alive], means[alive], covariances[alive])
 
 
-def from_labels(rows: Floats, weights: Ints, labels: Ints, centers: Floats, shape: Shape) -> Mixture:
+def from_labels(rows: Floats, weights: Ints, labels: Ints, centers: Floats, shape: CovarianceShape) -> Mixture:
     """One component for each cluster of a hard clustering."""
     sums, products = np.zeros_like(centers), shape.zeros(len(centers))
     for label in range(len(centers)):
@@ -188,7 +188,7 @@ def from_labels(rows: Floats, weights: Ints, labels: Ints, centers: Floats, shap
 def em(
     expectation: Callable[[Mixture], Expectation],
     mixture: Mixture,
-    shape: Shape,
+    shape: CovarianceShape,
     stop: Stop,
     watch: Callable[[list[float]], None] = lambda curve: None,
 ) -> Fitted:

@@ -6,15 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from pithead.data.preparation import Block, sample_rows
+from pithead.data.preparation import PreparedPartition, sample_rows
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, whole_fit
 from pithead.engine.workspace import Workspace
 from pithead.mining.clustering.gaussian_mixture.em import (
     Covariance,
+    CovarianceShape,
     Fitted,
-    Shape,
     em,
     expect,
     from_labels,
@@ -22,7 +22,7 @@ from pithead.mining.clustering.gaussian_mixture.em import (
 )
 from pithead.mining.clustering.kmeans import search as kmeans
 from pithead.mining.clustering.kmeans.lloyd import Stop
-from pithead.mining.clustering.kmeans.points import Sample
+from pithead.mining.clustering.kmeans.points import WeightedSample
 from pithead.mining.clustering.kmeans.starts import StoredSample
 
 MOST_CHOSEN = 60
@@ -37,20 +37,20 @@ this share of its charge."""
 
 
 @record
-class Plan:
-    search: kmeans.Search
+class MixtureSearch:
+    search: kmeans.KMeansSearch
     """For the k-means that each start begins with."""
-    shape: Shape
+    shape: CovarianceShape
     stop: Stop
 
     @staticmethod
-    def of(space: Workspace, sample: StoredSample, covariance: Covariance, stop: Stop, seed: int) -> "Plan":
-        search = kmeans.Search(sample, "kmeans++", True, Stop(30, 1e-4), seed, effort=3e9)
-        return Plan(search, Shape.of(covariance, sample.load(space).rows), stop)
+    def of(space: Workspace, sample: StoredSample, covariance: Covariance, stop: Stop, seed: int) -> "MixtureSearch":
+        search = kmeans.KMeansSearch(sample, "kmeans++", True, Stop(30, 1e-4), seed, effort=3e9)
+        return MixtureSearch(search, CovarianceShape.of(covariance, sample.load(space).rows), stop)
 
 
 @record
-class Trial:
+class MixtureTrial:
     k: int
     rows: int
     bic: float
@@ -59,21 +59,21 @@ class Trial:
 
 
 @whole_fit
-def run_start(runner: Runner, number: int, k: int, plan: Plan) -> Fitted:
+def run_start(runner: Runner, number: int, k: int, plan: MixtureSearch) -> Fitted:
     return _start_on(plan.search.sample.load(runner.space), number, k, plan)
 
 
 def try_ks(
-    runner: Runner, blocks: Sequence[Block], covariance: Covariance, cells: int, most: int, seed: int
-) -> list[Trial]:
+    runner: Runner, partitions: Sequence[PreparedPartition], covariance: Covariance, cells: int, most: int, seed: int
+) -> list[MixtureTrial]:
     """From 1 up to `most`, six more at a time for as long as the best is among the last three."""
-    rows = sample_rows(runner, blocks, min(8000, max(2000, 10**6 // cells)), seed, _CHOOSING)[0]
+    rows = sample_rows(runner, partitions, min(8000, max(2000, 10**6 // cells)), seed, _CHOOSING)[0]
     sample = StoredSample(runner.space.put_array(rows), None, len(rows))
-    plan = Plan.of(runner.space, sample, covariance, Stop(40, 1e-3), seed)
+    plan = MixtureSearch.of(runner.space, sample, covariance, Stop(40, 1e-3), seed)
     # Past this, a component would have fewer rows than it has numbers to learn.
     most = min(most, max(2, len(rows) // (plan.shape.parameters(1) + 1)))
     most = len(sample.load(runner.space).distinct(min(most, MOST_CHOSEN)))
-    trials: list[Trial] = []
+    trials: list[MixtureTrial] = []
     while len(trials) < most and (not trials or best_of(trials).k > len(trials) - 3):
         last = min(most, max(8, len(trials) + 6))
         runner.expect(last / (last + 10))
@@ -81,32 +81,32 @@ def try_ks(
     return trials
 
 
-def best_of(trials: list[Trial], earlier: int | None = None) -> Trial:
+def best_of(trials: list[MixtureTrial], earlier: int | None = None) -> MixtureTrial:
     """A schedule's `earlier` k has a head start, so that its segments change only for a clear gain."""
     return min(trials, key=lambda trial: trial.score - (trial.k == earlier) * _WORTH_A_CHANGE * trial.rows)
 
 
 @whole_fit
-def try_k(runner: Runner, k: int, plan: Plan) -> Trial:
+def try_k(runner: Runner, k: int, plan: MixtureSearch) -> MixtureTrial:
     sample = plan.search.sample.load(runner.space)
     fitted = _better_of_two(sample, k, plan)
     bic = fitted.bic(plan.shape, len(sample.rows))
     entropy = -sum(float((shares * np.log(shares)).sum()) for _, shares, _ in fitted.mixture.memberships(sample.rows))
-    return Trial(k, len(sample.rows), bic, bic + _OVERLAP_CHARGE * 2 * entropy)
+    return MixtureTrial(k, len(sample.rows), bic, bic + _OVERLAP_CHARGE * 2 * entropy)
 
 
-def refit(k: int, plan: Plan, rows: Floats, random: np.random.Generator) -> Ints:
+def refit(k: int, plan: MixtureSearch, rows: Floats, random: np.random.Generator) -> Ints:
     """Labels for all the rows from a quick fit to a random part of them, to measure stability."""
-    sample = Sample.part_of(rows, random)
+    sample = WeightedSample.part_of(rows, random)
     quick = replace(plan, search=replace(plan.search, effort=3e8), stop=Stop(30, 1e-3))
     return _better_of_two(sample, len(sample.distinct(k)), quick).mixture.likeliest(rows)
 
 
-def _better_of_two(sample: Sample, k: int, plan: Plan) -> Fitted:
+def _better_of_two(sample: WeightedSample, k: int, plan: MixtureSearch) -> Fitted:
     return max((_start_on(sample, number, k, plan) for number in (0, 1)), key=lambda fitted: fitted.curve[-1])
 
 
-def _start_on(sample: Sample, number: int, k: int, plan: Plan) -> Fitted:
+def _start_on(sample: WeightedSample, number: int, k: int, plan: MixtureSearch) -> Fitted:
     """From k-means, refined only in the first start, since refined ones would be much alike.
 
     k-means cuts across long, thin groups. Every second start therefore begins with more components, and merges them.

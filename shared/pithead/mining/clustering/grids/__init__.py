@@ -1,1 +1,1 @@
-"""Methods that work from counts of rows in the cells of a grid, merged across blocks."""
+"""Methods that work from counts of rows in the cells of a grid, merged across partitions."""

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from pithead.data.dataset import Dataset
-from pithead.data.preparation import Block, NumberEncoder, Preparation, sample_rows
+from pithead.data.preparation import NumberEncoder, Preparation, PreparedPartition, sample_rows
 from pithead.data.rows import Rows
 from pithead.engine.arrays import Bools, Floats, Ints, random_for
 from pithead.engine.codec import record
@@ -26,7 +26,8 @@ from pithead.mining.clustering.explain.profiles import show
 from pithead.mining.clustering.grids.subspaces import SubspaceCluster, clusters_of
 from pithead.mining.clustering.grids.units import Intervals, find_dense_units
 from pithead.mining.clustering.matching import Moves
-from pithead.mining.clustering.model import FAMILIAR, NOISE, ClusterModel
+from pithead.mining.clustering.model import ClusterModel
+from pithead.mining.clustering.segmentation import FAMILIAR, NOISE, Segmentation
 from pithead.mining.contract import Algorithm, Result, Task
 from pithead.mining.results import Chart, Fact, Grid, Section, Text, stored_table
 from pithead.mining.tabular import DescribedParams, prepare
@@ -78,7 +79,7 @@ class CliqueModel(ClusterModel):
     def columns_of(self, label: int) -> tuple[int, ...]:
         return self.clusters[label].columns
 
-    def moves_from(self, earlier: ClusterModel, rows: Rows, labels: Ints) -> Moves:
+    def moves_from(self, earlier: Segmentation, rows: Rows, labels: Ints) -> Moves:
         """Clusters in the same columns also count the rows they share, as one may lose all its rows to others."""
         moves = super().moves_from(earlier, rows, labels)
         if not isinstance(earlier, CliqueModel):
@@ -100,28 +101,30 @@ class CliqueModel(ClusterModel):
 def fit(task: Task[CliqueParams]) -> Result:
     runner, params = task.runner, task.params
     with runner.stage("Cutting columns", 0, 0.1):
-        preparation, blocks = prepare(runner, task.data, params)
+        preparation, partitions = prepare(runner, task.data, params)
         rows = preparation.rows
-        sample, _ = sample_rows(runner, blocks, 10_000, params.seed, 0)
-        intervals = _cut(runner, blocks, sample, params.intervals or int(np.clip(np.sqrt(rows) / 2.5, 3, 10)))
+        sample, _ = sample_rows(runner, partitions, 10_000, params.seed, 0)
+        intervals = _cut(runner, partitions, sample, params.intervals or int(np.clip(np.sqrt(rows) / 2.5, 3, 10)))
 
-    def search(blocks: Sequence[Block], least: float, may_raise: bool) -> tuple[CliqueModel, float, int]:
-        dense = find_dense_units(runner, blocks, intervals, least, may_raise, params.max_columns)
-        searched = sum(block.rows for block in blocks)
+    def search(
+        partitions: Sequence[PreparedPartition], least: float, may_raise: bool
+    ) -> tuple[CliqueModel, float, int]:
+        dense = find_dense_units(runner, partitions, intervals, least, may_raise, params.max_columns)
+        searched = sum(partition.rows for partition in partitions)
         clusters = list(clusters_of(dense.counts, searched, intervals.count, intervals.of(sample)))
         kept = tuple(clusters[:MAX_CLUSTERS])
         return CliqueModel(preparation, len(kept), intervals, kept, any_shape=True), dense.least, len(clusters)
 
     with runner.stage("Finding dense units", 0.1, 0.6):
         least = params.density * rows * (1 - 1e-12) if params.density else max(0.005 * rows, min(5, rows / 4))
-        model, least, total = search(blocks, least, may_raise=params.density is None)
+        model, least, total = search(partitions, least, may_raise=params.density is None)
 
     def refit(values: Floats, random: np.random.Generator) -> Ints:
-        fewer = runner.map(thin_block, blocks, min(_REFIT_SHARE, 50_000 / rows), int(random.integers(2**62)))
-        return search(fewer, least * sum(block.rows for block in fewer) / rows, may_raise=True)[0].label(values)
+        fewer = runner.map(thin_partition, partitions, min(_REFIT_SHARE, 50_000 / rows), int(random.integers(2**62)))
+        return search(fewer, least * sum(partition.rows for partition in fewer) / rows, may_raise=True)[0].label(values)
 
     with runner.stage("Explaining the clusters", 0.6, 1):
-        found = conclude(task, blocks, model, refit=refit, refits=2)
+        found = conclude(task, partitions, model, refit=refit, refits=2)
     subspaces, ranges = _describe(model, found.model.numbers)
     overlap = "A row inside several clusters is assigned to the one with the most columns, then the most rows."
     sections: list[Section] = [Grid("Subspace clusters", subspaces.slice(0, 30), overlap)] if model.k else []
@@ -142,24 +145,26 @@ def fit(task: Task[CliqueParams]) -> Result:
 
 
 @step
-def thin_block(space: Workspace, block: Block, share: float, seed: int) -> Block:
-    kept = random_for(seed, block.index).permutation(block.rows) < max(1, block.rows * share)
-    return Block(block.index, block.partition.where(space, kept), space.put_array(block.matrix(space)[kept]))
+def thin_partition(space: Workspace, partition: PreparedPartition, share: float, seed: int) -> PreparedPartition:
+    kept = random_for(seed, partition.index).permutation(partition.rows) < max(1, partition.rows * share)
+    return PreparedPartition(
+        partition.index, partition.source.where(space, kept), space.put_array(partition.matrix(space)[kept])
+    )
 
 
 @step
-def range_between(space: Workspace, block: Block, fences: Floats) -> Floats:
+def range_between(space: Workspace, partition: PreparedPartition, fences: Floats) -> Floats:
     """The lowest value, and the highest negated, of those between the fences."""
-    values = block.matrix(space)
+    values = partition.matrix(space)
     inside = (values >= fences[0]) & (values <= fences[1])
     return np.array([side.min(axis=0, where=inside, initial=np.inf) for side in (values, -values)])
 
 
-def _cut(runner: Runner, blocks: Sequence[Block], sample: Floats, count: int) -> Intervals:
+def _cut(runner: Runner, partitions: Sequence[PreparedPartition], sample: Floats, count: int) -> Intervals:
     """Over each column's range, less any wild values, which would squeeze all other rows into one interval."""
     low, high = np.quantile(sample, [0.01, 0.99], axis=0, method="nearest")
     room = np.where(high > low, (high - low) / 2, np.inf)
-    lows, negated = runner.fold(range_between, np.minimum, blocks, np.array([low - room, high + room]))
+    lows, negated = runner.fold(range_between, np.minimum, partitions, np.array([low - room, high + room]))
     return Intervals(lows, np.where(-negated > lows, (-negated - lows) / count, 1), count)
 
 

@@ -15,7 +15,8 @@ from pithead.mining.charts import axis
 from pithead.mining.clustering.common import by_size, components
 from pithead.mining.clustering.explain.plots import column_axis
 from pithead.mining.clustering.grids.lattice import Lattice, add_up, find
-from pithead.mining.clustering.model import NOISE, ClusterModel
+from pithead.mining.clustering.model import ClusterModel
+from pithead.mining.clustering.segmentation import NOISE
 from pithead.mining.results import Chart, Fact
 from pithead.mining.tabular import DescribedParams
 from pithead.mining.widths import expected_width

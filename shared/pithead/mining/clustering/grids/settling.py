@@ -10,13 +10,13 @@ from itertools import product
 
 import numpy as np
 
-from pithead.data.preparation import Block, sample_rows
+from pithead.data.preparation import PreparedPartition, sample_rows
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.runner import Runner
 from pithead.mining.clustering.grids.dense_cells import Cells, GridParams, densest_beside, most_across
 from pithead.mining.clustering.grids.lattice import Lattice, Resolution, Ruler, find
 from pithead.mining.clustering.matching import Moves
-from pithead.mining.clustering.model import NOISE
+from pithead.mining.clustering.segmentation import NOISE
 
 Place = tuple[int, int]
 """Of a grid and of a density, among those tried."""
@@ -43,11 +43,14 @@ class Setting:
 
 
 def settle(
-    runner: Runner, blocks: Sequence[Block], params: GridParams, survey: Callable[[Lattice, float], Cells]
+    runner: Runner,
+    partitions: Sequence[PreparedPartition],
+    params: GridParams,
+    survey: Callable[[Lattice, float], Cells],
 ) -> Setting:
     """`survey` gives the cells of a lattice that have at least some density."""
-    sample, _ = sample_rows(runner, blocks, _SAMPLED_ROWS, params.seed, 0)
-    ruler, width = Ruler.of(sample, sum(block.rows for block in blocks)), sample.shape[1]
+    sample, _ = sample_rows(runner, partitions, _SAMPLED_ROWS, params.seed, 0)
+    ruler, width = Ruler.of(sample, sum(partition.rows for partition in partitions)), sample.shape[1]
     usual = ruler.at(params.cells) if params.cells else ruler.finest(most_across(width))
     if params.density or width > _FEW_COLUMNS:
         return Setting(usual.lattice, usual.across, params.density or _threshold(usual, _USUAL_SHARE))

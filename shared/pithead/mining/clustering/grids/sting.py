@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pithead.data.preparation import Block, Preparation
+from pithead.data.preparation import Preparation, PreparedPartition
 from pithead.engine.arrays import Bools, Floats, Ints
 from pithead.engine.codec import record
 from pithead.engine.runner import step
@@ -58,8 +58,8 @@ class Layer:
 
 
 @step
-def summarize(space: Workspace, block: Block, lattice: Lattice) -> Layer:
-    values = block.matrix(space)
+def summarize(space: Workspace, partition: PreparedPartition, lattice: Lattice) -> Layer:
+    values = partition.matrix(space)
     codes, scaled = lattice.codes(values), lattice.scaled(values)
     return Layer(codes, np.ones(len(codes), np.int64), scaled, np.zeros_like(scaled), scaled, scaled).grouped(codes)
 
@@ -102,18 +102,18 @@ def _join(lattice: Lattice, bottom: Layer, dense: Ints | Bools) -> Cells:
 def fit(task: Task[GridParams]) -> Result:
     runner, params = task.runner, task.params
     with runner.stage("Preparing", 0, 0.2):
-        preparation, blocks = prepare(runner, task.data, params)
+        preparation, partitions = prepare(runner, task.data, params)
     dense_cells.check_width(preparation.width, params)
 
     def survey(lattice: Lattice, least: float) -> Cells:
-        layer = runner.fold(summarize, Layer.merge, blocks, lattice)
+        layer = runner.fold(summarize, Layer.merge, partitions, lattice)
         return _join(lattice, layer, layer.counts >= least)
 
     with runner.stage("Choosing the grid", 0.2, 0.45):
-        setting = settle(runner, blocks, params, survey)
+        setting = settle(runner, partitions, params, survey)
     lattice, across, threshold = setting.lattice, setting.across, setting.threshold
     with runner.stage("Summarizing cells", 0.45, 0.6):
-        bottom = runner.fold(summarize, Layer.merge, blocks, lattice)
+        bottom = runner.fold(summarize, Layer.merge, partitions, lattice)
     layers = build_layers(lattice, bottom)
     visits = descend(lattice, layers, threshold)
     model = _join(lattice, bottom, visits[-1][1]).model(preparation, threshold)
@@ -123,7 +123,7 @@ def fit(task: Task[GridParams]) -> Result:
         return _join(lattice, thinned, thinned.counts >= lower).model(preparation, lower).label(values)
 
     with runner.stage("Explaining the clusters", 0.6, 1):
-        found = conclude(task, blocks, model, refit=refit)
+        found = conclude(task, partitions, model, refit=refit)
     search = {
         "layer": range(len(layers)),
         "occupied": [len(layer.codes) for layer in layers],

@@ -10,7 +10,7 @@ from itertools import combinations, groupby, islice
 
 import numpy as np
 
-from pithead.data.preparation import Block
+from pithead.data.preparation import PreparedPartition
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
@@ -45,11 +45,11 @@ class DenseUnits:
 
 
 @step
-def count_units(space: Workspace, block: Block, intervals: Intervals, units: Ints) -> Ints:
-    """By a bitmap of the block's rows for each item."""
-    places, counts = intervals.of(block.matrix(space)), np.zeros(len(units), np.int64)
+def count_units(space: Workspace, partition: PreparedPartition, intervals: Intervals, units: Ints) -> Ints:
+    """By a bitmap of the partition's rows for each item."""
+    places, counts = intervals.of(partition.matrix(space)), np.zeros(len(units), np.int64)
     items, units = np.unique(units, return_inverse=True)
-    bitmaps = np.zeros((len(items), -(-block.rows // 64)), np.uint64)
+    bitmaps = np.zeros((len(items), -(-partition.rows // 64)), np.uint64)
     for bitmap, item in zip(bitmaps.view(np.uint8), items, strict=True):
         bits = np.packbits(places[item // intervals.count] == item % intervals.count)
         bitmap[: len(bits)] = bits
@@ -63,13 +63,18 @@ def count_units(space: Workspace, block: Block, intervals: Intervals, units: Int
 
 
 def find_dense_units(
-    runner: Runner, blocks: Sequence[Block], intervals: Intervals, least: float, may_raise: bool, most_columns: int
+    runner: Runner,
+    partitions: Sequence[PreparedPartition],
+    intervals: Intervals,
+    least: float,
+    may_raise: bool,
+    most_columns: int,
 ) -> DenseUnits:
     """With `may_raise`, the threshold rises when there are too many units. Nothing above it is lost."""
     dense: dict[Unit, int] = {}
     candidates: list[Unit] = [(item,) for item in range(len(intervals.lows) * intervals.count)]
     for level in range(1, most_columns + 1):
-        counts = runner.fold(count_units, np.add, blocks, intervals, np.array(candidates, np.int32)).tolist()
+        counts = runner.fold(count_units, np.add, partitions, intervals, np.array(candidates, np.int32)).tolist()
         # With few columns, even a uniform background fills every unit past the threshold.
         half = math.comb(len(intervals.lows), level) * intervals.count**level // 2
         background = sorted(counts)[-half] if level > 1 and half <= len(counts) else 0

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from pithead.data.preparation import Block
+from pithead.data.preparation import PreparedPartition
 from pithead.engine.arrays import Bools, Floats, Ints
 from pithead.engine.options import option
 from pithead.engine.runner import step
@@ -36,8 +36,8 @@ class WaveParams(GridParams):
 
 
 @step
-def count_cells(space: Workspace, block: Block, lattice: Lattice) -> Counts:
-    codes = lattice.codes(block.matrix(space))
+def count_cells(space: Workspace, partition: PreparedPartition, lattice: Lattice) -> Counts:
+    codes = lattice.codes(partition.matrix(space))
     return add_up(codes[codes != OUTSIDE])
 
 
@@ -78,18 +78,18 @@ def _regions(lattice: Lattice, smoothed: Counts, least: float) -> Cells:
 def fit(task: Task[WaveParams]) -> Result:
     runner, params = task.runner, task.params
     with runner.stage("Preparing", 0, 0.15):
-        preparation, blocks = prepare(runner, task.data, params)
+        preparation, partitions = prepare(runner, task.data, params)
     dense_cells.check_width(preparation.width, params)
 
     def survey(coarse: Lattice, least: float) -> Cells:
-        counts = runner.fold(count_cells, _merge, blocks, coarse.halved())
+        counts = runner.fold(count_cells, _merge, partitions, coarse.halved())
         return _regions(*transform(coarse.halved(), counts, params.wavelet), least)
 
     with runner.stage("Choosing the grid", 0.15, 0.4):
-        setting = settle(runner, blocks, params, survey)
+        setting = settle(runner, partitions, params, survey)
     fine, across, threshold = setting.lattice.halved(), setting.across, setting.threshold
     with runner.stage("Counting cells", 0.4, 0.5):
-        counts = runner.fold(count_cells, _merge, blocks, fine)
+        counts = runner.fold(count_cells, _merge, partitions, fine)
     lattice, smoothed = transform(fine, counts, params.wavelet)
     model = _regions(lattice, smoothed, threshold).model(preparation, threshold)
 
@@ -100,7 +100,7 @@ def fit(task: Task[WaveParams]) -> Result:
         )
 
     with runner.stage("Explaining the clusters", 0.5, 1):
-        found = conclude(task, blocks, model, refit=refit)
+        found = conclude(task, partitions, model, refit=refit)
     return found.result(
         {"noise": found.noise, "cells": across, "density": threshold},
         sections=[dense_cells.density_chart(model, *smoothed, "Density after the transform")],

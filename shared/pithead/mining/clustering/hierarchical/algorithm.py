@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from pithead.data.preparation import Block, sample_rows
+from pithead.data.preparation import PreparedPartition, sample_rows
 from pithead.engine.arrays import Floats, Ints, random_for
 from pithead.engine.options import option
 from pithead.engine.runner import Runner, step
@@ -30,7 +30,7 @@ from pithead.mining.clustering.conclusion import conclude
 from pithead.mining.clustering.explain.choice import choice_chart, mean_silhouette, steady_k
 from pithead.mining.clustering.explain.tally import Tally
 from pithead.mining.clustering.hierarchical.dendrogram import Dendrogram, Linkage
-from pithead.mining.clustering.kdtree import NearestRowModel, Tree, nearest_labels
+from pithead.mining.clustering.kdtree import KdTree, NearestRowModel, nearest_labels
 from pithead.mining.contract import Algorithm, Result, Task
 from pithead.mining.distances import Distance, DistanceName, distance_option
 from pithead.mining.results import Fact, stored_table
@@ -82,18 +82,20 @@ class Leaves:
 def fit(task: Task[HierarchicalParams]) -> Result:
     runner, params, linkage = task.runner, task.params, task.params.linkage
     with runner.stage("Gathering the leaves", 0, 0.4):
-        preparation, blocks, distance = prepare_measured(runner, task.data, params)
+        preparation, partitions, distance = prepare_measured(runner, task.data, params)
         exact = preparation.rows <= EXACT_ROWS
-        leaves = _rows(runner, blocks, distance) if exact else _micro_clusters(runner, blocks, distance, params.seed)
+        leaves = (
+            _rows(runner, partitions, distance) if exact else _micro_clusters(runner, partitions, distance, params.seed)
+        )
     with runner.stage("Merging", 0.4, 0.7):
         [dendrogram] = runner.map(merge_leaves, [(leaves.middles, leaves.sizes)], distance, linkage)
     distinct = 1 + int(np.count_nonzero(dendrogram.heights))
     if params.k and params.k > distinct:
         raise too_few_rows(params.k, distinct)
 
-    tree, order = Tree.of(leaves.seeds)
+    tree, order = KdTree.of(leaves.seeds)
     with runner.stage("Choosing k", 0.7, 0.8):
-        scores = {} if params.k else _score_cuts(runner, blocks, distance, dendrogram, (tree, order), params.seed)
+        scores = {} if params.k else _score_cuts(runner, partitions, distance, dendrogram, (tree, order), params.seed)
     scored_rows = min(preparation.rows, _SAMPLED_ROWS)
     k = params.k or steady_k(scores, scored_rows, earlier_k(task.previous))
     labels = dendrogram.cut(k)
@@ -106,7 +108,7 @@ def fit(task: Task[HierarchicalParams]) -> Result:
         return again.cut(min(k, len(part)))[distance.nearest(placed, part)[0]]
 
     with runner.stage("Explaining the clusters", 0.8, 1):
-        found = conclude(task, blocks, model, refit=refit)
+        found = conclude(task, partitions, model, refit=refit)
     unit = "rows" if exact else "micro-clusters"
     caption = f"The last merges of {dendrogram.leaves:,} {unit}. Under each branch is its number of rows."
     chart = dendrogram.chart(found.model.number(labels), lambda n: f"{dendrogram.sizes[n]:,}", 40, "Height", caption)
@@ -121,20 +123,20 @@ def fit(task: Task[HierarchicalParams]) -> Result:
     )
 
 
-def _rows(runner: Runner, blocks: Sequence[Block], distance: Distance) -> Leaves:
-    placed = distance.place(sample_rows(runner, blocks, EXACT_ROWS, 0)[0])
+def _rows(runner: Runner, partitions: Sequence[PreparedPartition], distance: Distance) -> Leaves:
+    placed = distance.place(sample_rows(runner, partitions, EXACT_ROWS, 0)[0])
     return Leaves(placed, placed, np.ones(len(placed), np.int64))
 
 
-def _micro_clusters(runner: Runner, blocks: Sequence[Block], distance: Distance, seed: int) -> Leaves:
-    placed = distance.place(sample_rows(runner, blocks, _SEEDING_ROWS, seed, 0)[0])
+def _micro_clusters(runner: Runner, partitions: Sequence[PreparedPartition], distance: Distance, seed: int) -> Leaves:
+    placed = distance.place(sample_rows(runner, partitions, _SEEDING_ROWS, seed, 0)[0])
     [seeds] = runner.map(pick_seeds, [placed], distance, seed)
-    # Groups too small to be in the sample would be swallowed, so each block offers its rows farthest from any seed.
-    strays = np.concatenate(runner.map(find_strays, blocks, distance, Tree.of(seeds)[0]))
+    # Groups too small to be in the sample would be swallowed, so each partition offers its rows farthest from any seed.
+    strays = np.concatenate(runner.map(find_strays, partitions, distance, KdTree.of(seeds)[0]))
     if len(strays):
         farthest = spread_out(distance, strays, MICRO_CLUSTERS // 20, random_for(seed, 2), math.inf)
         seeds = np.concatenate([seeds, strays[farthest]])
-    tally = runner.fold(tally_leaves, Tally.merge, blocks, distance, Tree.of(seeds), seeds)
+    tally = runner.fold(tally_leaves, Tally.merge, partitions, distance, KdTree.of(seeds), seeds)
     # Only straight-line distances make sense from a mean.
     middles = tally.means[:-1] if distance.name in ("euclidean", "mahalanobis", "oblique") else seeds
     used = tally.sizes[:-1] > 0
@@ -147,16 +149,18 @@ def pick_seeds(space: Workspace, placed: Floats, distance: Distance, seed: int) 
 
 
 @step
-def find_strays(space: Workspace, block: Block, distance: Distance, seeds: Tree) -> Floats:
-    placed = distance.place(block.matrix(space))
+def find_strays(space: Workspace, partition: PreparedPartition, distance: Distance, seeds: KdTree) -> Floats:
+    placed = distance.place(partition.matrix(space))
     gaps = seeds.reach(distance, placed, 1)
     farthest = np.argsort(-gaps, kind="stable")[: MICRO_CLUSTERS // 10]
     return placed[farthest[gaps[farthest] > 0]]
 
 
 @step
-def tally_leaves(space: Workspace, block: Block, distance: Distance, tree: tuple[Tree, Ints], seeds: Floats) -> Tally:
-    placed = distance.place(block.matrix(space))
+def tally_leaves(
+    space: Workspace, partition: PreparedPartition, distance: Distance, tree: tuple[KdTree, Ints], seeds: Floats
+) -> Tally:
+    placed = distance.place(partition.matrix(space))
     return Tally.of(placed, nearest_labels(distance, [tree], placed, np.inf), np.vstack([seeds, seeds[0]]))[0]
 
 
@@ -167,13 +171,13 @@ def merge_leaves(space: Workspace, leaves: tuple[Floats, Ints], distance: Distan
 
 def _score_cuts(
     runner: Runner,
-    blocks: Sequence[Block],
+    partitions: Sequence[PreparedPartition],
     distance: Distance,
     dendrogram: Dendrogram,
-    tree: tuple[Tree, Ints],
+    tree: tuple[KdTree, Ints],
     seed: int,
 ) -> dict[int, float]:
-    values, _ = sample_rows(runner, blocks, _SAMPLED_ROWS, seed, 3)
+    values, _ = sample_rows(runner, partitions, _SAMPLED_ROWS, seed, 3)
     leaves = nearest_labels(distance, [tree], distance.place(values), np.inf)
     ks = range(2, min(60, max(2, len(values) // 3), 1 + int(np.count_nonzero(dendrogram.heights))) + 1)
     found = runner.map(score_cut, [dendrogram.cut(k)[leaves] for k in ks], distance, values) if ks else []

@@ -1,7 +1,7 @@
 """k-means: k centers, each the mean of the rows nearest to it.
 
 Several starts are tried side by side, each whole inside one step, on a sample or on all rows if they are few.
-The best is finished on all rows by Lloyd's algorithm: in each round, workers assign their blocks' rows and total
+The best is finished on all rows by Lloyd's algorithm: in each round, workers assign their partitions' rows and total
 them by cluster, and the coordinator merges the totals and moves the centers.
 """
 
@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from pithead.data.dataset import Dataset
-from pithead.data.preparation import Block, Preparation
+from pithead.data.preparation import Preparation, PreparedPartition
 from pithead.engine.arrays import Floats
 from pithead.engine.options import option
 from pithead.engine.runner import Runner, whole_fit
@@ -26,7 +26,7 @@ from pithead.mining.clustering.kmeans.choosing import choose_k
 from pithead.mining.clustering.kmeans.lloyd import Solution, Stop, dissolve, lloyd
 from pithead.mining.clustering.kmeans.model import CentersModel
 from pithead.mining.clustering.kmeans.points import NearestOf, Partitioned, require_distinct
-from pithead.mining.clustering.kmeans.search import Search, best_start, refit
+from pithead.mining.clustering.kmeans.search import KMeansSearch, best_start, refit
 from pithead.mining.clustering.kmeans.starts import Init, draw_sample, sample_size
 from pithead.mining.contract import Algorithm, Result, Task
 from pithead.mining.tabular import DescribedParams, choose_columns, prepare
@@ -85,7 +85,7 @@ def fit(task: Task[KMeansParams]) -> Result:
     runner, params = task.runner, task.params
     stop = Stop(params.max_iterations, params.tolerance)
     with runner.stage("Preparing", 0, 0.15):
-        preparation, blocks = prepare(runner, task.data, params)
+        preparation, partitions = prepare(runner, task.data, params)
 
     choice = search = start = None
     if params.centers:
@@ -93,58 +93,62 @@ def fit(task: Task[KMeansParams]) -> Result:
     else:
         if params.k is None:
             with runner.stage("Choosing k", 0.15, 0.35):
-                sample = draw_sample(runner, blocks, 50, sample_size(50, preparation.width) // 2, params.seed)
-                choice = choose_k(runner, blocks, sample, params.seed, earlier_k(task.previous))
+                sample = draw_sample(runner, partitions, 50, sample_size(50, preparation.width) // 2, params.seed)
+                choice = choose_k(runner, partitions, sample, params.seed, earlier_k(task.previous))
         with runner.stage("Trying starts", 0.35 if choice else 0.15, 0.5):
             k = choice.k if choice else params.k or 1
-            search = _plan_search(runner, blocks, k, preparation.width, params)
+            search = _plan_search(runner, partitions, k, preparation.width, params)
             start = best_start(runner, k, search, params.restarts)
         centers = start.best.centers
 
     with runner.stage("Moving the centers", 0.15 if params.centers else 0.5, 0.9):
-        small = len(blocks) == 1 and preparation.rows * (preparation.width + 8) * len(centers) < 2**25
+        small = len(partitions) == 1 and preparation.rows * (preparation.width + 8) * len(centers) < 2**25
         if start and search and search.sample.is_whole:
             solution, curves = start.best, [start.first.curve, start.improvements]
         else:
-            [solution] = runner.fits(converge, [centers], small, blocks, stop)
+            [solution] = runner.fits(converge, [centers], small, partitions, stop)
             curves = [solution.curve, []]
         # A fit inside one step could not show its curve as it went.
         if small or (search and search.sample.is_whole):
             for sse in chain(*curves):
                 runner.trace("SSE", sse)
         if solution.sizes.min() < params.min_size:
-            [solution] = runner.fits(dissolve_tiny, [solution], small, blocks, params.min_size, stop)
+            [solution] = runner.fits(dissolve_tiny, [solution], small, partitions, params.min_size, stop)
 
     with runner.stage("Explaining", 0.9, 1):
         model = CentersModel(preparation, len(solution.centers), solution.centers)
         again = partial(refit, len(centers), search) if search else None
-        found = conclude(task, blocks, model, labels=NearestOf(model.centers), centers=model.centers, refit=again)
+        found = conclude(task, partitions, model, labels=NearestOf(model.centers), centers=model.centers, refit=again)
     return report.result(found, solution, curves, choice, dissolved=len(centers) - model.k)
 
 
-def _plan_search(runner: Runner, blocks: Sequence[Block], k: int, width: int, params: KMeansParams) -> Search:
+def _plan_search(
+    runner: Runner, partitions: Sequence[PreparedPartition], k: int, width: int, params: KMeansParams
+) -> KMeansSearch:
     _check_cells(k, width)
     with runner.stage("Sampling", 0, 0.4):
-        sample = draw_sample(runner, blocks, k, sample_size(k, width), params.seed)
+        sample = draw_sample(runner, partitions, k, sample_size(k, width), params.seed)
     require_distinct(sample.load(runner.space), k)
     # A sample's centers will move again on all rows, so they need not settle as far.
     stop = Stop(params.max_iterations, params.tolerance if sample.is_whole else max(params.tolerance, 1e-5))
-    return Search(sample, params.init, params.refine, stop, params.seed)
+    return KMeansSearch(sample, params.init, params.refine, stop, params.seed)
 
 
 @whole_fit
-def converge(runner: Runner, centers: Floats, blocks: Sequence[Block], stop: Stop) -> Solution:
+def converge(runner: Runner, centers: Floats, partitions: Sequence[PreparedPartition], stop: Stop) -> Solution:
     def show(curve: list[float]) -> None:
         runner.trace("SSE", curve[-1])
         # Most runs settle long before their limit.
         runner.advance(max(len(curve) / (stop.max_iterations + 1), len(curve) / (len(curve) + 40)))
 
-    return lloyd(Partitioned(runner, blocks), centers, stop, show)
+    return lloyd(Partitioned(runner, partitions), centers, stop, show)
 
 
 @whole_fit
-def dissolve_tiny(runner: Runner, solution: Solution, blocks: Sequence[Block], min_size: int, stop: Stop) -> Solution:
-    return dissolve(Partitioned(runner, blocks), solution, min_size, stop)
+def dissolve_tiny(
+    runner: Runner, solution: Solution, partitions: Sequence[PreparedPartition], min_size: int, stop: Stop
+) -> Solution:
+    return dissolve(Partitioned(runner, partitions), solution, min_size, stop)
 
 
 def _given_centers(params: KMeansParams, preparation: Preparation) -> Floats:

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pithead.data.preparation import Block, sample_rows
+from pithead.data.preparation import PreparedPartition, sample_rows
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, whole_fit
 from pithead.mining.clustering.explain.choice import CLOSE, FEW, WORTH_A_CHANGE, best_k
 from pithead.mining.clustering.explain.quality import VALLEY, highest_pass, silhouettes
-from pithead.mining.clustering.explain.tally import Sample, Tally
+from pithead.mining.clustering.explain.tally import LabelledSample, Tally
 from pithead.mining.clustering.kmeans.assignment import nearest_centers
 from pithead.mining.clustering.kmeans.lloyd import Stop
-from pithead.mining.clustering.kmeans.search import Search, start_on
+from pithead.mining.clustering.kmeans.search import KMeansSearch, start_on
 from pithead.mining.clustering.kmeans.starts import StoredSample
 from pithead.mining.distances import Distance
 
@@ -27,7 +27,7 @@ _HOLDS_UP = 0.7
 
 
 @record
-class Trial:
+class KMeansTrial:
     k: int
     sse: float
     silhouette: float
@@ -42,23 +42,25 @@ class Trial:
 @record
 class Choice:
     k: int
-    trials: list[Trial]
+    trials: list[KMeansTrial]
     """By rising k."""
     sampled: bool
     kept: bool
     """Whether k is that of a schedule's current version, though a fresh choice would differ."""
 
 
-def choose_k(runner: Runner, blocks: Sequence[Block], sample: StoredSample, seed: int, earlier: int | None) -> Choice:
+def choose_k(
+    runner: Runner, partitions: Sequence[PreparedPartition], sample: StoredSample, seed: int, earlier: int | None
+) -> Choice:
     """Each k is fitted to `sample` in a step of its own, and all are scored on the same rows."""
     held = sample.load(runner.space)
-    probes = sample_rows(runner, blocks, min(3000, math.isqrt(10**8 // held.rows.shape[1])), seed, _PROBING)[0]
+    probes = sample_rows(runner, partitions, min(3000, math.isqrt(10**8 // held.rows.shape[1])), seed, _PROBING)[0]
     distinct = len(held.distinct(5 * MOST))
     # With a cluster for almost every distinct row, the silhouette nears 1 and means nothing.
     most = min(distinct, max(FEW, min(distinct, len(probes)) // 5), MOST)
-    search = Search(sample, "kmeans++", True, Stop(100, 1e-4), seed, effort=3e9)
+    search = KMeansSearch(sample, "kmeans++", True, Stop(100, 1e-4), seed, effort=3e9)
     probes_key = runner.space.put_array(probes)
-    trials: dict[int, Trial] = {}
+    trials: dict[int, KMeansTrial] = {}
 
     def attempt(ks: list[int]) -> None:
         runner.expect(1 - 12 / (len(trials) + len(ks) + 12))
@@ -79,11 +81,11 @@ def choose_k(runner: Runner, blocks: Sequence[Block], sample: StoredSample, seed
         if earlier not in trials:
             attempt([earlier])
         k = fresh if _is_worth_a_change(trials[earlier], trials[fresh]) else earlier
-    sampled = len(probes) < sum(block.rows for block in blocks)
+    sampled = len(probes) < sum(partition.rows for partition in partitions)
     return Choice(k, [trials[tried] for tried in sorted(trials)], sampled, kept=k != fresh)
 
 
-def _recommend(trials: dict[int, Trial], rows: int) -> int:
+def _recommend(trials: dict[int, KMeansTrial], rows: int) -> int:
     """The best silhouette wins, unless one that ties with it has a clearly sharper elbow in the SSE."""
     best = _best(trials).k
     if _elbow(trials, best) < 3 or best * _ROWS_A_CLUSTER > rows:
@@ -96,23 +98,23 @@ def _recommend(trials: dict[int, Trial], rows: int) -> int:
     return sharpest if _elbow(trials, sharpest) > max(3, 1.5 * _elbow(trials, best)) else best
 
 
-def _with_small_groups(trials: dict[int, Trial], k: int) -> int:
+def _with_small_groups(trials: dict[int, KMeansTrial], k: int) -> int:
     """A mean over rows hardly notices small groups being joined, so a tie goes to more clusters if all are apart."""
     tied = (trial for trial in trials.values() if trial.silhouette >= trials[k].silhouette - CLOSE)
     return max([k, *(trial.k for trial in tied if trial.apart)])
 
 
-def _is_worth_a_change(earlier: Trial, fresh: Trial) -> bool:
+def _is_worth_a_change(earlier: KMeansTrial, fresh: KMeansTrial) -> bool:
     """Segments are acted on, so their number changes only for a clear gain, or as a distinct group comes or goes."""
     came, went = fresh.k > earlier.k, earlier.highest_pass > 2 * VALLEY
     return fresh.silhouette > earlier.silhouette + WORTH_A_CHANGE or (fresh.apart and (came or went))
 
 
-def _best(trials: dict[int, Trial]) -> Trial:
+def _best(trials: dict[int, KMeansTrial]) -> KMeansTrial:
     return max((trials[k] for k in sorted(trials)), key=lambda trial: trial.silhouette)
 
 
-def _elbow(trials: dict[int, Trial], k: int) -> float:
+def _elbow(trials: dict[int, KMeansTrial], k: int) -> float:
     """How many times more the k-th cluster lowers the SSE than the next does, as shares. 0 if unknown."""
     if not all(near in trials and trials[near].sse > 0 for near in (k - 1, k, k + 1)):
         return 0
@@ -122,10 +124,10 @@ def _elbow(trials: dict[int, Trial], k: int) -> float:
 
 
 @whole_fit
-def try_k(runner: Runner, k: int, search: Search, probes_key: str) -> Trial:
+def try_k(runner: Runner, k: int, search: KMeansSearch, probes_key: str) -> KMeansTrial:
     probes = runner.space.array(probes_key)
     solution = start_on(search.sample.load(runner.space), 0, k, search).best
     labels = nearest_centers(probes, solution.centers)
     score = silhouettes(Distance(), probes, labels).mean() if labels.min() < labels.max() else 0
-    passes = highest_pass(Tally.exactly(probes, labels, k), Sample(probes, labels, np.arange(len(labels))))
-    return Trial(k, solution.sse, float(score), passes)
+    passes = highest_pass(Tally.exactly(probes, labels, k), LabelledSample(probes, labels, np.arange(len(labels))))
+    return KMeansTrial(k, solution.sse, float(score), passes)

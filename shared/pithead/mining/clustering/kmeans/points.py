@@ -1,4 +1,4 @@
-"""The rows that Lloyd's algorithm runs on: a weighted sample in one process, or blocks spread over workers."""
+"""The rows that Lloyd's algorithm runs on: a weighted sample in one process, or partitions spread over workers."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
-from pithead.data.preparation import Block
+from pithead.data.preparation import PreparedPartition
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
@@ -38,7 +38,7 @@ class Points(Protocol):
         """`count` different rows, or as many as there are."""
 
 
-class Sample:
+class WeightedSample:
     """Rows in memory, each standing for `weights` rows of the data."""
 
     def __init__(self, rows: Floats, weights: Ints) -> None:
@@ -46,10 +46,10 @@ class Sample:
         self._latest: Assignment | None = None
 
     @staticmethod
-    def part_of(rows: Floats, random: np.random.Generator) -> "Sample":
+    def part_of(rows: Floats, random: np.random.Generator) -> "WeightedSample":
         """A random 70% of the rows, to fit afresh when measuring stability."""
         part = rows[random.random(len(rows)) < 0.7]
-        return Sample(part, np.ones(len(part), np.int64))
+        return WeightedSample(part, np.ones(len(part), np.int64))
 
     def labels(self, centers: Floats) -> Ints:
         return self._assignment(len(centers)).update(centers).copy()
@@ -75,36 +75,38 @@ class Partitioned:
     """Each call is one round."""
 
     runner: Runner
-    blocks: Sequence[Block]
+    partitions: Sequence[PreparedPartition]
 
     def totals(self, centers: Floats) -> Totals:
-        # A step that mostly skips rows can cost less than its messages, so it takes a few blocks at once.
+        # A step that mostly skips rows can cost less than its messages, so it takes a few partitions at once.
         k, width = centers.shape
-        work = sum(block.rows for block in self.blocks) * (width + 8) * (k + 24)
-        steps = min(len(self.blocks), max(_FEWEST_STEPS, work // (_WORK_A_STEP + _WORK_A_SUM * centers.size)))
-        runs = [[self.blocks[n].key for n in run] for run in np.array_split(range(len(self.blocks)), steps)]
-        return self.runner.fold(assign_blocks, add, runs, centers)
+        work = sum(partition.rows for partition in self.partitions) * (width + 8) * (k + 24)
+        steps = min(len(self.partitions), max(_FEWEST_STEPS, work // (_WORK_A_STEP + _WORK_A_SUM * centers.size)))
+        groups = [
+            [self.partitions[n].key for n in group] for group in np.array_split(range(len(self.partitions)), steps)
+        ]
+        return self.runner.fold(assign_partitions, add, groups, centers)
 
     def farthest(self, centers: Floats, count: int) -> Floats:
-        return self.runner.fold(farthest_in_block, partial(merge_ranked, count), self.blocks, centers, count)[0]
+        return self.runner.fold(farthest_in_partition, partial(merge_ranked, count), self.partitions, centers, count)[0]
 
     def distinct(self, count: int) -> Floats:
         def merge(some: Floats, more: Floats) -> Floats:
             return distinct_rows(np.concatenate([some, more]), count)
 
-        return self.runner.fold(distinct_in_block, merge, self.blocks, count)
+        return self.runner.fold(distinct_in_partition, merge, self.partitions, count)
 
 
 @contextmanager
 def remembered(space: Workspace, key: str, k: int) -> Iterator[Assignment]:
-    """A block's assignment, as the last step on this machine left it."""
+    """A partition's assignment, as the last step on this machine left it."""
     rows = space.array(key)
     with space.memo(f"k-means {k} {key}", Assignment.size(rows, k)) as memo:
         yield Assignment(rows, k, memo.buffer, memo.intact)
 
 
 @step
-def assign_blocks(space: Workspace, keys: list[str], centers: Floats) -> Totals:
+def assign_partitions(space: Workspace, keys: list[str], centers: Floats) -> Totals:
     totals = []
     for key in keys:
         with remembered(space, key, len(centers)) as assignment:
@@ -114,24 +116,24 @@ def assign_blocks(space: Workspace, keys: list[str], centers: Floats) -> Totals:
 
 @record
 class NearestOf:
-    """Labels a block for `conclude`, at almost no cost if the last round used these centers."""
+    """Labels a partition for `conclude`, at almost no cost if the last round used these centers."""
 
     centers: Floats
 
-    def __call__(self, space: Workspace, block: Block) -> Ints:
-        with remembered(space, block.key, len(self.centers)) as assignment:
+    def __call__(self, space: Workspace, partition: PreparedPartition) -> Ints:
+        with remembered(space, partition.key, len(self.centers)) as assignment:
             return assignment.update(self.centers).copy()
 
 
 @step
-def farthest_in_block(space: Workspace, block: Block, centers: Floats, count: int) -> Ranked:
-    rows = block.matrix(space)
+def farthest_in_partition(space: Workspace, partition: PreparedPartition, centers: Floats, count: int) -> Ranked:
+    rows = partition.matrix(space)
     return highest(rows, nearest_squares(rows, centers)[1], count)
 
 
 @step
-def distinct_in_block(space: Workspace, block: Block, count: int) -> Floats:
-    return distinct_rows(block.matrix(space), count)
+def distinct_in_partition(space: Workspace, partition: PreparedPartition, count: int) -> Floats:
+    return distinct_rows(partition.matrix(space), count)
 
 
 def highest(rows: Floats, scores: Floats, count: int) -> Ranked:

@@ -15,7 +15,7 @@ from pithead.engine.runner import Runner, whole_fit
 from pithead.mining.clustering.kmeans.assignment import nearest_centers
 from pithead.mining.clustering.kmeans.lloyd import Solution, Stop, lloyd
 from pithead.mining.clustering.kmeans.nearest_kernels import distances_to_own
-from pithead.mining.clustering.kmeans.points import Sample
+from pithead.mining.clustering.kmeans.points import WeightedSample
 from pithead.mining.clustering.kmeans.search_kernels import cheapest_pair, sum_halves
 from pithead.mining.clustering.kmeans.starts import Init, StoredSample, choose_start
 
@@ -25,7 +25,7 @@ _WORTHWHILE = 2e-4
 
 
 @record
-class Search:
+class KMeansSearch:
     sample: StoredSample
     init: Init
     refine: bool
@@ -44,16 +44,16 @@ class Start:
     best: Solution
 
 
-def best_start(runner: Runner, k: int, search: Search, restarts: int) -> Start:
+def best_start(runner: Runner, k: int, search: KMeansSearch, restarts: int) -> Start:
     return min(runner.fits(run_start, range(restarts), True, k, search), key=lambda start: start.best.sse)
 
 
 @whole_fit
-def run_start(runner: Runner, number: int, k: int, search: Search) -> Start:
+def run_start(runner: Runner, number: int, k: int, search: KMeansSearch) -> Start:
     return start_on(search.sample.load(runner.space), number, k, search)
 
 
-def start_on(sample: Sample, number: int, k: int, search: Search) -> Start:
+def start_on(sample: WeightedSample, number: int, k: int, search: KMeansSearch) -> Start:
     random = random_for(search.seed, _STARTING, k, number)
     first = lloyd(sample, choose_start(sample, k, search.init, random), search.stop)
     if not search.refine or k == 1:
@@ -63,15 +63,15 @@ def start_on(sample: Sample, number: int, k: int, search: Search) -> Start:
     return Start(first, improvements, lloyd(sample, centers, search.stop) if improvements else first)
 
 
-def refit(k: int, search: Search, rows: Floats, random: np.random.Generator) -> Ints:
+def refit(k: int, search: KMeansSearch, rows: Floats, random: np.random.Generator) -> Ints:
     """Labels for all the rows from a quick fit to a random part of them, to measure stability."""
-    sample = Sample.part_of(rows, random)
+    sample = WeightedSample.part_of(rows, random)
     quick = replace(search, stop=Stop(min(search.stop.max_iterations, 50), 1e-4), effort=3e8)
     return nearest_centers(rows, start_on(sample, 0, len(sample.distinct(k)), quick).best.centers)
 
 
 def split_and_merge(
-    sample: Sample, best: Solution, stop: Stop, effort: float, random: np.random.Generator
+    sample: WeightedSample, best: Solution, stop: Stop, effort: float, random: np.random.Generator
 ) -> tuple[Floats, list[float]]:
     """Tries fewer splits at once after each failure, until even one fails."""
     k, (rows, width) = len(best.centers), sample.rows.shape
@@ -91,7 +91,7 @@ def split_and_merge(
     return best.centers, improvements
 
 
-def _split(sample: Sample, centers: Floats, count: int, random: np.random.Generator) -> Floats:
+def _split(sample: WeightedSample, centers: Floats, count: int, random: np.random.Generator) -> Floats:
     """Tries 2-means within every cluster, and replaces the `count` that gain most by their halves."""
     labels = sample.labels(centers)
     # The first cut faces a random row, most likely a far one.

@@ -1,7 +1,7 @@
 """Where the centers start.
 
 Starts are chosen and improved on a sample that fits in one process. For large data, k-means|| draws it: rounds
-over the blocks pick rows with a chance in proportion to their squared distance from those picked before, so
+over the partitions pick rows with a chance in proportion to their squared distance from those picked before, so
 that a small, distant group is found however many rows there are.
 """
 
@@ -13,7 +13,7 @@ from typing import Literal
 
 import numpy as np
 
-from pithead.data.preparation import Block, sample_rows
+from pithead.data.preparation import PreparedPartition, sample_rows
 from pithead.engine.arrays import Floats, Ints, random_for
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
@@ -22,7 +22,7 @@ from pithead.mining.clustering.kmeans.assignment import nearest_squares
 from pithead.mining.clustering.kmeans.points import (
     Partitioned,
     Ranked,
-    Sample,
+    WeightedSample,
     distinct_rows,
     highest,
     merge_ranked,
@@ -47,12 +47,12 @@ class StoredSample:
     def is_whole(self) -> bool:
         return self.weights_key is None
 
-    def load(self, space: Workspace) -> Sample:
+    def load(self, space: Workspace) -> WeightedSample:
         weights = np.ones(self.rows, np.int64) if self.weights_key is None else space.array(self.weights_key)
-        return Sample(space.array(self.rows_key), weights)
+        return WeightedSample(space.array(self.rows_key), weights)
 
 
-def choose_start(sample: Sample, k: int, init: Init, random: np.random.Generator) -> Floats:
+def choose_start(sample: WeightedSample, k: int, init: Init, random: np.random.Generator) -> Floats:
     """`k` of the sample's rows. k-means++ is the greedy kind, which keeps the best of a few draws for each center."""
     weights = sample.weights.astype(np.float64)
     if init == "random":
@@ -77,56 +77,62 @@ def sample_size(k: int, width: int) -> int:
     return max(4 * k, min(max(200 * k, 16_000), 2**17, 2**22 // width))
 
 
-def draw_sample(runner: Runner, blocks: Sequence[Block], k: int, size: int, seed: int) -> StoredSample:
+def draw_sample(runner: Runner, partitions: Sequence[PreparedPartition], k: int, size: int, seed: int) -> StoredSample:
     """About `size` weighted rows, with `k` different ones if the data has them. Or all rows, if they are few."""
-    space, total = runner.space, sum(block.rows for block in blocks)
+    space, total = runner.space, sum(partition.rows for partition in partitions)
     if total <= 1.5 * size:
-        key = blocks[0].key if len(blocks) == 1 else space.put_array(sample_rows(runner, blocks, total, seed)[0])
+        key = (
+            partitions[0].key
+            if len(partitions) == 1
+            else space.put_array(sample_rows(runner, partitions, total, seed)[0])
+        )
         return StoredSample(key, None, total)
 
     count = max(k, 16)
-    picked = sample_rows(runner, blocks, count, seed, _SAMPLING)[0]
+    picked = sample_rows(runner, partitions, count, seed, _SAMPLING)[0]
     for round_ in range(_ROUNDS):
-        more = runner.fold(pick_far_rows, partial(merge_ranked, count), blocks, picked, count, seed, round_)[0]
+        more = runner.fold(pick_far_rows, partial(merge_ranked, count), partitions, picked, count, seed, round_)[0]
         picked = distinct_rows(np.concatenate([picked, more]), len(picked) + count)
         runner.advance((round_ + 1) / (_ROUNDS + 2))
-    sizes, cost = np.split(runner.fold(weigh_picked, add, blocks, picked), [-1])
+    sizes, cost = np.split(runner.fold(weigh_picked, add, partitions, picked), [-1])
 
     # A third of the sample goes by distance, a third evenly to the picked rows' groups, and a third evenly to rows.
     by_group = size / 3 * (1 / total + 1 / (len(picked) * np.maximum(sizes, 1)))
     by_distance = float(size / 3 / cost[0]) if cost[0] > 0 else 0.0
-    drawn = runner.map(draw_weighted, blocks, picked, by_group, by_distance, seed)
+    drawn = runner.map(draw_weighted, partitions, picked, by_group, by_distance, seed)
     rows, weights = (np.concatenate(parts) for parts in zip(*drawn, strict=True))
     if len(distinct_rows(rows, k)) < k:
-        rare = Partitioned(runner, blocks).distinct(k)
+        rare = Partitioned(runner, partitions).distinct(k)
         rows, weights = np.concatenate([rows, rare]), np.concatenate([weights, np.ones(len(rare), np.int64)])
     return StoredSample(space.put_array(rows), space.put_array(weights), len(rows))
 
 
 @step
-def pick_far_rows(space: Workspace, block: Block, picked: Floats, count: int, seed: int, round_: int) -> Ranked:
-    """Dividing by exponential noise and keeping the highest is a weighted draw that merges across blocks."""
-    rows = block.matrix(space)
-    noise = random_for(seed, _SAMPLING, round_, block.index).standard_exponential(len(rows))
+def pick_far_rows(
+    space: Workspace, partition: PreparedPartition, picked: Floats, count: int, seed: int, round_: int
+) -> Ranked:
+    """Dividing by exponential noise and keeping the highest is a weighted draw that merges across partitions."""
+    rows = partition.matrix(space)
+    noise = random_for(seed, _SAMPLING, round_, partition.index).standard_exponential(len(rows))
     return highest(rows, nearest_squares(rows, picked)[1] / noise, count)
 
 
 @step
-def weigh_picked(space: Workspace, block: Block, picked: Floats) -> Floats:
+def weigh_picked(space: Workspace, partition: PreparedPartition, picked: Floats) -> Floats:
     """How many rows are nearest to each picked row, and last the sum of their squared distances."""
-    labels, squares = nearest_squares(block.matrix(space), picked)
+    labels, squares = nearest_squares(partition.matrix(space), picked)
     return np.append(np.bincount(labels, minlength=len(picked)), squares.sum())
 
 
 @step
 def draw_weighted(
-    space: Workspace, block: Block, picked: Floats, by_group: Floats, by_distance: float, seed: int
+    space: Workspace, partition: PreparedPartition, picked: Floats, by_group: Floats, by_distance: float, seed: int
 ) -> tuple[Floats, Ints]:
     """A row drawn with a chance of 1 in w stands for w rows. Whole weights keep the sums exact."""
-    rows = block.matrix(space)
+    rows = partition.matrix(space)
     labels, squares = nearest_squares(rows, picked)
     weights = np.maximum(1, np.rint(1 / (by_group[labels] + by_distance * squares)))
-    drawn = np.flatnonzero(random_for(seed, _SAMPLING, _ROUNDS, block.index).random(len(rows)) * weights < 1)
+    drawn = np.flatnonzero(random_for(seed, _SAMPLING, _ROUNDS, partition.index).random(len(rows)) * weights < 1)
     return rows[drawn], weights[drawn].astype(np.int64)
 
 

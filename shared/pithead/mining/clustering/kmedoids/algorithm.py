@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from pithead.data.dataset import Column
-from pithead.data.preparation import Block, sample_rows
+from pithead.data.preparation import PreparedPartition, sample_rows
 from pithead.data.rows import Rows
 from pithead.engine.arrays import Floats, Ints, random_for
 from pithead.engine.codec import record
@@ -75,7 +75,7 @@ class KMedoidsModel(ClusterModel):
 
 
 @record
-class Start:
+class MedoidStart:
     rows: str
     """The key of the placed rows to search."""
     k: int
@@ -85,9 +85,9 @@ class Start:
 def fit(task: Task[KMedoidsParams]) -> Result:
     runner, params = task.runner, task.params
     with runner.stage("Preparing", 0, 0.1):
-        preparation, blocks, distance = prepare_measured(runner, task.data, params)
+        preparation, partitions, distance = prepare_measured(runner, task.data, params)
     with runner.stage("Choosing k", 0.1, 0.3):
-        scores = {} if params.k else _score_each_k(runner, blocks, distance, params)
+        scores = {} if params.k else _score_each_k(runner, partitions, distance, params)
     scored_rows = min(preparation.rows, _CHOICE_ROWS)
     k = params.k or steady_k(scores, scored_rows, earlier_k(task.previous))
 
@@ -95,13 +95,15 @@ def fit(task: Task[KMedoidsParams]) -> Result:
     restarts = params.restarts or (20 if size <= 1000 else 4 if size == preparation.rows else 6)
     with runner.stage("Swapping medoids", 0.3, 0.8):
         draws = 1 if size == preparation.rows else restarts
-        samples = [_sample(runner, blocks, size, k, params.seed, draw) for draw in range(draws)] * (restarts // draws)
+        samples = [_sample(runner, partitions, size, k, params.seed, draw) for draw in range(draws)] * (
+            restarts // draws
+        )
         keys = [runner.space.put_array(distance.place(values)) for values, _ in samples[:draws]] * (restarts // draws)
-        starts = [Start(key, k, int(random_for(params.seed, 1, n).integers(2**62))) for n, key in enumerate(keys)]
+        starts = [MedoidStart(key, k, int(random_for(params.seed, 1, n).integers(2**62))) for n, key in enumerate(keys)]
         chosen = runner.map(search_start, starts, distance, params.init)
     with runner.stage("Scoring the starts", 0.8, 0.9):
         candidates = np.array([values[medoids] for (values, _), medoids in zip(samples, chosen, strict=True)])
-        totals = runner.fold(score_starts, np.add, blocks, distance, candidates)
+        totals = runner.fold(score_starts, np.add, partitions, distance, candidates)
     losses = totals[:, 0].sum(axis=1)
     best = int(losses.argmin())
     medoids = np.empty(k, np.int64)
@@ -114,10 +116,10 @@ def fit(task: Task[KMedoidsParams]) -> Result:
         return distance.nearest(placed, part[search(distance, part, k, params.init, random)])[0]
 
     with runner.stage("Explaining the clusters", 0.9, 1):
-        found = conclude(task, blocks, KMedoidsModel(preparation, k, values, distance=distance), refit=refit)
-    table = _medoid_table(task, blocks, found, positions)
+        found = conclude(task, partitions, KMedoidsModel(preparation, k, values, distance=distance), refit=refit)
+    table = _medoid_table(task, partitions, found, positions)
     searched = "all rows" if size == preparation.rows else f"samples of {size:,} rows, scored on all"
-    sections: list[Section] = [Grid("Medoids", found.space.read_part(table.parts[0]).slice(0, 30), table.description)]
+    sections: list[Section] = [Grid("Medoids", found.space.read_range(table.parts[0]).slice(0, 30), table.description)]
     if scores:
         sections.append(choice_chart(scores, k, scored_rows))
     return found.result(
@@ -136,7 +138,7 @@ def search(distance: Distance, rows: Floats, k: int, init: Init, random: np.rand
 
 
 @step
-def search_start(space: Workspace, start: Start, distance: Distance, init: Init) -> Ints:
+def search_start(space: Workspace, start: MedoidStart, distance: Distance, init: Init) -> Ints:
     medoids = search(distance, space.array(start.rows), start.k, init, random_for(start.seed))
     if len(medoids) < start.k:
         raise too_few_rows(start.k, len(medoids))
@@ -144,15 +146,15 @@ def search_start(space: Workspace, start: Start, distance: Distance, init: Init)
 
 
 @step
-def score_starts(space: Workspace, block: Block, distance: Distance, candidates: Floats) -> Floats:
+def score_starts(space: Workspace, partition: PreparedPartition, distance: Distance, candidates: Floats) -> Floats:
     """For each start, the loss and the size of each cluster."""
-    placed, k = distance.place(block.matrix(space)), candidates.shape[1]
+    placed, k = distance.place(partition.matrix(space)), candidates.shape[1]
     scored = (distance.nearest(placed, distance.place(medoids)) for medoids in candidates)
     return np.array([[np.bincount(labels, losses, k), np.bincount(labels, None, k)] for labels, losses in scored])
 
 
 @step
-def score_k(space: Workspace, start: Start, distance: Distance, init: Init) -> float | None:
+def score_k(space: Workspace, start: MedoidStart, distance: Distance, init: Init) -> float | None:
     rows = space.array(start.rows)
     medoids = search(distance, distance.place(rows), start.k, init, random_for(start.seed, 2, start.k))
     labels = distance.nearest(distance.place(rows), distance.place(rows[medoids]))[0]
@@ -160,13 +162,13 @@ def score_k(space: Workspace, start: Start, distance: Distance, init: Init) -> f
 
 
 def _score_each_k(
-    runner: Runner, blocks: Sequence[Block], distance: Distance, params: KMedoidsParams
+    runner: Runner, partitions: Sequence[PreparedPartition], distance: Distance, params: KMedoidsParams
 ) -> dict[int, float]:
     """Silhouettes on a sample, over a range that widens until the best is clearly behind."""
-    values, _ = sample_rows(runner, blocks, _CHOICE_ROWS, params.seed, 3)
+    values, _ = sample_rows(runner, partitions, _CHOICE_ROWS, params.seed, 3)
     key, scores, low = runner.space.put_array(values), dict[int, float](), 2
     for high in (12, 24, 48, 96):
-        starts = [Start(key, k, params.seed) for k in range(low, min(high, max(2, len(values) // 3)) + 1)]
+        starts = [MedoidStart(key, k, params.seed) for k in range(low, min(high, max(2, len(values) // 3)) + 1)]
         found = runner.map(score_k, starts, distance, params.init) if starts else []
         scores |= {start.k: score for start, score in zip(starts, found, strict=True) if score is not None}
         behind = scores.get(high, 0) < max(scores.values(), default=0) - 0.08
@@ -176,34 +178,40 @@ def _score_each_k(
     return scores
 
 
-def _sample(runner: Runner, blocks: Sequence[Block], size: int, k: int, seed: int, draw: int) -> tuple[Floats, Ints]:
-    values, positions = sample_rows(runner, blocks, size, seed, 0, draw)
-    if size == sum(block.rows for block in blocks) or len(np.unique(values, axis=0)) >= k:
+def _sample(
+    runner: Runner, partitions: Sequence[PreparedPartition], size: int, k: int, seed: int, draw: int
+) -> tuple[Floats, Ints]:
+    values, positions = sample_rows(runner, partitions, size, seed, 0, draw)
+    if size == sum(partition.rows for partition in partitions) or len(np.unique(values, axis=0)) >= k:
         return values, positions
     # Nearly all rows are copies, so the sample may have missed the rare ones.
-    rare = runner.map(distinct_rows, blocks, k)
+    rare = runner.map(distinct_rows, partitions, k)
     return np.concatenate([values, *(r[0] for r in rare)]), np.concatenate([positions, *(r[1] for r in rare)])
 
 
 @step
-def distinct_rows(space: Workspace, block: Block, k: int) -> tuple[Floats, Ints]:
-    places = np.unique(block.matrix(space), axis=0, return_index=True)[1][:k]
-    return block.matrix(space)[places], block.positions(space)[places]
+def distinct_rows(space: Workspace, partition: PreparedPartition, k: int) -> tuple[Floats, Ints]:
+    places = np.unique(partition.matrix(space), axis=0, return_index=True)[1][:k]
+    return partition.matrix(space)[places], partition.positions(space)[places]
 
 
 @step
-def fetch_rows(space: Workspace, block: Block, positions: Ints, columns: list[Column]) -> pa.Table:
-    rows = Rows.of(space, block.partition)
+def fetch_rows(space: Workspace, partition: PreparedPartition, positions: Ints, columns: list[Column]) -> pa.Table:
+    rows = Rows.of(space, partition.source)
     wanted = np.flatnonzero(np.isin(rows.positions, positions))
     readers = {"number": rows.number, "date": rows.date}
     values = [readers.get(column.type, rows.text)(column.name).take(wanted) for column in columns]
     return pa.table([pa.array(cells, from_pandas=True) for cells in values], [column.name for column in columns])
 
 
-def _medoid_table(task: Task[KMedoidsParams], blocks: Sequence[Block], found: Findings, positions: Ints) -> Table:
+def _medoid_table(
+    task: Task[KMedoidsParams], partitions: Sequence[PreparedPartition], found: Findings, positions: Ints
+) -> Table:
     shown = {*found.identifiers, *found.model.preparation.columns, *task.params.describe}
     columns = [column for column in task.data.columns if column.name in shown]
-    rows = pa.concat_tables(task.runner.map(fetch_rows, blocks, positions, columns)).take(positions.argsort().argsort())
+    rows = pa.concat_tables(task.runner.map(fetch_rows, partitions, positions, columns)).take(
+        positions.argsort().argsort()
+    )
     own = {"cluster": np.array(found.model.numbers, np.int32), "size": found.sizes, "row": positions}
     table = pa.table([*own.values(), *rows.columns], [*own, *beside(own, rows.column_names)]).sort_by("cluster")
     return stored_table(found.space, "Medoids", table, description="The real row at the heart of each cluster.")

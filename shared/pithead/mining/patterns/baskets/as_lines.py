@@ -11,8 +11,8 @@ from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
 from pithead.mining.contract import Task
-from pithead.mining.patterns.baskets.blocks import Block
 from pithead.mining.patterns.baskets.params import BasketParams
+from pithead.mining.patterns.baskets.partitions import BasketPartition
 from pithead.mining.patterns.baskets.read import read_baskets
 from pithead.mining.patterns.baskets.shapes import Long, Shape, Wide
 from pithead.mining.results import beside
@@ -37,21 +37,23 @@ def as_lines(runner: Runner, data: Dataset, trained_on: Shape) -> Dataset:
             column.name for column in data.columns if column.type == "identifier" and column.name not in used
         ]
     renamed = dict(zip(identifiers, beside([ITEMS], identifiers), strict=True))
-    files = runner.map(store_lines, baskets.blocks, runner.space.put(baskets.keys), renamed)
-    starts = [0, *accumulate(block.baskets for block in baskets.blocks)]
-    partitions = [Partition(at, starts[at], block.baskets, files[at]) for at, block in enumerate(baskets.blocks)]
+    files = runner.map(store_lines, baskets.partitions, runner.space.put(baskets.keys), renamed)
+    starts = [0, *accumulate(partition.baskets for partition in baskets.partitions)]
+    partitions = [Partition(at, starts[at], own.baskets, files[at]) for at, own in enumerate(baskets.partitions)]
     columns = (*(Column(name, "identifier") for name in renamed.values()), Column(ITEMS, "category"))
     return replace(data, layout="baskets", columns=columns, partitions=tuple(partitions))
 
 
 @step
-def store_lines(space: Workspace, block: Block, keys: str, identifiers: dict[str, str]) -> tuple[str, ...]:
-    offsets, items = block.arrays(space)
+def store_lines(
+    space: Workspace, partition: BasketPartition, keys: str, identifiers: dict[str, str]
+) -> tuple[str, ...]:
+    offsets, items = partition.arrays(space)
     lines = pa.ListArray.from_arrays(offsets.astype("int32"), space.get(keys).take(items))
-    if isinstance(block.origin, str):
-        labels = dict.fromkeys(identifiers.values(), block.labels(space))
+    if isinstance(partition.origin, str):
+        labels = dict.fromkeys(identifiers.values(), partition.labels(space))
     else:
-        labels = {shown: Rows.of(space, block.origin).text(name) for name, shown in identifiers.items()}
+        labels = {shown: Rows.of(space, partition.origin).text(name) for name, shown in identifiers.items()}
     return write_partition(space, pa.table({ITEMS: lines}), pa.table(labels))
 
 

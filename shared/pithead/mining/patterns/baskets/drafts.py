@@ -1,7 +1,7 @@
 """From baskets whose items each partition has numbered for itself, to one numbering for all.
 
 Every form takes two rounds. The first drafts each partition's baskets and tallies their items, and the
-coordinator merges the tallies. The second stores each draft as a block, in the merged numbering.
+coordinator merges the tallies. The second stores each draft as a partition, in the merged numbering.
 """
 
 from collections.abc import Iterable
@@ -18,14 +18,14 @@ from pithead.engine.arrays import Array
 from pithead.engine.codec import record
 from pithead.engine.runner import step
 from pithead.engine.workspace import Workspace
-from pithead.mining.patterns.baskets.blocks import Block
 from pithead.mining.patterns.baskets.kernels import recode_distinct
+from pithead.mining.patterns.baskets.partitions import BasketPartition
 
 EXAMPLES = 5
 
 
 @record
-class Tally:
+class ItemTally:
     baskets: int
     keys: pa.Array
     counts: Array
@@ -45,21 +45,21 @@ class Draft:
     origin: Partition | str
     dated: str | None = None
 
-    def tally(self, notes: Iterable[Note] = ()) -> Tally:
+    def tally(self, notes: Iterable[Note] = ()) -> ItemTally:
         keys = pc.unique(trimmed(self.cells)).drop_null()
         _, _, counts, repeats = self.recoded(keys)
         merged = Note("Repeats of an item within a basket, counted once", repeats, "items")
         found = np.flatnonzero(counts)
-        return Tally(len(self.offsets) - 1, keys.take(found), counts[found], merge_notes([*notes, merged]))
+        return ItemTally(len(self.offsets) - 1, keys.take(found), counts[found], merge_notes([*notes, merged]))
 
-    def stored_tally(self, space: Workspace, notes: Iterable[Note] = ()) -> Tally:
+    def stored_tally(self, space: Workspace, notes: Iterable[Note] = ()) -> ItemTally:
         """For a draft that costs more to make again than to read back."""
         return replace(self.tally(notes), drafts=(space.put(self),))
 
-    def block(self, space: Workspace, keys: str) -> Block:
+    def store(self, space: Workspace, keys: str) -> BasketPartition:
         offsets, items, _, _ = self.recoded(space.get(keys))
         stored = space.put_array(offsets), space.put_array(items)
-        return Block(len(offsets) - 1, len(items), *stored, self.origin, self.dated)
+        return BasketPartition(len(offsets) - 1, len(items), *stored, self.origin, self.dated)
 
     def recoded(self, keys: pa.Array) -> tuple[Array, Array, Array, int]:
         """Offsets, items as positions in `keys`, each key's count, and the number of repeats."""
@@ -74,17 +74,17 @@ class Draft:
 
 
 @step
-def store_draft(space: Workspace, draft: str, keys: str) -> Block:
+def store_draft(space: Workspace, draft: str, keys: str) -> BasketPartition:
     loaded: Draft = codec.decode(space.storage.read(draft))
-    return loaded.block(space, keys)
+    return loaded.store(space, keys)
 
 
-def merge_tallies(first: Tally, second: Tally) -> Tally:
+def merge_tallies(first: ItemTally, second: ItemTally) -> ItemTally:
     codes, keys = encoded(pa.concat_arrays([first.keys, second.keys]))
     counts = np.zeros(len(keys), np.int64)
     np.add.at(counts, codes, np.concatenate([first.counts, second.counts]))
     notes = merge_notes([*first.notes, *second.notes])
-    return Tally(first.baskets + second.baskets, keys, counts, notes, first.drafts + second.drafts)
+    return ItemTally(first.baskets + second.baskets, keys, counts, notes, first.drafts + second.drafts)
 
 
 def merge_notes(notes: Iterable[Note]) -> tuple[Note, ...]:

@@ -89,7 +89,7 @@ def _described_shape(data: Dataset, params: BasketParams) -> Shape:
     if form is None:
         if not params.columns:
             _refuse_if_long(data, columns)
-        form = "lines" if _are_slots(columns) else "one_hot" if all(map(_is_flag, columns)) else "attributes"
+        form = "lines" if _are_item_columns(columns) else "one_hot" if all(map(_is_flag, columns)) else "attributes"
     if form == "attributes" and not params.columns:
         columns = [column for column in columns if column.distinct > 1 or column.gaps] or columns
     return Wide(form, tuple(column.name for column in columns))
@@ -119,9 +119,9 @@ def _item_columns(data: Dataset, params: BasketParams, as_lines: bool) -> list[C
     unnumbered = list(data.columns[_starts_with_row_numbers(data) :])
     if as_lines and not data.header:
         return unnumbered
-    if _are_slots(slots := [column for column in data.columns if _slot_stem(column)]) or as_lines:
+    if _are_item_columns(numbered := [column for column in data.columns if _item_stem(column)]) or as_lines:
         rest = [column for column in unnumbered if column.type != "date" and not named([column], BASKET + WHO)]
-        return slots if _are_slots(slots) else rest
+        return numbered if _are_item_columns(numbered) else rest
     columns = [column for column in unnumbered if column.type in ("number", "category")]
     labels = [column for column in columns if _labels_rows(data, column) or not _is_flag(column)]
     if len(labels) == 1 and _labels_rows(data, labels[0]):
@@ -218,16 +218,16 @@ def _may_be_absent(column: Column) -> bool:
     return _is_binary(column) or (column.type == "number" and (column.minimum == 0 or column.gaps > 0))
 
 
-def _slot_stem(column: Column) -> str | None:
+def _item_stem(column: Column) -> str | None:
     found = re.fullmatch(r"(item|product|article|sku)[\W_]*\d+", column.name.lower())
     return found[1] if found else None
 
 
-def _are_slots(columns: list[Column]) -> bool:
+def _are_item_columns(columns: list[Column]) -> bool:
     """Columns such as item1, item2 and item3, whose cells are the items. Not so if the cells are amounts."""
     amounts = all(_is_flag(column) and (column.minimum or 0) <= 1 and (column.maximum or 0) <= 10 for column in columns)
     zeros = all(column.minimum == 0 for column in columns)
-    return len(columns) > 1 and all(map(_slot_stem, columns)) and not amounts and not zeros
+    return len(columns) > 1 and all(map(_item_stem, columns)) and not amounts and not zeros
 
 
 def _has_absences(runner: Runner, data: Dataset, shape: Wide) -> bool:

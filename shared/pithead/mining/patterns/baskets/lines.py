@@ -4,18 +4,18 @@ from pithead.data.dataset import ITEMS, Partition
 from pithead.data.rows import Rows
 from pithead.engine.runner import step
 from pithead.engine.workspace import Workspace
-from pithead.mining.patterns.baskets.blocks import Block
-from pithead.mining.patterns.baskets.drafts import Draft, Tally, encoded
+from pithead.mining.patterns.baskets.drafts import Draft, ItemTally, encoded
+from pithead.mining.patterns.baskets.partitions import BasketPartition
 
 
 @step
-def tally_lists(space: Workspace, partition: Partition) -> Tally:
+def tally_lists(space: Workspace, partition: Partition) -> ItemTally:
     return _draft_lists(space, partition).tally()
 
 
 @step
-def store_lists(space: Workspace, partition: Partition, keys: str) -> Block:
-    return _draft_lists(space, partition).block(space, keys)
+def store_lists(space: Workspace, partition: Partition, keys: str) -> BasketPartition:
+    return _draft_lists(space, partition).store(space, keys)
 
 
 def _draft_lists(space: Workspace, partition: Partition) -> Draft:

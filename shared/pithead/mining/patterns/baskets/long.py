@@ -13,17 +13,17 @@ from pithead.engine.arrays import Array, Bools
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
-from pithead.mining.patterns.baskets.blocks import NO_DATE
 from pithead.mining.patterns.baskets.drafts import (
     EXAMPLES,
     Draft,
-    Tally,
+    ItemTally,
     encoded,
     merge_notes,
     merge_tallies,
 )
 from pithead.mining.patterns.baskets.item_names import count_namings, merge_namings
 from pithead.mining.patterns.baskets.list_cells import split_items
+from pithead.mining.patterns.baskets.partitions import NO_DATE
 from pithead.mining.patterns.baskets.shapes import Long
 from pithead.mining.patterns.baskets.shuffle import bucket_count, gather, scatter
 
@@ -35,7 +35,7 @@ class Scattered:
     namings: pa.Table | None
 
 
-def tally_long(runner: Runner, data: Dataset, columns: Long, date: str | None) -> tuple[Tally, Scattered]:
+def tally_long(runner: Runner, data: Dataset, columns: Long, date: str | None) -> tuple[ItemTally, Scattered]:
     buckets = bucket_count(data)
     scattered = runner.fold(scatter_rows, merge_scattered, data.partitions, columns, date, buckets)
     return runner.fold(tally_bucket, merge_tallies, range(buckets), scattered.files), scattered
@@ -83,7 +83,7 @@ def merge_scattered(first: Scattered, second: Scattered) -> Scattered:
 
 
 @step
-def tally_bucket(space: Workspace, bucket: int, files: tuple[str, ...]) -> Tally:
+def tally_bucket(space: Workspace, bucket: int, files: tuple[str, ...]) -> ItemTally:
     rows = gather(space, files, bucket)
     basket, labels = encoded(rows.column("basket"))
     codes, cells = encoded(rows.column("item"))

@@ -11,19 +11,19 @@ from pithead.data.dataset import Note
 from pithead.engine.arrays import Array, Ints
 from pithead.errors import InputError
 from pithead.mining.contract import Task
-from pithead.mining.patterns.baskets.blocks import Baskets
-from pithead.mining.patterns.baskets.drafts import EXAMPLES, Tally, merge_notes, merge_tallies, store_draft
+from pithead.mining.patterns.baskets.drafts import EXAMPLES, ItemTally, merge_notes, merge_tallies, store_draft
 from pithead.mining.patterns.baskets.forms import find_shape
 from pithead.mining.patterns.baskets.item_names import commonest_names, told_apart
 from pithead.mining.patterns.baskets.lines import store_lists, tally_lists
 from pithead.mining.patterns.baskets.long import tally_long
 from pithead.mining.patterns.baskets.params import BasketParams
+from pithead.mining.patterns.baskets.partitions import Baskets
 from pithead.mining.patterns.baskets.shapes import Long, Shape, Wide
 from pithead.mining.patterns.baskets.wide import tally_rows
 
 
 def read_baskets(task: Task[Any], date: str | None = None, like: Shape | None = None) -> Baskets:
-    """The task's parameters are `BasketParams`. Given a column of dates, the blocks have each basket's.
+    """The task's parameters are `BasketParams`. Given a column of dates, the partitions have each basket's.
 
     Numbers are cut into the ranges of `like`, where it has them, so that items keep their meaning over time.
     """
@@ -41,21 +41,21 @@ def read_baskets(task: Task[Any], date: str | None = None, like: Shape | None = 
     refuse_if_empty(tally, notes, "baskets")
     names, keys, counts, excluded = rank_items(tally, namings, params.exclude)
     if tally.drafts:
-        blocks = runner.map(store_draft, tally.drafts, runner.space.put(keys))
+        partitions = runner.map(store_draft, tally.drafts, runner.space.put(keys))
     else:
-        blocks = runner.map(store_lists, data.partitions, runner.space.put(keys))
+        partitions = runner.map(store_lists, data.partitions, runner.space.put(keys))
     receipt = merge_notes([*notes, *tally.notes, *excluded])
-    return Baskets(tally.baskets, names, keys, counts, tuple(blocks), shape, receipt)
+    return Baskets(tally.baskets, names, keys, counts, tuple(partitions), shape, receipt)
 
 
-def refuse_if_empty(tally: Tally, notes: Sequence[Note], noun: str) -> None:
+def refuse_if_empty(tally: ItemTally, notes: Sequence[Note], noun: str) -> None:
     if not tally.baskets:
         causes = "".join(f" {note.reason}: {note.count:,} {note.unit}." for note in notes if note.unit == "rows")
         raise InputError(f"No {noun} are left to mine.{causes} Check the chosen columns and filters.", "dataset")
 
 
 def rank_items(
-    tally: Tally, namings: pa.Table | None, exclude: Sequence[str]
+    tally: ItemTally, namings: pa.Table | None, exclude: Sequence[str]
 ) -> tuple[pa.Array, pa.Array, Array, list[Note]]:
     """The names, keys and counts of the items to keep, the most frequent first, and notes on the rest."""
     plain_names = tally.keys if namings is None else commonest_names(tally.keys, namings)
@@ -64,7 +64,7 @@ def rank_items(
     return names.take(order), tally.keys.take(order), tally.counts[order], excluded
 
 
-def _by_frequency(tally: Tally, exclude: Sequence[str], spellings: list[pa.Array]) -> tuple[Ints, list[Note]]:
+def _by_frequency(tally: ItemTally, exclude: Sequence[str], spellings: list[pa.Array]) -> tuple[Ints, list[Note]]:
     ranking = pa.table({"count": tally.counts, "key": tally.keys})
     order = pc.sort_indices(ranking, [("count", "descending"), ("key", "ascending")]).to_numpy().astype(np.int64)
     if not exclude:

@@ -11,9 +11,9 @@ from pithead.data.rows import Rows
 from pithead.engine.arrays import Array, Bools
 from pithead.engine.runner import step
 from pithead.engine.workspace import Workspace
-from pithead.mining.patterns.baskets.blocks import NO_DATE
-from pithead.mining.patterns.baskets.drafts import EXAMPLES, Draft, Tally, encoded
+from pithead.mining.patterns.baskets.drafts import EXAMPLES, Draft, ItemTally, encoded
 from pithead.mining.patterns.baskets.list_cells import split_items
+from pithead.mining.patterns.baskets.partitions import NO_DATE
 from pithead.mining.patterns.baskets.shapes import Wide
 
 # Spreadsheets save truth values in their own language.
@@ -30,7 +30,7 @@ NO = (
 
 
 @step
-def tally_rows(space: Workspace, partition: Partition, shape: Wide, date: str | None) -> Tally:
+def tally_rows(space: Workspace, partition: Partition, shape: Wide, date: str | None) -> ItemTally:
     rows = Rows.of(space, partition)
     dated = space.put_array(rows.date(date).cast(pa.int64()).fill_null(NO_DATE).to_numpy()) if date else None
     offsets, codes, items, notes = items_of(rows, shape)

@@ -13,7 +13,7 @@ from pithead.mining.contract import Algorithm, Result, Task
 from pithead.mining.patterns.baskets import Baskets, check_baskets, read_baskets, suggest_baskets
 from pithead.mining.patterns.itemsets.explosion import TooManyItemsetsError, support_that_fits
 from pithead.mining.patterns.itemsets.found import Itemsets
-from pithead.mining.patterns.itemsets.listing import merge_listings, write_batch
+from pithead.mining.patterns.itemsets.listing import merge_listings, write_partition
 from pithead.mining.patterns.itemsets.overview import describe, table_of
 from pithead.mining.patterns.itemsets.params import ItemsetParams
 from pithead.mining.patterns.itemsets.preview import preview_supports
@@ -34,7 +34,7 @@ def fit(task: Task[ItemsetParams]) -> Result:
         itemsets = mine(runner, baskets, params.query(min_count))
     with runner.stage("Writing the table", 0.75, 1):
         names = runner.space.put(baskets.names[: np.count_nonzero(baskets.counts >= min_count)])
-        listing = runner.fold(write_batch, merge_listings, itemsets.batches, names, baskets.count)
+        listing = runner.fold(write_partition, merge_listings, itemsets.partitions, names, baskets.count)
 
     summary = {
         "itemsets": itemsets.total,

@@ -38,8 +38,8 @@ _STEP_CELLS = 2**22
 
 
 @record
-class Run:
-    """Whole rows of a stored array."""
+class LevelPartition:
+    """The baskets in which one step counts a level's candidates: whole rows of a stored array."""
 
     key: str
     start: int
@@ -55,12 +55,12 @@ def search_by_level(runner: Runner, ranked: Ranked, query: Query, expected: int)
     levels = [Level(np.zeros(size, np.int32), np.arange(size, dtype=np.int32), ranked.counts.astype(np.int32))]
     wanted = [np.arange(size) >= ranked.first]
     subsets = np.zeros((size, 1), np.int32)
-    runs = [Run(shard.key, 0, shard.length) for shard in ranked.shards]
+    partitions = [LevelPartition(partition.key, 0, partition.length) for partition in ranked.partitions]
     listed = 0
     while len(levels) != levels_needed(query):
         lots = []
         for candidates in generate_candidates(levels[-1], subsets, ranked.first if len(levels) == 1 else 0):
-            tallies = _count(runner, runs, levels, candidates, query)
+            tallies = _count(runner, partitions, levels, candidates, query)
             frequent = tallies % ROW >= query.min_count
             lots.append((candidates.items[frequent], candidates.subsets[frequent], tallies[frequent]))
         if not any(len(items) for items, _, _ in lots):
@@ -70,9 +70,9 @@ def search_by_level(runner: Runner, ranked: Ranked, query: Query, expected: int)
         cells = int((tallies // ROW).sum())
         if query.method == "apriori_tid" and len(levels) + 1 != levels_needed(query):
             listed += cells
-            runs = _rewrite(runner, runs, levels[-1], found, listed)
-        elif len(runs) * _STEP_CELLS < cells * len(levels) and query.method == "apriori":
-            runs = [run for halves in runner.map(halve_run, runs) for run in halves]
+            partitions = _rewrite(runner, partitions, levels[-1], found, listed)
+        elif len(partitions) * _STEP_CELLS < cells * len(levels) and query.method == "apriori":
+            partitions = [partition for halves in runner.map(halve_partition, partitions) for partition in halves]
         wanted[-1] &= ~covered_by(levels[-1], subsets, counts, query.kind)
         if len(levels) == 1:
             subsets[subsets[:, 0] < ranked.first, 0] = UNSEARCHED
@@ -80,8 +80,8 @@ def search_by_level(runner: Runner, ranked: Ranked, query: Query, expected: int)
         wanted.append(np.ones(len(items), bool))
         runner.advance(sum(map(len, wanted)) / expected)
     levels, wanted = levels[: query.max_length], wanted[: query.max_length]
-    pieces = store_nodes(runner.space, as_nodes(levels, wanted))
-    return Outcome(sum(piece.itemsets for piece in pieces), pieces=pieces)
+    fragments = store_nodes(runner.space, as_nodes(levels, wanted))
+    return Outcome(sum(fragment.itemsets for fragment in fragments), stored=fragments)
 
 
 def levels_needed(query: Query) -> int | None:
@@ -89,32 +89,37 @@ def levels_needed(query: Query) -> int | None:
     return query.max_length and query.max_length + (query.kind != "all")
 
 
-def _count(runner: Runner, runs: Sequence[Run], levels: Sequence[Level], candidates: Candidates, query: Query) -> Array:
-    if not runs:
+def _count(
+    runner: Runner, partitions: Sequence[LevelPartition], levels: Sequence[Level], candidates: Candidates, query: Query
+) -> Array:
+    if not partitions:
         return np.zeros(len(candidates.items), np.int64)
     if query.method == "apriori_tid":
-        return runner.fold(count_joins, np.add, runs, _store_joins(runner.space, levels[-1], candidates))
+        return runner.fold(count_joins, np.add, partitions, _store_joins(runner.space, levels[-1], candidates))
     items, firsts = map(runner.space.put_array, candidate_tree(levels, candidates))
-    return runner.fold(count_candidates, np.add, runs, items, firsts, len(levels[0].items))
+    return runner.fold(count_candidates, np.add, partitions, items, firsts, len(levels[0].items))
 
 
 @step
-def count_candidates(space: Workspace, run: Run, items: str, firsts: str, ranks: int) -> Array:
+def count_candidates(space: Workspace, partition: LevelPartition, items: str, firsts: str, ranks: int) -> Array:
     nodes, inner = len(space.array(items)), len(space.array(firsts)) - 1
     places, queue = np.zeros(ranks, np.int32), np.empty(nodes + 1, np.int32)
     tallies = np.zeros(nodes - inner, np.int64)
-    count_in_tree(run.rows(space), space.array(items), space.array(firsts), places, queue, tallies)
+    count_in_tree(partition.rows(space), space.array(items), space.array(firsts), places, queue, tallies)
     return tallies
 
 
 @step
-def halve_run(space: Workspace, run: Run) -> list[Run]:
+def halve_partition(space: Workspace, partition: LevelPartition) -> list[LevelPartition]:
     """Later levels take longer, and so are shared among more steps."""
-    heads = run.start + np.flatnonzero(run.rows(space) < 0)
+    heads = partition.start + np.flatnonzero(partition.rows(space) < 0)
     if len(heads) < 128:
-        return [run]
+        return [partition]
     middle = int(heads[len(heads) // 2])
-    return [Run(run.key, run.start, middle), Run(run.key, middle, run.end)]
+    return [
+        LevelPartition(partition.key, partition.start, middle),
+        LevelPartition(partition.key, middle, partition.end),
+    ]
 
 
 def _store_joins(space: Workspace, level: Level, candidates: Candidates) -> tuple[str, str]:
@@ -123,14 +128,16 @@ def _store_joins(space: Workspace, level: Level, candidates: Candidates) -> tupl
 
 
 @step
-def count_joins(space: Workspace, run: Run, joins: tuple[str, str]) -> Array:
+def count_joins(space: Workspace, partition: LevelPartition, joins: tuple[str, str]) -> Array:
     siblings, firsts = map(space.array, joins)
     tallies, held = np.zeros(len(siblings), np.int64), np.empty(len(siblings) + 2, np.int32)
-    join_rows(run.rows(space), siblings, firsts, np.zeros(len(firsts), np.int32), tallies, held)
+    join_rows(partition.rows(space), siblings, firsts, np.zeros(len(firsts), np.int32), tallies, held)
     return tallies
 
 
-def _rewrite(runner: Runner, runs: Sequence[Run], level: Level, found: Candidates, listed: int) -> list[Run]:
+def _rewrite(
+    runner: Runner, partitions: Sequence[LevelPartition], level: Level, found: Candidates, listed: int
+) -> list[LevelPartition]:
     if listed > MAX_LISTED:
         raise InputError(
             f"AprioriTid lists each basket's itemsets, and here those lists would pass {MAX_LISTED:,} entries. "
@@ -138,14 +145,14 @@ def _rewrite(runner: Runner, runs: Sequence[Run], level: Level, found: Candidate
             "method",
         )
     joins = _store_joins(runner.space, level, found)
-    return [run for rewritten in runner.map(rewrite_rows, runs, joins) for run in rewritten]
+    return [partition for rewritten in runner.map(rewrite_rows, partitions, joins) for partition in rewritten]
 
 
 @step
-def rewrite_rows(space: Workspace, run: Run, joins: tuple[str, str]) -> list[Run]:
+def rewrite_rows(space: Workspace, partition: LevelPartition, joins: tuple[str, str]) -> list[LevelPartition]:
     """Each basket as its itemsets of the new level. One left with fewer than two can hold no candidate, and goes."""
     siblings, firsts = map(space.array, joins)
-    rows, places = run.rows(space), np.zeros(len(firsts), np.int32)
+    rows, places = partition.rows(space), np.zeros(len(firsts), np.int32)
     tallies = np.zeros(len(siblings), np.int64)
     join_rows(rows, siblings, firsts, places, tallies, np.empty(len(siblings) + 2, np.int32))
     joined = scratch(int((tallies // ROW).sum()) + len(rows) + 2, np.int32)
@@ -153,4 +160,7 @@ def rewrite_rows(space: Workspace, run: Run, joins: tuple[str, str]) -> list[Run
     if not len(joined):
         return []
     key, heads = space.put_array(joined), np.append(np.flatnonzero(joined < 0), len(joined))
-    return [Run(key, int(heads[span.start]), int(heads[span.stop])) for span in spans_of(np.diff(heads), _STEP_CELLS)]
+    return [
+        LevelPartition(key, int(heads[span.start]), int(heads[span.stop]))
+        for span in spans_of(np.diff(heads), _STEP_CELLS)
+    ]

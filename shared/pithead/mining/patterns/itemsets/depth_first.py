@@ -1,7 +1,7 @@
 """Eclat (Zaki, 2000) and FP-growth (Han, Pei and Yin, 2000), in parallel by groups of items (Li et al., 2008).
 
 An itemset belongs to its last-ranked item. The coordinator deals the items into groups of like work. A step
-gathers the baskets of its group's items from every shard, and searches them on its own: see `kernels.descent`.
+gathers the baskets of its group's items from every partition, and searches them on its own: see `kernels.descent`.
 """
 
 from dataclasses import replace
@@ -25,10 +25,10 @@ from pithead.mining.patterns.itemsets.kernels.frames import (
 )
 from pithead.mining.patterns.itemsets.kernels.rows import gather_items
 from pithead.mining.patterns.itemsets.query import Query
-from pithead.mining.patterns.itemsets.ranking import Ranked, Shard
+from pithead.mining.patterns.itemsets.ranking import Ranked, RankedPartition
 from pithead.mining.patterns.itemsets.room import PRIVATE_BYTES, reused_scratch, spans_of
-from pithead.mining.patterns.itemsets.walking import Ground, estimate_itemsets
-from pithead.mining.patterns.limits.groups import Limits, search_groups
+from pithead.mining.patterns.itemsets.walking import ItemsetPopulation, estimate_itemsets
+from pithead.mining.patterns.limits.groups import SearchLimits, search_groups
 from pithead.mining.patterns.limits.outcome import UNLIMITED, Outcome, Spectrum
 
 _KINDS = {"all": descent.ALL, "closed": descent.CLOSED, "maximal": descent.MAXIMAL}
@@ -44,19 +44,21 @@ class Group:
 
 
 @record
-class Search:
+class DepthFirstSearch:
     query: Query
-    shards: tuple[Shard, ...]
+    partitions: tuple[RankedPartition, ...]
     items: int
     longest: int
     count_only: bool
 
 
 def search_depth_first(runner: Runner, ranked: Ranked, query: Query, count_only: bool = False) -> Outcome:
-    limits, query = Limits(query.max_results, query.max_effort), replace(query, required=None)
-    search = Search(query, ranked.shards, len(ranked.codes), ranked.longest, count_only)
+    limits, query = SearchLimits(query.max_results, query.max_effort), replace(query, required=None)
+    search = DepthFirstSearch(query, ranked.partitions, len(ranked.codes), ranked.longest, count_only)
     groups = _group_items(ranked, query)
-    return search_groups(runner, limits, search_group, groups, search, estimate_itemsets, Ground(query, ranked))
+    return search_groups(
+        runner, limits, search_group, groups, search, estimate_itemsets, ItemsetPopulation(query, ranked)
+    )
 
 
 def _group_items(ranked: Ranked, query: Query) -> list[Group]:
@@ -67,7 +69,7 @@ def _group_items(ranked: Ranked, query: Query) -> list[Group]:
 
 
 @step
-def search_group(space: Workspace, group: Group, search: Search, limits: Limits) -> Outcome:
+def search_group(space: Workspace, group: Group, search: DepthFirstSearch, limits: SearchLimits) -> Outcome:
     query = search.query
     starts = np.concatenate([[0], group.cells.cumsum()])
     max_length = min(query.max_length or search.longest, search.longest)
@@ -77,14 +79,16 @@ def search_group(space: Workspace, group: Group, search: Search, limits: Limits)
         NEEDS_BITS: int(group.cells.max()) // 4 + 2**16,
         NEEDS_ENTRIES: 4 * search.items + 2**14,
         # A first try makes do with an array small enough to be reused.
-        NEEDS_NODES: min(2 * limits.found + 2**10, PRIVATE_BYTES // (12 if limits.patience == UNLIMITED else 24)),
+        NEEDS_NODES: min(
+            2 * limits.found + 2**10, PRIVATE_BYTES // (12 if limits.before_forecast == UNLIMITED else 24)
+        ),
     }
     while True:
         cells = reused_scratch(space, "cells", room[NEEDS_CELLS], np.int32)
         nodes = reused_scratch(space, "nodes", 3 * room[NEEDS_NODES], np.int32).reshape(-1, 3)
         fill = starts[:-1].copy()
-        for shard in search.shards:
-            gather_items(*shard.arrays(space), group.items, query.kind != "all", starts, fill, cells)
+        for partition in search.partitions:
+            gather_items(*partition.arrays(space), group.items, query.kind != "all", starts, fill, cells)
         frames = np.zeros((max_length + 2, FRAME), np.int64)
         frames[0, TOP] = starts[-1]
         ending, written, found, effort = descent.descend(
@@ -116,4 +120,4 @@ def search_group(space: Workspace, group: Group, search: Search, limits: Limits)
     if search.count_only:
         # A higher threshold has other maximal itemsets, not only fewer, so their counts tell nothing of it.
         return replace(outcome, groups=1, spectrum=Spectrum() if query.kind == "maximal" else Spectrum.of(nodes[:, 2]))
-    return replace(outcome, groups=1, pieces=store_nodes(space, nodes))
+    return replace(outcome, groups=1, stored=store_nodes(space, nodes))

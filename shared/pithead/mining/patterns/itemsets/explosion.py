@@ -13,7 +13,7 @@ from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
-from pithead.mining.patterns.baskets import Baskets, Block
+from pithead.mining.patterns.baskets import BasketPartition, Baskets
 from pithead.mining.patterns.itemsets.params import it_fits
 from pithead.mining.patterns.itemsets.query import Query
 from pithead.mining.patterns.itemsets.survey import Survey
@@ -66,7 +66,7 @@ def _cause(runner: Runner, baskets: Baskets, query: Query, longest: Array) -> st
     """Names the baskets whose shared items alone make a good part of the excess, if any do."""
     if query.kind != "all" or len(longest) < 2:
         return ""
-    holders = runner.fold(find_holders, _merge_holders, baskets.blocks, longest)
+    holders = runner.fold(find_holders, _merge_holders, baskets.partitions, longest)
     size = len(holders.shared)
     subsets = sum(math.comb(size, length + 1) for length in range(min(size, query.max_length or size)))
     if 100 * subsets < query.max_results:
@@ -97,13 +97,13 @@ def _other_ways(survey: Survey) -> str:
 
 
 @step
-def find_holders(space: Workspace, block: Block, itemset: Array) -> Holders:
-    offsets, items = block.arrays(space)
+def find_holders(space: Workspace, partition: BasketPartition, itemset: Array) -> Holders:
+    offsets, items = partition.arrays(space)
     so_far = np.concatenate([[0], np.isin(items, itemset).cumsum()])
     holds = np.diff(so_far[offsets]) == len(itemset)
     holders = np.flatnonzero(holds)
     held, counts = np.unique(items[np.repeat(holds, np.diff(offsets))], return_counts=True)
-    labels = block.labels(space).take(holders[:_NAMED]).to_pylist()
+    labels = partition.labels(space).take(holders[:_NAMED]).to_pylist()
     return Holders(len(holders), tuple(labels), held[counts == len(holders)])
 
 

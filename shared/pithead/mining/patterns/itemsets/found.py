@@ -1,4 +1,4 @@
-"""Itemsets as they are stored: pieces of a prefix tree, three to twelve bytes an itemset, read a batch at a time."""
+"""Stored itemsets: fragments of a prefix tree, three to twelve bytes an itemset, read a partition at a time."""
 
 from collections.abc import Iterable
 
@@ -8,14 +8,14 @@ from pithead.engine.arrays import Array
 from pithead.engine.codec import record
 from pithead.engine.workspace import Workspace
 from pithead.mining.patterns.itemsets.kernels.lanes import LANES
-from pithead.mining.patterns.itemsets.kernels.nodes import measure_piece, spell_out, trace_path
+from pithead.mining.patterns.itemsets.kernels.nodes import measure_fragment, spell_out, trace_path
 from pithead.mining.patterns.itemsets.room import reused_scratch
 
-_BATCH_ITEMS = 2**20
+_PARTITION_ITEMS = 2**20
 
 
 @record
-class Piece:
+class TreeFragment:
     key: str
     itemsets: int
     items: int
@@ -23,19 +23,19 @@ class Piece:
 
 
 @record
-class Batch:
+class ItemsetPartition:
     """Some of the itemsets: about a million items' worth, and a step's work."""
 
-    pieces: tuple[Piece, ...]
+    fragments: tuple[TreeFragment, ...]
     codes: str
 
     @property
     def itemsets(self) -> int:
-        return sum(piece.itemsets for piece in self.pieces)
+        return sum(fragment.itemsets for fragment in self.fragments)
 
     @property
     def items(self) -> int:
-        return sum(piece.items for piece in self.pieces)
+        return sum(fragment.items for fragment in self.fragments)
 
     def arrays(self, space: Workspace, fleeting: bool = False) -> tuple[Array, Array, Array]:
         """Int64 offsets, int32 item codes, ascending within each itemset, and int64 counts.
@@ -46,44 +46,46 @@ class Batch:
         def empty(purpose: str, size: int, dtype: type[np.generic]) -> Array:
             if not fleeting:
                 return np.empty(size, dtype)
-            return reused_scratch(space, purpose, max(size, 2 * _BATCH_ITEMS), dtype)[:size]
+            return reused_scratch(space, purpose, max(size, 2 * _PARTITION_ITEMS), dtype)[:size]
 
         offsets, counts = empty("offsets", self.itemsets + 1, np.int64), empty("counts", self.itemsets, np.int64)
         items = empty("items", self.items + LANES, np.int32)
         offsets[0] = 0
         row = 0
-        for piece in self.pieces:
-            path, places = np.empty((2, piece.longest + LANES), np.int32)
-            stored = space.array(piece.key)
-            nodes = empty("piece", stored.size, np.int32).reshape(-1, 3)
+        for fragment in self.fragments:
+            path, places = np.empty((2, fragment.longest + LANES), np.int32)
+            stored = space.array(fragment.key)
+            nodes = empty("fragment", stored.size, np.int32).reshape(-1, 3)
             nodes[:] = stored
             spell_out(nodes, space.array(self.codes), path, places, offsets[row:], items, counts[row:])
-            row += piece.itemsets
+            row += fragment.itemsets
         return offsets, items[:-LANES], counts
 
 
 @record
 class Itemsets:
-    """A search's result. Its batches are at least one, and their order is the same for every method."""
+    """A search's result. Its partitions are at least one, and their order is the same for every method."""
 
     total: int
     min_count: int
     method: str
-    batches: tuple[Batch, ...]
+    partitions: tuple[ItemsetPartition, ...]
 
 
-def store_nodes(space: Workspace, nodes: Array) -> tuple[Piece, ...]:
-    """Cuts a tree into pieces, each led by the path to its first node."""
-    pieces = []
+def store_nodes(space: Workspace, nodes: Array) -> tuple[TreeFragment, ...]:
+    """Cuts a tree into fragments, each led by the path to its first node."""
+    fragments = []
     start = 0
     while start < len(nodes):
-        size, *measures = measure_piece(nodes[start:], _BATCH_ITEMS)
+        size, *measures = measure_fragment(nodes[start:], _PARTITION_ITEMS)
         parts = _above(nodes, start), nodes[start:][:size]
         # Writing takes longer than finding, so the numbers are stored no wider than they need.
         narrow = np.min_scalar_type(max(part.max(initial=0) for part in parts))
-        pieces.append(Piece(space.put_array(np.concatenate(parts, dtype=narrow, casting="unsafe")), *measures))
+        fragments.append(
+            TreeFragment(space.put_array(np.concatenate(parts, dtype=narrow, casting="unsafe")), *measures)
+        )
         start += size
-    return tuple(pieces)
+    return tuple(fragments)
 
 
 def longest_in(nodes: Array) -> tuple[int, ...]:
@@ -99,13 +101,13 @@ def _above(nodes: Array, node: int) -> Array:
     return path
 
 
-def in_batches(pieces: Iterable[Piece], codes: str) -> tuple[Batch, ...]:
-    batches: list[list[Piece]] = [[]]
+def in_partitions(fragments: Iterable[TreeFragment], codes: str) -> tuple[ItemsetPartition, ...]:
+    partitions: list[list[TreeFragment]] = [[]]
     items = 0
-    for piece in pieces:
-        if items and items + piece.items > _BATCH_ITEMS:
-            batches.append([])
+    for fragment in fragments:
+        if items and items + fragment.items > _PARTITION_ITEMS:
+            partitions.append([])
             items = 0
-        batches[-1].append(piece)
-        items += piece.items
-    return tuple(Batch(tuple(batch), codes) for batch in batches)
+        partitions[-1].append(fragment)
+        items += fragment.items
+    return tuple(ItemsetPartition(tuple(partition), codes) for partition in partitions)

@@ -1,4 +1,4 @@
-"""Writes the table of itemsets, a batch to a part, and notes what the overview needs on the way."""
+"""Writes the table of itemsets, a partition to a part, and notes what the overview needs on the way."""
 
 from itertools import zip_longest
 
@@ -9,15 +9,15 @@ from pithead.engine.arrays import Array
 from pithead.engine.codec import record
 from pithead.engine.runner import step
 from pithead.engine.workspace import Part, Workspace
-from pithead.mining.patterns.itemsets.found import Batch
+from pithead.mining.patterns.itemsets.found import ItemsetPartition
 from pithead.mining.patterns.itemsets.kernels.columns import code_counts
-from pithead.mining.patterns.itemsets.parquet import Coded, parquet_file
+from pithead.mining.patterns.itemsets.parquet import DictionaryColumn, parquet_file
 
 SHOWN = 12
 
 
 @record
-class Listing:
+class ItemsetListing:
     parts: tuple[Part, ...]
     by_length: list[int]
     commonest: list[tuple[int, list[int]]]
@@ -25,18 +25,18 @@ class Listing:
 
 
 @step
-def write_batch(space: Workspace, batch: Batch, names: str, baskets: int) -> Listing:
-    offsets, items, counts = batch.arrays(space, fleeting=True)
+def write_partition(space: Workspace, partition: ItemsetPartition, names: str, baskets: int) -> ItemsetListing:
+    offsets, items, counts = partition.arrays(space, fleeting=True)
     most = min(len(counts), baskets)
     table, distinct = np.zeros(4 * most + 1, np.int32), np.empty(most, np.int64)
     codes = np.empty(len(counts), np.int32)
-    by_length = np.zeros(max([1, *(piece.longest for piece in batch.pieces)]) + 1, np.int64)
+    by_length = np.zeros(max([1, *(fragment.longest for fragment in partition.fragments)]) + 1, np.int64)
     distinct = distinct[: code_counts(offsets, counts, table, distinct, codes, by_length)]
     codes = codes.astype(np.min_scalar_type(len(distinct)))
     columns = {
-        "items": Coded(*_names_used(space.get(names), items), offsets),
-        "count": Coded(pa.array(distinct), codes),
-        "support": Coded(pa.array(distinct / baskets), codes),
+        "items": DictionaryColumn(*_names_used(space.get(names), items), offsets),
+        "count": DictionaryColumn(pa.array(distinct), codes),
+        "support": DictionaryColumn(pa.array(distinct / baskets), codes),
     }
     part = Part(space.keep_bytes(".parquet", *parquet_file(columns, len(counts))), len(counts))
 
@@ -45,7 +45,7 @@ def write_batch(space: Workspace, batch: Batch, names: str, baskets: int) -> Lis
     rows = rows[offsets[rows + 1] - offsets[rows] > 1]
     rows = rows[np.argsort(-counts[rows], kind="stable")[:SHOWN]]
     commonest = [(int(counts[row]), items[offsets[row] : offsets[row + 1]].tolist()) for row in rows]
-    return Listing((part,), by_length.tolist(), commonest)
+    return ItemsetListing((part,), by_length.tolist(), commonest)
 
 
 def _names_used(names: pa.Array, items: Array) -> tuple[pa.Array, Array]:
@@ -57,7 +57,7 @@ def _names_used(names: pa.Array, items: Array) -> tuple[pa.Array, Array]:
     return names.filter(used), (used.cumsum(dtype=np.int32) - 1).take(items)
 
 
-def merge_listings(first: Listing, second: Listing) -> Listing:
+def merge_listings(first: ItemsetListing, second: ItemsetListing) -> ItemsetListing:
     by_length = [sum(both) for both in zip_longest(first.by_length, second.by_length, fillvalue=0)]
     commonest = sorted(first.commonest + second.commonest, key=lambda itemset: -itemset[0])
-    return Listing(first.parts + second.parts, by_length, commonest[:SHOWN])
+    return ItemsetListing(first.parts + second.parts, by_length, commonest[:SHOWN])

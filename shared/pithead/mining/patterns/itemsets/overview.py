@@ -2,7 +2,7 @@
 
 from pithead.mining.patterns.baskets import Baskets
 from pithead.mining.patterns.itemsets.found import Itemsets
-from pithead.mining.patterns.itemsets.listing import SHOWN, Listing
+from pithead.mining.patterns.itemsets.listing import SHOWN, ItemsetListing
 from pithead.mining.patterns.itemsets.params import METHODS, ItemsetParams
 from pithead.mining.patterns.wording import counted, shortened, threshold_percent
 from pithead.mining.results import Chart, Fact, Facts, Section, Table, Text
@@ -15,12 +15,14 @@ _MEANINGS = {
 }
 
 
-def table_of(listing: Listing, params: ItemsetParams) -> Table:
+def table_of(listing: ItemsetListing, params: ItemsetParams) -> Table:
     description = f"{_MEANINGS[params.kind]} Count is the baskets with all of its items, and support is their share."
     return Table(_TITLES[params.kind], listing.parts, description, order=("-count",), percents=("support",))
 
 
-def describe(baskets: Baskets, itemsets: Itemsets, listing: Listing, params: ItemsetParams) -> tuple[Section, ...]:
+def describe(
+    baskets: Baskets, itemsets: Itemsets, listing: ItemsetListing, params: ItemsetParams
+) -> tuple[Section, ...]:
     count = itemsets.min_count
     frequent = int((baskets.counts >= count).sum())
     facts = (
@@ -42,7 +44,7 @@ def describe(baskets: Baskets, itemsets: Itemsets, listing: Listing, params: Ite
     return (*sections, Text(str(baskets.shape), "How the baskets were read"))
 
 
-def _remarks(baskets: Baskets, itemsets: Itemsets, listing: Listing, params: ItemsetParams) -> list[Text]:
+def _remarks(baskets: Baskets, itemsets: Itemsets, listing: ItemsetListing, params: ItemsetParams) -> list[Text]:
     remarks = []
     top = int(baskets.counts.max(initial=0))
     if top < itemsets.min_count:
@@ -86,7 +88,7 @@ def _commonest(baskets: Baskets, title: str, itemsets: list[tuple[int, list[int]
     return Chart(title, [bars], layout)
 
 
-def _by_length(listing: Listing) -> Chart:
+def _by_length(listing: ItemsetListing) -> Chart:
     lengths = [length for length, itemsets in enumerate(listing.by_length) if itemsets]
     bars = {
         "type": "bar",

@@ -53,7 +53,7 @@ class ThresholdParams(Params):
 
     def threshold(self, baskets: int) -> int | None:
         """The least count that meets the threshold given, if one was."""
-        return self.min_count if self.min_support is None else least_count(as_typed(self.min_support), baskets)
+        return self.min_count if self.min_support is None else least_count(exact_decimal(self.min_support), baskets)
 
 
 class ItemsetParams(ThresholdParams, BasketParams):
@@ -75,7 +75,7 @@ class ItemsetParams(ThresholdParams, BasketParams):
         return Query(min_count, self.max_length, self.kind, self.method, self.max_results)
 
 
-def as_typed(share: float) -> Fraction:
+def exact_decimal(share: float) -> Fraction:
     """The decimal that was typed: 0.28 of 25 baskets is 7, though the float's product is a little more."""
     return Fraction(repr(share))
 

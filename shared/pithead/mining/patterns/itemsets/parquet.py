@@ -27,7 +27,7 @@ _Struct = dict[int, Any]
 
 
 @dataclass(frozen=True)
-class Coded:
+class DictionaryColumn:
     """A column with no nulls: `values[codes]`, or with `offsets`, lists of those, none of them empty."""
 
     values: pa.Array
@@ -35,7 +35,7 @@ class Coded:
     offsets: Array | None = None
 
 
-def parquet_file(columns: Mapping[str, Coded], rows: int) -> list[Any]:
+def parquet_file(columns: Mapping[str, DictionaryColumn], rows: int) -> list[Any]:
     """Buffers that make the file when joined."""
     buffers: list[Any] = [_MAGIC]
     schema: list[_Struct] = [{4: "schema", 5: len(columns)}]
@@ -70,7 +70,7 @@ def _plain(values: pa.Array) -> bytes:
     return b"".join([_uint32(len(text)) + text for text in values.cast(pa.binary()).to_pylist()])
 
 
-def _data(column: Coded) -> list[Any]:
+def _data(column: DictionaryColumn) -> list[Any]:
     """Repetition levels, which are 0 where a list starts; definition levels, which all say "present"; and codes."""
     count, spare = len(column.codes), -len(column.codes) % 8
     packed_run, equal_run = _varint((count + spare) // 8 << 1 | 1), _varint(count << 1)

@@ -12,9 +12,9 @@ from pithead.engine.arrays import Array
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.mining.contract import Result, Task
-from pithead.mining.patterns.baskets import Baskets, Block, read_baskets
+from pithead.mining.patterns.baskets import BasketPartition, Baskets, read_baskets
 from pithead.mining.patterns.itemsets.explosion import too_many
-from pithead.mining.patterns.itemsets.params import ItemsetParams, ThresholdParams, as_typed, least_count
+from pithead.mining.patterns.itemsets.params import ItemsetParams, ThresholdParams, exact_decimal, least_count
 from pithead.mining.patterns.itemsets.query import Query
 from pithead.mining.patterns.itemsets.survey import Survey
 from pithead.mining.patterns.limits.thresholds import Probe
@@ -47,7 +47,11 @@ def count_supports(
     supports = {least_count(support, baskets.count): support for support in reversed(_SUPPORTS)}
     supports = {count: support for count, support in supports.items() if support * baskets.count >= 2}
     if params.min_support or params.min_count:
-        own = as_typed(params.min_support) if params.min_support else Fraction(params.min_count or 1, everything.count)
+        own = (
+            exact_decimal(params.min_support)
+            if params.min_support
+            else Fraction(params.min_count or 1, everything.count)
+        )
         supports[least_count(own, baskets.count)] = own
 
     survey = Survey(runner, baskets, query(min(supports, default=1)))
@@ -122,16 +126,16 @@ def _in_words(seconds: float) -> str:
 
 
 def _sample(runner: Runner, baskets: Baskets) -> Baskets:
-    """Blocks from all through the data, if it is large."""
-    blocks = baskets.blocks[:: max(1, baskets.occurrences // _SAMPLE_ITEMS)]
-    count = sum(block.baskets for block in blocks)
+    """Partitions from all through the data, if it is large."""
+    partitions = baskets.partitions[:: max(1, baskets.occurrences // _SAMPLE_ITEMS)]
+    count = sum(partition.baskets for partition in partitions)
     if count in (0, baskets.count):
         return baskets
-    counts = runner.fold(count_items, np.add, blocks, len(baskets.counts))
+    counts = runner.fold(count_items, np.add, partitions, len(baskets.counts))
     # An item with no count has been ruled out of the search.
-    return replace(baskets, count=count, counts=counts * (baskets.counts > 0), blocks=blocks)
+    return replace(baskets, count=count, counts=counts * (baskets.counts > 0), partitions=partitions)
 
 
 @step
-def count_items(space: Workspace, block: Block, items: int) -> Array:
-    return np.bincount(block.arrays(space)[1], minlength=items)
+def count_items(space: Workspace, partition: BasketPartition, items: int) -> Array:
+    return np.bincount(partition.arrays(space)[1], minlength=items)

@@ -6,7 +6,7 @@ from pithead.engine.arrays import Array, Bools
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
-from pithead.mining.patterns.baskets import Baskets, Block
+from pithead.mining.patterns.baskets import BasketPartition, Baskets
 from pithead.mining.patterns.itemsets.kernels.rows import index_rows, measure_rows, merge_rows, rank_rows
 from pithead.mining.patterns.itemsets.room import reused_scratch
 
@@ -14,8 +14,8 @@ _TRIAL_CELLS = 2**15
 
 
 @record
-class Shard:
-    """One block's baskets of two or more frequent items, as rows (see `kernels.rows`)."""
+class RankedPartition:
+    """One partition's baskets of two or more frequent items, as rows (see `kernels.rows`)."""
 
     key: str
     length: int
@@ -31,7 +31,7 @@ def _parts(stored: Array, length: int) -> tuple[Array, Array, Array]:
 
 @record
 class Ranked:
-    shards: tuple[Shard, ...]
+    partitions: tuple[RankedPartition, ...]
     codes: Array
     """The item code of each rank."""
     counts: Array
@@ -52,33 +52,33 @@ def rank_baskets(runner: Runner, baskets: Baskets, min_count: int, required: Boo
     ranks = np.full(len(baskets.counts), -1, np.int32)
     ranks[codes] = np.arange(len(codes))
     key = runner.space.put_array(ranks)
-    shards, cells, longest = runner.fold(rank_block, _merge, baskets.blocks, key, len(codes))
-    return Ranked(shards, codes, baskets.counts[codes], cells, longest, first)
+    partitions, cells, longest = runner.fold(rank_partition, _merge, baskets.partitions, key, len(codes))
+    return Ranked(partitions, codes, baskets.counts[codes], cells, longest, first)
 
 
-_Ranking = tuple[tuple[Shard, ...], Array, int]
+_Ranking = tuple[tuple[RankedPartition, ...], Array, int]
 
 
 @step
-def rank_block(space: Workspace, block: Block, ranks: str, size: int) -> _Ranking:
-    offsets, items = block.arrays(space)
-    most = len(items) + block.baskets + 2
+def rank_partition(space: Workspace, partition: BasketPartition, ranks: str, size: int) -> _Ranking:
+    offsets, items = partition.arrays(space)
+    most = len(items) + partition.baskets + 2
     stored, holders = (
         reused_scratch(space, "cells", 2 * most + size, np.int32),
         reused_scratch(space, "holders", most, np.int32),
     )
-    rows, fill = stored[:most], np.empty(block.baskets, np.int32)
+    rows, fill = stored[:most], np.empty(partition.baskets, np.int32)
     ends, cells = np.zeros(size + 1, np.int32), np.zeros((size + 1, 2), np.int64)
     rows = rows[: rank_rows(offsets, items, space.array(ranks), ends, holders, fill, rows)]
     # Sparse baskets seldom repeat, and then merging costs more than it saves.
     trial = rows[:_TRIAL_CELLS].copy()
     if merge_rows(trial, np.empty(len(trial), np.int32)) < 0.8 * len(trial):
-        rows = rows[: merge_rows(rows, np.empty(2 * block.baskets, np.int32))]
+        rows = rows[: merge_rows(rows, np.empty(2 * partition.baskets, np.int32))]
     stored = stored[: 2 * len(rows) + size + 1]
     index_rows(*_parts(stored, len(rows)))
     measure_rows(rows, cells)
-    shard = Shard(space.put_array(stored), len(rows))
-    return (shard,), cells[1:].cumsum(axis=1), min(size, int(np.diff(offsets).max(initial=0)))
+    ranked = RankedPartition(space.put_array(stored), len(rows))
+    return (ranked,), cells[1:].cumsum(axis=1), min(size, int(np.diff(offsets).max(initial=0)))
 
 
 def _merge(first: _Ranking, second: _Ranking) -> _Ranking:

@@ -8,7 +8,7 @@ from pithead.mining.patterns.baskets import Baskets
 from pithead.mining.patterns.itemsets import apriori
 from pithead.mining.patterns.itemsets.depth_first import search_depth_first
 from pithead.mining.patterns.itemsets.explosion import too_many
-from pithead.mining.patterns.itemsets.found import Itemsets, in_batches
+from pithead.mining.patterns.itemsets.found import Itemsets, in_partitions
 from pithead.mining.patterns.itemsets.query import Method, Query
 from pithead.mining.patterns.itemsets.ranking import Ranked, rank_baskets
 from pithead.mining.patterns.limits.outcome import Outcome, OverLimitError
@@ -24,8 +24,8 @@ def find_itemsets(runner: Runner, baskets: Baskets, query: Query) -> Itemsets:
     except OverLimitError as excess:
         with runner.stage("Too many itemsets: finding the cause", 0.5, 1):
             raise too_many(runner, baskets, query, ranked.codes[list(excess.so_far.longest)]) from None
-    batches = in_batches(outcome.pieces, runner.space.put_array(ranked.codes))
-    return Itemsets(outcome.found, query.min_count, method, batches)
+    partitions = in_partitions(outcome.stored, runner.space.put_array(ranked.codes))
+    return Itemsets(outcome.found, query.min_count, method, partitions)
 
 
 def _search(runner: Runner, ranked: Ranked, query: Query) -> tuple[Outcome, Method]:

@@ -12,27 +12,27 @@ from pithead.mining.patterns.itemsets.kernels.walks import walk_up
 from pithead.mining.patterns.itemsets.query import Query
 from pithead.mining.patterns.itemsets.ranking import Ranked
 from pithead.mining.patterns.itemsets.room import PRIVATE_BYTES, reused_scratch
-from pithead.mining.patterns.limits.forecast import Estimates, Stint
+from pithead.mining.patterns.limits.forecast import Estimates, Sampler
 
 _WALKS = 8, 256
 
 
 @record
-class Ground:
+class ItemsetPopulation:
     query: Query
     ranked: Ranked
 
 
 @step
-def estimate_itemsets(space: Workspace, stint: Stint, ground: Ground) -> Estimates:
+def estimate_itemsets(space: Workspace, sampler: Sampler, population: ItemsetPopulation) -> Estimates:
     """All itemsets are at least as many as the closed ones. Where they are far more, they are quick to count."""
-    query, ranked, random = ground.query, ground.ranked, random_for(0, stint.number)
+    query, ranked, random = population.query, population.ranked, random_for(0, sampler.number)
     spare = np.maximum(ranked.counts - query.min_count + 1, 0) * (np.arange(len(ranked.counts)) >= ranked.first)
 
     def walk_from(item: int) -> tuple[float, int]:
         return _walk_from(space, item, query, ranked, random)
 
-    return stint.estimates(random, spare * (1 + ranked.cells[:, 1] / ranked.counts), walk_from)
+    return sampler.estimates(random, spare * (1 + ranked.cells[:, 1] / ranked.counts), walk_from)
 
 
 def _walk_from(
@@ -77,6 +77,6 @@ def _walk_from(
 def _rows_with(space: Workspace, item: int, ranked: Ranked) -> Array:
     starts = np.array([0, ranked.cells[item, 1]])
     rows, fill = reused_scratch(space, "cells", int(starts[1]) + 1, np.int32), starts[:1].copy()
-    for shard in ranked.shards:
-        gather_items(*shard.arrays(space), np.array([item], np.int32), True, starts, fill, rows)
+    for partition in ranked.partitions:
+        gather_items(*partition.arrays(space), np.array([item], np.int32), True, starts, fill, rows)
     return rows[: fill[0]]

@@ -33,36 +33,42 @@ class Estimates:
 
 
 @record
-class Stint:
-    """A step's turn at estimating."""
+class Sampler:
+    """Draws one step's estimates, from its own seed and for a set effort."""
 
     number: int
     effort: int
 
     def estimates(
-        self, random: np.random.Generator, appeal: Floats, size_of: Callable[[int], tuple[float, int]]
+        self, random: np.random.Generator, weights: Floats, size_of: Callable[[int], tuple[float, int]]
     ) -> Estimates:
-        """Draws parts of the search by their appeal. `size_of` estimates one part's size, and gives the effort."""
-        ends, sizes, spent = appeal.cumsum(), [], 0
+        """Draws branches of the search by weight. `size_of` estimates one's size, and gives the effort."""
+        ends, sizes, spent = weights.cumsum(), [], 0
         while spent < self.effort:
-            part = int(np.searchsorted(ends, (1 - random.random()) * ends[-1]))
-            size, effort = size_of(part)
-            sizes.append(size * ends[-1] / appeal[part])
+            branch = int(np.searchsorted(ends, (1 - random.random()) * ends[-1]))
+            size, effort = size_of(branch)
+            sizes.append(size * ends[-1] / weights[branch])
             spent += effort
         return Estimates(np.array(sizes), spent)
 
 
 def surely_more_than(
-    runner: Runner, limit: int, most_effort: int, estimate: Callable[[Workspace, Stint, Any], Estimates], ground: Any
+    runner: Runner,
+    limit: int,
+    most_effort: int,
+    estimate: Callable[[Workspace, Sampler, Any], Estimates],
+    population: Any,
 ) -> bool:
     """False if the result fits, and also if it is too near the limit to tell within that effort."""
     most_effort = min(most_effort, _MOST_EFFORT, _EFFORT_A_RESULT * limit)
-    sizes, spent, stints = np.empty(0), 0, 0
+    sizes, spent, samplers = np.empty(0), 0, 0
     while spent < most_effort:
         effort = min(max(spent // _STEPS_A_ROUND, _FIRST_STEP), _LONGEST_STEP)
-        for estimates in runner.map(estimate, [Stint(stints + n, effort) for n in range(_STEPS_A_ROUND)], ground):
+        for estimates in runner.map(
+            estimate, [Sampler(samplers + n, effort) for n in range(_STEPS_A_ROUND)], population
+        ):
             sizes, spent = np.append(sizes, estimates.sizes), spent + estimates.effort
-        stints += _STEPS_A_ROUND
+        samplers += _STEPS_A_ROUND
         if np.log1p(_STAKES[:, None] * (sizes / limit - 1)).cumsum(axis=1).max() > _CONVINCING:
             return True
         # A few estimates tend to fall short, so sampling goes on for a while even if they point below the limit.

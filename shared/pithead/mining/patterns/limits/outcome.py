@@ -49,10 +49,10 @@ class Outcome:
     """In rough nanoseconds of one core, counted from the work done and not by a clock."""
     groups: int = 0
     """The groups of items that were searched to the end."""
-    pieces: tuple[Any, ...] = ()
+    stored: tuple[Any, ...] = ()
     """What was found, as the search stores it."""
     spectrum: Spectrum = field(default_factory=Spectrum)
-    """Given in place of the pieces by a search that only counts."""
+    """Given in place of `stored` by a search that only counts."""
     longest: tuple[int, ...] = ()
     """The ranks of the longest itemset met."""
 
@@ -61,7 +61,7 @@ class Outcome:
             self.found + later.found,
             self.effort + later.effort,
             self.groups + later.groups,
-            self.pieces + later.pieces,
+            self.stored + later.stored,
             self.spectrum + later.spectrum,
             max(self.longest, later.longest, key=len),
         )

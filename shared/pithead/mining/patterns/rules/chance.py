@@ -14,7 +14,7 @@ from pithead.engine.arrays import Array, Bools, Floats
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
-from pithead.mining.patterns.baskets import Baskets, Block
+from pithead.mining.patterns.baskets import BasketPartition, Baskets
 from pithead.mining.patterns.rules.sets import SetCounter, arrays_of, column, lengths_of
 
 LEVEL = 0.05
@@ -42,7 +42,7 @@ class Chance:
     """For each item, how many times `by_size` counts."""
     frequent: int
 
-    def significant(self, space: Workspace, blocks: tuple[Block, ...], rules: pa.Table) -> Bools:
+    def significant(self, space: Workspace, partitions: tuple[BasketPartition, ...], rules: pa.Table) -> Bools:
         """A rule must pass the plain test first, which spares most of the counting by size."""
         shares = rules["consequent_count"].to_numpy() / self.baskets.sum()
         passed = self._unlikely(rules, shares)
@@ -51,7 +51,7 @@ class Chance:
             for start in range(0, len(candidates), _SETS_AT_ONCE):
                 some = candidates[start : start + _SETS_AT_ONCE]
                 own = rules.take(some)
-                passed[some] = self._unlikely(own, self._expected_confidence(space, blocks, own))
+                passed[some] = self._unlikely(own, self._expected_confidence(space, partitions, own))
         return passed
 
     def _unlikely(self, rules: pa.Table, expected: Floats) -> Bools:
@@ -69,11 +69,13 @@ class Chance:
         unlikely[some] = betainc(counts[some], trials[some] - counts[some] + 1, expected[some]) <= level
         return unlikely
 
-    def _expected_confidence(self, space: Workspace, blocks: tuple[Block, ...], rules: pa.Table) -> Floats:
+    def _expected_confidence(
+        self, space: Workspace, partitions: tuple[BasketPartition, ...], rules: pa.Table
+    ) -> Floats:
         counter, expected = SetCounter(column(rules, "antecedent"), len(self.by_item)), np.zeros(len(rules))
         chances = _chance(self._log_odds(rules) + _MODEL_MARGIN)
-        for block in blocks:
-            offsets, items = block.arrays(space)
+        for partition in partitions:
+            offsets, items = partition.arrays(space)
             classes = size_classes(np.diff(offsets))
             members = np.split(np.argsort(classes, kind="stable"), np.bincount(classes).cumsum())
             for size_class, chance in zip(self.classes, chances.T, strict=True):
@@ -106,7 +108,7 @@ class Chance:
 
 def fit_chance(runner: Runner, baskets: Baskets, min_count: int) -> Chance:
     longest = size_classes(np.array(len(baskets.counts)))
-    members, held = runner.fold(count_sizes, np.add, baskets.blocks, int(longest) + 1)
+    members, held = runner.fold(count_sizes, np.add, baskets.partitions, int(longest) + 1)
     classes = np.flatnonzero(members)
     members, sizes = members[classes], held[classes] / members[classes]
     # Items with one count have one popularity.
@@ -122,7 +124,7 @@ def fit_chance(runner: Runner, baskets: Baskets, min_count: int) -> Chance:
     # An item that favors large baskets more than most takes the least steepness that accounts for it.
     of_class = np.zeros(int(classes.max()) + 1)
     of_class[classes] = by_size
-    observed = runner.fold(sum_by_item, np.add, baskets.blocks, of_class, len(of_item))
+    observed = runner.fold(sum_by_item, np.add, baskets.partitions, of_class, len(of_item))
     by_item, steepness, unsettled = np.zeros(len(of_item)), np.ones(len(of_item)), np.ones(len(of_item), bool)
     for steep in _STEEPNESS:
         by_count += _shifts(by_count[:, None] + steep * by_size, members, counts)
@@ -132,17 +134,17 @@ def fit_chance(runner: Runner, baskets: Baskets, min_count: int) -> Chance:
 
 
 @step
-def sum_by_item(space: Workspace, block: Block, of_class: Floats, items: int) -> Array:
+def sum_by_item(space: Workspace, partition: BasketPartition, of_class: Floats, items: int) -> Array:
     """For each item, the sum of a value for the class of each basket that holds it."""
-    offsets, codes = block.arrays(space)
+    offsets, codes = partition.arrays(space)
     sizes = np.diff(offsets)
     return np.bincount(codes, of_class[size_classes(sizes)].repeat(sizes), items).astype(float)
 
 
 @step
-def count_sizes(space: Workspace, block: Block, classes: int) -> Array:
+def count_sizes(space: Workspace, partition: BasketPartition, classes: int) -> Array:
     """For each class of size, its baskets and the items they hold."""
-    sizes = np.diff(block.arrays(space)[0])
+    sizes = np.diff(partition.arrays(space)[0])
     return np.array([np.bincount(size_classes(sizes), weights, classes) for weights in (None, sizes)], np.int64)
 
 

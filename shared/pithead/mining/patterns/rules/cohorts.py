@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pithead.engine.arrays import Array, Bools, Floats
-from pithead.mining.patterns.rules.evidence import Evidence
+from pithead.mining.patterns.rules.evidence import RuleEvidence
 
 MOST_CONTROLS = 10
 
@@ -35,7 +35,7 @@ class Cohorts:
     exposed_matched: int
 
 
-def match_cohorts(evidence: Evidence, antecedent: list[str], consequent: list[str]) -> Cohorts:
+def match_cohorts(evidence: RuleEvidence, antecedent: list[str], consequent: list[str]) -> Cohorts:
     exposed, outcome = evidence.holding(antecedent), evidence.holding(consequent)
     own = {*antecedent, *consequent}
     other = np.array([name not in own for name in evidence.names], bool)
@@ -79,7 +79,7 @@ def pooled(cells: Array) -> OddsRatio | None:
     return OddsRatio(ratio, ratio / spread, ratio * spread)
 
 
-def _association(evidence: Evidence, side: Bools) -> Floats:
+def _association(evidence: RuleEvidence, side: Bools) -> Floats:
     """Each item's z-score against a side. 0 for an item never seen with it, such as another value of its column."""
     counts, both, share = evidence.counts(np.ones(len(side), bool)), evidence.counts(side), side.mean()
     variance = counts * (1 - counts / len(side)) * share * (1 - share)

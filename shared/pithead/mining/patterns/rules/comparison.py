@@ -10,11 +10,11 @@ from pithead.engine.arrays import Array, Bools, random_for
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.mining.contract import Comparison, Task
-from pithead.mining.patterns.baskets import Baskets, Block, read_baskets
+from pithead.mining.patterns.baskets import BasketPartition, Baskets, read_baskets
 from pithead.mining.patterns.baskets.drafts import positions_in
-from pithead.mining.patterns.itemsets import as_typed
+from pithead.mining.patterns.itemsets import exact_decimal
 from pithead.mining.patterns.rules.derivation import meets
-from pithead.mining.patterns.rules.model import RuleModel, known_only
+from pithead.mining.patterns.rules.rule_set import RuleSet, known_only
 from pithead.mining.patterns.rules.sets import SetCounter, Sets, arrays_of, column, joined, sets_of, spelled_out
 from pithead.mining.patterns.wording import counted, percent
 from pithead.mining.results import Fact, Facts, Grid, Section, stored_table
@@ -29,7 +29,7 @@ _CHANGES = {
 }
 
 
-def compare_models(earlier: RuleModel, later: RuleModel, data: Dataset, runner: Runner) -> Comparison:
+def compare_models(earlier: RuleSet, later: RuleSet, data: Dataset, runner: Runner) -> Comparison:
     baskets = read_baskets(Task(data, later.params, runner), like=later.shape)
     changes = _changes(runner, earlier, later, baskets)
     hidden, rest = _trials(runner, baskets, later.params.seed)
@@ -67,7 +67,7 @@ def compare_models(earlier: RuleModel, later: RuleModel, data: Dataset, runner: 
     return Comparison(tuple(sections), {"changes": table}, tuple(objections))
 
 
-def _changes(runner: Runner, earlier: RuleModel, later: RuleModel, baskets: Baskets) -> pa.Table:
+def _changes(runner: Runner, earlier: RuleSet, later: RuleSet, baskets: Baskets) -> pa.Table:
     """Earlier rules are counted again in the later baskets, so one that is now only redundant is not called lost."""
     items = len(baskets.keys)
     # An item that has gone takes a code that no basket holds.
@@ -75,9 +75,9 @@ def _changes(runner: Runner, earlier: RuleModel, later: RuleModel, baskets: Bask
     recode[recode < 0] = items
     left, right = (_recoded(column(earlier.rules, side), recode) for side in ("antecedent", "consequent"))
     sets = runner.space.put([joined(left, right), left])
-    both, trials = runner.fold(count_both, np.add, baskets.blocks, sets, items + 1)
+    both, trials = runner.fold(count_both, np.add, baskets.partitions, sets, items + 1)
     before, now = earlier.rules["confidence"].to_numpy(), both / trials.clip(1)
-    holds = (both >= later.min_count) & meets(both, trials, as_typed(later.params.min_confidence))
+    holds = (both >= later.min_count) & meets(both, trials, exact_decimal(later.params.min_confidence))
     trials_before = earlier.rules["antecedent_count"].to_numpy()
     pooled = (earlier.rules["count"].to_numpy() + both) / (trials_before + trials)
     error = np.sqrt(pooled * (1 - pooled) * (1 / trials_before + 1 / trials.clip(1)))
@@ -110,7 +110,7 @@ def _first(table: pa.Table) -> Array:
     return np.arange(min(_SHOWN, len(table)))
 
 
-def _identities(model: RuleModel) -> list[tuple[frozenset[str], ...]]:
+def _identities(model: RuleSet) -> list[tuple[frozenset[str], ...]]:
     keys = np.array(model.items["key"].to_pylist(), object)
     sides = []
     for side in ("antecedent", "consequent"):
@@ -126,13 +126,13 @@ def _recoded(sets: Sets, recode: Array) -> Sets:
 
 
 @step
-def count_both(space: Workspace, block: Block, sets: str, items: int) -> Array:
-    return np.array([SetCounter(some, items).in_blocks(space, [block]) for some in space.get(sets)])
+def count_both(space: Workspace, partition: BasketPartition, sets: str, items: int) -> Array:
+    return np.array([SetCounter(some, items).in_partitions(space, [partition]) for some in space.get(sets)])
 
 
 def _trials(runner: Runner, baskets: Baskets, seed: int) -> tuple[Array, Sets]:
     """A sample of the baskets with two items or more: one item of each, and the rest."""
-    numbered = list(enumerate(baskets.blocks))
+    numbered = list(enumerate(baskets.partitions))
     drawn = pa.concat_arrays(runner.map(draw_baskets, numbered, _TRIALS / baskets.count, seed))
     offsets, items = arrays_of(drawn)
     places = random_for(seed).integers(offsets[:-1], offsets[1:])
@@ -140,14 +140,14 @@ def _trials(runner: Runner, baskets: Baskets, seed: int) -> tuple[Array, Sets]:
 
 
 @step
-def draw_baskets(space: Workspace, numbered: tuple[int, Block], share: float, seed: int) -> Sets:
-    number, block = numbered
-    offsets, items = block.arrays(space)
-    drawn = random_for(seed, number).random(block.baskets) < share
+def draw_baskets(space: Workspace, numbered: tuple[int, BasketPartition], share: float, seed: int) -> Sets:
+    number, partition = numbered
+    offsets, items = partition.arrays(space)
+    drawn = random_for(seed, number).random(partition.baskets) < share
     return sets_of(offsets, items).filter(drawn & (np.diff(offsets) > 1))
 
 
-def _try(model: RuleModel, baskets: Baskets, hidden: Array, rest: Sets) -> tuple[Bools, Bools]:
+def _try(model: RuleSet, baskets: Baskets, hidden: Array, rest: Sets) -> tuple[Bools, Bools]:
     """Marks the trials that got any suggestion, and those that got the hidden item."""
     recode = positions_in(column(model.items, "key"), baskets.keys)
     offsets, items = arrays_of(rest)
@@ -161,7 +161,7 @@ def _mean(marks: Bools) -> float | None:
     return float(marks.mean()) if len(marks) else None
 
 
-def _drift(earlier: RuleModel, later: RuleModel) -> list[str]:
+def _drift(earlier: RuleSet, later: RuleSet) -> list[str]:
     """Changes that a broken export makes, and a new season does not."""
     objections = []
     before, now = (model.occurrences / model.baskets for model in (earlier, later))
@@ -180,7 +180,7 @@ def _drift(earlier: RuleModel, later: RuleModel) -> list[str]:
     return objections
 
 
-def _fall(earlier: RuleModel, later: RuleModel, hit_before: Bools, hit: Bools) -> list[str]:
+def _fall(earlier: RuleSet, later: RuleSet, hit_before: Bools, hit: Bools) -> list[str]:
     if len(earlier.rules) and not len(later.rules):
         return [f"No rule meets the thresholds now. The earlier version has {len(earlier.rules):,}."]
     useful_before, useful = (int(model.rules["significant"].to_numpy().sum()) for model in (earlier, later))

@@ -1,4 +1,4 @@
-"""Splits itemsets into confident rules (Agrawal and Srikant, 1994), on workers, a share of the itemsets a step.
+"""Splits itemsets into confident rules (Agrawal and Srikant, 1994), on workers, a stride of the itemsets a step.
 
 Moving an item from a rule's left side to its right never raises its confidence. So right sides grow one item at
 a time, each from two confident rules that differ only in their last.
@@ -13,8 +13,8 @@ import pyarrow as pa
 from pithead.engine.arrays import Array, Bools
 from pithead.engine.codec import record
 from pithead.engine.workspace import Workspace
-from pithead.mining.patterns.baskets import Block
-from pithead.mining.patterns.itemsets import Batch
+from pithead.mining.patterns.baskets import BasketPartition
+from pithead.mining.patterns.itemsets import ItemsetPartition
 from pithead.mining.patterns.itemsets.room import spans_of
 from pithead.mining.patterns.rules import kernels
 from pithead.mining.patterns.rules.sets import CountIndex, SetCounter, Sets, arrays_of, lengths_of, sets_of
@@ -33,10 +33,10 @@ _ITEMS_AT_ONCE = 2**21
 
 
 @record
-class Share:
-    """Every `of`-th itemset of a batch."""
+class Stride:
+    """Every `of`-th itemset of a partition."""
 
-    batch: Batch
+    partition: ItemsetPartition
     start: int
     of: int
 
@@ -50,16 +50,16 @@ class Terms:
     right: str
     item_counts: str
     index: CountIndex
-    blocks: tuple[Block, ...]
+    partitions: tuple[BasketPartition, ...]
 
 
 class Derivation:
-    """One share's rules. Raising `min_count` while they come drops the rest of those below it."""
+    """One stride's rules. Raising `min_count` while they come drops the rest of those below it."""
 
-    def __init__(self, space: Workspace, share: Share, terms: Terms) -> None:
+    def __init__(self, space: Workspace, stride: Stride, terms: Terms) -> None:
         self.space, self.terms, self.min_count = space, terms, 1
-        offsets, items, counts = share.batch.arrays(space)
-        own = np.flatnonzero(np.diff(offsets) > 1)[share.start :: share.of]
+        offsets, items, counts = stride.partition.arrays(space)
+        own = np.flatnonzero(np.diff(offsets) > 1)[stride.start :: stride.of]
         self.itemsets, self.counts = sets_of(offsets, items).take(own), counts[own]
         self.lengths = lengths_of(self.itemsets).astype(np.int64)
         self.item_counts = space.array(terms.item_counts)
@@ -117,7 +117,7 @@ class Derivation:
         counts[single] = self.item_counts[items[offsets[:-1][single]]]
         if len(missing := np.flatnonzero(counts == 0)):
             counter = SetCounter(sets.take(missing), len(self.item_counts))
-            counts[missing] = counter.in_blocks(self.space, self.terms.blocks)
+            counts[missing] = counter.in_partitions(self.space, self.terms.partitions)
         return counts
 
 

@@ -9,9 +9,9 @@ from pithead.engine.arrays import Array, Bools, random_for
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Part, Workspace
 from pithead.mining.contract import Finished
-from pithead.mining.patterns.baskets import Baskets, Block
-from pithead.mining.patterns.baskets.blocks import NO_DATE
+from pithead.mining.patterns.baskets import BasketPartition, Baskets
 from pithead.mining.patterns.baskets.drafts import encoded
+from pithead.mining.patterns.baskets.partitions import NO_DATE
 from pithead.mining.patterns.rules.sets import column, sets_of
 from pithead.mining.results import Table
 
@@ -22,7 +22,7 @@ MOST_ITEMS = 3_000_000
 def store_baskets(runner: Runner, baskets: Baskets, seed: int) -> Table:
     share = min(1, MOST_ITEMS / max(baskets.occurrences, baskets.count))
     names = runner.space.put(baskets.names)
-    parts = runner.map(write_baskets, list(enumerate(baskets.blocks)), names, baskets.label, share, seed)
+    parts = runner.map(write_baskets, list(enumerate(baskets.partitions)), names, baskets.label, share, seed)
     if share == 1:
         return Table("Baskets", tuple(parts), "The baskets as they were mined.")
     return Table(
@@ -32,22 +32,22 @@ def store_baskets(runner: Runner, baskets: Baskets, seed: int) -> Table:
 
 @step
 def write_baskets(
-    space: Workspace, numbered: tuple[int, Block], names: str, label: str, share: float, seed: int
+    space: Workspace, numbered: tuple[int, BasketPartition], names: str, label: str, share: float, seed: int
 ) -> Part:
-    number, block = numbered
-    drawn = random_for(seed, number).random(block.baskets) < share
-    labels = block.labels(space).filter(drawn)
+    number, partition = numbered
+    drawn = random_for(seed, number).random(partition.baskets) < share
+    labels = partition.labels(space).filter(drawn)
     columns = {label: labels.cast(pa.int64()) if label == "row" else labels}
-    if block.dated:
-        dates = block.dates(space)[drawn]
+    if partition.dated:
+        dates = partition.dates(space)[drawn]
         columns["date"] = pa.array(dates, pa.timestamp("us"), mask=dates == NO_DATE)
-    sets = sets_of(*block.arrays(space)).filter(drawn)
+    sets = sets_of(*partition.arrays(space)).filter(drawn)
     columns["items"] = pa.ListArray.from_arrays(sets.offsets, space.get(names).take(sets.values))
     return space.write_part(pa.table(columns))
 
 
 @dataclass(frozen=True)
-class Evidence:
+class RuleEvidence:
     table: pa.Table
     names: list[str]
     owners: Array
@@ -55,11 +55,11 @@ class Evidence:
     items: Array
 
     @staticmethod
-    def of(job: Finished) -> "Evidence":
-        table = pa.concat_tables(job.space.read_part(part) for part in job.result.tables["baskets"].parts)
+    def of(job: Finished) -> "RuleEvidence":
+        table = pa.concat_tables(job.space.read_range(part) for part in job.result.tables["baskets"].parts)
         lists = column(table, "items")
         items, names = encoded(lists.flatten())
-        return Evidence(table, names.to_pylist(), lists.value_parent_indices().to_numpy(), items)
+        return RuleEvidence(table, names.to_pylist(), lists.value_parent_indices().to_numpy(), items)
 
     def holding(self, names: list[str]) -> Bools:
         """Marks the baskets with all of these items, which are distinct."""

@@ -10,13 +10,13 @@ from pithead.engine.arrays import Array, Bools, Floats
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Part, Workspace
-from pithead.mining.patterns.baskets import Baskets, Block
+from pithead.mining.patterns.baskets import BasketPartition, Baskets
 from pithead.mining.patterns.itemsets.room import spans_of
 from pithead.mining.patterns.rules import kernels
 from pithead.mining.patterns.rules.chance import Chance, fit_chance
 from pithead.mining.patterns.rules.derivation import RULES
 from pithead.mining.patterns.rules.periods import Later
-from pithead.mining.patterns.rules.search import Found
+from pithead.mining.patterns.rules.search import FoundRules
 from pithead.mining.patterns.rules.sets import (
     SetCounter,
     Sets,
@@ -37,7 +37,7 @@ _SCANNED_A_STEP = 2**37
 @record
 class Context:
     baskets: int
-    blocks: tuple[Block, ...]
+    partitions: tuple[BasketPartition, ...]
     names: str
     chance: str
     later: Later | None
@@ -54,10 +54,10 @@ class Judged:
     """For the model and the charts: rules that are not redundant, as item codes, up to `MOST_KEPT` of them."""
 
 
-def judge_rules(runner: Runner, baskets: Baskets, min_count: int, found: Found, later: Later | None) -> Judged:
+def judge_rules(runner: Runner, baskets: Baskets, min_count: int, found: FoundRules, later: Later | None) -> Judged:
     names = baskets.names[: np.flatnonzero(baskets.counts >= min_count).max(initial=-1) + 1]
     chance = fit_chance(runner, baskets, min_count)
-    context = Context(baskets.count, baskets.blocks, runner.space.put(names), runner.space.put(chance), later)
+    context = Context(baskets.count, baskets.partitions, runner.space.put(names), runner.space.put(chance), later)
     size = max(2**8, min(_RULES_A_STEP, _SCANNED_A_STEP // baskets.count))
     shares = [
         [(key, int(starts[span.start]), int(starts[span.stop])) for key, starts in found.files]
@@ -80,7 +80,7 @@ def judge_share(space: Workspace, share: list[tuple[str, int, int]], context: Co
     antecedents, consequents = column(rules, "antecedent"), column(rules, "consequent")
     measured = measures(rules, context.baskets)
     redundant = mark_redundant(antecedents, consequents, measured["confidence"])
-    significant = chance.significant(space, context.blocks, rules)
+    significant = chance.significant(space, context.partitions, rules)
     columns = {
         "antecedent": named(antecedents, space.get(context.names)),
         "consequent": named(consequents, space.get(context.names)),
@@ -143,7 +143,7 @@ def _numbered(sets: Sets) -> Array:
 def _in_periods(space: Workspace, rules: pa.Table, later: Later, items: int) -> dict[str, Any]:
     antecedents, consequents = column(rules, "antecedent"), column(rules, "consequent")
     whole = joined(antecedents, consequents)
-    both, left = (SetCounter(sets, items).in_blocks(space, later.blocks) for sets in (whole, antecedents))
+    both, left = (SetCounter(sets, items).in_partitions(space, later.partitions) for sets in (whole, antecedents))
     confidences = {"later_confidence": _ratio(both, left)}
     if not later.held_out:
         earlier = _ratio(rules["count"].to_numpy() - both, rules["antecedent_count"].to_numpy() - left)

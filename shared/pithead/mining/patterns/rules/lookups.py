@@ -11,7 +11,7 @@ from pithead.engine.options import REQUIRED, option
 from pithead.errors import InputError
 from pithead.mining.contract import Finished, Lookup, Result
 from pithead.mining.patterns.rules.cohorts import Cohorts, OddsRatio, match_cohorts
-from pithead.mining.patterns.rules.evidence import Evidence
+from pithead.mining.patterns.rules.evidence import RuleEvidence
 from pithead.mining.patterns.rules.model import RuleModel
 from pithead.mining.patterns.rules.report import ORDER, best_first, rule_grid
 from pithead.mining.patterns.rules.sets import arrays_of, column
@@ -54,7 +54,7 @@ def rules_with_item(job: Finished, question: ItemQuestion) -> Result:
 
 def baskets_behind(job: Finished, question: RuleQuestion) -> Result:
     antecedent, consequent = _sides(job, question)
-    evidence = Evidence.of(job)
+    evidence = RuleEvidence.of(job)
     left, right = evidence.holding(antecedent), evidence.holding(consequent)
     both, trials = int((left & right).sum()), int(left.sum())
     facts = (
@@ -74,7 +74,7 @@ def baskets_behind(job: Finished, question: RuleQuestion) -> Result:
 
 def check_cause(job: Finished, question: RuleQuestion) -> Result:
     antecedent, consequent = _sides(job, question)
-    evidence = Evidence.of(job)
+    evidence = RuleEvidence.of(job)
     cohorts = match_cohorts(evidence, antecedent, consequent)
     verdict, words = _verdict(cohorts, listed(antecedent), listed(consequent))
     facts = (
@@ -122,7 +122,7 @@ def _shown(odds: OddsRatio | None) -> tuple[str, str]:
     return (f"{odds.ratio:,.2f}", f"95% interval: {odds.low:,.2f} to {odds.high:,.2f}") if odds else ("unknown", "")
 
 
-def _sample_notice(job: Finished, evidence: Evidence) -> list[Text]:
+def _sample_notice(job: Finished, evidence: RuleEvidence) -> list[Text]:
     kept, baskets = len(evidence.table), _model(job).baskets
     return [Text(f"These figures are from a random {kept:,} of the {baskets:,} baskets.")] * (kept < baskets)
 

@@ -1,6 +1,5 @@
 """The rules that are not redundant, which are all that suggestions need."""
 
-from functools import cached_property
 from operator import itemgetter
 
 import numpy as np
@@ -18,12 +17,13 @@ from pithead.mining.patterns.baskets import Baskets
 from pithead.mining.patterns.baskets.as_lines import as_lines
 from pithead.mining.patterns.baskets.drafts import encoded, positions_in
 from pithead.mining.patterns.baskets.long import offsets_of
-from pithead.mining.patterns.baskets.shapes import Shape, Wide
+from pithead.mining.patterns.baskets.shapes import Wide
 from pithead.mining.patterns.baskets.wide import items_of
-from pithead.mining.patterns.rules import kernels
+from pithead.mining.patterns.rules.comparison import compare_models
 from pithead.mining.patterns.rules.judging import measures
 from pithead.mining.patterns.rules.params import RuleParams
-from pithead.mining.patterns.rules.sets import arrays_of, column, lengths_of, named, spelled_out
+from pithead.mining.patterns.rules.rule_set import RuleSet, known_only
+from pithead.mining.patterns.rules.sets import column, named, spelled_out
 from pithead.mining.patterns.wording import sentence
 
 _MOST_ITEMS = 100_000
@@ -31,17 +31,7 @@ _MOST_CHOICES = 2_000
 
 
 @record
-class RuleModel(Model):
-    rules: pa.Table
-    """The most confident first. The sides are dictionary-encoded: their codes are rows of `items`."""
-    items: pa.Table
-    """`name`, `key` and `count`, the most frequent first."""
-    baskets: int
-    occurrences: int
-    min_count: int
-    shape: Shape
-    params: RuleParams
-
+class RuleModel(RuleSet):
     @staticmethod
     def of(kept: pa.Table, baskets: Baskets, min_count: int, params: RuleParams) -> "RuleModel":
         confidence, lift = itemgetter("confidence", "lift")(measures(kept, baskets.count))
@@ -85,37 +75,17 @@ class RuleModel(Model):
     def rows_to_score(self, data: Dataset, runner: Runner) -> Dataset:
         return as_lines(runner, data, self.shape)
 
-    def choose(self, offsets: Array, items: Array, most: int) -> Array:
-        """For each basket, the best rule for each item it lacks, best first. The number of rules pads each row."""
-        chosen = np.full((len(offsets) - 1, most), len(self.rules), np.int32)
-        antecedents = arrays_of(column(self.rules, "antecedent"))
-        kernels.best_rules(offsets, items, *antecedents, *self._filing, chosen)
-        return chosen
-
     def codes_of(self, items: pa.Array) -> Array:
         """By key or by name; -1 for neither."""
         by_key, by_name = (positions_in(column(self.items, name), trimmed(items)) for name in ("key", "name"))
         return np.where(by_key >= 0, by_key, by_name)
 
     def compare(self, earlier: Model, data: Dataset, runner: Runner) -> Comparison:
-        from pithead.mining.patterns.rules.comparison import compare_models
-
         assert isinstance(earlier, RuleModel)
         return compare_models(earlier, self, data, runner)
 
     def exports(self) -> dict[str, str]:
         return {"rules.txt": "".join(f"{sentence(rule)}\n" for rule in spelled_out(self.rules).to_pylist())}
-
-    @cached_property
-    def _filing(self) -> tuple[Array, Array, Array]:
-        """Each rule's item, and the rules that suggest one item, filed under the last item of their left side."""
-        consequents = column(self.rules, "consequent")
-        left_offsets, left_items = arrays_of(column(self.rules, "antecedent"))
-        right_offsets, right_items = arrays_of(consequents)
-        single = np.flatnonzero(lengths_of(consequents) == 1)
-        under = left_items[left_offsets[1:] - 1][single]
-        starts = offsets_of(np.bincount(under, minlength=len(self.items)))
-        return right_items[right_offsets[:-1]], starts, single[np.argsort(under, kind="stable")]
 
     def _baskets_in(self, rows: Rows) -> tuple[Array, Array, pa.Array]:
         if ITEMS in rows.typed and pa.types.is_list((lists := rows.lists(ITEMS)).type):
@@ -124,8 +94,3 @@ class RuleModel(Model):
         if isinstance(self.shape, Wide) and ITEMS not in rows:
             return items_of(rows, self.shape)[:3]
         return np.arange(len(rows) + 1), *encoded(rows.text(ITEMS))
-
-
-def known_only(offsets: Array, items: Array) -> tuple[Array, Array]:
-    """Drops the items whose code is -1."""
-    return offsets_of(items >= 0)[offsets], items[items >= 0]

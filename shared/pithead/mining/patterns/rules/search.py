@@ -16,21 +16,21 @@ from pithead.mining.patterns.baskets import Baskets
 from pithead.mining.patterns.baskets.drafts import merge_notes
 from pithead.mining.patterns.baskets.shapes import Wide
 from pithead.mining.patterns.itemsets import (
-    Batch,
+    ItemsetPartition,
     Itemsets,
     Query,
     Survey,
     TooManyItemsetsError,
-    as_typed,
+    exact_decimal,
     find_itemsets,
     it_fits,
 )
 from pithead.mining.patterns.limits.forecast import surely_more_than
 from pithead.mining.patterns.limits.outcome import UNLIMITED, Outcome, Spectrum
 from pithead.mining.patterns.limits.thresholds import EFFORT_TO_ADVISE, least_chosen_count, lowest_within
-from pithead.mining.patterns.rules.derivation import RULES, Derivation, Share, Terms
+from pithead.mining.patterns.rules.derivation import RULES, Derivation, Stride, Terms
 from pithead.mining.patterns.rules.params import RuleParams
-from pithead.mining.patterns.rules.sampling import Ground, effort_a_rule, estimate_rules
+from pithead.mining.patterns.rules.sampling import RulePopulation, effort_a_rule, estimate_rules
 from pithead.mining.patterns.rules.sets import arrays_of, column, index_counts
 
 READABLE = 2_000
@@ -42,7 +42,7 @@ _SCANNED_A_STEP = 2**36
 
 
 @record
-class Found:
+class FoundRules:
     """Rules in files, sorted into buckets so that all with one right side share a bucket."""
 
     files: tuple[tuple[str, Array], ...]
@@ -75,14 +75,14 @@ class RuleSearch:
         limit = max(self.params.max_results, RuleParams.model_fields["max_results"].default)
         return replace(self.params.query(min_count), max_results=limit, required=None if scarcer.all() else scarcer)
 
-    def find(self, min_count: int) -> tuple[Itemsets, Found]:
+    def find(self, min_count: int) -> tuple[Itemsets, FoundRules]:
         """Every rule, or an error that names a support that fits. Nothing is ever cut short."""
         limit = self.params.max_results
 
-        def merge(first: Found, second: Found) -> Found:
+        def merge(first: FoundRules, second: FoundRules) -> FoundRules:
             if first.rules + second.rules > limit:
                 raise TooManyRulesError
-            return Found(first.files + second.files, first.sizes + second.sizes)
+            return FoundRules(first.files + second.files, first.sizes + second.sizes)
 
         try:
             with self.runner.stage("Searching for itemsets", 0, 0.5):
@@ -90,8 +90,8 @@ class RuleSearch:
             with self.runner.stage("Deriving rules", 0.5, 1):
                 if self._surely_too_many(itemsets):
                     raise TooManyRulesError
-                shares, terms = self._plan(itemsets)
-                found = self.runner.fold(store_rules, merge, shares, terms, limit)
+                strides, terms = self._plan(itemsets)
+                found = self.runner.fold(store_rules, merge, strides, terms, limit)
             if found.rules <= limit:
                 return itemsets, found
             raise TooManyRulesError
@@ -147,44 +147,49 @@ class RuleSearch:
     def spectrum(self, min_count: int, most: int) -> tuple[int, Spectrum]:
         """The lowest count from `min_count` up with at most so many rules, and the counts of the rules from there."""
         query = replace(self.query(min_count), method="auto")
-        shares, terms = self._plan(find_itemsets(self.runner, self.baskets, query))
-        floors, spectra = zip(*self.runner.map(count_rules, shares, terms, most), strict=True)
+        strides, terms = self._plan(find_itemsets(self.runner, self.baskets, query))
+        floors, spectra = zip(*self.runner.map(count_rules, strides, terms, most), strict=True)
         spectrum = sum(spectra, Spectrum())
         return max(min_count, *floors, spectrum.lowest_within(most)), spectrum
 
     def _surely_too_many(self, itemsets: Itemsets) -> bool:
         """False also where deriving the rules would soon tell."""
-        params, items = self.params, sum(batch.items for batch in itemsets.batches)
+        params, items = self.params, sum(partition.items for partition in itemsets.partitions)
         if params.max_consequent == 1 and items <= params.max_results:
             return False
         if items * effort_a_rule(self._scanned) < EFFORT_TO_ADVISE:
             return False
-        ground = Ground(itemsets.batches, self._terms(()))
-        return surely_more_than(self.runner, params.max_results, 2 * EFFORT_TO_ADVISE, estimate_rules, ground)
+        population = RulePopulation(itemsets.partitions, self._terms(()))
+        return surely_more_than(self.runner, params.max_results, 2 * EFFORT_TO_ADVISE, estimate_rules, population)
 
     @property
     def _scanned(self) -> int:
         """The baskets in which a rule's side may have to be counted."""
         return 0 if self.params.kind == "all" and self.left.all() and self.right.all() else self.baskets.count
 
-    def _terms(self, indexed: tuple[Batch, ...]) -> Terms:
+    def _terms(self, indexed: tuple[ItemsetPartition, ...]) -> Terms:
         params, baskets, put = self.params, self.baskets, self.runner.space.put_array
         [index] = self.runner.map(index_counts, [indexed], len(baskets.counts))
         sides = put(self.left), put(self.right)
         return Terms(
-            as_typed(params.min_confidence), params.max_consequent, *sides, put(baskets.counts), index, baskets.blocks
+            exact_decimal(params.min_confidence),
+            params.max_consequent,
+            *sides,
+            put(baskets.counts),
+            index,
+            baskets.partitions,
         )
 
-    def _plan(self, itemsets: Itemsets) -> tuple[list[Share], Terms]:
-        shares = []
-        for batch in itemsets.batches:
-            of = 1 + batch.items * self._scanned // _SCANNED_A_STEP
-            shares += [Share(batch, start, of) for start in range(of)]
-        return shares, self._terms(itemsets.batches)
+    def _plan(self, itemsets: Itemsets) -> tuple[list[Stride], Terms]:
+        strides = []
+        for partition in itemsets.partitions:
+            of = 1 + partition.items * self._scanned // _SCANNED_A_STEP
+            strides += [Stride(partition, start, of) for start in range(of)]
+        return strides, self._terms(itemsets.partitions)
 
 
 @step
-def store_rules(space: Workspace, share: Share, terms: Terms, limit: int) -> Found:
+def store_rules(space: Workspace, stride: Stride, terms: Terms, limit: int) -> FoundRules:
     """Stops as soon as it alone has passed the limit."""
     files, sizes = [], np.zeros(BUCKETS, np.int64)
     waiting: list[pa.Table] = []
@@ -199,20 +204,20 @@ def store_rules(space: Workspace, share: Share, terms: Terms, limit: int) -> Fou
         files.append((space.put_bytes(".arrow", sink.getvalue()), starts))
         waiting.clear()
 
-    for rules in Derivation(space, share, terms):
+    for rules in Derivation(space, stride, terms):
         sizes += np.bincount(_buckets(rules), minlength=BUCKETS)
         if sizes.sum() > limit:
-            return Found((), sizes)
+            return FoundRules((), sizes)
         waiting.append(rules)
         if sum(table.nbytes for table in waiting) > 2**25:
             store()
     store()
-    return Found(tuple(files), sizes)
+    return FoundRules(tuple(files), sizes)
 
 
 @step
-def count_rules(space: Workspace, share: Share, terms: Terms, most: int) -> tuple[int, Spectrum]:
-    derivation, spectrum = Derivation(space, share, terms), Spectrum()
+def count_rules(space: Workspace, stride: Stride, terms: Terms, most: int) -> tuple[int, Spectrum]:
+    derivation, spectrum = Derivation(space, stride, terms), Spectrum()
     for rules in derivation:
         spectrum += Spectrum.of(rules["count"].to_numpy())
         derivation.min_count = spectrum.lowest_within(most)

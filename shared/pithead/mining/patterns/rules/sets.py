@@ -10,8 +10,8 @@ from pithead.engine.arrays import Array, random_for
 from pithead.engine.codec import record
 from pithead.engine.runner import step
 from pithead.engine.workspace import Workspace
-from pithead.mining.patterns.baskets import Block
-from pithead.mining.patterns.itemsets import Batch
+from pithead.mining.patterns.baskets import BasketPartition
+from pithead.mining.patterns.itemsets import ItemsetPartition
 from pithead.mining.patterns.rules import kernels
 
 Sets: TypeAlias = pa.ListArray
@@ -68,14 +68,14 @@ class SetCounter:
         self._bits = np.empty((np.count_nonzero(used) + 1, _BITMAP_WORDS), np.int64)
 
     def among(self, offsets: Array, items: Array, baskets: Array) -> Array:
-        """In the listed baskets of one block."""
+        """In the listed baskets of one partition."""
         counts = np.zeros(self._size, np.int64)
         if self._size:
             kernels.count_in_baskets(offsets, items, baskets, self._row_of, *self._sets, self._bits, counts)
         return counts
 
-    def in_blocks(self, space: Workspace, blocks: Sequence[Block]) -> Array:
-        each = (self.among(*block.arrays(space), np.arange(block.baskets)) for block in blocks)
+    def in_partitions(self, space: Workspace, partitions: Sequence[BasketPartition]) -> Array:
+        each = (self.among(*partition.arrays(space), np.arange(partition.baskets)) for partition in partitions)
         return sum(each, np.zeros(self._size, np.int64))
 
 
@@ -94,14 +94,14 @@ class CountIndex:
 
 
 @step
-def index_counts(space: Workspace, batches: tuple[Batch, ...], items: int) -> CountIndex:
+def index_counts(space: Workspace, partitions: tuple[ItemsetPartition, ...], items: int) -> CountIndex:
     """Should two itemsets ever share a hash, it starts again with other hashes."""
     attempt = 0
     while True:
         item_hashes = random_for(attempt).integers(2**64, size=items, dtype=np.uint64)
-        table = np.zeros((sum(batch.itemsets for batch in batches) * 4 // 3 + 2, 2), np.uint64)
-        for batch in batches:
-            offsets, codes, counts = batch.arrays(space)
+        table = np.zeros((sum(partition.itemsets for partition in partitions) * 4 // 3 + 2, 2), np.uint64)
+        for partition in partitions:
+            offsets, codes, counts = partition.arrays(space)
             if not kernels.insert_counts(table, _hashes(sets_of(offsets, codes), item_hashes), counts):
                 break
         else:

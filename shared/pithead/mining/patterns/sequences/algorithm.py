@@ -9,10 +9,10 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from pithead.mining.contract import Algorithm, Result, Task
-from pithead.mining.patterns.itemsets import as_typed
+from pithead.mining.patterns.itemsets import exact_decimal
 from pithead.mining.patterns.limits.thresholds import least_chosen_count
 from pithead.mining.patterns.sequences.events import Sequences, read_sequences
-from pithead.mining.patterns.sequences.listing import Listing, merge_listings, write_share
+from pithead.mining.patterns.sequences.listing import PatternListing, merge_listings, write_patterns
 from pithead.mining.patterns.sequences.params import SequenceParams, check_log, guess_log
 from pithead.mining.patterns.sequences.search import READABLE, PatternSearch
 from pithead.mining.patterns.wording import counted, shortened, threshold_percent
@@ -31,8 +31,10 @@ def fit(task: Task[SequenceParams]) -> Result:
         outcome = search.find(min_count, params.max_results)
     with runner.stage("Writing the tables", 0.8, 1):
         items = runner.space.put([sequences.names[: search.items], sequences.counts[: search.items]])
-        confidence = as_typed(params.min_confidence)
-        listing = runner.fold(write_share, merge_listings, outcome.pieces or [None], items, sequences.count, confidence)
+        confidence = exact_decimal(params.min_confidence)
+        listing = runner.fold(
+            write_patterns, merge_listings, outcome.stored or [None], items, sequences.count, confidence
+        )
 
     tables = {
         "patterns": Table(
@@ -65,7 +67,9 @@ def fit(task: Task[SequenceParams]) -> Result:
     return Result(summary, tables, tuple(_describe(listing, sequences, min_count, params)), receipt=sequences.receipt)
 
 
-def _describe(listing: Listing, sequences: Sequences, min_count: int, params: SequenceParams) -> Iterator[Section]:
+def _describe(
+    listing: PatternListing, sequences: Sequences, min_count: int, params: SequenceParams
+) -> Iterator[Section]:
     chosen = ", chosen for you" if params.threshold(sequences.count) is None else ""
     rules = sum(part.rows for part in listing.rules)
     support = threshold_percent(params.min_support or min_count / sequences.count)

@@ -15,7 +15,7 @@ from pithead.engine.runner import step
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
 from pithead.mining.contract import Task
-from pithead.mining.patterns.baskets.drafts import Draft, Tally, encoded, merge_notes, merge_tallies
+from pithead.mining.patterns.baskets.drafts import Draft, ItemTally, encoded, merge_notes, merge_tallies
 from pithead.mining.patterns.baskets.long import Scattered, merge_scattered, offsets_of, scatter_items
 from pithead.mining.patterns.baskets.read import rank_items, refuse_if_empty
 from pithead.mining.patterns.baskets.shapes import Long
@@ -87,7 +87,7 @@ def read_sequences(task: Task[SequenceParams]) -> Sequences:
 
 
 @step
-def tally_lines(space: Workspace, partition: Partition) -> Tally:
+def tally_lines(space: Workspace, partition: Partition) -> ItemTally:
     """A line of plain items, such as pages visited, is a sequence of events of one item each."""
     rows = Rows.of(space, partition)
     lines = rows.lists(EVENTS if EVENTS in rows else ITEMS)
@@ -108,7 +108,7 @@ def scatter_log(space: Workspace, partition: Partition, columns: Long, clock: Cl
 
 
 @step
-def tally_log(space: Workspace, bucket: int, files: tuple[str, ...], clock: Clock | None) -> Tally:
+def tally_log(space: Workspace, bucket: int, files: tuple[str, ...], clock: Clock | None) -> ItemTally:
     rows = gather(space, files, bucket)
     who, labels = encoded(rows.column("basket"))
     codes, cells = encoded(rows.column("item"))
@@ -133,7 +133,7 @@ def tally_log(space: Workspace, bucket: int, files: tuple[str, ...], clock: Cloc
     return _tally(space, Timelines(draft, offsets_of(np.bincount(who[starts], minlength=len(labels))), times[starts]))
 
 
-def _tally(space: Workspace, timelines: Timelines) -> Tally:
+def _tally(space: Workspace, timelines: Timelines) -> ItemTally:
     """Items count once a sequence. Only a repeat within one event is lost, so only that is noted."""
     events = timelines.events
     tally = replace(events, offsets=events.offsets[timelines.offsets]).tally()

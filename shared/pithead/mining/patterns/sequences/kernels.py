@@ -120,9 +120,9 @@ def grow_patterns(
                 reached = reach
             if projecting:
                 break
-            appeal, growing = 0.0, depth
+            total_odds, growing = 0.0, depth
             for at in range(extensions):
-                appeal += float(sizes[met[at]]) ** 2 if counts[met[at]] >= min_count else 0.0
+                total_odds += float(sizes[met[at]]) ** 2 if counts[met[at]] >= min_count else 0.0
             for at in range(extensions):
                 extension = met[at]
                 if counts[extension] < min_count:
@@ -135,7 +135,7 @@ def grow_patterns(
                 patterns[found, PARENT], patterns[found, EXTENSION] = pattern, extension
                 patterns[found, COUNT], patterns[found, LENGTH] = counts[extension], length
                 estimate += weight
-                share = paths * float(sizes[extension]) ** 2 / appeal
+                share = paths * float(sizes[extension]) ** 2 / total_odds
                 if length < max_length and draws[found % len(draws)] < share:
                     sampled[depth, 0], sampled[depth, 1] = max(share, 1), min(weight / min(share, 1), 1e200)
                     waiting[depth, 0], waiting[depth, 1], waiting[depth, 2] = found, top, top + sizes[extension]

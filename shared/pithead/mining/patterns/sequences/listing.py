@@ -1,4 +1,4 @@
-"""Writes the tables of patterns and of rules, a share to a part, and notes the best of each on the way."""
+"""Writes the tables of patterns and of rules, a partition to a part, and notes the best of each on the way."""
 
 from fractions import Fraction
 from itertools import zip_longest
@@ -14,13 +14,13 @@ from pithead.mining.patterns.baskets.long import offsets_of
 from pithead.mining.patterns.rules.derivation import meets
 from pithead.mining.patterns.rules.sets import named, sets_of
 from pithead.mining.patterns.sequences.kernels import COUNT, EXTENSION, LENGTH, PARENT
-from pithead.mining.patterns.sequences.search import Share
+from pithead.mining.patterns.sequences.search import PatternPartition
 
 SHOWN = 15
 
 
 @record
-class Listing:
+class PatternListing:
     patterns: tuple[Part, ...]
     rules: tuple[Part, ...]
     by_events: list[int]
@@ -31,11 +31,13 @@ class Listing:
 
 
 @step
-def write_share(space: Workspace, share: Share | None, items: str, sequences: int, min_confidence: Fraction) -> Listing:
+def write_patterns(
+    space: Workspace, partition: PatternPartition | None, items: str, sequences: int, min_confidence: Fraction
+) -> PatternListing:
     """A rule is a pattern whose last event is one item: the rest of the pattern, then that item."""
     names, item_counts = space.get(items)
-    tree = space.array(share.patterns) if share else np.empty((0, 4), np.int32)
-    rows = np.arange(share.start, share.end) if share else np.arange(0)
+    tree = space.array(partition.patterns) if partition else np.empty((0, 4), np.int32)
+    rows = np.arange(partition.start, partition.end) if partition else np.arange(0)
     counts, spelled = tree[rows, COUNT].astype(np.int64), _spelled(tree, rows, names)
     events = np.diff(spelled.offsets.to_numpy())
     sizes = {"events": events.astype(np.int64), "length": tree[rows, LENGTH].astype(np.int64)}
@@ -60,11 +62,13 @@ def write_share(space: Workspace, share: Share | None, items: str, sequences: in
     # Parquet takes the codes as they are. Without Arrow's own schema in the file, readers get plain text.
     pattern_part, rule_part = (space.write_part(table, store_schema=False) for table in (patterns, rules))
     commonest, surest = _top(patterns.filter(events > 1), "count"), _top(rules.filter(lift > 1), "confidence")
-    return Listing((pattern_part,), (rule_part,), np.bincount(events).tolist(), _as_text(commonest), _as_text(surest))
+    return PatternListing(
+        (pattern_part,), (rule_part,), np.bincount(events).tolist(), _as_text(commonest), _as_text(surest)
+    )
 
 
-def merge_listings(first: Listing, second: Listing) -> Listing:
-    return Listing(
+def merge_listings(first: PatternListing, second: PatternListing) -> PatternListing:
+    return PatternListing(
         first.patterns + second.patterns,
         first.rules + second.rules,
         [sum(both) for both in zip_longest(first.by_events, second.by_events, fillvalue=0)],

@@ -1,6 +1,6 @@
 """PrefixSpan (Pei and others, 2001), in parallel by first item.
 
-A step gathers, from every shard, what follows its first items in each sequence, and grows their patterns alone.
+A step gathers, from every partition, what follows its first items in each sequence, and grows their patterns alone.
 """
 
 import math
@@ -18,8 +18,8 @@ from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
 from pithead.mining.patterns.itemsets import it_fits
 from pithead.mining.patterns.itemsets.room import reused_scratch, spans_of
-from pithead.mining.patterns.limits.forecast import Estimates, Stint
-from pithead.mining.patterns.limits.groups import Limits, search_groups
+from pithead.mining.patterns.limits.forecast import Estimates, Sampler
+from pithead.mining.patterns.limits.groups import SearchLimits, search_groups
 from pithead.mining.patterns.limits.outcome import UNLIMITED, Outcome, OverLimitError, Spectrum
 from pithead.mining.patterns.limits.thresholds import EFFORT_TO_ADVISE, Probe, lowest_within
 from pithead.mining.patterns.sequences import kernels
@@ -36,8 +36,8 @@ _PATHS, _MOST_SAMPLED = 16.0, 2**15
 
 
 @record
-class Share:
-    """A run of rows in a stored array of patterns: a step's work to write."""
+class PatternPartition:
+    """Some rows of a stored array of patterns: a step's work to write."""
 
     patterns: str
     start: int
@@ -45,8 +45,8 @@ class Share:
 
 
 @record
-class Query:
-    shards: tuple[str, ...]
+class PatternQuery:
+    partitions: tuple[str, ...]
     items: int
     min_count: int
     max_length: int
@@ -54,8 +54,8 @@ class Query:
 
 
 @record
-class Ground:
-    query: Query
+class PatternPopulation:
+    query: PatternQuery
     counts: Array
 
 
@@ -67,16 +67,18 @@ class PatternSearch:
         self.max_length = max_length or MAX_CELLS
         self.items = int(np.count_nonzero(sequences.counts >= least_count))
         keys = runner.space.put(sequences.keys[: self.items])
-        self.shards, cells = zip(*runner.map(store_cells, sequences.timelines, keys, sequences.max_gap), strict=True)
+        self.partitions, cells = zip(
+            *runner.map(store_cells, sequences.timelines, keys, sequences.max_gap), strict=True
+        )
         self.cells = sum(cells)
         if self.cells > MAX_CELLS:
             message = f"The frequent items occur {self.cells:,} times, and at most {MAX_CELLS:,} can be searched."
             raise InputError(f"{message} Raise the support, or filter the rows.", "min_support")
 
     def find(self, min_count: int, limit: int) -> Outcome:
-        """Every pattern, as `Share`s, or an error that names a support that fits. Nothing is ever cut short."""
+        """Every pattern, in partitions, or an error that names a support that fits. Nothing is ever cut short."""
         with suppress(OverLimitError):
-            return self._search(min_count, Limits(limit), count_only=False)
+            return self._search(min_count, SearchLimits(limit), count_only=False)
         with self.runner.stage("Too many patterns: finding a support that fits", 0.5, 1):
             effort = EFFORT_TO_ADVISE + 200 * self.cells
             fitting = self.lowest_within(min(limit, _MOST_COUNTED), min_count + 1, effort)
@@ -86,14 +88,16 @@ class PatternSearch:
         raise InputError(f"{message} A max_length or a max_gap also gives fewer.", "min_support")
 
     def lowest_within(self, most: int, least_count: int, effort: int = UNLIMITED) -> Probe:
-        count = partial(self._search, limits=Limits(2 * most, effort), count_only=True)
+        count = partial(self._search, limits=SearchLimits(2 * most, effort), count_only=True)
         return lowest_within(count, least_count, int(self.sequences.counts.max(initial=0)), most, 0.5, 2 * effort)
 
-    def _search(self, min_count: int, limits: Limits, count_only: bool) -> Outcome:
+    def _search(self, min_count: int, limits: SearchLimits, count_only: bool) -> Outcome:
         counts = self.sequences.counts[self.sequences.counts >= min_count]
         groups = [(span.start, span.stop) for span in spans_of(counts, max(_LEAST_GROUP, counts.sum() // _GROUPS))]
-        query = Query(self.shards, self.items, min_count, self.max_length, count_only)
-        return search_groups(self.runner, limits, search_group, groups, query, estimate_patterns, Ground(query, counts))
+        query = PatternQuery(self.partitions, self.items, min_count, self.max_length, count_only)
+        return search_groups(
+            self.runner, limits, search_group, groups, query, estimate_patterns, PatternPopulation(query, counts)
+        )
 
 
 @step
@@ -108,38 +112,38 @@ def store_cells(space: Workspace, stored: str, keys: str, max_gap: float) -> tup
 
 
 @step
-def search_group(space: Workspace, group: tuple[int, int], query: Query, limits: Limits) -> Outcome:
+def search_group(space: Workspace, group: tuple[int, int], query: PatternQuery, limits: SearchLimits) -> Outcome:
     outcome, patterns, _ = _grow(space, group, query, limits, math.inf, np.zeros(1))
     if not outcome.groups:
         return outcome
     if query.count_only:
         return replace(outcome, spectrum=Spectrum.of(patterns[:, kernels.COUNT]))
     key, spans = space.put_array(patterns), spans_of(patterns[:, kernels.LENGTH], _ITEMS_A_SHARE)
-    return replace(outcome, pieces=tuple(Share(key, span.start, span.stop) for span in spans))
+    return replace(outcome, stored=tuple(PatternPartition(key, span.start, span.stop) for span in spans))
 
 
 @step
-def estimate_patterns(space: Workspace, stint: Stint, ground: Ground) -> Estimates:
+def estimate_patterns(space: Workspace, sampler: Sampler, population: PatternPopulation) -> Estimates:
     """For the `forecast`. Each estimate comes from a few random paths below one random first item."""
-    random, limits = random_for(0, stint.number), Limits(_MOST_SAMPLED)
+    random, limits = random_for(0, sampler.number), SearchLimits(_MOST_SAMPLED)
 
     def patterns_from(item: int) -> tuple[float, int]:
         draws = random.random(_MOST_SAMPLED)
-        outcome, _, estimate = _grow(space, (item, item + 1), ground.query, limits, _PATHS, draws)
+        outcome, _, estimate = _grow(space, (item, item + 1), population.query, limits, _PATHS, draws)
         return estimate, outcome.effort + 10 * _MOST_SAMPLED
 
-    return stint.estimates(random, ground.counts - ground.query.min_count + 1.0, patterns_from)
+    return sampler.estimates(random, population.counts - population.query.min_count + 1.0, patterns_from)
 
 
 def _grow(
-    space: Workspace, group: tuple[int, int], query: Query, limits: Limits, paths: float, draws: Floats
+    space: Workspace, group: tuple[int, int], query: PatternQuery, limits: SearchLimits, paths: float, draws: Floats
 ) -> tuple[Outcome, Array, float]:
     """Also returns the patterns, and the number that they stand for."""
-    shards = [space.array(key) for key in query.shards]
-    everything = sum(map(len, shards))
+    partitions = [space.array(key) for key in query.partitions]
+    everything = sum(map(len, partitions))
     cells, size = reused_scratch(space, "cells", 4 * everything + 4, np.int32).reshape(-1, 4), 0
-    for shard in shards:
-        size = kernels.gather_suffixes(shard, *group, cells, size)
+    for partition in partitions:
+        size = kernels.gather_suffixes(partition, *group, cells, size)
     room = {kernels.NEEDS_PLACES: 4 * size + 2**16, kernels.NEEDS_PATTERNS: min(limits.found + 1, 2**23)}
     while True:
         places = reused_scratch(space, "places", room[kernels.NEEDS_PLACES], np.int32)

@@ -103,10 +103,10 @@ def look_ahead(frame: Array, min_count: int, entries: Array, tally: Array, cells
     if frame[LAYOUT] == BITMAPS or tally[1] >= min_count:
         frame[NEXT] = frame[END] - 1
         for entry in range(frame[END], frame[LAST]):
-            slot = entries[entry, CODE] + 1
-            count = count_shared(bits, words, together, slot * words) if frame[LAYOUT] == BITMAPS else tally[slot]
+            index = entries[entry, CODE] + 1
+            count = count_shared(bits, words, together, index * words) if frame[LAYOUT] == BITMAPS else tally[index]
             if count >= min_count:
                 frame[NEXT] = frame[END]
                 break
-    for slot in range(frame[CODES] + 1):
-        tally[slot] = 0
+    for index in range(frame[CODES] + 1):
+        tally[index] = 0

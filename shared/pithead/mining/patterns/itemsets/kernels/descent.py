@@ -2,6 +2,21 @@
 
 An itemset is extended only by items that rank before its last, so each is met once, and always in the same order.
 `frames` counts those extensions, and `closure` ends the branches that hold no closed or maximal set.
+
+Nothing is allocated and no index is checked. The search rests on these invariants, true at the top of its loop:
+
+- `frames[1 : depth + 1]` are the itemset being extended and its prefixes, so `frames[d]` has d items. `frames[0]` is
+  the empty itemset: all zeros but for `TOP`, below which lie the first items' rows. There are `max_length + 2` frames.
+- A frame's entries are `entries[FIRST:LAST]`, by rising rank, and each is frequent with its itemset. Those from `NEXT`
+  to `END` are still to be tried. Those from `END` on are never tried, and only tell whether a set is closed or maximal.
+- `entries`, `cells` and `bits` are stacks. A child writes only above its parent's `LAST`, `TOP` and `MASK` (a first
+  item's rows are cut down where they lie), so returning to the parent undoes nothing. Bitmaps are laid out once on a
+  path, and all frames below share them.
+- A perfect extension has its parent's baskets, and so shares its parent's entries and layout.
+- `tally` is all 0 and `codes` all -1. Whatever uses them puts them back.
+- `nodes[:written]` is a prefix tree in preorder. Unless `paths` is off, it includes each open frame's `OWN_NODE`.
+- Room is checked before it is written to. After a `NEEDS_` ending the arrays are spoiled, the first items' rows too:
+  the caller gathers those again, and starts over with more room.
 """
 
 from pithead.engine.arrays import Array

@@ -5,7 +5,7 @@ A tree is one int32 array: the first node of each item, and then the nodes, the 
 
 from pithead.engine.arrays import Array
 from pithead.engine.kernels import kernel
-from pithead.mining.patterns.itemsets.kernels.rows import HASH_FACTOR, slot_of
+from pithead.mining.patterns.itemsets.kernels.rows import HASH_FACTOR, bucket_of
 
 ITEM, WEIGHT, ENDING, DEPTH, PARENT, CHILD, SIBLING, SAME_ITEM = range(8)
 NODE = 8
@@ -14,9 +14,9 @@ NONE = -1
 
 @kernel(_nrt=False)
 def grow_tree(rows: Array, items: int, table: Array, tree: Array) -> int:
-    """`table` finds a node's children, and has more slots than `rows` has cells. Returns the tree's length."""
-    for slot in range(len(table)):
-        table[slot] = NONE
+    """`table` finds a node's children, and has more buckets than `rows` has cells. Returns the tree's length."""
+    for bucket in range(len(table)):
+        table[bucket] = NONE
     for position in range(items + NODE):
         tree[position] = NONE
     root = node = items
@@ -26,13 +26,13 @@ def grow_tree(rows: Array, items: int, table: Array, tree: Array) -> int:
         if item < 0:
             node, weight = root, -item
             continue
-        slot = slot_of((node * items + item) * HASH_FACTOR, len(table))
-        child = table[slot]
+        bucket = bucket_of((node * items + item) * HASH_FACTOR, len(table))
+        child = table[bucket]
         while child != NONE and (tree[child + PARENT] != node or tree[child + ITEM] != item):
-            slot = slot + 1 if slot + 1 < len(table) else 0
-            child = table[slot]
+            bucket = bucket + 1 if bucket + 1 < len(table) else 0
+            child = table[bucket]
         if child == NONE:
-            child = table[slot] = length
+            child = table[bucket] = length
             length += NODE
             tree[child + ITEM], tree[child + PARENT], tree[child + DEPTH] = item, node, tree[node + DEPTH] + 1
             tree[child + WEIGHT], tree[child + ENDING], tree[child + CHILD] = 0, 0, NONE

@@ -113,9 +113,9 @@ def lay_out(
             size += 1
     end = start + (recode_rows(cells[start:end], codes) if size > 1 else 0)
     for entry in range(frame[FIRST], frame[LAST]):
-        slot = entries[entry, CODE] + 1
+        index = entries[entry, CODE] + 1
         if entries[entry, SUPPORT] < frame[COUNT]:
-            entries[entry, CODE], codes[slot] = codes[slot], -1
+            entries[entry, CODE], codes[index] = codes[index], -1
 
     # The rows of a first item lie below the stack; any others are on top of it.
     top = max(end, frame[TOP])

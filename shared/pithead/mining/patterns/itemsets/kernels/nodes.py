@@ -45,8 +45,8 @@ def trace_path(nodes: Array, node: int, path: Array) -> None:
 
 
 @kernel(_nrt=False)
-def measure_piece(nodes: Array, max_items: int) -> tuple[int, int, int, int]:
-    """How many of the first nodes make a piece; and that piece's itemsets, items and greatest depth."""
+def measure_fragment(nodes: Array, max_items: int) -> tuple[int, int, int, int]:
+    """How many of the first nodes make a fragment; and that fragment's itemsets, items and greatest depth."""
     size = itemsets = items = longest = 0
     while size < len(nodes) and items < max_items and 4 * size < max_items:
         depth, is_result = nodes[at(size), 0], nodes[at(size), 2] > 0

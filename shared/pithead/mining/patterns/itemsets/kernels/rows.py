@@ -1,7 +1,7 @@
 """Loops over rows: baskets laid end to end in one int32 array.
 
 A row is its weight, negated, and then its items in ascending order: `-3, 0, 7, 9` stands for three baskets of
-items 0, 7 and 9. Tables by item have a spare first slot, which takes the weights' cells, so that the flat loops
+items 0, 7 and 9. Tables by item have a spare first element, which takes the weights' cells, so that the flat loops
 need no branch.
 """
 
@@ -35,46 +35,46 @@ def rank_rows(offsets: Array, items: Array, ranks: Array, ends: Array, holders: 
     for basket in range(len(offsets) - 1):
         size = 0
         for item in items[offsets[basket] : offsets[basket + 1]]:
-            slot = at(ranks[at(item)] + 1)
-            holders[at(ends[slot])] = basket
-            ends[slot] += 1
-            size += slot != 0
+            index = at(ranks[at(item)] + 1)
+            holders[at(ends[index])] = basket
+            ends[index] += 1
+            size += index != 0
         rows[length] = -1
         # A lone item goes to the spare cells past the last row.
         fill[basket] = length + 1 if size > 1 else len(rows) - 1
         length += size + 1 if size > 1 else 0
     start = unranked
-    for slot in range(1, len(ends)):
-        for basket in holders[start : ends[slot]]:
-            rows[at(fill[at(basket)])] = slot - 1
+    for index in range(1, len(ends)):
+        for basket in holders[start : ends[index]]:
+            rows[at(fill[at(basket)])] = index - 1
             fill[at(basket)] += 1
-        start = ends[slot]
+        start = ends[index]
     return length
 
 
 @kernel(_nrt=False)
 def _sizes_to_starts(sizes: Array) -> None:
     start = 0
-    for slot in range(len(sizes)):
-        size = sizes[slot]
-        sizes[slot] = start
+    for index in range(len(sizes)):
+        size = sizes[index]
+        sizes[index] = start
         start += size
 
 
 @kernel(_nrt=False)
 def index_rows(rows: Array, ends: Array, holders: Array) -> None:
     """Lists the rows that hold each item: those of `item` start at the cells `holders[ends[item]:ends[item + 1]]`."""
-    for slot in range(len(ends)):
-        ends[slot] = 0
+    for index in range(len(ends)):
+        ends[index] = 0
     for cell in rows:
         ends[at(max(cell, -1) + 1)] += 1
     _sizes_to_starts(ends)
     head = 0
     for position in range(len(rows)):
         head = position if rows[position] < 0 else head
-        slot = at(max(rows[position], -1) + 1)
-        holders[at(ends[slot])] = head
-        ends[slot] += 1
+        index = at(max(rows[position], -1) + 1)
+        holders[at(ends[index])] = head
+        ends[index] += 1
 
 
 @kernel(_nrt=False)
@@ -121,7 +121,7 @@ def gather_rows(rows: Array, heads: Array, below: int, target: Array) -> int:
 def gather_items(
     rows: Array, ends: Array, holders: Array, items: Array, whole: bool, starts: Array, fill: Array, target: Array
 ) -> None:
-    """Appends the rows that hold each of `items` to that item's own stretch of `target`, from `fill` on."""
+    """Appends the rows that hold each of `items` to that item's own slice of `target`, from `fill` on."""
     for index, item in enumerate(items):
         heads, room = holders[ends[item] : ends[item + 1]], target[fill[index] : starts[index + 1]]
         fill[index] += gather_rows(rows, heads, WHOLE_ROW if whole else item, room)
@@ -151,9 +151,9 @@ def recode_rows(rows: Array, codes: Array) -> int:
 
 @kernel(_nrt=False)
 def merge_rows(rows: Array, table: Array) -> int:
-    """Merges equal rows, adding their weights. `table` has more slots than there are rows. Returns the new length."""
-    for slot in range(len(table)):
-        table[slot] = -1
+    """Merges equal rows, adding their weights. `table` has more buckets than there are rows. Returns the new length."""
+    for bucket in range(len(table)):
+        table[bucket] = -1
     head = length = 0
     while head < len(rows):
         rows[at(length)] = rows[at(head)]
@@ -164,24 +164,24 @@ def merge_rows(rows: Array, table: Array) -> int:
             hashed = (hashed + item + 1) * HASH_FACTOR
             size += 1
         head += size
-        slot = slot_of(hashed, len(table))
-        while table[at(slot)] >= 0:
-            other, alike = table[at(slot)], 1
+        bucket = bucket_of(hashed, len(table))
+        while table[at(bucket)] >= 0:
+            other, alike = table[at(bucket)], 1
             while alike < size and rows[at(other + alike)] == rows[at(length + alike)]:
                 alike += 1
             if alike == size and rows[at(other + size)] < 0:
                 rows[at(other)] += rows[at(length)]
                 break
-            slot = slot + 1 if slot + 1 < len(table) else 0
+            bucket = bucket + 1 if bucket + 1 < len(table) else 0
         else:
-            table[at(slot)] = length
+            table[at(bucket)] = length
             length += size
     return length
 
 
 @kernel(_nrt=False, forceinline=True)
-def slot_of(hashed: int, slots: int) -> int:
-    return (((hashed >> 33) & (2**31 - 1)) * slots) >> 31
+def bucket_of(hashed: int, buckets: int) -> int:
+    return (((hashed >> 33) & (2**31 - 1)) * buckets) >> 31
 
 
 @kernel(_nrt=False)

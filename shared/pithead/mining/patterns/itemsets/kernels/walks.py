@@ -69,9 +69,9 @@ def _draw(live: Array, min_count: int, draw: float) -> tuple[int, float]:
     total = 0.0
     for place in range(len(live)):
         total += float(live[place, 1] - min_count + 1) ** 2
-    chosen, rest, appeal = -1, draw * total, 1.0
+    chosen, rest, odds = -1, draw * total, 1.0
     while rest >= 0 and chosen + 1 < len(live):
         chosen += 1
-        appeal = float(live[chosen, 1] - min_count + 1) ** 2
-        rest -= appeal
-    return chosen, total / appeal
+        odds = float(live[chosen, 1] - min_count + 1) ** 2
+        rest -= odds
+    return chosen, total / odds

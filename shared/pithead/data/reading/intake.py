@@ -1,4 +1,4 @@
-"""Cuts the rows of one file into pieces, and stores each with typed columns. A piece becomes a partition."""
+"""Cuts the rows of one file into partitions, and stores each with typed columns."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from pithead.data.dataset import ColumnType, Layout
 from pithead.data.reading.column_types import Hints
 from pithead.data.reading.convert import Converter
-from pithead.data.reading.found import File, Found, Piece, place_in
+from pithead.data.reading.found import File, Found, ParsedPartition, place_in
 from pithead.data.reading.options import Limits, ReadOptions
 from pithead.data.reading.receipt import Receipt, brief
 from pithead.data.reading.sources import Keys
@@ -126,7 +126,9 @@ class Intake:
             return
         lists = table.column(0).combine_chunks()
         files = write_partition(self.space, pa.table([_encoded(lists)], table.column_names), pa.table({}))
-        self._found += Found(pieces=(Piece(self._number, len(table), int(_item_counts(lists).sum()), files, 1, unit),))
+        self._found += Found(
+            partitions=(ParsedPartition(self._number, len(table), int(_item_counts(lists).sum()), files, 1, unit),)
+        )
 
     def finish(self, last: bool) -> Found:
         """`last`: if the file ends here."""
@@ -148,19 +150,19 @@ def store_table(
     request: Request,
     last: bool = False,
 ) -> Found:
-    """Stores rows of the file of that number as one piece. `last`: if they end it."""
+    """Stores rows of the file of that number as one partition. `last`: if they end it."""
     stored_lines = int(lines[0]) if lines[-1] - lines[0] == len(lines) - 1 else space.put_array(lines)
     typed_input = not all(map(pa.types.is_string, table.schema.types))
-    piece = Piece(number, len(table), len(table) * table.num_columns, (), stored_lines, unit, typed_input)
+    partition = ParsedPartition(number, len(table), len(table) * table.num_columns, (), stored_lines, unit, typed_input)
     hints = Hints(request.options, request.precedent, file.declared, file.native, file.reading.get("delimiter"))
-    converter = Converter(hints, partial(place_in, space, piece, file.name * request.several))
+    converter = Converter(hints, partial(place_in, space, partition, file.name * request.several))
     columns = {name: cells.combine_chunks() for name, cells in zip(table.column_names, table.columns, strict=True)}
     converted = converter.convert(columns)
     files = write_partition(space, pa.table(converter.typed), pa.table(converter.texts))
     encoded = {name: text for name, text in converter.texts.items() if pa.types.is_dictionary(text.type)}
     totals = has_candidates(pa.table(columns | encoded), file.summed, last)
     return Found(
-        pieces=(replace(piece, files=files, may_hold_totals=totals),),
+        partitions=(replace(partition, files=files, may_hold_totals=totals),),
         columns={(file.header, name): column for name, column in converted.items()},
     )
 

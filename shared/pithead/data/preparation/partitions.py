@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -18,19 +19,19 @@ _MOST_CELLS = 2**23
 
 
 @record
-class Block:
-    """Some prepared rows, in scratch storage: a work item for an algorithm's steps."""
+class PreparedPartition:
+    """A partition after preparation, in scratch storage: a work item for an algorithm's steps."""
 
     index: int
-    """Its place in the list of blocks, for seeds and memos."""
-    partition: Partition
+    """Its place in the list of partitions, for seeds and memos."""
+    source: Partition
     """A view of exactly these rows, in this order: `Rows.of` it gives their identifiers or target."""
     key: str
     words_key: str | None = None
 
     @property
     def rows(self) -> int:
-        return self.partition.rows
+        return self.source.rows
 
     def matrix(self, space: Workspace) -> Floats:
         """Mapped, C-order float64, a column for each feature. Do not change it."""
@@ -42,49 +43,57 @@ class Block:
 
     def positions(self, space: Workspace) -> Ints:
         """The rows' numbers in the dataset, rising."""
-        kept = self.partition.kept
-        return self.partition.start + (np.arange(self.rows) if kept is None else space.array(kept))
+        kept = self.source.kept
+        return self.source.start + (np.arange(self.rows) if kept is None else space.array(kept))
 
 
-def make_blocks(runner: Runner, data: Dataset, preparation: Preparation, *, all_rows: bool = False) -> list[Block]:
+def prepare_partitions(
+    runner: Runner, data: Dataset, preparation: Preparation, *, all_rows: bool = False
+) -> list[PreparedPartition]:
     """Prepares the rows that training keeps, or `all_rows` (for a test fold), in one round.
 
-    Blocks are in row order and never empty. A partition gives one, or several if it is very wide.
+    They come in row order, and none is empty. A very wide partition is cut into several.
     """
     made = runner.map(prepare_partition, data.partitions, preparation, all_rows)
-    return [replace(block, index=index) for index, block in enumerate(block for blocks in made for block in blocks)]
+    return [replace(prepared, index=index) for index, prepared in enumerate(chain.from_iterable(made))]
 
 
 @step
-def prepare_partition(space: Workspace, partition: Partition, preparation: Preparation, all_rows: bool) -> list[Block]:
+def prepare_partition(
+    space: Workspace, partition: Partition, preparation: Preparation, all_rows: bool
+) -> list[PreparedPartition]:
     if not all_rows:
         partition = partition.where(space, preparation.screen.keeps(Rows.of(space, partition)))
-    pieces = min(partition.rows, partition.rows * preparation.width // _MOST_CELLS + 1)
-    blocks = []
-    for piece in range(pieces):
+    cuts = min(partition.rows, partition.rows * preparation.width // _MOST_CELLS + 1)
+    prepared = []
+    for cut in range(cuts):
         view = partition
-        if pieces > 1:
-            view = partition.where(space, np.arange(partition.rows) * pieces // partition.rows == piece)
+        if cuts > 1:
+            view = partition.where(space, np.arange(partition.rows) * cuts // partition.rows == cut)
         matrix, words = preparation.encode(Rows.of(space, view))
-        blocks.append(Block(0, view, space.put_array(matrix), None if words is None else space.put(words)))
-    return blocks
+        prepared.append(
+            PreparedPartition(0, view, space.put_array(matrix), None if words is None else space.put(words))
+        )
+    return prepared
 
 
-def sample_rows(runner: Runner, blocks: Sequence[Block], size: int, seed: int, *path: int) -> tuple[Floats, Ints]:
+def sample_rows(
+    runner: Runner, partitions: Sequence[PreparedPartition], size: int, seed: int, *path: int
+) -> tuple[Floats, Ints]:
     """A uniform sample without replacement, or every row if there are no more than `size`, in one round.
 
     Returns the rows of the matrix and their numbers in the dataset, in row order. `path` tells samples apart.
     """
-    starts = np.cumsum([0, *(block.rows for block in blocks)])
+    starts = np.cumsum([0, *(partition.rows for partition in partitions)])
     total = int(starts[-1])
     chosen = np.sort(random_for(seed, *path).choice(total, size, replace=False)) if size < total else np.arange(total)
-    shares = np.split(chosen, np.searchsorted(chosen, starts[1:-1]))
-    items = [(block, share - start) for block, share, start in zip(blocks, shares, starts, strict=False)]
+    offsets = np.split(chosen, np.searchsorted(chosen, starts[1:-1]))
+    items = [(partition, own - start) for partition, own, start in zip(partitions, offsets, starts, strict=False)]
     taken = runner.map(take_rows, [item for item in items if len(item[1])] or items[:1])
     return np.concatenate([matrix for matrix, _ in taken]), np.concatenate([positions for _, positions in taken])
 
 
 @step
-def take_rows(space: Workspace, item: tuple[Block, Ints]) -> tuple[Floats, Ints]:
-    block, offsets = item
-    return block.matrix(space)[offsets], block.positions(space)[offsets]
+def take_rows(space: Workspace, item: tuple[PreparedPartition, Ints]) -> tuple[Floats, Ints]:
+    partition, offsets = item
+    return partition.matrix(space)[offsets], partition.positions(space)[offsets]

@@ -14,8 +14,8 @@ NO_DATE = np.iinfo(np.int64).min
 
 
 @record
-class Block:
-    """A run of baskets, which may be none."""
+class BasketPartition:
+    """A partition of baskets, which may be empty."""
 
     baskets: int
     occurrences: int
@@ -42,7 +42,7 @@ class Block:
 
 @record
 class Baskets:
-    """Item codes run from 0, the most frequent item first and ties by key. Send steps the blocks, not all this."""
+    """Item codes run from 0, the most frequent item first and ties by key. Send steps the partitions, not all this."""
 
     count: int
     """Every basket, also those left with no items."""
@@ -52,13 +52,13 @@ class Baskets:
     """Each item as the data has it. They differ from `names` only if there is a column of names."""
     counts: Array
     """The number of baskets with each item, as int64."""
-    blocks: tuple[Block, ...]
+    partitions: tuple[BasketPartition, ...]
     shape: Shape
     receipt: tuple[Note, ...]
 
     @property
     def occurrences(self) -> int:
-        return sum(block.occurrences for block in self.blocks)
+        return sum(partition.occurrences for partition in self.partitions)
 
     @property
     def label(self) -> str:

@@ -1,7 +1,7 @@
 """Shared memory in which a node's processes say what they are doing.
 
-A process deep in compiled code can neither renew a lease nor be interrupted. So it posts its work here, and the
-warden, which is never busy, does both from outside.
+A process deep in compiled code can neither renew a lease nor be interrupted. So it publishes its work here, and the
+watchdog, which is never busy, does both from outside.
 """
 
 import faulthandler
@@ -16,7 +16,7 @@ _ENTRY = struct.Struct("<q?qd32s48s96s?")
 
 
 @dataclass(frozen=True)
-class Post:
+class ProcessStatus:
     pid: int
     serving: bool
     number: int
@@ -29,7 +29,7 @@ class Post:
     """Whether a coordinator is waiting for its job's steps."""
 
 
-class Board:
+class StatusTable:
     def __init__(self, node: str, size: int) -> None:
         self.node, self.size = node, size
         self._memory = mmap.mmap(-1, size * _ENTRY.size)
@@ -40,25 +40,25 @@ class Board:
         return f"{self.node}/{pid or os.getpid()}"
 
     def join(self, index: int) -> None:
-        # The warden must see the last holder of this place, however briefly it lived.
+        # The watchdog must see the last holder of this place, however briefly it lived.
         while self.read(index).pid:
             time.sleep(0.02)
         self._index = index
         faulthandler.enable(self._crash_reports[index], all_threads=False)
-        self.post(serving=False)
+        self.publish(serving=False)
 
-    def post(self, serving: bool = True, job: str = "", round: str = "", number: int = 0, step: str = "") -> None:
+    def publish(self, serving: bool = True, job: str = "", round: str = "", number: int = 0, step: str = "") -> None:
         fields = (os.getpid(), serving, number, time.monotonic(), job.encode(), round.encode(), step.encode())
-        # Not `pack_into`, which clears the entry first: the warden could read half a process id.
+        # Not `pack_into`, which clears the entry first: the watchdog could read half a process id.
         self._write(self._index, _ENTRY.pack(*fields, False))
 
     def set_waiting(self, waiting: bool) -> None:
         self._memory[(self._index + 1) * _ENTRY.size - 1] = waiting
 
-    def read(self, index: int) -> Post:
+    def read(self, index: int) -> ProcessStatus:
         pid, serving, number, since, *texts, waiting = _ENTRY.unpack_from(self._memory, index * _ENTRY.size)
         job, round, step = (text.rstrip(b"\0").decode(errors="replace") for text in texts)
-        return Post(pid, serving, number, since, job, round, step, waiting)
+        return ProcessStatus(pid, serving, number, since, job, round, step, waiting)
 
     def vacate(self, index: int) -> str:
         """Frees a dead process's place. Returns what Python wrote as it died of a signal, if it had the time."""
