@@ -1,8 +1,8 @@
 """WaveCluster: clusters as connected regions of a wavelet-smoothed grid of counts.
 
 Workers count rows in fine cells in one pass. The coordinator takes the transform's average band, which halves the
-resolution, strengthens dense regions and clears the ground around them. PyWavelets gives the filter; it is applied
-here, to the occupied cells alone, since the whole grid would not fit in memory.
+resolution, strengthens dense regions and clears the ground around them. The filter is applied to the occupied cells
+alone, since the whole grid would not fit in memory.
 """
 
 from typing import Literal
@@ -23,6 +23,13 @@ from pithead.mining.contract import Algorithm, Result, Task
 from pithead.mining.tabular import prepare
 
 Counts = tuple[Ints, Floats]
+
+# Each wavelet's low-pass filter for decomposition, up to scale (Daubechies, 1992).
+_LOW_PASS: dict[str, tuple[float, ...]] = {
+    "bior2.2": (0, -1, 2, 6, 2, -1),
+    "db2": (1 - 3**0.5, 3 - 3**0.5, 3 + 3**0.5, 1 + 3**0.5),
+    "haar": (1, 1),
+}
 
 
 class WaveParams(GridParams):
@@ -47,9 +54,7 @@ def _merge(first: Counts, second: Counts) -> Counts:
 
 def transform(fine: Lattice, counts: Counts, wavelet: str) -> tuple[Lattice, Counts]:
     """The average band of one level of the transform, scaled to rows a cell, and the lattice it lies on."""
-    import pywt
-
-    taps = np.array(pywt.Wavelet(wavelet).dec_lo)
+    taps = np.array(_LOW_PASS[wavelet], float)
     taps *= 2 / taps.sum()
     codes, values = counts
     for column, stride in enumerate(fine.strides):
