@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from pithead.engine.arrays import random_for
+from pithead.engine.merging import merge_step
 from pithead.engine.options import option
 from pithead.engine.runner import step
 from pithead.mining import registry
@@ -39,11 +40,16 @@ def chain(task):
     started = time.perf_counter()
     with task.runner.stage("Chaining", 0, 1):
         for number in range(params.rounds):
-            value = task.runner.fold(link, lambda a, b: np.sin(a) + b, range(params.items), number, value, params)
+            value = task.runner.fold(link, mix, range(params.items), number, value, params)
             task.runner.advance((number + 1) / params.rounds)
     summary = {"value": float(value.sum()), "round_seconds": (time.perf_counter() - started) / params.rounds}
     table = stored_table(task.runner.space, "Values", pa.table({"value": value}))
     return Result(summary, {"values": table}, (Text("Done."),))
+
+
+@merge_step
+def mix(earlier, later):
+    return np.sin(earlier) + later
 
 
 @step

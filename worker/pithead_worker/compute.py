@@ -5,15 +5,16 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
-from typing import Any, TypeVar
+from functools import partial, reduce
+from typing import Any, NamedTuple, TypeVar
 
 from pithead.broker import parcels
 from pithead.broker.connection import UNREACHABLE
-from pithead.broker.failures import failure_from
+from pithead.broker.failures import Failure, failure_from
 from pithead.broker.rounds import Claim
 from pithead.engine import codec, names
 from pithead.engine.kernels import watching_compilation
+from pithead.engine.merging import decode_merge
 from pithead.engine.workspace import Workspace
 from pithead.service.site import Site
 from pithead.version import code_version
@@ -26,6 +27,15 @@ T = TypeVar("T")
 LINGER_SECONDS = 1
 """How long a slot waits for the next round before it needs a new message."""
 CACHE_SECONDS = 3
+_MERGE = b"+"
+
+
+class StepResult(NamedTuple):
+    number: int
+    outcome: bytes | Failure
+    slot: str
+    seconds: float
+    new_keys: list[str]
 
 
 class Slot:
@@ -35,6 +45,7 @@ class Slot:
         self._spec = b""
         self._call: Any = None
         self._claim: Claim | None = None
+        site.storage.take_new_keys()
 
     def serve(self) -> None:
         rounds, version = self.site.rounds, code_version()
@@ -97,15 +108,24 @@ class Slot:
 def run_step(space: Workspace, slot: str, claim: Claim, step: str, arguments: Callable[[], Any]) -> tuple[float, bytes]:
     """The seconds a step took, and its result or failure as the coordinator reads it."""
     started = time.monotonic()
-    outcome: Any
+    outcome: bytes | Failure
     try:
-        args, kwargs = arguments()
-        value = names.find(step)(space, parcels.unwrap(space.storage, claim.item), *args, **kwargs)
-        outcome = parcels.wrap(space, codec.encode(value))
+        if claim.item.startswith(_MERGE):
+            merge, inputs = parcels.unwrap(space.storage, claim.item[1:])
+            value = reduce(decode_merge(merge), (parcels.unwrap(space.storage, parcel) for parcel in inputs))
+        else:
+            args, kwargs = arguments()
+            value = names.find(step)(space, parcels.unwrap(space.storage, claim.item), *args, **kwargs)
+        outcome = parcels.wrap(space, value, owner=f"{claim.round}-{claim.number}")
     except Exception as error:
         outcome = failure_from(error)
     seconds = time.monotonic() - started
-    return seconds, codec.encode([claim.number, slot, seconds, outcome])
+    return seconds, codec.encode(list(StepResult(claim.number, outcome, slot, seconds, space.storage.take_new_keys())))
+
+
+def merge_item(space: Workspace, merge: bytes, inputs: list[bytes]) -> bytes:
+    """An item that has a slot merge some parcels, in place of running the round's step."""
+    return _MERGE + parcels.wrap(space, [merge, inputs])
 
 
 def step_title(step: str) -> str:

@@ -2,7 +2,7 @@
 --
 -- ready            jobs with unclaimed items, scored by the slot time they have had over their weight
 -- job:JOB          its epoch and that score, between rounds too
--- round:JOB        id, version, weight and spec of its one open round, and each item by number
+-- round:JOB        id, version, weight and spec of its one open round, and each unfinished item by number
 -- pending:JOB      unclaimed items as "PREFERRED-SLOT|NUMBER", in text order
 -- leases:JOB       the slot that holds each claimed item
 -- results:ROUND    committed results, for the coordinator to pop
@@ -29,8 +29,13 @@ local function clear(job)
   redis.call('ZREM', ready, job)
 end
 
-local function offer(job, slot, number)
-  redis.call('ZADD', key('pending', job), 0, slot .. '|' .. string.format('%08d', number))
+-- Lists the items in ARGV from `first` on, each as its number, its preferred slot and its content.
+local function list(job, first)
+  for at = first, #ARGV, 3 do
+    redis.call('HSET', key('round', job), ARGV[at], ARGV[at + 2])
+    redis.call('ZADD', key('pending', job), 0, ARGV[at + 1] .. '|' .. string.format('%08d', ARGV[at]))
+  end
+  keep(job)
 end
 
 -- Makes a job's items claimable and wakes idle slots. Returns how many more to call by message.
@@ -49,11 +54,12 @@ local function summon(job)
   return math.max(0, math.min(waiting, redis.call('ZCARD', alive) - called - redis.call('LLEN', 'pithead.compute')))
 end
 
--- Its own items first, then anyone's, then its machine's, then the last of another machine's.
+-- Items that go first, then its own, then anyone's, then its machine's, then the last of another machine's.
 local function take(job, slot)
   local pending = key('pending', job)
   local node = string.match(slot, '^(.*/)')
-  local found = redis.call('ZRANGEBYLEX', pending, '[' .. slot .. '|', '(' .. slot .. '}', 'LIMIT', 0, 1)[1]
+  local found = redis.call('ZRANGEBYLEX', pending, '[!|', '(!}', 'LIMIT', 0, 1)[1]
+    or redis.call('ZRANGEBYLEX', pending, '[' .. slot .. '|', '(' .. slot .. '}', 'LIMIT', 0, 1)[1]
     or redis.call('ZRANGEBYLEX', pending, '[|', '(}', 'LIMIT', 0, 1)[1]
     or redis.call('ZREVRANGEBYLEX', pending, '(' .. node .. '~', '[' .. node, 'LIMIT', 0, 1)[1]
     or redis.call('ZREVRANGE', pending, 0, 0)[1]
@@ -102,11 +108,7 @@ function commands.open(job, epoch, round, version, weight, spec)
   clear(job)
   redis.call('HSET', key('job', job), 'epoch', epoch)
   redis.call('HSET', key('round', job), 'id', round, 'version', version, 'weight', weight, 'spec', spec)
-  for at = 8, #ARGV, 3 do
-    redis.call('HSET', key('round', job), ARGV[at], ARGV[at + 2])
-    offer(job, ARGV[at + 1], tonumber(ARGV[at]))
-  end
-  keep(job)
+  list(job, 8)
   return summon(job)
 end
 
@@ -146,6 +148,7 @@ function commands.commit(slot, job, round, number, seconds, result)
   local open = redis.call('HMGET', key('round', job), 'id', 'weight')
   if open[1] ~= round or redis.call('HGET', key('leases', job), number) ~= slot then return false end
   redis.call('HDEL', key('leases', job), number)
+  redis.call('HDEL', key('round', job), number)
   redis.call('RPUSH', key('results', round), result)
   redis.call('EXPIRE', key('results', round), TTL)
   redis.call('ZADD', ready, 'XX', redis.call('HINCRBYFLOAT', key('job', job), 'used', seconds / open[2]), job)
@@ -163,10 +166,9 @@ function commands.retire(slot, version)
   return claimed
 end
 
-function commands.retry(job, round, number)
+function commands.add(job, round)
   if redis.call('HGET', key('round', job), 'id') ~= round then return 0 end
-  offer(job, '', tonumber(number))
-  keep(job)
+  list(job, 4)
   return summon(job)
 end
 

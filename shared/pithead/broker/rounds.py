@@ -9,6 +9,9 @@ from pithead.broker.connection import COMPUTE, Broker
 
 _SCRIPT = Path(__file__).with_suffix(".lua").read_text()
 
+FIRST = "!"
+"""In place of the slot that should prefer an item: every slot takes it before the job's others."""
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -73,8 +76,12 @@ class Rounds:
         lost = [(number, slot.decode()) for number, slot in lost]
         return Inspection(lost, bool(crowded_out), bool(compiling), not (leased or crowded_out))
 
-    def retry(self, job: str, round: str, number: int) -> None:
-        self.broker.send(COMPUTE, self._call("retry", job, round, number))
+    def add(self, job: str, round: str, items: Iterable[tuple[int, str, bytes]]) -> None:
+        """Lists more items, or one again, if the round is still open."""
+        self.broker.send(COMPUTE, self._call("add", job, round, *(part for item in items for part in item)))
+
+    def slot_count(self) -> int:
+        return self.broker.redis.zcard("pithead:alive")
 
     def claim_own(self, job: str, slot: str) -> Claim | None:
         return _claim(self._call("claim_own", job, slot))

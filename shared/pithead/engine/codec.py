@@ -5,6 +5,7 @@ CSR matrices, Arrow arrays and tables, `@record` classes and `Schema` models, ea
 """
 
 import dataclasses
+import io
 from collections.abc import Callable
 from enum import IntEnum
 from fractions import Fraction
@@ -20,6 +21,8 @@ from pydantic import BaseModel, ConfigDict
 from pithead.engine import names
 
 T = TypeVar("T")
+
+_APART_BYTES = 2**14
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
@@ -55,15 +58,26 @@ class _Tag(IntEnum):
     RECORD = 9
     SCHEMA = 10
     SET = 11
+    ARRAY_APART = 12
 
 
 def encode(value: Any, name_of: Callable[[type], str] = names.registered_name) -> bytes:
-    packed: bytes = msgpack.packb(value, default=partial(_pack, name_of), strict_types=True)
-    return packed
+    return _encode(value, name_of, None)
 
 
 def decode(packed: bytes, find: Callable[[str], Any] = names.find) -> Any:
-    return msgpack.unpackb(packed, ext_hook=partial(_unpack, find), strict_map_key=False)
+    return _decode(packed, find, None)
+
+
+def encode_buffers(value: Any) -> list[Any]:
+    """For messages: MessagePack copies its content at each level of nesting, so large arrays follow it, uncopied."""
+    arrays: list[Any] = []
+    packed = _encode(value, names.registered_name, arrays)
+    return [len(packed).to_bytes(8), packed, *arrays]
+
+
+def decode_buffers(stream: io.BufferedIOBase) -> Any:
+    return _decode(stream.read(int.from_bytes(stream.read(8))), names.find, stream)
 
 
 def fingerprint(*contents: Any) -> str:
@@ -83,9 +97,27 @@ def is_sparse(value: Any) -> bool:
     return type(value).__name__ == "csr_array"
 
 
-def _pack(name_of: Callable[[type], str], value: Any) -> Any:
-    tag, content = _take_apart(value, name_of)
-    return msgpack.ExtType(int(tag), encode(content, name_of))
+def _encode(value: Any, name_of: Callable[[type], str], arrays: list[Any] | None) -> bytes:
+    packed: bytes = msgpack.packb(value, default=partial(_pack, name_of, arrays), strict_types=True)
+    return packed
+
+
+def _decode(packed: bytes, find: Callable[[str], Any], arrays: io.BufferedIOBase | None) -> Any:
+    return msgpack.unpackb(packed, ext_hook=partial(_unpack, find, arrays), strict_map_key=False)
+
+
+def _pack(name_of: Callable[[type], str], arrays: list[Any] | None, value: Any) -> Any:
+    if (
+        arrays is not None
+        and isinstance(value, np.ndarray)
+        and value.nbytes > _APART_BYTES
+        and not value.dtype.hasobject
+    ):
+        arrays.append(value.ravel().view(np.uint8).data)
+        tag, content = _Tag.ARRAY_APART, [value.dtype.str, list(value.shape)]
+    else:
+        tag, content = _take_apart(value, name_of)
+    return msgpack.ExtType(int(tag), _encode(content, name_of, arrays))
 
 
 def _take_apart(value: Any, name_of: Callable[[type], str]) -> tuple[_Tag, Any]:
@@ -114,13 +146,18 @@ def _take_apart(value: Any, name_of: Callable[[type], str]) -> tuple[_Tag, Any]:
     raise TypeError(f"A {type(value).__name__} cannot be sent or stored: {value!r:.80}")
 
 
-def _unpack(find: Callable[[str], Any], tag: int, packed: bytes) -> Any:
-    content = decode(packed, find)
+def _unpack(find: Callable[[str], Any], arrays: io.BufferedIOBase | None, tag: int, packed: bytes) -> Any:
+    content = _decode(packed, find, arrays)
     match _Tag(tag):
         case _Tag.ARRAY:
             dtype, shape, cells = content
             # Copied to be writable: Numba would compile each kernel again for read-only arrays.
             return np.frombuffer(cells, dtype).reshape(shape).copy()
+        case _Tag.ARRAY_APART:
+            array = np.empty(content[1], content[0])
+            if arrays is None or arrays.readinto(array.ravel().view(np.uint8).data) != array.nbytes:
+                raise ValueError("A message ends before its arrays do.")
+            return array
         case _Tag.SCALAR:
             return content[()]
         case _Tag.TUPLE:

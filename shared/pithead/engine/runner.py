@@ -9,6 +9,7 @@ from functools import reduce
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from pithead.engine import names
+from pithead.engine.merging import Merge, merge_in_tree
 from pithead.engine.stages import Stages
 from pithead.engine.workspace import Workspace
 
@@ -16,8 +17,6 @@ P = ParamSpec("P")
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-Merge = Callable[[Any, Any], Any]
 
 
 def step(function: Function) -> Function:
@@ -47,7 +46,7 @@ class Runner(ABC):
     ) -> list[Value]:
         """One round: the step's result for each item, in item order. Items start in that order too."""
         with self._stages.round():
-            results: list[Value] = self._round(names.registered_name(function), items, args, kwargs, None)
+            results: list[Value] = self._round(names.registered_name(function), items, args, kwargs)
         return results
 
     def fold(
@@ -59,9 +58,26 @@ class Runner(ABC):
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> Value:
-        """One round over at least one item, merged in item order as the results arrive."""
+        """One round over at least one item, with neighbors' results merged in a tree that the item count fixes.
+
+        The merge must be associative. It need not commute: its first argument is always from the earlier items.
+        """
         with self._stages.round():
             merged: Value = self._round(names.registered_name(function), items, args, kwargs, merge)
+        return merged
+
+    def fold_in_order(
+        self,
+        function: Callable[Concatenate[Workspace, Item, P], Value],
+        merge: Callable[[Value, Value], Value],
+        items: Sequence[Item],
+        /,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> Value:
+        """Like `fold`, but each result is merged here into all those before it. A merge that raises ends the round."""
+        with self._stages.round():
+            merged: Value = self._round(names.registered_name(function), items, args, kwargs, merge, in_order=True)
         return merged
 
     def fits(
@@ -104,15 +120,17 @@ class Runner(ABC):
     def _show_progress(self, phase: str, fraction: float) -> None:  # noqa: B027
         pass
 
-    def _round(
-        self, name: str, items: Sequence[Any], args: tuple[Any, ...], kwargs: dict[str, Any], merge: Merge | None
-    ) -> Any:
-        results = self._results(name, items, args, kwargs)
-        return list(results) if merge is None else reduce(merge, results)
-
     @abstractmethod
-    def _results(self, name: str, items: Sequence[Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[Any]:
-        """Runs the named step on every item, and yields the results in item order. Tells the stages as items finish."""
+    def _round(
+        self,
+        name: str,
+        items: Sequence[Any],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        merge: Merge | None = None,
+        in_order: bool = False,
+    ) -> Any:
+        """Runs the named step on every item, and lists or merges the results. Tells the stages as items finish."""
 
 
 class LocalRunner(Runner):
@@ -123,6 +141,20 @@ class LocalRunner(Runner):
     ) -> None:
         super().__init__(space)
         self.threads, self.on_progress = threads, on_progress
+
+    def _round(
+        self,
+        name: str,
+        items: Sequence[Any],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        merge: Merge | None = None,
+        in_order: bool = False,
+    ) -> Any:
+        results = self._results(name, items, args, kwargs)
+        if merge is None:
+            return list(results)
+        return reduce(merge, results) if in_order else merge_in_tree(merge, results, len(items))
 
     def _results(self, name: str, items: Sequence[Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[Any]:
         for count, result in enumerate(self._run(names.find(name), items, args, kwargs), 1):

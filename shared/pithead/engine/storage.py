@@ -23,6 +23,8 @@ _QUICK_TO_FAIL = {"retries": {"mode": "standard", "total_max_attempts": 2}}
 
 
 class Storage(ABC):
+    _new_keys: list[str] | None = None
+
     @abstractmethod
     def path(self, key: str) -> Path:
         """A local file with the key's content, to be read at once and never written."""
@@ -50,6 +52,11 @@ class Storage(ABC):
     @abstractmethod
     def begin_sync(self, key: str) -> None:
         """Starts a file on its way to the disk, so that `sync` has less to wait for."""
+
+    def take_new_keys(self) -> list[str]:
+        """The keys written here since the last call that have yet to be synced. The first call starts the record."""
+        taken, self._new_keys = self._new_keys or [], []
+        return taken
 
     def read(self, key: str) -> bytes:
         return self.path(key).read_bytes()
@@ -91,6 +98,8 @@ class FolderStorage(Storage):
         try:
             yield partial
             partial.replace(target)
+            if self._new_keys is not None:
+                self._new_keys.append(key)
         finally:
             partial.unlink(missing_ok=True)
 

@@ -84,9 +84,9 @@ def _on_slots(site: Site, encode: Callable[[Any], Any], batches: Iterator[Any]) 
 def _round(site: Site, download: str, encode: Callable[[Any], Any], batches: list[Any]) -> Generator[Any, None, None]:
     """The slots' results in order, up to the first that fails or is late. If this process dies, the round expires."""
     round = new_id()
-    arguments = parcels.inline(codec.encode(([names.registered_name(encode)], {})))
+    arguments = parcels.inline(([names.registered_name(encode)], {}))
     spec = codec.encode([parcels.NO_FOLDER, names.registered_name(encode_rows), arguments])
-    items = [(number, "", parcels.inline(codec.encode(batch))) for number, batch in enumerate(batches)]
+    items = [(number, "", parcels.inline(batch)) for number, batch in enumerate(batches)]
     finished: dict[int, bytes | Failure] = {}
     try:
         site.rounds.open(download, 1, round, code_version(), states.SLOT_WEIGHTS["low"], spec, items)
@@ -94,7 +94,7 @@ def _round(site: Site, download: str, encode: Callable[[Any], Any], batches: lis
             while wanted not in finished:
                 if not (results := site.rounds.results(round, _SLOT_WAIT_SECONDS)):
                     return
-                finished |= {number: outcome for number, _, _, outcome in map(codec.decode, results)}
+                finished |= {number: outcome for number, outcome, *_ in map(codec.decode, results)}
             if isinstance(outcome := finished.pop(wanted), Failure):
                 return
             yield parcels.unwrap(site.storage, outcome)

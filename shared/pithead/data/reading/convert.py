@@ -35,7 +35,7 @@ class ConvertedColumn:
 
     def __add__(self, later: "ConvertedColumn") -> "ConvertedColumn":
         evidence = self.evidence + later.evidence
-        if self.reading != later.reading:
+        if self.reading is None or self.reading != later.reading:
             return replace(self, evidence=evidence, reading=None)
         receipt = Receipt()
         receipt.extend(self.notes + later.notes)

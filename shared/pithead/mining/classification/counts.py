@@ -4,6 +4,7 @@ import numpy as np
 
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
+from pithead.mining.classification.counts_kernels import add_sorted
 
 
 @record
@@ -20,14 +21,7 @@ class Counts:
         return Counts(found, dense[found].astype(np.float64))
 
     def __add__(self, other: "Counts") -> "Counts":
-        keys = np.concatenate([self.keys, other.keys])
-        if not len(keys):
-            return self
-        # A stable sort merges two sorted runs in linear time.
-        order = keys.argsort(kind="stable")
-        keys, weights = keys[order], np.concatenate([self.weights, other.weights])[order]
-        starts = np.flatnonzero(np.diff(keys, prepend=-1))
-        return Counts(keys[starts], np.add.reduceat(weights, starts))
+        return Counts(*add_sorted(self.keys, self.weights, other.keys, other.weights))
 
     def dense(self, *shape: int) -> Floats:
         table = np.zeros(shape)
