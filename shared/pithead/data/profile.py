@@ -17,6 +17,7 @@ from pithead.data.rows import Rows
 from pithead.data.strings import as_codes, bytes_of, compact, counts_of
 from pithead.engine.arrays import Array, Floats, Ints
 from pithead.engine.codec import record
+from pithead.engine.merging import merge_step
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 
@@ -148,6 +149,7 @@ def merge_summaries(one: Summary, other: Summary) -> Summary:
     )
 
 
+@merge_step
 def _merge_each(first: list[Summary], second: list[Summary]) -> list[Summary]:
     return list(map(merge_summaries, first, second))
 
@@ -193,6 +195,7 @@ def count_bars(
     return counted
 
 
+@merge_step
 def _add_counts(first: list[Ints], second: list[Ints]) -> list[Ints]:
     return [one + other for one, other in zip(first, second, strict=True)]
 

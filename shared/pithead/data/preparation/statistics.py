@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
+from pithead.engine.merging import merge_step
 
 MOST_TALLIED = 100_000
 
@@ -99,5 +100,6 @@ class ValueSample:
         return np.sort(self.values)[np.arange(101) * (len(self.values) - 1) // 100] if len(self.values) else self.values
 
 
+@merge_step
 def add_by_name(first: dict[Any, Any], second: dict[Any, Any]) -> dict[Any, Any]:
     return {name: summary + second[name] for name, summary in first.items()}

@@ -81,7 +81,7 @@ def fit(task: Task[BirchParams]) -> Result:
     _check_cells(params, preparation.width)
     with runner.stage("Building the trees", 0.15, 0.65):
         merge = partial(merge_trees, params.most, params.branching)
-        leaves = runner.fold(build_tree, merge, partitions, params.threshold, params.most, params.branching)
+        leaves = runner.fold_in_order(build_tree, merge, partitions, params.threshold, params.most, params.branching)
 
     with runner.stage("Grouping the subclusters", 0.65, 0.85):
         sizes = leaves.counts.astype(np.int64)

@@ -18,6 +18,7 @@ from pithead.data.preparation.conversion import readings
 from pithead.data.rows import Rows
 from pithead.engine.arrays import Floats, Ints, random_for
 from pithead.engine.codec import record
+from pithead.engine.merging import merge_step
 from pithead.engine.runner import step
 from pithead.engine.workspace import Part, Workspace
 from pithead.mining.clustering.common import identifiers_of
@@ -209,6 +210,7 @@ def count_moves(
     return [later.moves_from(reader, rows, labels) for reader in readers]
 
 
+@merge_step
 def merge_each(ours: list[Moves], theirs: list[Moves]) -> list[Moves]:
     return [own.merge(other) for own, other in zip(ours, theirs, strict=True)]
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from pithead.data.preparation import Preparation
 from pithead.engine.arrays import Floats
+from pithead.engine.merging import merge_step
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.mining.classification.attributes import MOST_THRESHOLDS, Attribute, Coded, find_attributes, store_codes
@@ -61,5 +62,6 @@ def bits(counts: Floats) -> Floats:
     return lengths
 
 
+@merge_step
 def _add_each(first: list[Counts], second: list[Counts]) -> list[Counts]:
     return list(map(operator.add, first, second))

@@ -11,6 +11,7 @@ import numpy as np
 
 from pithead.data.preparation import PreparedPartition
 from pithead.engine.arrays import Bools, Floats, Ints
+from pithead.engine.merging import merge_step
 from pithead.engine.options import option
 from pithead.engine.runner import step
 from pithead.engine.workspace import Workspace
@@ -48,6 +49,7 @@ def count_cells(space: Workspace, partition: PreparedPartition, lattice: Lattice
     return add_up(codes[codes != OUTSIDE])
 
 
+@merge_step
 def _merge(first: Counts, second: Counts) -> Counts:
     return add_up(np.r_[first[0], second[0]], np.r_[first[1], second[1]])
 

@@ -12,6 +12,7 @@ import numpy as np
 from pithead.data.preparation import PreparedPartition
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
+from pithead.engine.merging import merge_step
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.mining.clustering.common import too_few_rows
@@ -91,10 +92,7 @@ class Partitioned:
         return self.runner.fold(farthest_in_partition, partial(merge_ranked, count), self.partitions, centers, count)[0]
 
     def distinct(self, count: int) -> Floats:
-        def merge(some: Floats, more: Floats) -> Floats:
-            return distinct_rows(np.concatenate([some, more]), count)
-
-        return self.runner.fold(distinct_in_partition, merge, self.partitions, count)
+        return self.runner.fold(distinct_in_partition, partial(merge_distinct, count), self.partitions, count)
 
 
 @contextmanager
@@ -144,8 +142,14 @@ def highest(rows: Floats, scores: Floats, count: int) -> Ranked:
     return rows[found], scores[found]
 
 
+@merge_step
 def merge_ranked(count: int, some: Ranked, more: Ranked) -> Ranked:
     return highest(np.concatenate([some[0], more[0]]), np.concatenate([some[1], more[1]]), count)
+
+
+@merge_step
+def merge_distinct(count: int, some: Floats, more: Floats) -> Floats:
+    return distinct_rows(np.concatenate([some, more]), count)
 
 
 def distinct_rows(rows: Floats, count: int) -> Floats:

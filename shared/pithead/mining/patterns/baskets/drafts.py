@@ -16,6 +16,7 @@ from pithead.data.dataset import Note, Partition
 from pithead.engine import codec
 from pithead.engine.arrays import Array
 from pithead.engine.codec import record
+from pithead.engine.merging import merge_step
 from pithead.engine.runner import step
 from pithead.engine.workspace import Workspace
 from pithead.mining.patterns.baskets.kernels import recode_distinct
@@ -79,6 +80,7 @@ def store_draft(space: Workspace, draft: str, keys: str) -> BasketPartition:
     return loaded.store(space, keys)
 
 
+@merge_step
 def merge_tallies(first: ItemTally, second: ItemTally) -> ItemTally:
     codes, keys = encoded(pa.concat_arrays([first.keys, second.keys]))
     counts = np.zeros(len(keys), np.int64)

@@ -11,6 +11,7 @@ from pithead.data.dataset import Dataset, Note, Partition
 from pithead.data.rows import Rows
 from pithead.engine.arrays import Array, Bools
 from pithead.engine.codec import record
+from pithead.engine.merging import merge_step
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.mining.patterns.baskets.drafts import (
@@ -77,6 +78,7 @@ def _trimmed(rows: Rows, name: str) -> pa.DictionaryArray:
     return distinct.take(cells.indices)
 
 
+@merge_step
 def merge_scattered(first: Scattered, second: Scattered) -> Scattered:
     namings = None if first.namings is None else merge_namings(first.namings, second.namings)
     return Scattered(first.files + second.files, merge_notes(first.notes + second.notes), namings)

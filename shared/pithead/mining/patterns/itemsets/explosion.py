@@ -10,6 +10,7 @@ import numpy as np
 
 from pithead.engine.arrays import Array
 from pithead.engine.codec import record
+from pithead.engine.merging import merge_step
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
@@ -107,6 +108,7 @@ def find_holders(space: Workspace, partition: BasketPartition, itemset: Array) -
     return Holders(len(holders), tuple(labels), held[counts == len(holders)])
 
 
+@merge_step
 def _merge_holders(first: Holders, second: Holders) -> Holders:
     if not (first.count and second.count):
         return first if first.count else second

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from pithead.engine.arrays import Array
 from pithead.engine.codec import record
+from pithead.engine.merging import merge_step
 from pithead.engine.runner import step
 from pithead.engine.workspace import Part, Workspace
 from pithead.mining.patterns.itemsets.found import ItemsetPartition
@@ -57,6 +58,7 @@ def _names_used(names: pa.Array, items: Array) -> tuple[pa.Array, Array]:
     return names.filter(used), (used.cumsum(dtype=np.int32) - 1).take(items)
 
 
+@merge_step
 def merge_listings(first: ItemsetListing, second: ItemsetListing) -> ItemsetListing:
     by_length = [sum(both) for both in zip_longest(first.by_length, second.by_length, fillvalue=0)]
     commonest = sorted(first.commonest + second.commonest, key=lambda itemset: -itemset[0])

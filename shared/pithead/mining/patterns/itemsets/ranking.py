@@ -4,6 +4,7 @@ import numpy as np
 
 from pithead.engine.arrays import Array, Bools
 from pithead.engine.codec import record
+from pithead.engine.merging import merge_step
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.mining.patterns.baskets import BasketPartition, Baskets
@@ -81,5 +82,6 @@ def rank_partition(space: Workspace, partition: BasketPartition, ranks: str, siz
     return (ranked,), cells[1:].cumsum(axis=1), min(size, int(np.diff(offsets).max(initial=0)))
 
 
+@merge_step
 def _merge(first: _Ranking, second: _Ranking) -> _Ranking:
     return first[0] + second[0], first[1] + second[1], max(first[2], second[2])

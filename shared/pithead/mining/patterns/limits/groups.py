@@ -63,7 +63,7 @@ def search_groups(
         def merge(first: Outcome, second: Outcome) -> Outcome:
             return checked(checked(Outcome(), first), second)
 
-        return done + checked(Outcome(), runner.fold(search_group, merge, groups[done.groups :], search, left))
+        return done + checked(Outcome(), runner.fold_in_order(search_group, merge, groups[done.groups :], search, left))
 
     try:
         return go_on(Outcome(), _EFFORT_BEFORE_FORECAST) if groups else Outcome()

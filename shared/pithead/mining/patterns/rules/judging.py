@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from pithead.engine.arrays import Array, Bools, Floats
 from pithead.engine.codec import record
+from pithead.engine.merging import merge_step
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Part, Workspace
 from pithead.mining.patterns.baskets import BasketPartition, Baskets
@@ -160,6 +161,7 @@ def _with_nulls(columns: Mapping[str, Floats]) -> dict[str, pa.Array]:
     return {name: pa.array(values, mask=np.isnan(values)) for name, values in columns.items()}
 
 
+@merge_step
 def _merge(first: Judged, second: Judged) -> Judged:
     return Judged(
         first.parts + second.parts,

@@ -7,6 +7,7 @@ import numpy as np
 from pithead.data.dataset import Note
 from pithead.engine.arrays import Array
 from pithead.engine.codec import record
+from pithead.engine.merging import merge_step
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
@@ -77,6 +78,7 @@ def take_period(
     return (period,), np.bincount(codes, minlength=items)
 
 
+@merge_step
 def _merge(
     first: tuple[tuple[BasketPartition, ...], Array], second: tuple[tuple[BasketPartition, ...], Array]
 ) -> tuple[tuple[BasketPartition, ...], Array]:

@@ -91,7 +91,7 @@ class RuleSearch:
                 if self._surely_too_many(itemsets):
                     raise TooManyRulesError
                 strides, terms = self._plan(itemsets)
-                found = self.runner.fold(store_rules, merge, strides, terms, limit)
+                found = self.runner.fold_in_order(store_rules, merge, strides, terms, limit)
             if found.rules <= limit:
                 return itemsets, found
             raise TooManyRulesError

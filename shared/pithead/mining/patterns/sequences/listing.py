@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from pithead.engine.arrays import Array
 from pithead.engine.codec import record
+from pithead.engine.merging import merge_step
 from pithead.engine.runner import step
 from pithead.engine.workspace import Part, Workspace
 from pithead.mining.patterns.baskets.long import offsets_of
@@ -67,6 +68,7 @@ def write_patterns(
     )
 
 
+@merge_step
 def merge_listings(first: PatternListing, second: PatternListing) -> PatternListing:
     return PatternListing(
         first.patterns + second.patterns,
