@@ -7,6 +7,7 @@ import threading
 from contextlib import contextmanager
 from types import SimpleNamespace
 
+from pithead.broker.nodes import ALIVE
 from pithead.service.site import Site
 from pithead.settings import Settings
 from pithead_worker.compute import Slot
@@ -52,6 +53,9 @@ def bare_queue(home, slots, forked=False):
             worker.start()
         try:
             until(lambda: queue.site.rounds.slot_count() == slots)
+            # With no warden to renew them, the leases are made to last.
+            redis = queue.site.broker.redis
+            redis.zadd(ALIVE, dict.fromkeys(redis.zrange(ALIVE, 0, -1), 2**40))
             yield queue
         finally:
             stop.set()
