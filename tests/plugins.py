@@ -13,7 +13,7 @@ import pyarrow as pa
 from pithead.engine.arrays import random_for
 from pithead.engine.merging import merge_step
 from pithead.engine.options import option
-from pithead.engine.runner import step
+from pithead.engine.runner import step, whole_fit
 from pithead.mining import registry
 from pithead.mining.contract import Algorithm, Params, Result
 from pithead.mining.results import Text, stored_table
@@ -64,6 +64,25 @@ def link(space, item, number, value, params):
     return value + random_for(params.seed, number, item).random(params.width)
 
 
+def refit(task):
+    """Fits that write the same scratch as each other, which their coordinator reads between rounds."""
+    return Result({"values": task.runner.fits(stored_chain, range(12), False, task.params)}, {}, (Text("Done."),))
+
+
+@whole_fit
+def stored_chain(runner, fit, params):
+    value = np.zeros(params.width)
+    for number in range(params.rounds):
+        keys = runner.map(stored_link, range(params.items), number, value, params)
+        value = np.sin(sum(map(runner.space.array, keys)))
+    return fit + float(value.sum())
+
+
+@step
+def stored_link(space, item, number, value, params):
+    return space.put_array(link(space, item, number, value, params))
+
+
 def cause_trouble(space, trouble):
     match trouble:
         case "segfault":
@@ -93,3 +112,4 @@ def read_ledger(path):
 
 
 registry.add(Algorithm("chain", "Chain", "clustering", "For tests.", "None.", ChainParams, chain))
+registry.add(Algorithm("refit", "Refit", "clustering", "For tests.", "None.", ChainParams, refit))

@@ -1,4 +1,4 @@
-"""Real Redis, PostgreSQL and S3 servers on loopback, each for the length of a `with` block."""
+"""Real Redis, PostgreSQL and S3 servers, on loopback by default, each for the length of a `with` block."""
 
 import os
 import secrets
@@ -48,10 +48,10 @@ def running(command, answers, stop_signal=9, **options):
 
 
 @contextmanager
-def redis_server():
+def redis_server(address="127.0.0.1"):
     port, password = free_port(), secrets.token_hex()
-    url = f"redis://:{password}@127.0.0.1:{port}/0"
-    command = [find_redis_server(), "--bind", "127.0.0.1", "--port", port, "--requirepass", password, "--save", ""]
+    url = f"redis://:{password}@{address}:{port}/0"
+    command = [find_redis_server(), "--bind", address, "--port", port, "--requirepass", password, "--save", ""]
     with running(command, redis.Redis.from_url(url).ping):
         yield url
 
@@ -81,19 +81,19 @@ def execute(url, *statements):
 
 
 @contextmanager
-def s3_server(folder):
+def s3_server(folder, address="127.0.0.1"):
     """SeaweedFS with the bucket `pithead`. Yields a file system on it, and the environment that reaches it."""
     ports = {
         f"{part}.port{grpc}": free_port() for part in ("master", "volume", "filer", "s3") for grpc in ("", ".grpc")
     }
-    options = ports | {"ip": "127.0.0.1", "ip.bind": "127.0.0.1", "dir": folder, "s3.port.iceberg": 0}
+    options = ports | {"ip": address, "ip.bind": address, "dir": folder, "s3.port.iceberg": 0}
     options |= {
         "master.telemetry": "false",
         "master.volumeSizeLimitMB": 64,
         "volume.max": 100,
         "volume.minFreeSpace": 0,
     }
-    endpoint = f"http://127.0.0.1:{ports['s3.port']}"
+    endpoint = f"http://{address}:{ports['s3.port']}"
     variables = S3_KEYS | {"AWS_ENDPOINT_URL": endpoint, "AWS_EC2_METADATA_DISABLED": "true"}
     key, secret = S3_KEYS.values()
     quick = {"retries": {"max_attempts": 0}}

@@ -58,7 +58,9 @@ class ForgetfulRunner(LocalRunner):
         results = []
         for item in reversed(items):
             space = Workspace(self.space.storage, self.space.root, self.space.memo_folder / secrets.token_hex(8))
-            [result] = LocalRunner(space)._results(name, *through_codec(([item], args, kwargs)))
+            [result] = LocalRunner(space.within(self.space.scope))._results(
+                name, *through_codec(([item], args, kwargs))
+            )
             results.append(through_codec(result))
         return reversed(results)
 

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import pithead
+from pithead.engine.storage import RemoteStorage
 from pithead.settings import Settings
 from tests import services
 from tests.faults import busy
@@ -98,6 +99,19 @@ def test_compose_passes_on_every_setting_and_no_secret_to_a_worker():
         "coordinator": {"PITHEAD_TOKEN"},
         "worker": {"PITHEAD_TOKEN", "PITHEAD_DATABASE_URL", "PITHEAD_SECRET_KEY", "PITHEAD_URL"},
     }
+
+
+def test_ranges_come_from_s3_without_the_rest_of_the_file(backing, tmp_path, monkeypatch):
+    for name, value in backing[1].items():
+        monkeypatch.setenv(name, value)
+    writer, reader = (RemoteStorage("s3://pithead/ranges", tmp_path / name, 10**6) for name in ("one", "other"))
+    writer.write("digits", b"0123456789")
+    for storage in (writer, reader):
+        wanted = [("digits", 2, 5), ("digits", 3, 3), ("digits", 8, 20)]
+        assert (storage.read_ranges(wanted), storage.size("digits")) == ([b"234", b"", b"89"], 10)
+    with reader.path_with("digits", [(1, 3), (8, 20)]) as path:
+        assert path.read_bytes() == b"\x0012\0\0\0\0\x0089"
+    assert not reader.cache.sizes("")
 
 
 def test_the_health_check_of_a_worker(server):

@@ -45,6 +45,20 @@ def test_journaled_rounds_are_not_repeated(server, tiny, tmp_path, brake):
     assert Counter(number for number, *_ in read_ledger(tmp_path / "ledger"))[0] == 4
 
 
+def test_a_coordinator_killed_after_a_free_needs_none_of_the_freed_files(server, tiny, tmp_path, brake):
+    server.wait_until_healthy()
+    job = server.client.submit("refit", tiny, rounds=4, seconds=0.1, brake=str(brake), ledger=str(tmp_path / "ledger"))
+    folder = server.home / "storage/jobs" / job.id
+    first = until(lambda: next(folder.glob("scratch/*/*.npy"), None)).parent
+    until(lambda: not first.exists() and any(folder.glob("journal/[0-9]*")), what="a freed fit in the journal")
+    kill(busy(server, "coordinators"))
+    brake.unlink()
+    assert job.wait(120).summary == pithead.run("refit", pd.DataFrame({"x": [0.5]}), rounds=4).summary
+    assert log_of(job).count("Resumed") == 1
+    # Only the fit that was under way may have begun again.
+    assert Counter(number for number, *_ in read_ledger(tmp_path / "ledger"))[0] <= 4 * (12 + 1)
+
+
 def test_kmeans_outlives_a_power_cut(server):
     values = np.random.default_rng(1).random((300_000, 8))
     dataset = server.upload(pd.DataFrame(values).add_prefix("x"))

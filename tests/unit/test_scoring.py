@@ -5,7 +5,6 @@ import pytest
 
 from pithead.data.rows import Rows
 from pithead.mining import scoring
-from pithead.mining.patterns.baskets.shuffle import gather, scatter
 
 
 @pytest.mark.parametrize(("algorithm", "params"), [("kmeans", {"k": 2}), ("tree", {"target": "y", "folds": 0})])
@@ -28,14 +27,3 @@ def test_a_file_scored_in_slices_answers_as_each_row_alone(bench, monkeypatch, a
         assert scored["problem"][10].as_py() == "a is missing; kind has an unseen category"
     else:
         assert scored["segment"].to_pylist() == [names.get(cluster) for cluster in scored["cluster"].to_pylist()]
-
-
-def test_a_bucket_holds_whole_baskets_and_only_their_text(bench):
-    parts = [[f"b{n}" for n in numbers] for numbers in ([5, 1, 5, 2, 9], [], [2, 7, 1, 1, 3, 8])]
-    encoded = [pa.record_batch({"basket": pa.array(part, pa.string()).dictionary_encode()}) for part in parts]
-    files = [scatter(bench.space, rows, "basket", 4) for rows in encoded]
-    buckets = [gather(bench.space, files, bucket).column(0) for bucket in range(4)]
-    assert sorted(key for keys in buckets for key in keys.dictionary.to_pylist()) == sorted({*parts[0], *parts[2]})
-    for keys in buckets:
-        assert keys.to_pylist() == [key for part in parts for key in part if key in keys.dictionary.to_pylist()]
-        assert keys.dictionary.to_pylist() == list(dict.fromkeys(keys.to_pylist()))

@@ -78,7 +78,7 @@ class Slot:
         self._claim = claim
         if claim.spec is not None:
             self._spec, self._call = claim.spec, None
-        root, step, arguments = codec.decode(self._spec)
+        root, scope, step, arguments = codec.decode(self._spec)
         self.status_table.publish(True, claim.job, claim.round, claim.number, step_title(step))
 
         def call() -> Any:
@@ -87,14 +87,15 @@ class Slot:
             return self._call
 
         try:
-            return run_step(self._space(root), self.name, claim, step, call)
+            return run_step(self._space(root, scope), self.name, claim, step, call)
         finally:
             self.status_table.publish()
 
-    def _space(self, root: str) -> Workspace:
+    def _space(self, root: str, scope: str) -> Workspace:
         # Idle jobs' caches go, or their mapped files would hold disk space after they are deleted.
         now = time.monotonic()
         space = self._spaces[root][0] if root in self._spaces else self.site.workspace(root)
+        space = space.moved_to(scope)
         self._spaces = {other: held for other, held in self._spaces.items() if held[1] > now - CACHE_SECONDS}
         self._spaces[root] = (space, now)
         return space

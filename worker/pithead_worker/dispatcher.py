@@ -15,10 +15,12 @@ from pithead.broker.rounds import FIRST
 from pithead.catalog import states
 from pithead.catalog.tables import Job, new_id
 from pithead.engine import codec
+from pithead.engine.storage import RemoteStorage
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
 from pithead.service.site import Site
 from pithead.version import code_version
+from pithead_worker.affinity import Affinity
 from pithead_worker.compute import StepResult, run_step, step_title
 from pithead_worker.progress import Progress
 from pithead_worker.status_table import StatusTable
@@ -59,7 +61,7 @@ class Dispatcher:
         self._status_table = status_table
         self._open_round = "none"
         self._window = LEAST_WINDOW
-        self._last_slot: dict[str, str] = {}
+        self._affinity = Affinity(by_file=isinstance(site.storage, RemoteStorage))
         self._crowded_out = False
 
     def advance(self, round: Round) -> None:
@@ -104,12 +106,12 @@ class Dispatcher:
 
     def _offer(self, round: Round, number: int) -> tuple[int, str, bytes]:
         item = round.listed[number]
-        # A merge frees files. A slot that has just had an item has its files mapped, and its bounds at hand.
-        return number, FIRST if number >= len(round.items) else self._last_slot.get(codec.fingerprint(item), ""), item
+        # A merge frees files.
+        return number, FIRST if number >= len(round.items) else self._affinity.slot_for(item), item
 
     def _open(self, round: Round) -> None:
         job, name = self.progress.job, new_id()
-        spec = codec.encode([job.root, round.step, round.arguments])
+        spec = codec.encode([job.root, round.space.scope, round.step, round.arguments])
         items = [self._offer(round, number) for number in round.listed]
         weight = states.SLOT_WEIGHTS[job.priority]
         if self.site.rounds.open(job.id, job.epoch, name, code_version(), weight, spec, items):
@@ -125,10 +127,8 @@ class Dispatcher:
             self._try_again(round, result.number, result.slot, nodes.Interruption(outcome.message, outcome.traceback))
             return
         item = round.listed.pop(result.number)
-        if len(self._last_slot) > 100_000:
-            self._last_slot.clear()
         if result.number < len(round.items):
-            self._last_slot[codec.fingerprint(item)] = result.slot
+            self._affinity.note(result.slot, item, outcome)
         round.arrived.append(result)
         round.losses = 0
 

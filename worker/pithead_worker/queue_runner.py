@@ -1,16 +1,22 @@
 """The runner that a coordinator gives an algorithm: each round goes through Redis to the compute slots."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import reduce
-from typing import Any, cast
+from typing import Any, Concatenate, cast
 
-from pithead.broker import parcels
+from sqlalchemy.exc import OperationalError
+
+from pithead.broker import nodes, parcels
+from pithead.broker.connection import UNREACHABLE
 from pithead.catalog.tables import new_id
-from pithead.engine import codec
+from pithead.engine import codec, names
 from pithead.engine.merging import Merge, MergeTree, encode_merge
-from pithead.engine.runner import Runner
+from pithead.engine.runner import P, Runner, Value
+from pithead.engine.storage import RemoteStorage
 from pithead.service.site import Site
 from pithead.version import code_version
+from pithead_worker import finished_fits
 from pithead_worker.compute import merge_item, step_title
 from pithead_worker.dispatcher import Dispatcher, Round
 from pithead_worker.journal import WHOLE, Journal, Merged
@@ -32,6 +38,29 @@ class QueueRunner(Runner):
     def trace(self, series: str, value: float) -> None:
         self.progress.trace(series, value)
 
+    def scoped(self, function: Callable[Concatenate[Runner, P], Value], /, *args: P.args, **kwargs: P.kwargs) -> Value:
+        call = [code_version(), self._number, names.registered_name(function), args, kwargs]
+        space = self.space.within(f"{self.space.scope}/{codec.fingerprint(codec.encode(call))}")
+        value: Value
+        if self.progress.job.epoch > 1 and (finished := finished_fits.load(space)):
+            value, self._number = finished
+        else:
+            value = self._call_in(space, lambda: function(self, *args, **kwargs))
+            if not self._can_free(space, value):
+                return value
+            finished_fits.save(space, (value, self._number))
+        with suppress(OperationalError):
+            # This raises if another coordinator has the job, and may be in this fit. Any later one will skip it.
+            self.progress.change(lambda session, job: None, durable=False)
+            space.free()
+        return value
+
+    def caching_machines(self) -> int:
+        with suppress(*UNREACHABLE):
+            if isinstance(self.space.storage, RemoteStorage):
+                return sum(node.role == "worker" for node, _ in nodes.live_nodes(self._dispatcher.site.broker))
+        return 1
+
     def _show_progress(self, phase: str, fraction: float) -> None:
         self.progress.enter(phase, fraction)
 
@@ -47,7 +76,7 @@ class QueueRunner(Runner):
         self._number += 1
         arguments = parcels.wrap(self.space, (args, kwargs))
         round = Round(self._number, self.space, name, arguments, [parcels.wrap(self.space, item) for item in items])
-        inputs = [code_version(), name, merge is None, in_order, arguments, round.items]
+        inputs = [code_version(), self.space.scope, name, merge is None, in_order, arguments, round.items]
         journalled = self._journal.begin(round.number, codec.fingerprint(codec.encode(inputs)))
         if WHOLE in journalled:
             return self._value(journalled[WHOLE])

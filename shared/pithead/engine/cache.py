@@ -15,6 +15,12 @@ class BoundedCache:
         self._bytes = 0
         self._lock = threading.Lock()
 
+    def drop(self, unwanted: Callable[[Any], bool]) -> None:
+        """Removes the entries with such names."""
+        with self._lock:
+            for name in list(filter(unwanted, self._entries)):
+                self._bytes -= self._entries.pop(name)[1]
+
     def get(self, name: Hashable, build: Callable[[], T], weigh: Callable[[T], int] = lambda _: 0) -> T:
         value: T
         with self._lock:

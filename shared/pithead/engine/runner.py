@@ -1,5 +1,6 @@
 """How an algorithm spreads its work: rounds of steps, and independent fits."""
 
+import secrets
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -8,7 +9,7 @@ from contextlib import AbstractContextManager
 from functools import reduce
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from pithead.engine import names
+from pithead.engine import codec, names
 from pithead.engine.merging import Merge, merge_in_tree
 from pithead.engine.stages import Stages
 from pithead.engine.workspace import Workspace
@@ -99,8 +100,37 @@ class Runner(ABC):
         results = []
         for done, item in enumerate(items):
             with self.stage(self._stages.phase, done / len(items), (done + 1) / len(items)):
-                results.append(function(self, item, *args, **kwargs))
+                results.append(self.scoped(function, item, *args, **kwargs))
         return results
+
+    def scoped(
+        self, function: Callable[Concatenate["Runner", P], Value], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Value:
+        """Calls a `@whole_fit`, and then frees the scratch that it and its steps wrote. `fits` does so for each fit.
+
+        If the result names any of that scratch, all of it stays. Write what must outlast it to `space.outcomes`.
+        """
+        # A late twin of the step that this runs in must not free the same folder.
+        space = self.space.within(f"{self.space.scope}/{secrets.token_hex(8)}")
+        value = self._call_in(space, lambda: function(self, *args, **kwargs))
+        if self._can_free(space, value):
+            space.free()
+        return value
+
+    def _call_in(self, space: Workspace, call: Callable[[], Value]) -> Value:
+        outer, self.space = self.space, space
+        try:
+            return call()
+        finally:
+            self.space = outer
+
+    @staticmethod
+    def _can_free(space: Workspace, value: Any) -> bool:
+        return bool(space.storage.children(space.scope)) and space.scope.encode() not in codec.encode(value)
+
+    def caching_machines(self) -> int:
+        """How many machines would each fetch a file that every step reads. It may choose a route, never a result."""
+        return 1
 
     def stage(self, phase: str, start: float, end: float) -> AbstractContextManager[None]:
         """Names a phase that takes the enclosing stage from `start` to `end`, as shares of its time."""
@@ -187,4 +217,4 @@ class LocalRunner(Runner):
 
 @step
 def _fit_whole(space: Workspace, item: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    return names.find(name)(LocalRunner(space), item, *args, **kwargs)
+    return LocalRunner(space).scoped(names.find(name), item, *args, **kwargs)

@@ -3,10 +3,11 @@
 import os
 import secrets
 import shutil
+import tempfile
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -18,6 +19,8 @@ from pithead.errors import PitheadError, StorageError
 
 FORMAT_VERSION = 2
 _WRITE_BACK_BYTES = 2**23
+_REQUESTS_AT_ONCE = 10
+_REQUEST_BYTES = 2**24
 # botocore's own retries would only delay ours. One spares a large upload from starting over for a single part.
 _QUICK_TO_FAIL = {"retries": {"mode": "standard", "total_max_attempts": 2}}
 
@@ -60,6 +63,24 @@ class Storage(ABC):
 
     def read(self, key: str) -> bytes:
         return self.path(key).read_bytes()
+
+    def read_range(self, key: str, start: int, end: int) -> bytes:
+        """The bytes from `start` up to `end`, or to the file's end. An object store sends no others."""
+        with self.path(key).open("rb") as file:
+            file.seek(start)
+            return file.read(end - start)
+
+    def read_ranges(self, ranges: Sequence[tuple[str, int, int]]) -> list[bytes]:
+        """`read_range` for each key, start and end."""
+        return [self.read_range(*wanted) for wanted in ranges]
+
+    @contextmanager
+    def path_with(self, key: str, ranges: Sequence[tuple[int, int]]) -> Iterator[Path]:
+        """As `path`, for a reader that will keep to these byte ranges. The rest of the file may be zeros."""
+        yield self.path(key)
+
+    def size(self, key: str) -> int:
+        return self.path(key).stat().st_size
 
     def write(self, key: str, *contents: Any) -> None:
         with self.writing(key) as path, path.open("wb") as file:
@@ -200,6 +221,34 @@ class RemoteStorage(Storage):
             with self._caching(key) as partial:
                 with_retries(system.get_file, remote, str(partial))
         return cached
+
+    def read_range(self, key: str, start: int, end: int) -> bytes:
+        with suppress(FileNotFoundError):
+            return self.cache.read_range(key, start, end)
+        system, remote = self._locate(key)
+        # HTTP has no empty range.
+        return with_retries(system.cat_file, remote, start=start, end=end) if start < end else b""
+
+    def read_ranges(self, ranges: Sequence[tuple[str, int, int]]) -> list[bytes]:
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+            return list(pool.map(lambda wanted: self.read_range(*wanted), ranges))
+
+    @contextmanager
+    def path_with(self, key: str, ranges: Sequence[tuple[int, int]]) -> Iterator[Path]:
+        if self.cache.path(key).exists():
+            yield self.path(key)
+            return
+        with tempfile.NamedTemporaryFile() as file:
+            file.truncate(size := self.size(key))
+            for start, end in ranges:
+                for at in range(file.seek(start), min(end, size), _REQUEST_BYTES):
+                    file.write(self.read_range(key, at, min(at + _REQUEST_BYTES, end)))
+            file.flush()
+            yield Path(file.name)
+
+    def size(self, key: str) -> int:
+        system, remote = self._locate(key)
+        return int(with_retries(system.size, remote))
 
     @contextmanager
     def writing(self, key: str) -> Iterator[Path]:

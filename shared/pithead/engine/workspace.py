@@ -2,15 +2,20 @@
 
 Files are named by their content. So a step that runs twice, or late, writes the same bytes under the same
 key, and a restarted job asks for the same rounds as before.
+
+Scratch is written to a *scope*: a folder that is freed as a whole. `Runner.scoped` gives one to each independent
+fit, so two fits that write the same bytes share no file. No single file is ever freed, since another step may have
+made it too.
 """
 
+import copy
 import fcntl
 import io
 import mmap
 import os
 import resource
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -24,6 +29,7 @@ from pithead.engine.arrays import Array
 from pithead.engine.cache import BoundedCache
 from pithead.engine.codec import record
 from pithead.engine.storage import Storage
+from pithead.errors import StorageError
 
 T = TypeVar("T")
 
@@ -53,11 +59,40 @@ class Memo:
 class Workspace:
     def __init__(self, storage: Storage, root: str, memo_folder: Path) -> None:
         self.storage, self.root, self.memo_folder = storage, root, memo_folder
+        self.scope = f"{root}/scratch"
         # Each mapped file holds a descriptor.
         descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         self._cache = BoundedCache(_CACHE_BYTES, min(8192, descriptors // 4))
 
-    # Scratch: gone when the job ends.
+    def within(self, scope: str) -> "Workspace":
+        """The same files and caches, with new scratch going to that folder."""
+        view = copy.copy(self)
+        view.scope = scope
+        return view
+
+    @property
+    def outcomes(self) -> "Workspace":
+        """For scratch that a fit hands to its caller, such as its predictions. It stays until the job ends."""
+        return self.within(f"{self.root}/scratch/outcomes")
+
+    def free(self) -> None:
+        """Removes this scope's files. It is for runners, which know when no restart can need them."""
+        self._forget()
+        # Whatever stays goes with the job's scratch.
+        with suppress(StorageError):
+            self.storage.delete(self.scope)
+
+    def moved_to(self, scope: str) -> "Workspace":
+        """As `within`, for a worker, which learns that a fit is over only from a step outside its scope."""
+        if not scope.startswith(self.scope):
+            self._forget()
+        return self.within(scope)
+
+    def _forget(self) -> None:
+        """Lets go of what this process has cached from the scope: a mapped file holds its space though deleted."""
+        self._cache.drop(lambda name: self.scope in name)
+
+    # Scratch: gone when its scope is freed, or the job ends.
 
     def put(self, value: Any) -> str:
         """Stores anything the codec carries, and returns its key."""
@@ -81,12 +116,12 @@ class Workspace:
         return self.cached(key, lambda: np.asarray(np.load(self.storage.path(key), mmap_mode="c")))
 
     def put_bytes(self, suffix: str, *contents: Any) -> str:
-        return self._write("scratch", suffix, *contents)
+        return self._write(self.scope, suffix, *contents)
 
     # Lasting: kept if the job's result or dataset names the key.
 
     def keep_bytes(self, suffix: str, *contents: Any) -> str:
-        key = self._write("files", suffix, *contents)
+        key = self._write(f"{self.root}/files", suffix, *contents)
         self.storage.begin_sync(key)
         return key
 
@@ -124,7 +159,7 @@ class Workspace:
                 fcntl.flock(file.fileno(), fcntl.LOCK_UN)
 
     def _write(self, folder: str, suffix: str, *contents: Any) -> str:
-        key = f"{self.root}/{folder}/{codec.fingerprint(*contents)}{suffix}"
+        key = f"{folder}/{codec.fingerprint(*contents)}{suffix}"
         self.storage.write(key, *contents)
         return key
 

@@ -85,7 +85,7 @@ def _round(site: Site, download: str, encode: Callable[[Any], Any], batches: lis
     """The slots' results in order, up to the first that fails or is late. If this process dies, the round expires."""
     round = new_id()
     arguments = parcels.inline(([names.registered_name(encode)], {}))
-    spec = codec.encode([parcels.NO_FOLDER, names.registered_name(encode_rows), arguments])
+    spec = codec.encode([parcels.NO_FOLDER, parcels.NO_FOLDER, names.registered_name(encode_rows), arguments])
     items = [(number, "", parcels.inline(batch)) for number, batch in enumerate(batches)]
     finished: dict[int, bytes | Failure] = {}
     try:

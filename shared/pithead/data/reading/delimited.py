@@ -38,6 +38,10 @@ class PlannedRange:
     body: Range | None
     tail: Range | None
 
+    @property
+    def byte_ranges(self) -> list[tuple[int, int]]:
+        return [(span.start, span.end) for span in (self.body, self.tail) if span]
+
 
 def plan_delimited(path: Path, text: TextReader, intake: Intake) -> list[PlannedRange]:
     options, limits = intake.request.options, intake.limits

@@ -18,11 +18,14 @@ from pithead.data.reading.intake import Intake, name_columns
 from pithead.data.reading.naming import names_identifier
 from pithead.data.reading.options import Limits, ReadOptions
 from pithead.data.reading.receipt import brief
+from pithead.engine.storage import Storage
 from pithead.errors import InputError
 from pithead.frames import UNTYPED, spelled
 
 _RANGE_CELLS = 2**22
 _BATCH_BYTES = 2**24
+_UNCOUNTED_BYTES = 100
+"""Old writers left a page's header out of a column's size, so Arrow may read this much more."""
 _LIST_TYPES = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 _UNNAMED_INDEX = "__index_level_"
 _YEAR_1, _YEAR_10000 = -62_135_596_800, 253_402_300_800
@@ -38,6 +41,24 @@ def _opened(path: Path) -> Iterator[pq.ParquetFile]:
         if getattr(error, "errno", None):
             raise
         raise InputError(f"The Parquet file is damaged or cut short ({brief(str(error))}). Export it again.") from None
+
+
+def footer_range(storage: Storage, key: str) -> tuple[int, int]:
+    size = storage.size(key)
+    length = int.from_bytes(storage.read_range(key, max(0, size - 8), size)[:4], "little")
+    return max(0, size - 8 - length), size
+
+
+def byte_ranges(storage: Storage, key: str, row_groups: tuple[int, int]) -> list[tuple[int, int]]:
+    """What `take_parquet` reads."""
+    footer, starts, ends = footer_range(storage, key), [], []
+    with storage.path_with(key, [footer]) as path, _opened(path) as file:
+        for group in map(file.metadata.row_group, range(*row_groups)):
+            for chunk in map(group.column, range(group.num_columns)):
+                offsets = filter(None, [chunk.dictionary_page_offset, chunk.data_page_offset])
+                starts.append(max(0, min(offsets, default=0)))
+                ends.append(starts[-1] + chunk.total_compressed_size)
+    return [(min(starts, default=0), max(ends, default=0) + _UNCOUNTED_BYTES), footer]
 
 
 def row_group_ranges(path: Path, limits: Limits) -> list[tuple[int, int]]:

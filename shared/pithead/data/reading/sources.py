@@ -131,7 +131,7 @@ def opened(space: Workspace, member: Member) -> Iterator[io.BufferedReader]:
 
 
 def members_of(space: Workspace, source: Source, limits: Limits) -> tuple[list[Member], tuple[Note, ...]]:
-    size = space.storage.path(source.key).stat().st_size
+    size = space.storage.size(source.key)
     allowance = min(limits.unpacked_bytes, max(_FREE_BYTES, size * limits.packing_ratio))
     member = _identified(
         space, Member(source.key, source.filename, "text", None, allowance, _keys(source.filename)), limits
@@ -187,15 +187,18 @@ def _natural_order(entry: zipfile.ZipInfo) -> str:
 
 
 def _identified(space: Workspace, member: Member, limits: Limits) -> Member:
-    with opened(space, member) as stream:
-        head = stream.peek(512)[:512]
-        for magic, thing in _OTHER_THINGS.items():
-            if re.match(magic, head):
-                raise InputError(f'"{member.name}" is {thing}, not a table. {FORMS_READ}')
-        form = next((form for magic, form in _FORMS.items() if re.match(magic, head)), None)
-        if form is None:
-            return member
-        if isinstance(stream.raw, _Metered):
+    head = space.storage.read_range(member.key, 0, 512)
+    if packed := member.inside is not None or any(re.match(magic, head) for magic in _DECOMPRESSORS):
+        with opened(space, member) as stream:
+            head = stream.peek(512)[:512]
+    for magic, thing in _OTHER_THINGS.items():
+        if re.match(magic, head):
+            raise InputError(f'"{member.name}" is {thing}, not a table. {FORMS_READ}')
+    form = next((form for magic, form in _FORMS.items() if re.match(magic, head)), None)
+    if form is None:
+        return member
+    if packed:
+        with opened(space, member) as stream:
             member = replace(member, key=_unpack(space, member, stream), inside=None)
     if form == "zip":
         with _undamaged(), zipfile.ZipFile(space.storage.path(member.key)) as archive:

@@ -1,8 +1,9 @@
 """The steps that open originals, plan how to read each file, and read a range of one."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
+from pathlib import Path
 
 from pithead.data.dataset import Note
 from pithead.data.reading.arff import is_arff, take_arff
@@ -10,7 +11,7 @@ from pithead.data.reading.delimited import PlannedRange, plan_delimited, take_pl
 from pithead.data.reading.found import File, Found
 from pithead.data.reading.intake import Intake, Request
 from pithead.data.reading.options import Limits, Source
-from pithead.data.reading.parquet import row_group_ranges, take_parquet
+from pithead.data.reading.parquet import byte_ranges, footer_range, row_group_ranges, take_parquet
 from pithead.data.reading.receipt import brief
 from pithead.data.reading.records import is_json, take_json
 from pithead.data.reading.sources import Member, members_of
@@ -18,6 +19,7 @@ from pithead.data.reading.text import PLANNING_CHARACTERS, decoded, plain_text
 from pithead.data.reading.workbook import take_workbook
 from pithead.engine.codec import record
 from pithead.engine.runner import step
+from pithead.engine.storage import Storage
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
 
@@ -44,7 +46,8 @@ def plan_file(space: Workspace, numbered: tuple[int, Member], request: Request) 
     ranges: list[PlannedRange] | list[tuple[int, int]] | list[None] = [None]
     with _blaming(member.name if request.several else None):
         if member.form == "parquet":
-            ranges = row_group_ranges(space.storage.path(member.key), request.limits)
+            with space.storage.path_with(member.key, [footer_range(space.storage, member.key)]) as path:
+                ranges = row_group_ranges(path, request.limits)
         elif member.form == "text":
             member, ranges = _plan_text(space, member, intake)
     return [FileRange(number, member, intake.file, bounds) for bounds in ranges], intake.finish(False)
@@ -53,8 +56,7 @@ def plan_file(space: Workspace, numbered: tuple[int, Member], request: Request) 
 @step
 def read_range(space: Workspace, span: FileRange, request: Request) -> Found:
     intake, options = Intake(space, request, span.number, span.file, span.member.keys), request.options
-    path = space.storage.path(span.member.key)
-    with _blaming(span.member.name if request.several else None):
+    with _blaming(span.member.name if request.several else None), _fetched(space.storage, span) as path:
         if isinstance(span.bounds, PlannedRange):
             take_planned_range(path, span.bounds, intake)
             return intake.finish(last=span.bounds.tail is not None)
@@ -69,6 +71,15 @@ def read_range(space: Workspace, span: FileRange, request: Request) -> Found:
     # Each range of a Parquet file says the same about its columns.
     repeated = span.bounds is not None and span.bounds[0] > 0
     return replace(found, notes=tuple(note for note in found.notes if not (repeated and note.unit == "columns")))
+
+
+def _fetched(storage: Storage, span: FileRange) -> AbstractContextManager[Path]:
+    """Its file, of which a machine downloads only the range."""
+    key, bounds = span.member.key, span.bounds
+    if bounds is None:
+        return nullcontext(storage.path(key))
+    wanted = bounds.byte_ranges if isinstance(bounds, PlannedRange) else byte_ranges(storage, key, bounds)
+    return storage.path_with(key, wanted)
 
 
 @contextmanager

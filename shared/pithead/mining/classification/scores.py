@@ -139,7 +139,7 @@ def score_partition(space: Workspace, partition: Partition, predictor: Predictor
             "probability": probabilities.max(axis=1),
         }
         tables.append(pa.table({"row": rows.positions.astype(np.int64), "actual": labels, **predicted}))
-    return reduce(operator.add, scores), space.put(pa.concat_tables(tables))
+    return reduce(operator.add, scores), space.outcomes.put(pa.concat_tables(tables))
 
 
 @step

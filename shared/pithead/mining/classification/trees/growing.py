@@ -1,7 +1,7 @@
 """Grows a tree level by level.
 
 While a node holds more rows than one worker should, every partition counts its own rows at that node, and the
-coordinator adds the counts and chooses the test. The rows of the smaller nodes are then gathered, and each
+coordinator adds the counts and chooses the test. The rows of the smaller nodes are then shuffled, and each
 worker finishes a group of subtrees alone. Both phases count and choose in the same way, so where one gives way
 to the other has no bearing on the tree.
 """
@@ -10,8 +10,8 @@ import operator
 
 import numpy as np
 
-from pithead.engine.arrays import Array, Ints
-from pithead.engine.codec import record
+from pithead.engine import shuffle
+from pithead.engine.arrays import Ints
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.mining.classification.attributes import Coded, class_totals
@@ -28,19 +28,6 @@ _ROUND_COUNTS = 2**22
 """Nodes times values times classes, for one round's merged counts."""
 
 
-@record
-class Gathered:
-    """One partition's rows at the unfinished leaves, in the order of those leaves."""
-
-    keys: tuple[str, ...]
-    """Of the codes, labels, leaf ids and weights."""
-
-    def between(self, space: Workspace, first: int, last: int) -> list[Array]:
-        arrays = [space.array(key) for key in self.keys]
-        start, end = np.searchsorted(arrays[2], np.array([first, last], np.int32))
-        return [array[..., start:end] for array in arrays]
-
-
 def grow(runner: Runner, partitions: list[Coded], growth: Growth) -> Tree:
     tree = Tree.of_leaves(class_totals(partitions)[None], np.zeros(1, int))
     most_rows = max(1, GROUP_CELLS // len(growth.attributes))
@@ -53,11 +40,17 @@ def grow(runner: Runner, partitions: list[Coded], growth: Growth) -> Tree:
         runner.advance(0.6 - 0.6 * tree.sizes[waiting].max(initial=0) / tree.sizes[0])
 
     if len(waiting):
-        gathered = runner.map(gather_rows, partitions, tree, waiting)
         sizes = tree.sizes[waiting]
-        groups = np.split(np.arange(len(waiting)), np.flatnonzero(np.diff((sizes.cumsum() - sizes) // most_rows)) + 1)
-        items = [(int(g[0]), Tree.of_leaves(tree.totals[waiting[g]], tree.nodes[waiting[g], DEPTH])) for g in groups]
-        forests = runner.map(grow_subtrees, items, gathered, growth)
+        _, firsts, group_of_leaf = np.unique(
+            (sizes.cumsum() - sizes) // most_rows, return_index=True, return_inverse=True
+        )
+        groups = np.split(np.arange(len(waiting)), firsts[1:])
+        files = runner.map(scatter_rows, partitions, tree, waiting, group_of_leaf)
+        items = [
+            (number, int(group[0]), Tree.of_leaves(tree.totals[waiting[group]], tree.nodes[waiting[group], DEPTH]))
+            for number, group in enumerate(groups)
+        ]
+        forests = runner.map(grow_subtrees, items, files, growth)
         tree = tree.grafted([(waiting[group], forest) for group, forest in zip(groups, forests, strict=True)])
     return pruned(tree, growth)
 
@@ -71,21 +64,31 @@ def count_partition(space: Workspace, partition: Coded, tree: Tree, leaves: Ints
 
 
 @step
-def gather_rows(space: Workspace, partition: Coded, tree: Tree, leaves: Ints) -> Gathered:
+def scatter_rows(space: Workspace, partition: Coded, tree: Tree, leaves: Ints, group_of_leaf: Ints) -> str:
     codes, labels = space.array(partition.codes_key), space.array(partition.labels_key)
     reach = tree.route(codes, Reach.root(len(labels)), leaves)
     leaf_ids = tree.leaf_ids(leaves)[reach.at]
     order = leaf_ids.argsort(kind="stable")
-    arrays = codes.take(reach.rows[order], axis=1), labels[reach.rows[order]], leaf_ids[order], reach.weights[order]
-    return Gathered(tuple(space.put_array(array) for array in arrays))
+    buckets = []
+    # A group's leaves are consecutive.
+    for own in np.split(order, np.searchsorted(group_of_leaf[leaf_ids[order]], np.arange(1, group_of_leaf[-1] + 1))):
+        rows = reach.rows[own]
+        buckets.append(
+            {
+                "codes": codes.take(rows, 1),
+                "labels": labels[rows],
+                "leaf_ids": leaf_ids[own],
+                "weights": reach.weights[own],
+            }
+        )
+    return shuffle.store_buckets(space, buckets)
 
 
 @step
-def grow_subtrees(space: Workspace, item: tuple[int, Tree], gathered: list[Gathered], growth: Growth) -> Tree:
-    first, forest = item
+def grow_subtrees(space: Workspace, item: tuple[int, int, Tree], files: list[str], growth: Growth) -> Tree:
+    group, first, forest = item
     roots = len(forest)
-    parts = [part.between(space, first, first + roots) for part in gathered]
-    codes, labels, leaf_ids, weights = (np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True))
+    codes, labels, leaf_ids, weights = shuffle.gather(space, files, group, axis=-1).values()
     codes = np.ascontiguousarray(codes)
     at_roots = Reach(np.arange(len(labels), dtype=np.int32), leaf_ids - np.int32(first), weights)
     waiting: list[tuple[Ints, Reach]] = [(np.arange(roots), at_roots)]

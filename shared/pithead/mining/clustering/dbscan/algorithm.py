@@ -22,7 +22,7 @@ from pithead.mining.clustering.common import MeasuredParams, check_measured, pre
 from pithead.mining.clustering.conclusion import conclude
 from pithead.mining.clustering.dbscan.cores import Clusters, Density, find_clusters
 from pithead.mining.clustering.dbscan.radius import k_distance_chart, k_distances, knee_of, settle
-from pithead.mining.clustering.dbscan.regions import Region, divide
+from pithead.mining.clustering.dbscan.regions import Region, divide, send_back
 from pithead.mining.clustering.kdtree import KdTree, NearestRowModel, nearest_labels
 from pithead.mining.clustering.segmentation import NOISE
 from pithead.mining.contract import Algorithm, Result, Task
@@ -80,10 +80,8 @@ def fit(task: Task[DbscanParams]) -> Result:
     with runner.stage("Finding clusters", 0.25, 0.55):
         clusters = find_clusters(runner, atlas.regions, density)
     with runner.stage("Attaching border rows", 0.55, 0.65):
-        items = list(zip(atlas.regions, atlas.tree_orders, strict=True))
-        labels, is_core = (
-            atlas.bring_back(runner, keys) for keys in zip(*runner.map(label_region, items, clusters), strict=True)
-        )
+        labelled = atlas.bring_back(runner, runner.map(label_region, atlas.origins(), clusters))
+        labels, is_core = ([keys[name] for keys in labelled] for name in ("labels", "is_core"))
         model = _model(runner, preparation, clusters)
 
     def refit(values: Floats, random: np.random.Generator) -> Ints:
@@ -129,16 +127,14 @@ def _model(runner: Runner, preparation: Preparation, clusters: Clusters) -> Near
 
 
 @step
-def label_region(space: Workspace, item: tuple[Region, str], clusters: Clusters) -> tuple[str, str]:
-    region, order = item[0], space.array(item[1])
+def label_region(space: Workspace, item: tuple[Region, str, Ints], clusters: Clusters) -> str:
+    region, tree_order, counts = item
     labels = np.full(region.rows, NOISE, np.int32)
     labels[space.array(clusters.cores[region.index].places)] = clusters.labelled(space, region.index)[1]
     is_core = labels != NOISE
     others, density = region.tree(space).points[~is_core], clusters.density
     labels[~is_core] = nearest_labels(density.distance, clusters.around(space, region), others, density.eps)
-    arrival = np.empty_like(order)
-    arrival[order] = np.arange(len(order))
-    return space.put_array(labels[arrival]), space.put_array(is_core[arrival])
+    return send_back(space, tree_order, counts, {"labels": labels, "is_core": is_core})
 
 
 @step

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pithead.data.preparation import PreparedPartition, sample_rows
-from pithead.engine.arrays import Floats, Ints, random_for
+from pithead.engine import shuffle
+from pithead.engine.arrays import Array, Floats, Ints, random_for
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
@@ -85,10 +86,22 @@ class Atlas:
     counts: Ints
     """How many rows each partition gave each region."""
 
-    def bring_back(self, runner: Runner, keys: Sequence[str]) -> list[str]:
-        """From an array for each region, in the order in which its rows arrived, to an array for each partition."""
-        ends = self.counts.cumsum(axis=0)
-        return runner.map(collect, list(zip(self.partition_orders, ends - self.counts, ends, strict=True)), list(keys))
+    def origins(self) -> list[tuple[Region, str, Ints]]:
+        """For each region, what `send_back` needs."""
+        return list(zip(self.regions, self.tree_orders, self.counts.T, strict=True))
+
+    def bring_back(self, runner: Runner, files: Sequence[str]) -> list[dict[str, str]]:
+        """From the files of `send_back` to each partition's arrays, as keys by name."""
+        return runner.map(collect, list(enumerate(self.partition_orders)), list(files))
+
+
+def send_back(space: Workspace, tree_order: str, counts: Ints, arrays: dict[str, Array]) -> str:
+    """Scatters a region's results, in its tree's order, to the partitions that gave it these counts of rows."""
+    order = space.array(tree_order)
+    arrival = np.empty_like(order)
+    arrival[order] = np.arange(len(order))
+    by_partition = np.split(arrival, counts.cumsum()[:-1])
+    return shuffle.store_buckets(space, [{name: arrays[name][rows] for name in arrays} for rows in by_partition])
 
 
 def divide(runner: Runner, partitions: Sequence[PreparedPartition], width: int, distance: Distance, seed: int) -> Atlas:
@@ -96,12 +109,9 @@ def divide(runner: Runner, partitions: Sequence[PreparedPartition], width: int, 
     levels = ((sum(partition.rows for partition in partitions) - 1) // size).bit_length()
     sample, _ = sample_rows(runner, partitions, 128 << levels, seed, 0)
     cuts = Cuts.halving(distance.place(sample), levels, random_for(seed, 1))
-    points, partition_orders, counted = zip(*runner.map(deal, partitions, distance, cuts, seed), strict=True)
-    counts = np.array(counted)
-    ends = counts.cumsum(axis=1)
-    items = [(index, (ends - counts)[:, index], ends[:, index]) for index in range(2**levels)]
-    regions, tree_orders = zip(*runner.map(gather, items, list(points)), strict=True)
-    return Atlas(list(regions), list(tree_orders), list(partition_orders), counts)
+    files, partition_orders, counts = zip(*runner.map(deal, partitions, distance, cuts, seed), strict=True)
+    regions, tree_orders = zip(*runner.map(gather, range(2**levels), files), strict=True)
+    return Atlas(list(regions), list(tree_orders), list(partition_orders), np.array(counts))
 
 
 @step
@@ -117,27 +127,22 @@ def deal(
     while nodes[0] < regions:
         nodes = cuts.descend(points, nodes, random)
     nodes = (nodes - regions).astype(np.min_scalar_type(regions))
-    order = np.argsort(nodes, kind="stable")
-    return space.put_array(points[order]), space.put_array(order), np.bincount(nodes, minlength=regions)
+    file = shuffle.scatter(space, {"points": points}, nodes, regions)
+    return file, space.put_array(np.argsort(nodes, kind="stable")), np.bincount(nodes, minlength=regions)
 
 
 @step
-def gather(space: Workspace, item: tuple[int, Ints, Ints], keys: list[str]) -> tuple[Region, str]:
-    index, starts, ends = item
-    region, _, order = Region.plant(space, index, _joined(space, keys, starts, ends))
+def gather(space: Workspace, index: int, files: Sequence[str]) -> tuple[Region, str]:
+    region, _, order = Region.plant(space, index, shuffle.gather(space, files, index)["points"])
     return region, space.put_array(order)
 
 
 @step
-def collect(space: Workspace, item: tuple[str, Ints, Ints], keys: list[str]) -> str:
-    order, starts, ends = item
-    dealt = _joined(space, keys, starts, ends)
-    restored = np.empty_like(dealt)
-    restored[space.array(order)] = dealt
-    return space.put_array(restored)
-
-
-def _joined(space: Workspace, keys: list[str], starts: Ints, ends: Ints) -> Floats:
-    # The first region is there even if empty, to give the shape.
-    regions = [0, *np.flatnonzero(ends[1:] > starts[1:]) + 1]
-    return np.concatenate([space.array(keys[n])[starts[n] : ends[n]] for n in regions])
+def collect(space: Workspace, item: tuple[int, str], files: list[str]) -> dict[str, str]:
+    partition, order = item
+    keys = {}
+    for name, dealt in shuffle.gather(space, files, partition).items():
+        restored = np.empty_like(dealt)
+        restored[space.array(order)] = dealt
+        keys[name] = space.put_array(restored)
+    return keys

@@ -13,6 +13,7 @@ from pithead.engine.arrays import Array, Bools
 from pithead.engine.codec import record
 from pithead.engine.merging import merge_step
 from pithead.engine.runner import Runner, step
+from pithead.engine.shuffle import buckets_by_hash, gather_table, scatter_table
 from pithead.engine.workspace import Workspace
 from pithead.mining.patterns.baskets.drafts import (
     EXAMPLES,
@@ -26,7 +27,8 @@ from pithead.mining.patterns.baskets.item_names import count_namings, merge_nami
 from pithead.mining.patterns.baskets.list_cells import split_items
 from pithead.mining.patterns.baskets.partitions import NO_DATE
 from pithead.mining.patterns.baskets.shapes import Long
-from pithead.mining.patterns.baskets.shuffle import bucket_count, gather, scatter
+
+_PARTITIONS_A_BUCKET = 2
 
 
 @record
@@ -34,6 +36,10 @@ class Scattered:
     files: tuple[str, ...]
     notes: tuple[Note, ...]
     namings: pa.Table | None
+
+
+def bucket_count(data: Dataset) -> int:
+    return -(-len(data.partitions) // _PARTITIONS_A_BUCKET)
 
 
 def tally_long(runner: Runner, data: Dataset, columns: Long, date: str | None) -> tuple[ItemTally, Scattered]:
@@ -69,7 +75,8 @@ def scatter_items(
     if columns.item_separator:
         listed = split_items(batch.column("item").dictionary_decode(), columns.item_separator)
         batch = batch.take(pc.list_parent_indices(listed)).set_column(1, "item", listed.flatten())
-    return Scattered((scatter(space, batch, "basket", buckets),), notes, namings)
+    file = scatter_table(space, batch, buckets_by_hash(batch.column("basket"), buckets), buckets)
+    return Scattered((file,), notes, namings)
 
 
 def _trimmed(rows: Rows, name: str) -> pa.DictionaryArray:
@@ -86,7 +93,7 @@ def merge_scattered(first: Scattered, second: Scattered) -> Scattered:
 
 @step
 def tally_bucket(space: Workspace, bucket: int, files: tuple[str, ...]) -> ItemTally:
-    rows = gather(space, files, bucket)
+    rows = gather_table(space, files, bucket)
     basket, labels = encoded(rows.column("basket"))
     codes, cells = encoded(rows.column("item"))
     order = np.argsort(basket, kind="stable")

@@ -2,12 +2,16 @@
 
 An itemset belongs to its last-ranked item. The coordinator deals the items into groups of like work. A step
 gathers the baskets of its group's items from every partition, and searches them on its own: see `kernels.descent`.
+
+So every machine fetches every partition. Where the machines are many it costs less to shuffle the baskets to their
+groups, though a basket then travels once for each of its groups. A group gets the same rows either way.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
+from pithead.engine import shuffle
 from pithead.engine.arrays import Array
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
@@ -23,7 +27,7 @@ from pithead.mining.patterns.itemsets.kernels.frames import (
     OVER_LIMIT,
     TOP,
 )
-from pithead.mining.patterns.itemsets.kernels.rows import gather_items
+from pithead.mining.patterns.itemsets.kernels.rows import WHOLE_ROW, gather_items, gather_rows, index_rows
 from pithead.mining.patterns.itemsets.query import Query
 from pithead.mining.patterns.itemsets.ranking import Ranked, RankedPartition
 from pithead.mining.patterns.itemsets.room import PRIVATE_BYTES, reused_scratch, spans_of
@@ -34,10 +38,13 @@ from pithead.mining.patterns.limits.outcome import UNLIMITED, Outcome, Spectrum
 _KINDS = {"all": descent.ALL, "closed": descent.CLOSED, "maximal": descent.MAXIMAL}
 _GROUPS = 32
 _GROUP_CELLS = 2**12, 2**22
+_MOST_GROWTH = 8
+"""How many times its partition's size a step may hold to scatter it."""
 
 
 @record
 class Group:
+    number: int
     items: Array
     counts: Array
     cells: Array
@@ -50,12 +57,20 @@ class DepthFirstSearch:
     items: int
     longest: int
     count_only: bool
+    shuffled: tuple[str, ...] = ()
+    """Files with a bucket of rows for each group, if those are read in place of the partitions."""
 
 
 def search_depth_first(runner: Runner, ranked: Ranked, query: Query, count_only: bool = False) -> Outcome:
     limits, query = SearchLimits(query.max_results, query.max_effort), replace(query, required=None)
     search = DepthFirstSearch(query, ranked.partitions, len(ranked.codes), ranked.longest, count_only)
     groups = _group_items(ranked, query)
+    # Searches that only count come in series, which one copy of the partitions serves.
+    if groups and not count_only and _shuffle_is_cheaper(runner, ranked, groups):
+        spans = [(int(group.items[0]), int(group.items[-1]) + 1) for group in groups]
+        search = replace(
+            search, shuffled=tuple(runner.map(scatter_rows, ranked.partitions, spans, query.kind != "all"))
+        )
     return search_groups(
         runner, limits, search_group, groups, search, estimate_itemsets, ItemsetPopulation(query, ranked)
     )
@@ -65,12 +80,43 @@ def _group_items(ranked: Ranked, query: Query) -> list[Group]:
     items = (ranked.first + np.flatnonzero(ranked.counts[ranked.first :] >= query.min_count)).astype(np.int32)
     cells = ranked.cells[items, int(query.kind != "all")]
     spans = spans_of(cells, np.clip(cells.sum() // _GROUPS, *_GROUP_CELLS))
-    return [Group(items[span], ranked.counts[items[span]].astype(np.int32), cells[span]) for span in spans]
+    counts = ranked.counts[items].astype(np.int32)
+    return [Group(number, items[span], counts[span], cells[span]) for number, span in enumerate(spans)]
+
+
+def _shuffle_is_cheaper(runner: Runner, ranked: Ranked, groups: list[Group]) -> bool:
+    """Shuffled rows cross the network twice, and a partition, with its index, once for each machine."""
+    shuffled, stored = (
+        sum(int(group.cells.sum()) for group in groups),
+        sum(2 * partition.length for partition in ranked.partitions),
+    )
+    machines = runner.caching_machines()
+    return machines > 1 and shuffled < min(machines / 2, _MOST_GROWTH) * stored
+
+
+@step
+def scatter_rows(space: Workspace, partition: RankedPartition, spans: list[tuple[int, int]], whole: bool) -> str:
+    """For each span of items, the rows that hold any of them: whole, or up to its end."""
+    rows, ends, holders = partition.arrays(space)
+    buckets, room = [], np.empty_like(rows)
+    for first, end in spans:
+        length = gather_rows(rows, np.unique(holders[ends[first] : ends[end]]), WHOLE_ROW if whole else end, room)
+        buckets.append({"rows": room[:length].copy()})
+    return shuffle.store_buckets(space, buckets)
+
+
+def _indexed_rows(space: Workspace, group: Group, search: DepthFirstSearch) -> list[tuple[Array, Array, Array]]:
+    if not search.shuffled:
+        return [partition.arrays(space) for partition in search.partitions]
+    rows = shuffle.gather(space, search.shuffled, group.number)["rows"]
+    indexed = rows, np.empty(search.items + 1, np.int32), np.empty_like(rows)
+    index_rows(*indexed)
+    return [indexed]
 
 
 @step
 def search_group(space: Workspace, group: Group, search: DepthFirstSearch, limits: SearchLimits) -> Outcome:
-    query = search.query
+    query, sources = search.query, _indexed_rows(space, group, search)
     starts = np.concatenate([[0], group.cells.cumsum()])
     max_length = min(query.max_length or search.longest, search.longest)
     trees = query.method == "fp_growth"
@@ -87,8 +133,8 @@ def search_group(space: Workspace, group: Group, search: DepthFirstSearch, limit
         cells = reused_scratch(space, "cells", room[NEEDS_CELLS], np.int32)
         nodes = reused_scratch(space, "nodes", 3 * room[NEEDS_NODES], np.int32).reshape(-1, 3)
         fill = starts[:-1].copy()
-        for partition in search.partitions:
-            gather_items(*partition.arrays(space), group.items, query.kind != "all", starts, fill, cells)
+        for source in sources:
+            gather_items(*source, group.items, query.kind != "all", starts, fill, cells)
         frames = np.zeros((max_length + 2, FRAME), np.int64)
         frames[0, TOP] = starts[-1]
         ending, written, found, effort = descent.descend(

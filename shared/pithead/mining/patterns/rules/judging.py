@@ -10,6 +10,7 @@ from pithead.engine.arrays import Array, Bools, Floats
 from pithead.engine.codec import record
 from pithead.engine.merging import merge_step
 from pithead.engine.runner import Runner, step
+from pithead.engine.shuffle import gather_table
 from pithead.engine.workspace import Part, Workspace
 from pithead.mining.patterns.baskets import BasketPartition, Baskets
 from pithead.mining.patterns.itemsets.room import spans_of
@@ -60,21 +61,13 @@ def judge_rules(runner: Runner, baskets: Baskets, min_count: int, found: FoundRu
     chance = fit_chance(runner, baskets, min_count)
     context = Context(baskets.count, baskets.partitions, runner.space.put(names), runner.space.put(chance), later)
     size = max(2**8, min(_RULES_A_STEP, _SCANNED_A_STEP // baskets.count))
-    shares = [
-        [(key, int(starts[span.start]), int(starts[span.stop])) for key, starts in found.files]
-        for span in spans_of(found.sizes, size)
-        if found.sizes[span].any()
-    ]
-    return runner.fold(judge_share, _merge, shares or [[]], context)
+    spans = [(span.start, span.stop - span.start) for span in spans_of(found.sizes, size) if found.sizes[span].any()]
+    return runner.fold(judge_share, _merge, spans or [(0, 1)], found.files, context)
 
 
 @step
-def judge_share(space: Workspace, share: list[tuple[str, int, int]], context: Context) -> Judged:
-    slices = []
-    for key, start, end in share:
-        with pa.memory_map(str(space.storage.path(key))) as mapped:
-            slices.append(pa.ipc.open_file(mapped).read_all()[start:end])
-    rules = pa.concat_tables([RULES.empty_table(), *slices]).combine_chunks()
+def judge_share(space: Workspace, buckets: tuple[int, int], files: tuple[str, ...], context: Context) -> Judged:
+    rules = pa.table(gather_table(space, files, *buckets)) if files else RULES.empty_table()
     rules = rules.take(np.argsort(-measures(rules, context.baskets)["leverage"], kind="stable"))
 
     chance: Chance = space.get(context.chance)

@@ -10,6 +10,7 @@ from pithead.data.dataset import Note
 from pithead.engine.arrays import Array, Bools
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
+from pithead.engine.shuffle import scatter_table
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
 from pithead.mining.patterns.baskets import Baskets
@@ -45,8 +46,7 @@ _SCANNED_A_STEP = 2**36
 class FoundRules:
     """Rules in files, sorted into buckets so that all with one right side share a bucket."""
 
-    files: tuple[tuple[str, Array], ...]
-    """Each file's key, and where its buckets start."""
+    files: tuple[str, ...]
     sizes: Array
 
     @property
@@ -191,17 +191,13 @@ class RuleSearch:
 @step
 def store_rules(space: Workspace, stride: Stride, terms: Terms, limit: int) -> FoundRules:
     """Stops as soon as it alone has passed the limit."""
-    files, sizes = [], np.zeros(BUCKETS, np.int64)
+    files: list[str] = []
+    sizes = np.zeros(BUCKETS, np.int64)
     waiting: list[pa.Table] = []
 
     def store() -> None:
-        rules = pa.concat_tables([RULES.empty_table(), *waiting]).combine_chunks()
-        buckets = _buckets(rules)
-        sink = pa.BufferOutputStream()
-        with pa.ipc.new_file(sink, RULES) as writer:
-            writer.write_table(rules.take(np.argsort(buckets, kind="stable")))
-        starts = np.concatenate([[0], np.bincount(buckets, minlength=BUCKETS).cumsum()])
-        files.append((space.put_bytes(".arrow", sink.getvalue()), starts))
+        for rules in pa.concat_tables([RULES.empty_table(), *waiting]).combine_chunks().to_batches():
+            files.append(scatter_table(space, rules, _buckets(pa.table(rules)), BUCKETS))
         waiting.clear()
 
     for rules in Derivation(space, stride, terms):

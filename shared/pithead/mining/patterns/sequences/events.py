@@ -12,14 +12,14 @@ from pithead.data.rows import Rows
 from pithead.engine.arrays import Array, Floats
 from pithead.engine.codec import record
 from pithead.engine.runner import step
+from pithead.engine.shuffle import gather_table
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
 from pithead.mining.contract import Task
 from pithead.mining.patterns.baskets.drafts import Draft, ItemTally, encoded, merge_notes, merge_tallies
-from pithead.mining.patterns.baskets.long import Scattered, merge_scattered, offsets_of, scatter_items
+from pithead.mining.patterns.baskets.long import Scattered, bucket_count, merge_scattered, offsets_of, scatter_items
 from pithead.mining.patterns.baskets.read import rank_items, refuse_if_empty
 from pithead.mining.patterns.baskets.shapes import Long
-from pithead.mining.patterns.baskets.shuffle import bucket_count, gather
 from pithead.mining.patterns.sequences.params import SequenceParams, Span, TimeKind, time_kind
 
 _GAP_UNITS = {"date": 86_400e6, "time of day": 60, "number": 1}
@@ -109,7 +109,7 @@ def scatter_log(space: Workspace, partition: Partition, columns: Long, clock: Cl
 
 @step
 def tally_log(space: Workspace, bucket: int, files: tuple[str, ...], clock: Clock | None) -> ItemTally:
-    rows = gather(space, files, bucket)
+    rows = gather_table(space, files, bucket)
     who, labels = encoded(rows.column("basket"))
     codes, cells = encoded(rows.column("item"))
     if "time" in rows.schema.names:
