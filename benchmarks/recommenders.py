@@ -1,9 +1,11 @@
-"""Recommenders against scikit-surprise on MovieLens, and their time and memory on ten million ratings.
+"""Recommenders against scikit-surprise on MovieLens, and their time and memory on many ratings.
 
 Both sides train on four fifths of the ratings and write predictions for the rest; for Pithead that is two jobs.
 Neither cross-validates or lists each user's best items, so the default job, which does both, is timed apart.
 
-    python -m benchmarks.recommenders [movielens] [large]
+    python -m benchmarks.recommenders [movielens] [large] [growth] [hundred_million]
+
+The last runs only when it is named.
 """
 
 import sys
@@ -14,6 +16,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from benchmarks import harness
 from benchmarks.harness import Run, megabytes, seconds
@@ -96,11 +100,42 @@ def large(server: Server) -> None:
     harness.print_table(header, rows)
 
 
+def upload_even_histories(server: Server, count: int) -> object:
+    """Each user rates one item in each of 200 ranges of 100, mostly its first few. So more ratings are more users."""
+    random, users = np.random.default_rng(0), count // 200
+    tastes, traits = (random.normal(0, 0.6, (size, 4)).astype(np.float32) for size in (users, 20_000))
+    schema = pa.schema({"user": pa.int32(), "item": pa.int32(), "rating": pa.float32()})
+    with harness.scratch() as folder:
+        with pq.ParquetWriter(folder / "ratings.parquet", schema, use_dictionary=["item", "rating"]) as writer:
+            for first in range(0, 20_000, 100):
+                user, item = random.permutation(users), first + (100 * random.random(users) ** 3).astype(int)
+                rating = 3.5 + np.einsum("ij,ij->i", tastes[user], traits[item]) + random.uniform(-1, 1, users)
+                writer.write_table(pa.table([user, item, ((2 * rating).round() / 2).clip(0.5, 5)], schema=schema))
+        return server.client.upload(folder / "ratings.parquet", name=f"ratings-{count}")
+
+
+def growth(server: Server) -> None:
+    datasets, rows = [upload_even_histories(server, count) for count in (10**6, 10**7)], []
+    for algorithm in ("als", "item_cf"):
+        few, many = (harness.timed_job(server, algorithm, dataset, folds=2) for dataset in datasets)
+        times = [seconds(few.seconds), seconds(many.seconds), f"{many.seconds / few.seconds:.1f}x"]
+        rows.append([algorithm, *times, megabytes(few.peak_bytes), megabytes(many.peak_bytes)])
+    harness.print_table(["Method", "1M ratings", "10M ratings", "Growth", "Largest process, 1M", "10M"], rows)
+
+
+def hundred_million(server: Server) -> None:
+    """Three iterations are the fewest that take every path: the first sets the regularization."""
+    run = harness.timed_job(server, "als", upload_even_histories(server, 10**8), folds=0, iterations=3)
+    sizes = [f"{run.answer.summary[name]:,}" for name in ("rows", "users", "items")]
+    header = ["Ratings", "Users", "Items", "Fit and lists", "Largest process"]
+    harness.print_table(header, [[*sizes, seconds(run.seconds), megabytes(run.peak_bytes)]])
+
+
 def main() -> None:
-    parts = {"movielens": movielens, "large": large}
+    parts = [movielens, large, growth, hundred_million]
     with harness.pithead() as server:
-        for name in [name for name in parts if name in sys.argv[1:]] or parts:
-            parts[name](server)
+        for part in [part for part in parts if part.__name__ in sys.argv[1:]] or parts[:-1]:
+            part(server)
 
 
 if __name__ == "__main__":

@@ -4,10 +4,10 @@ import pytest
 
 from pithead.data.rows import Rows
 from pithead.errors import InputError
-from pithead.mining.recommendation import als, evaluation, kernels, parameters, ranking
+from pithead.mining.recommendation import kernels, parameters, ranking
 from pithead.mining.registry import find_algorithm
 from pithead.mining.scoring import score_dataset
-from tests.support import Bench, ForgetfulRunner, reference_file
+from tests.support import reference_file
 
 QUICK = {"folds": 0, "top_n": 0}
 NEIGHBORHOODS = [
@@ -77,7 +77,7 @@ def test_predictions_follow_the_definition(bench, algorithm, params):
 @pytest.mark.parametrize(("algorithm", "params"), [*NEIGHBORHOODS, ("als", {})], ids=str)
 def test_lists_hold_the_best_unrated_items_however_the_work_is_cut(bench, monkeypatch, algorithm, params):
     monkeypatch.setattr(ranking, "STEP_WORK", 3000)
-    monkeypatch.setattr("pithead.mining.recommendation.fitting.users_a_round", lambda length: 16)
+    monkeypatch.setattr(ranking, "users_a_round", lambda length: 16)
     # Whole stars and few ratings, so that similarities tie and some pairs have no evidence.
     frame = tastes(40, 30, 0.2).round()
     result = bench.run(algorithm, bench.dataset(frame), folds=0, top_n=4, min_ratings=4, **params)
@@ -91,22 +91,12 @@ def test_lists_hold_the_best_unrated_items_however_the_work_is_cut(bench, monkey
     np.testing.assert_allclose(listed["rating_x"], scored.groupby("user", sort=False)["rating"].nlargest(4))
 
 
-@pytest.mark.parametrize("algorithm", ["als", "item_cf", "user_cf"])
-def test_large_data_in_rounds_gives_what_small_data_does_in_one_step(bench, monkeypatch, algorithm):
-    data = bench.dataset(tastes(60, 30))
-    whole = bench.run(algorithm, data, folds=2).summary
-    for module, name, value in [(als, "SMALL", 0), (evaluation, "SMALL", 0), (als, "_BLOCK_CELLS", 9000)]:
-        monkeypatch.setattr(module, name, value)
-    monkeypatch.setattr(evaluation, "STEP_WORK", 100_000)
-    assert Bench(bench.folder, runner=ForgetfulRunner).run(algorithm, data, folds=2).summary == whole
-
-
 def test_conjugate_gradients_reach_the_ridge_solution():
     random = np.random.default_rng(0)
     design, known, values, penalties = random.normal(size=(9, 4)), random.normal(size=9), random.random(9), np.ones(4)
     design, penalties, solutions = (np.float32(array) for array in (design, penalties, random.normal(size=(2, 4))))
     matrix = (np.array([0, 9, 9]), np.arange(9, dtype=np.int32), values)
-    kernels.solve_rows(matrix, 2.0, 0, design, known, penalties, 8, solutions)
+    kernels.solve_rows(matrix, 2.0, design, known, penalties, 8, solutions)
     exact = np.linalg.solve(design.T @ design + np.eye(4), design.T @ (2 * values - known))
     np.testing.assert_allclose(solutions, [exact, np.zeros(4)], atol=1e-5)
 
@@ -233,9 +223,10 @@ def test_bad_input_is_explained(bench, change, params, message):
         bench.run("item_cf", bench.dataset(tastes().assign(**change)), **params)
 
 
+@pytest.mark.parametrize("limit", ["MOST_COMPARISONS", "MOST_RATINGS"])
 @pytest.mark.parametrize("filters", [[], [{"column": "rating", "operator": "present"}]])
-def test_neighbors_that_do_not_fit_are_sent_to_factors(bench, monkeypatch, filters):
-    monkeypatch.setattr(parameters, "MOST_COMPARISONS", 1000)
+def test_neighbors_that_do_not_fit_are_sent_to_factors(bench, monkeypatch, filters, limit):
+    monkeypatch.setattr(parameters, limit, 1000)
     data = bench.dataset(tastes())
     with pytest.raises(InputError, match=r"\(als\)"):
         bench.run("user_cf", data, filters=filters)

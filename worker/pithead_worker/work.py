@@ -1,7 +1,7 @@
 """What each kind of job does. Each stores its files, then returns the change that makes them count."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -181,7 +181,7 @@ def _store_dataset(site: Site, job: Job, data: Dataset, options: Options) -> Cha
 
 def _store_result(site: Site, job: Job, result: Result) -> Change:
     values = {RESULT: replace(result, model=None)} | ({MODEL: result.model} if result.model else {})
-    _, unnamed = _store(site, job, values)
+    _, unnamed = _store(site, job, values, result.files)
 
     def record(session: Session, job: Job) -> None:
         # PostgreSQL's JSON has no NaN.
@@ -193,14 +193,14 @@ def _store_result(site: Site, job: Job, result: Result) -> Change:
     return record
 
 
-def _store(site: Site, job: Job, values: dict[str, Any]) -> tuple[int, list[str]]:
+def _store(site: Site, job: Job, values: dict[str, Any], files: Container[str] = ()) -> tuple[int, list[str]]:
     """Saves the values. Returns the size of the files that they name, and the keys of the job's other files.
 
     Those must stay until the job has succeeded: a restart would find them named in the journal.
     """
     named = set(re.findall(r"/files/([0-9a-f]{32})", codec.encode(next(iter(values.values()))).decode("latin-1")))
     sizes = site.storage.sizes(f"{job.root}/files")
-    kept = {key: size for key, size in sizes.items() if key.rpartition("/")[2][:32] in named}
+    kept = {key: size for key, size in sizes.items() if key.rpartition("/")[2][:32] in named or key in files}
     for name, value in values.items():
         site.storage.save(f"{job.root}/{name}", value)
     site.storage.sync(*kept, *(f"{job.root}/{name}" for name in values))

@@ -63,6 +63,8 @@ PLACES = {
     "recommendation.item_params": "pithead.mining.recommendation.item_cf:ItemParams",
     "recommendation.names": "pithead.mining.recommendation.loading:Names",
     "recommendation.neighborhood": "pithead.mining.recommendation.neighborhood:Neighborhood",
+    "recommendation.partition": "pithead.mining.recommendation.partitions:RatingPartition",
+    "recommendation.partitioned_ratings": "pithead.mining.recommendation.partitions:PartitionedRatings",
     "recommendation.rating_columns": "pithead.mining.recommendation.parameters:RatingColumns",
     "recommendation.ratings": "pithead.mining.recommendation.ratings:Ratings",
     "recommendation.recommender": "pithead.mining.recommendation.model:Recommender",

@@ -89,7 +89,7 @@ class Comparison:
 
 
 class Model(ABC):
-    """What a fit learned, complete in itself: it names no file. Subclasses are records."""
+    """What a fit learned. It predicts without reading a file. Subclasses are records."""
 
     @abstractmethod
     def inputs(self) -> list[Input]: ...
@@ -110,6 +110,10 @@ class Model(ABC):
         """The cluster numbers that a user can give names to."""
         return []
 
+    def files(self) -> set[str]:
+        """The keys of files from `keep_bytes` that its lookups and comparisons read, which are kept with the job."""
+        return set()
+
     def exports(self) -> dict[str, str]:
         """The model in other languages, by file name: `model.sql`, `rules.txt`. Every model also has JSON."""
         return {}
@@ -125,6 +129,12 @@ class Result:
     receipt: tuple[Note, ...] = ()
     precedent: Precedent | None = None
     """How the data was read. Pithead sets it, as it adds the notes of that reading to the receipt."""
+
+    @property
+    def files(self) -> set[str]:
+        """Its manifest: the key of every file that it needs, its model's included."""
+        of_model = self.model.files() if self.model else set()
+        return of_model | {part.key for table in self.tables.values() for part in table.parts}
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,9 @@ class SelectedModel(Model):
     def segments(self) -> list[int]:
         return self.model.segments()
 
+    def files(self) -> set[str]:
+        return self.model.files()
+
     def exports(self) -> dict[str, str]:
         exports, join = self.model.exports(), self.selection.join
         if join and self._looked_up() and "model.sql" in exports:

@@ -1,5 +1,6 @@
 """Predicts how users would rate items, and so what to recommend.
 
 Each method's module holds its parameters and how it trains a `Predictor`. The rest is shared: `loading` reads the
-ratings, `evaluation` cross-validates, `ranking` makes the top lists, and `fitting` puts them together.
+ratings, `partitions` keeps many of them in files, `evaluation` cross-validates, `ranking` makes the top lists, and
+`fitting` puts them together.
 """

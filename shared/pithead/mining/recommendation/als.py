@@ -1,33 +1,36 @@
 """Matrix factorization with biases, by alternating least squares.
 
 A rating is the mean, plus two biases, plus the dot product of the user's and the item's factors. With the items
-fixed, each user is a small ridge regression, and the reverse. Workers solve blocks of users in one round and
-blocks of items in the next, by a few conjugate-gradient steps from the last solution.
+fixed, each user is a small ridge regression, and the reverse. Workers solve partitions of users in one round
+and partitions of items in the next, by a few conjugate-gradient steps from the last solution. A step holds its own
+ratings and the other side's factors; the coordinator holds only factors.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from pithead.engine.arrays import Array, Floats, Ints, random_for
+from pithead.engine.arrays import Array, Bools, Floats, Ints, random_for
 from pithead.engine.codec import record
 from pithead.engine.options import option
 from pithead.engine.runner import Runner, step, whole_fit
 from pithead.engine.workspace import Workspace
-from pithead.mining.recommendation import kernels
+from pithead.mining.recommendation import kernels, partitions
+from pithead.mining.recommendation.biases import fit_biases
 from pithead.mining.recommendation.fitting import recommender
-from pithead.mining.recommendation.parameters import SMALL, RatingParams
+from pithead.mining.recommendation.parameters import RatingParams
+from pithead.mining.recommendation.partitions import Draw, Matrix, RatingPartition, by_item, by_user
 from pithead.mining.recommendation.predictor import Predictor
-from pithead.mining.recommendation.ratings import Biases, Ratings, spans
+from pithead.mining.recommendation.ratings import Biases, Ratings
 
 _GRADIENT_STEPS = 2
 _BIAS_PENALTY = 5.0
 _TRUSTED_RATINGS = 25
 # A low guess, since a factor that the first pass shrinks to nothing is slow to grow back.
 _FIRST_ERROR = 0.7
-_BLOCK_CELLS = 2**25
 _START, _WATCHED = 10, 11
+_MOST_WATCHED, _FEWEST_WATCHED = 5000, 30
 
 
 class FactorParams(RatingParams):
@@ -42,10 +45,12 @@ class FactorParams(RatingParams):
         le=10**6,
     )
 
-    def train(self, runner: Runner, ratings: Ratings) -> "Factors":
-        key = runner.space.put(ratings)
-        [(users, items)] = runner.fits(factorize, [key], len(ratings) <= SMALL, self)
-        return Factors(ratings, Biases.of(ratings), users, items, _unit(ratings))
+    def train(self, runner: Runner, ratings: Matrix) -> "Factors":
+        small = len(ratings) <= partitions.SMALL
+        # A model of format 1 holds all its ratings, however many.
+        cut = ratings if small or not isinstance(ratings, Ratings) else partitions.partitioned(runner.space, ratings)
+        [(biases, users, items)] = runner.fits(factorize, [runner.space.put(cut)], small, self)
+        return Factors(ratings, biases, users, items, _unit(ratings))
 
 
 @record
@@ -75,78 +80,85 @@ class Factors(Predictor):
         shrunk: Floats = cosines.clip(max=1) * (counts / (counts + _TRUSTED_RATINGS))
         return shrunk
 
-    def why(self, user: int, item: int, name: Callable[[int], str]) -> str | None:
-        rated, values = self.ratings.row(user)
+    def why(self, user: int, item: int, history: Ratings, name: Callable[[int], str]) -> str | None:
+        rated, values = history.row(0)
         alike = (self.items[rated, 1:] @ self.items[item, 1:]).clip(0)
-        return self._like_those_rated(user, alike * (values - values.mean()), name)
+        return self._like_those_rated(history, alike * (values - values.mean()), name)
 
 
 @record
 class Regression:
     """Half an iteration: every user's regression on the items' factors, or the reverse."""
 
-    ratings_key: str
-    by_item: bool
     unit: float
     design: Array
     known: Floats
     penalties: Array
 
 
+@record
+class Watched(Draw):
+    seed: int
+    share: float
+
+    def marks(self, partition: RatingPartition) -> Bools:
+        return self.random(self.seed, _WATCHED, partition).random(partition.size, np.float32) < self.share
+
+
 @whole_fit
-def factorize(runner: Runner, key: str, params: FactorParams) -> tuple[Array, Array]:
+def factorize(runner: Runner, key: str, params: FactorParams) -> tuple[Biases, Array, Array]:
     """Unless a penalty is given, some ratings are watched instead of learned, to set it. The last passes learn all."""
-    ratings: Ratings = runner.space.get(key)
-    mean, unit = float(ratings.values.mean()), _unit(ratings)
+    ratings: Matrix = runner.space.get(key)
+    mean, unit, solver = ratings.moments.mean, _unit(ratings), partitions.runner_for(runner, ratings)
     users = np.zeros((ratings.height, params.factors + 1), np.float32)
     items = random_for(params.seed, _START).standard_normal((ratings.width, params.factors + 1), np.float32) / 10
     items[:, 0] = 0
     penalties = np.full(params.factors, params.regularization or _noise_strength(ratings, _FIRST_ERROR))
 
-    watched = random_for(params.seed, _WATCHED).random(len(ratings), np.float32) < min(0.1, 5000 / len(ratings))
-    tuning = 0 if params.regularization or watched.sum() < 30 else params.iterations - 2
-    test, rest_key = ratings.where(watched), runner.space.put(ratings.where(~watched)) if tuning > 0 else key
+    runner.advance(0)
+    everything = unwatched = by_user(ratings), by_item(runner, ratings)
+    biases, tuning = fit_biases(runner, ratings, everything[1]), 0
+    if not params.regularization and params.iterations > 2:
+        rest, watched = partitions.split(runner, ratings, Watched(params.seed, min(0.1, _MOST_WATCHED / len(ratings))))
+        if len(watched) >= _FEWEST_WATCHED:
+            tuning, test = params.iterations - 2, partitions.in_memory(runner.space, watched)
+            unwatched = by_user(rest), by_item(runner, rest)
 
-    def solve(own: Array, fixed: Array, by_item: bool, learned: str) -> Array:
+    def solve(own: Array, fixed: Array, learned: Sequence[RatingPartition]) -> Array:
         # The other side's bias is known, so its column becomes the constant that this side's bias multiplies.
         design, known = fixed.copy(), mean / unit + fixed[:, 0].astype(float)
         design[:, 0] = 1
-        regression = Regression(
-            learned, by_item, unit, design, known, np.array([_BIAS_PENALTY, *penalties], np.float32)
-        )
-        work = ((ratings.column_counts if by_item else ratings.counts) + 4) * own.shape[1]
-        blocks = [(start, own[start:end]) for start, end in spans(work, _BLOCK_CELLS)]
-        return np.concatenate(runner.map(solve_block, blocks, regression))
+        regression = Regression(unit, design, known, np.array([_BIAS_PENALTY, *penalties], np.float32))
+        starts = [(partition, own[partition.rows]) for partition in learned]
+        return np.concatenate(solver.map(solve_partition, starts, regression))
 
     for iteration in range(params.iterations):
-        learned = rest_key if iteration < tuning else key
-        users = solve(users, items, False, learned)
-        items = solve(items, users, True, learned)
+        of_users, of_items = unwatched if iteration < tuning else everything
+        users = solve(users, items, of_users)
+        items = solve(items, users, of_items)
         if iteration < tuning:
             errors = _products(users, items, test.rows(), test.columns) - (test.values - mean) / unit
             error = math.sqrt(np.mean(errors**2))
             users, items, penalties = _tuned(ratings, users, items, error)
             runner.trace("RMSE on watched ratings", unit * error)
         runner.advance((iteration + 1) / params.iterations)
-    return users, items
+    return biases, users, items
 
 
 @step
-def solve_block(space: Workspace, block: tuple[int, Array], regression: Regression) -> Array:
-    ratings: Ratings = space.get(regression.ratings_key)
-    first, solutions = block[0], block[1].copy()
-    matrix = ratings.transposed if regression.by_item else ratings
+def solve_partition(space: Workspace, start: tuple[RatingPartition, Array], regression: Regression) -> Array:
+    matrix, solutions = start[0].load(space), start[1].copy()
     problem = (regression.design, regression.known, regression.penalties)
-    kernels.solve_rows(matrix.arrays, 1 / regression.unit, first, *problem, _GRADIENT_STEPS, solutions)
+    kernels.solve_rows(matrix.arrays, 1 / regression.unit, *problem, _GRADIENT_STEPS, solutions)
     return solutions
 
 
-def _noise_strength(ratings: Ratings, error: float) -> float:
+def _noise_strength(ratings: Matrix, error: float) -> float:
     """The largest singular value of pure noise of this shape. A factor survives a penalty only if it is stronger."""
     return max(error, 0.02) * (math.sqrt(len(ratings) / ratings.height) + math.sqrt(len(ratings) / ratings.width))
 
 
-def _tuned(ratings: Ratings, users: Array, items: Array, error: float) -> tuple[Array, Array, Floats]:
+def _tuned(ratings: Matrix, users: Array, items: Array, error: float) -> tuple[Array, Array, Floats]:
     """Turns the factors to their principal axes, which changes no prediction, and gives each its own penalty.
 
     The penalty that holds noise back would also shrink real taste, so it is eased as a factor rises above the noise.
@@ -168,8 +180,8 @@ def _products(user_factors: Array, item_factors: Array, users: Ints, items: Ints
     return products
 
 
-def _unit(ratings: Ratings) -> float:
-    return float(ratings.values.std()) or 1.0
+def _unit(ratings: Matrix) -> float:
+    return ratings.moments.deviation or 1.0
 
 
 ALGORITHM = recommender(

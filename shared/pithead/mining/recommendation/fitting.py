@@ -10,13 +10,14 @@ from pithead.data.dataset import Note
 from pithead.engine.arrays import Ints
 from pithead.engine.runner import Runner
 from pithead.mining.contract import Algorithm, Result, Task
-from pithead.mining.recommendation import parameters, report
+from pithead.mining.recommendation import parameters, report, scale
 from pithead.mining.recommendation.evaluation import cross_validate
 from pithead.mining.recommendation.loading import load_ratings, load_titles
 from pithead.mining.recommendation.lookups import LOOKUPS, TO_ITEM, TO_USER
 from pithead.mining.recommendation.model import Recommender
 from pithead.mining.recommendation.parameters import RatingParams
-from pithead.mining.recommendation.ranking import candidates_of, rank, users_a_round
+from pithead.mining.recommendation.partitions import in_memory
+from pithead.mining.recommendation.ranking import candidates_of, rank
 from pithead.mining.results import Table, stored_table
 
 
@@ -27,7 +28,7 @@ def recommender(name: str, title: str, when: str, citation: str, params: type[Ra
 
 def fit(task: Task[RatingParams]) -> Result:
     runner, params = task.runner, task.params
-    parameters.check_size(task.data.rows)
+    parameters.check_size(task.data.rows, params)
     with runner.stage("Reading ratings", 0, 0.05):
         columns, guessed = parameters.find_columns(runner, task.data, params)
         ratings, names, receipt = load_ratings(runner, task.data, columns)
@@ -36,13 +37,15 @@ def fit(task: Task[RatingParams]) -> Result:
             titles = load_titles(runner, task.others["titles"], params, columns.item, names.items)
             names = replace(names, titles=titles)
             receipt += [Note("Items without a title are shown by their id", titles.null_count, "items")]
+        ratings = in_memory(runner.space, ratings) if params.compares else ratings
+        liked, histogram = scale.liked_from(runner, ratings, params), scale.histogram(runner, ratings)
     if params.compares:
         sharing = ratings.column_counts if params.compares == "users" else ratings.counts
         parameters.check_comparisons(float(np.square(sharing).sum()), params)
 
     evaluated = 0.05 + 0.95 * params.folds / (params.folds + 2)
     with runner.stage("Cross-validating", 0.05, evaluated):
-        folds = cross_validate(runner, ratings, params) if params.folds else []
+        folds = cross_validate(runner, ratings, liked, params) if params.folds else []
     with runner.stage("Training on all ratings", evaluated, (evaluated + 1) / 2):
         model = Recommender(params.train(runner, ratings), names, columns, params)
 
@@ -54,13 +57,14 @@ def fit(task: Task[RatingParams]) -> Result:
         reason = "Items with too few ratings are predicted, but never listed: see min_ratings and candidates"
         receipt.append(Note(reason, ratings.width - len(candidates), "items"))
     items = names.item_columns(np.arange(ratings.width))
-    items |= {"ratings": ratings.column_counts, "mean": ratings.transposed.means(), "lists": recommended}
+    means = ratings.column_totals / ratings.column_counts
+    items |= {"ratings": ratings.column_counts, "mean": means, "lists": recommended}
     about = "Each item's number of ratings, their mean, and how many users' lists it is in."
     presentation = {"description": about, "order": ("-ratings",), "links": (TO_ITEM,)}
     tables["items"] = stored_table(runner.space, "Items", pa.table(items), **presentation)
 
     summary = report.summarize(model, folds, recommended)
-    sections = report.describe(model, folds, recommended, summary)
+    sections = report.describe(model, folds, recommended, summary, liked, histogram)
     if recommended.any():
         sections.append(report.first_choices(runner.space.read_range(tables["recommendations"].parts[0])))
     return Result(summary, tables, tuple(sections), model, tuple(note for note in receipt if note.count))
@@ -70,15 +74,13 @@ def _list_for_everyone(runner: Runner, model: Recommender, candidates: Ints, rec
     """Writes a part for each round of users, and adds to `recommended` the lists that each item is in."""
     predictor, length = model.predictor, model.params.top_n
     key, everyone, parts = runner.space.put(predictor), np.arange(predictor.ratings.height), []
-    for start in range(0, len(everyone), users_a_round(length)):
-        users = everyone[start : start + users_a_round(length)]
-        lists = rank(runner, predictor, key, users, candidates, length)
+    for users, lists in rank(runner, predictor, key, everyone, candidates, length):
         rows, ranks = filled = np.nonzero(lists.filled)
         items = lists.items[filled]
         recommended += np.bincount(items, minlength=len(recommended))
         listed = {"user": model.names.users.take(users[rows]), "rank": ranks + 1, **model.names.item_columns(items)}
         listed |= {"rating": lists.scores[filled].clip(*predictor.scale), "fallback": lists.fallback[filled]}
         parts.append(runner.space.write_part(pa.table(listed)))
-        runner.advance((start + len(users)) / len(everyone))
+        runner.advance((int(users[-1]) + 1) / len(everyone))
     about = "Each user's best unrated items, with the rating they would probably give. A fallback rests on biases."
     return Table("Recommendations", tuple(parts), about, links=(TO_USER, TO_ITEM))

@@ -1,7 +1,7 @@
 """Item-based collaborative filtering.
 
 A prediction is a mean of the user's ratings of similar items, weighted by similarity. Both similarities are cosines
-over the users who rated both items: of ratings less the biases, or less each user's mean. Workers take blocks of
+over the users who rated both items: of ratings less the biases, or less each user's mean. Workers share out the
 items: see `neighborhood`.
 """
 
@@ -9,10 +9,11 @@ from typing import Literal
 
 from pithead.engine.options import option
 from pithead.engine.runner import Runner
+from pithead.mining.recommendation.biases import fit_biases
 from pithead.mining.recommendation.fitting import recommender
 from pithead.mining.recommendation.neighborhood import SHRINKAGE, Neighborhood
 from pithead.mining.recommendation.parameters import RatingParams
-from pithead.mining.recommendation.ratings import Biases, Ratings
+from pithead.mining.recommendation.partitions import Matrix, in_memory
 
 _PEARSON_ONLY = {"similarity": ["baseline_pearson"]}
 
@@ -50,8 +51,9 @@ class ItemParams(RatingParams):
         ge=0,
     )
 
-    def train(self, runner: Runner, ratings: Ratings) -> Neighborhood:
-        biases = Biases.of(ratings)
+    def train(self, runner: Runner, ratings: Matrix) -> Neighborhood:
+        ratings = in_memory(runner.space, ratings)
+        biases = fit_biases(runner, ratings)
         if self.similarity == "adjusted_cosine":
             return Neighborhood(ratings, biases, "items", "cosine", "user_mean", self.neighbors)
         vote = (self.neighbors or 40, self.shrinkage, self.damping)

@@ -191,7 +191,6 @@ def keep_best(scores: Floats, best: Floats, places: Ints) -> None:
 def solve_rows(
     matrix: tuple[Ints, Ints, Floats],
     scale: float,
-    first: int,
     design: Array,
     known: Floats,
     penalties: Array,
@@ -204,7 +203,7 @@ def solve_rows(
     residual, direction, product = np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.float32)
     zero = np.float32(0)
     for row in range(len(solutions)):
-        begin, end = starts[first + row], starts[first + row + 1]
+        begin, end = starts[row], starts[row + 1]
         for f in range(width):
             direction[f] = solutions[row, f]
         size = zero

@@ -15,6 +15,7 @@ from pithead.mining.contract import Finished, Lookup, Result
 from pithead.mining.plain import plain
 from pithead.mining.recommendation.loading import Names
 from pithead.mining.recommendation.model import Recommender
+from pithead.mining.recommendation.partitions import rows_of
 from pithead.mining.recommendation.ranking import best_items, candidates_of, users_a_round
 from pithead.mining.results import Grid, Link, Section, Text
 
@@ -41,8 +42,9 @@ def for_user(job: Finished, question: UserQuestion) -> Result:
     user = int(names.user_numbers(pa.array([question.user]))[0])
     items = _best_for(job, model, user)
     ratings, fallback = predictor.predict(np.full(len(items), user), items)
+    history = rows_of(job.space, predictor.ratings, np.array([user] if user >= 0 else [], np.int64))
     why = [
-        (not fell_back and predictor.why(user, item, names.title)) or _reputation(model, item)
+        (not fell_back and predictor.why(user, item, history, names.title)) or _reputation(model, item)
         for item, fell_back in zip(items.tolist(), fallback, strict=True)
     ]
     listed = pa.table(names.item_columns(items) | {"rating": ratings, "why": pa.array(why, pa.string())})
@@ -52,7 +54,7 @@ def for_user(job: Finished, question: UserQuestion) -> Result:
         stranger = f'"{question.user}" has no ratings, so these are the items that people in general like best.'
         sections.insert(0, Text(stranger, tone="warning"))
     else:
-        rated, values = predictor.ratings.row(user)
+        rated, values = history.row(0)
         best = np.lexsort((-predictor.ratings.column_counts[rated], -values))[:_LENGTH]
         favorites = pa.table(names.item_columns(rated[best]) | {"rating": values[best]})
         sections.append(Grid("What they like best", favorites, f"Of the {len(rated):,} they rated.", links=(TO_ITEM,)))
@@ -92,14 +94,14 @@ def _best_for(job: Finished, model: Recommender, user: int) -> Ints:
     candidates = candidates_of(model.predictor.ratings, model.params)
     if user < 0:
         return candidates[np.argsort(-model.predictor.biases.items[candidates], kind="stable")[: length or _LENGTH]]
-    lists = best_items(model.predictor, np.array([user]), candidates, _LENGTH)
+    lists = best_items(job.space, model.predictor, np.array([user]), candidates, _LENGTH)
     return lists.items[lists.filled]
 
 
 def _reputation(model: Recommender, item: int) -> str:
     ratings = model.predictor.ratings
-    values = ratings.values[ratings.columns == item]
-    return f"Rated {values.mean():.3g} on average, by {len(values):,} {'user' if len(values) == 1 else 'users'}."
+    count, total = ratings.column_counts[item], ratings.column_totals[item]
+    return f"Rated {total / count:.3g} on average, by {count:,} {'user' if count == 1 else 'users'}."
 
 
 def _find_item(names: Names, counts: Ints, text: str) -> int:

@@ -13,18 +13,21 @@ from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.mining.contract import Comparison, Input, Model
-from pithead.mining.recommendation.evaluation import held_out, predict_in_blocks
+from pithead.mining.recommendation.evaluation import HeldOut, predict_on_workers
 from pithead.mining.recommendation.loading import Names
 from pithead.mining.recommendation.parameters import RatingColumns, RatingParams
+from pithead.mining.recommendation.partitions import are_rated, by_user, in_memory, split
 from pithead.mining.recommendation.predictor import Predictor
+from pithead.mining.recommendation.ratings import Ratings
 from pithead.mining.results import Grid
 
 _FEW = 30
 _TOLERATED = 1.05
+_MOST_TRIED = 2_500_000
 
 
 @record
-class Trial:
+class HeldOutErrors:
     """Some ratings, and the errors of a model trained without them."""
 
     users: Ints
@@ -49,7 +52,8 @@ class Recommender(Model):
     def inputs(self) -> list[Input]:
         ratings = self.predictor.ratings
         unseen = ratings.column_counts.copy()
-        unseen[ratings.row(0)[0]] = 0
+        if isinstance(ratings, Ratings):
+            unseen[ratings.row(0)[0]] = 0
         user, item = self.names.users[0].as_py(), self.names.items[int(unseen.argmax())].as_py()
         return [Input("user", "text", user), Input("item", "text", item)]
 
@@ -79,23 +83,27 @@ class Recommender(Model):
         partitions = tuple(runner.map(copy_columns, data.partitions, copies))
         return replace(data, columns=(*renamed, *kept), partitions=partitions)
 
+    def files(self) -> set[str]:
+        partitions = by_user(self.predictor.ratings)
+        return {partition.content for partition in partitions if isinstance(partition.content, str)}
+
     def compare(self, earlier: Model, data: Dataset, runner: Runner) -> Comparison:
         """Both models have learned every rating they had, so each is trained again without a tenth, and tried on it."""
         assert isinstance(earlier, Recommender)
-        before, after = earlier._trial(runner), self._trial(runner)
+        before, after = earlier._held_out_errors(runner), self._held_out_errors(runner)
         rows = {name: (was, self._figures()[name]) for name, was in earlier._figures().items()}
         rows["RMSE on a tenth of its own ratings"] = (f"{_rmse(before.errors):.4g}", f"{_rmse(after.errors):.4g}")
-        objections = self._drift(earlier)
+        objections = self._drift(earlier, runner.space)
         if _worse(after.errors, before.errors, paired=False):
             objections.append(f"The error (RMSE) rose from {_rmse(before.errors):.3g} to {_rmse(after.errors):.3g}.")
         elif _lost_its_edge(after, before):
-            saved, saves = (f"{trial.gains.mean() / trial.actual.var():.1%}" for trial in (before, after))
+            saved, saves = (f"{held.gains.mean() / held.actual.var():.1%}" for held in (before, after))
             rows["Squared error saved on guessing the mean"] = (saved, saves)
             objections.append(f"It saves {saves} of the error of guessing the mean; the earlier one saved {saved}.")
 
         users = earlier.names.user_numbers(self.names.users)[after.users]
         items = earlier.names.item_numbers(self.names.items)[after.items]
-        if (new := ~earlier.predictor.ratings.has(users, items)).any():
+        if (new := ~are_rated(runner, earlier.predictor.ratings, users, items)).any():
             old_errors = earlier.predictor.predict(users[new], items[new])[0] - after.actual[new]
             was, now = _rmse(old_errors), _rmse(after.errors[new])
             # Spoiled ratings defeat the earlier model most of all, which would make this one look the better.
@@ -106,12 +114,11 @@ class Recommender(Model):
         table = pa.table([list(rows), *zip(*rows.values(), strict=True)], names=["measure", "earlier", "later"])
         return Comparison((Grid("The two versions", table, "A lower RMSE is better."),), {}, tuple(objections))
 
-    def _trial(self, runner: Runner) -> Trial:
-        ratings = self.predictor.ratings
-        held = held_out(ratings, 0, 10, 0)
-        test, predictor = ratings.where(held), self.params.train(runner, ratings.where(~held))
-        predicted, _ = predict_in_blocks(runner, predictor, runner.space.put(predictor), test.rows(), test.columns)
-        return Trial(test.rows(), test.columns, test.values, predicted - test.values)
+    def _held_out_errors(self, runner: Runner) -> HeldOutErrors:
+        training, held = split(runner, self.predictor.ratings, HeldOut(0, 10, 0))
+        test, predictor = in_memory(runner.space, held, _MOST_TRIED), self.params.train(runner, training)
+        predicted, _ = predict_on_workers(runner, predictor, runner.space.put(predictor), test.rows(), test.columns)
+        return HeldOutErrors(test.rows(), test.columns, test.values, predicted - test.values)
 
     def _figures(self) -> dict[str, str]:
         ratings = self.predictor.ratings
@@ -123,13 +130,13 @@ class Recommender(Model):
             "Scale": "{:g} to {:g}".format(*self.predictor.scale),
         }
 
-    def _drift(self, earlier: "Recommender") -> list[str]:
+    def _drift(self, earlier: "Recommender", space: Workspace) -> list[str]:
         old, new = earlier.predictor.ratings, self.predictor.ratings
         objections = []
-        (low, high), spreads = earlier.predictor.scale, sorted([old.values.std(), new.values.std()])
-        margin = (high - low) / 2
-        outside = ((new.values < low - margin) | (new.values > high + margin)).mean()
-        moved = abs(new.values.mean() - old.values.mean()) > 1.5 * spreads[1]
+        (low, high), spreads = earlier.predictor.scale, sorted([old.moments.deviation, new.moments.deviation])
+        margin, values = (high - low) / 2, in_memory(space, new, _MOST_TRIED).values
+        outside = ((values < low - margin) | (values > high + margin)).mean()
+        moved = abs(new.moments.mean - old.moments.mean) > 1.5 * spreads[1]
         if min(len(old), len(new)) >= _FEW and (outside > 0.01 or moved or spreads[1] > 1.8 * spreads[0]):
             was, now = ("{Scale}, with a mean of {Mean rating}".format_map(m._figures()) for m in (earlier, self))
             objections.append(f"Ratings ran from {was}, and now run from {now}. Is it another scale?")
@@ -151,11 +158,11 @@ def _rmse(errors: Floats) -> float:
     return math.sqrt(np.mean(errors**2))
 
 
-def _lost_its_edge(new: Trial, old: Trial) -> bool:
+def _lost_its_edge(new: HeldOutErrors, old: HeldOutErrors) -> bool:
     """Where tastes explain little, shuffled ratings hardly raise the error, but leave nothing to beat the mean with."""
     if min(len(new.errors), len(old.errors)) < _FEW or not (new.actual.var() and old.actual.var()):
         return False
-    now, was = (trial.gains / trial.actual.var() for trial in (new, old))
+    now, was = (held.gains / held.actual.var() for held in (new, old))
     chance = 3 * math.sqrt(now.var() / len(now) + was.var() / len(was))
     return bool(was.mean() > 0 and now.mean() < was.mean() / 4 and was.mean() - now.mean() > chance)
 

@@ -5,20 +5,23 @@ otherwise its item; the other of the two is its *target*. Predictions are groupe
 similarities are computed once for the group, from only the ratings it shares with others.
 """
 
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, lru_cache
 from typing import Literal
 
 import numpy as np
 
 from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
+from pithead.engine.workspace import Workspace
 from pithead.mining.recommendation import kernels
 from pithead.mining.recommendation.predictor import Predictor
 from pithead.mining.recommendation.ratings import Ratings, totals
 
 Measure = Literal["cosine", "pearson", "manhattan", "euclidean", "deviation"]
 Scratch = tuple[Floats, Ints, Floats, Floats]
+Nearest = tuple[Ints, Floats, Floats]
+"""An anchor's neighbors in the order they vote, their weights, and what is added to their votes."""
 
 SHRINKAGE = 100.0
 
@@ -33,6 +36,7 @@ _MEASURES = {
 
 @record
 class Neighborhood(Predictor):
+    ratings: Ratings
     among: Literal["users", "items"]
     measure: Measure
     """With `deviation`, a neighbor weighs as many as rated both, and its vote is shifted by their mean difference."""
@@ -58,28 +62,46 @@ class Neighborhood(Predictor):
         return estimates
 
     def estimate_all(self, users: Ints, items: Ints) -> Floats:
+        return self.estimate_from(self.nearest(items if self.item_by_item else users), users, items)
+
+    def nearest(self, anchors: Ints) -> Iterator[Nearest]:
+        _, touched, weights, offsets = scratch = self._scratch()
+        for anchor in anchors.tolist():
+            found = touched[: self._weigh(anchor, scratch)].copy()
+            if self.neighbors:
+                found.sort()
+                found = found[np.argsort(-weights[found], kind="stable")]
+            yield found, weights[found], offsets[found]
+
+    def estimate_from(self, nearest: Iterable[Nearest], users: Ints, items: Ints) -> Floats:
+        """`estimate_all`, given each anchor's neighbors."""
         anchors, targets = (items, users) if self.item_by_item else (users, items)
-        voters, scratch = self._shared.take(targets).transposed, self._scratch()
-        votes = np.empty((len(anchors), len(targets)))
-        for place, anchor in enumerate(anchors.tolist()):
+        voters, votes = self._voters(targets), np.empty((len(anchors), len(targets)))
+        for place, neighbors in enumerate(nearest):
             tallies = np.zeros((len(targets), 3))
-            kernels.vote_on_all(*self._nearest(anchor, scratch), voters.arrays, self._k, tallies)
+            kernels.vote_on_all(*neighbors, voters.arrays, self._k, tallies)
             votes[place] = tallies[:, 2] / np.where(tallies[:, 0] > 0, tallies[:, 1] + self.damping, np.nan)
         user_levels, item_levels = self._levels
         return user_levels[users, None] + item_levels[items] + (votes.T if self.item_by_item else votes)
+
+    def rated(self, space: Workspace, users: Ints, items: Ints) -> tuple[Ints, Ints]:
+        if not self.item_by_item:
+            return super().rated(space, users, items)
+        raters = self._voters(users).take(items)
+        return raters.columns, raters.rows()
 
     def similar(self, item: int) -> Floats:
         # Unshrunk, any two items with one rater in common would be perfectly alike.
         alike = self if self.item_by_item and self.shrinkage else self._shrunk_pearson
         return alike._weights(item)[0]
 
-    def why(self, user: int, item: int, name: Callable[[int], str]) -> str | None:
+    def why(self, user: int, item: int, history: Ratings, name: Callable[[int], str]) -> str | None:
         anchor, target = (item, user) if self.item_by_item else (user, item)
         voters, opinions = self._shared.row(target)
         weights, offsets = (values[voters] for values in self._weights(anchor))
         weights[np.argsort(-weights, kind="stable")[self._k :]] = 0
         if self.item_by_item:
-            return self._like_those_rated(user, weights * np.minimum(opinions, opinions + offsets), name)
+            return self._like_those_rated(history, weights * np.minimum(opinions, opinions + offsets), name)
         pleased, count = int(((weights > 0) & (opinions > 0)).sum()), int((weights > 0).sum())
         return f"Rated above their usual by {pleased} of the {count} most similar users." if pleased else None
 
@@ -118,6 +140,16 @@ class Neighborhood(Predictor):
     def _shrunk_pearson(self) -> "Neighborhood":
         return Neighborhood(self.ratings, self.biases, "items", "cosine", "biases", shrinkage=SHRINKAGE)
 
+    def _voters(self, targets: Ints) -> Ratings:
+        """A row for each possible neighbor, and a column for each of the targets."""
+        return self._last_voters(targets.astype(np.int64).tobytes())
+
+    @cached_property
+    def _last_voters(self) -> Callable[[bytes], Ratings]:
+        # A round's tiles have the same targets. Both their number and this work grow with the ratings.
+        shared = self._shared
+        return lru_cache(1)(lambda targets: shared.take(np.frombuffer(targets, np.int64)).transposed)
+
     def _scratch(self) -> Scratch:
         # One spare, since the kernels write an entry before they know whether to keep it.
         size = self._own.height + 1
@@ -130,11 +162,3 @@ class Neighborhood(Predictor):
     def _weights(self, anchor: int) -> tuple[Floats, Floats]:
         self._weigh(anchor, scratch := self._scratch())
         return scratch[2][:-1], scratch[3][:-1]
-
-    def _nearest(self, anchor: int, scratch: Scratch) -> tuple[Ints, Floats, Floats]:
-        _, found, weights, offsets = scratch
-        found = found[: self._weigh(anchor, scratch)]
-        if self.neighbors:
-            found = np.sort(found)
-            found = found[np.argsort(-weights[found], kind="stable")]
-        return found, weights[found], offsets[found]

@@ -12,14 +12,13 @@ from pithead.engine.runner import Runner
 from pithead.errors import InputError
 from pithead.mining.contract import Params
 from pithead.mining.recommendation.guessing import USUAL_NAMES, choose_columns, guess_columns
+from pithead.mining.recommendation.partitions import Matrix
 from pithead.mining.recommendation.predictor import Predictor
-from pithead.mining.recommendation.ratings import Ratings
 from pithead.mining.roles import GUESSED
 
 MOST_RATINGS = 25_000_000
+"""For the methods that compare in pairs, whose every process holds the whole matrix."""
 MOST_COMPARISONS = 2 * 10**10
-SMALL = 500_000
-"""Up to this many ratings, a whole fit is one step."""
 
 _IDS = ["identifier", "category"]
 
@@ -85,7 +84,7 @@ class RatingParams(Params):
         return folds
 
     @abstractmethod
-    def train(self, runner: Runner, ratings: Ratings) -> Predictor: ...
+    def train(self, runner: Runner, ratings: Matrix) -> Predictor: ...
 
 
 @record
@@ -129,18 +128,19 @@ def check(data: Dataset, params: RatingParams) -> None:
     if params.filters:
         # The limits apply to the rows that pass, which only the fit can count.
         return
-    check_size(data.rows)
+    check_size(data.rows, params)
     if params.compares:
         # The fewest there can be: as many as if every item, or every user, had equally many ratings.
         groups = data.column(columns.item if params.compares == "users" else columns.user).distinct
         check_comparisons(data.rows**2 / max(1, groups), params)
 
 
-def check_size(ratings: int) -> None:
-    if ratings > MOST_RATINGS:
+def check_size(ratings: int, params: RatingParams) -> None:
+    if params.compares and ratings > MOST_RATINGS:
         raise InputError(
-            f"There are {ratings:,} ratings, and the limit is {MOST_RATINGS:,}. Filter them, say to recent ones.",
-            "dataset",
+            f"There are {ratings:,} ratings, and this method's limit is {MOST_RATINGS:,}. Use matrix factorization "
+            "(als), which copes with this size, or filter them, say to recent ones.",
+            "algorithm",
         )
 
 

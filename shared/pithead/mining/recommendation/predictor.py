@@ -8,12 +8,14 @@ import numpy as np
 
 from pithead.engine.arrays import Bools, Floats, Ints
 from pithead.engine.codec import record
+from pithead.engine.workspace import Workspace
+from pithead.mining.recommendation.partitions import Matrix, rows_of
 from pithead.mining.recommendation.ratings import Biases, Ratings
 
 
 @record
 class Predictor(ABC):
-    ratings: Ratings
+    ratings: Matrix
     biases: Biases
 
     @property
@@ -34,17 +36,21 @@ class Predictor(ABC):
         """Every item's similarity to this one, which is 0 for itself."""
 
     @abstractmethod
-    def why(self, user: int, item: int, name: Callable[[int], str]) -> str | None:
-        """What speaks for the item, in a sentence, if anything beyond its bias does."""
+    def why(self, user: int, item: int, history: Ratings, name: Callable[[int], str]) -> str | None:
+        """What speaks for the item, in a sentence, if anything beyond its bias does. `history` is the user's row."""
+
+    def rated(self, space: Workspace, users: Ints, items: Ints) -> tuple[Ints, Ints]:
+        """The rows and columns of the cells of `estimate_all` that have a rating already."""
+        return rows_of(space, self.ratings, users).places_among(items)
 
     @cached_property
     def work(self) -> Floats:
         """Roughly how many ratings are read to start on each user or, if `item_by_item`, on each item."""
         return np.zeros(self.ratings.height)
 
-    @cached_property
+    @property
     def scale(self) -> tuple[float, float]:
-        return float(self.ratings.values.min()), float(self.ratings.values.max())
+        return self.ratings.moments.minimum, self.ratings.moments.maximum
 
     def predict(self, users: Ints, items: Ints) -> tuple[Floats, Bools]:
         """Ratings within the scale, and which of them fell back on the biases."""
@@ -54,9 +60,10 @@ class Predictor(ABC):
         fallback = np.isnan(estimates)
         return np.where(fallback, self.biases.estimate(users, items), estimates).clip(*self.scale), fallback
 
-    def _like_those_rated(self, user: int, pull: Floats, name: Callable[[int], str]) -> str | None:
+    @staticmethod
+    def _like_those_rated(history: Ratings, pull: Floats, name: Callable[[int], str]) -> str | None:
         """Names the user's items that pull a prediction up most, given each one's pull."""
-        items, values = self.ratings.row(user)
+        items, values = history.row(0)
         strongest = [place for place in np.argsort(-pull, kind="stable")[:2] if pull[place] > 0]
         rated = " and ".join(f"{values[place]:g} to {name(int(items[place]))}" for place in strongest)
         return f"They gave {rated}." if rated else None

@@ -1,17 +1,21 @@
 """Each user's best unseen items. Workers score tiles of users by items, and send back only each tile's best."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
+from pithead.engine import codec
 from pithead.engine.arrays import Bools, Floats, Ints
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.mining.recommendation import kernels
+from pithead.mining.recommendation.neighborhood import Neighborhood
 from pithead.mining.recommendation.parameters import RatingParams
+from pithead.mining.recommendation.partitions import Matrix
 from pithead.mining.recommendation.predictor import Predictor
-from pithead.mining.recommendation.ratings import Ratings, spans
+from pithead.mining.recommendation.ratings import spans
 
 _TILE_CELLS = 2**22
 STEP_WORK = 2e8
@@ -50,7 +54,7 @@ class Lists:
         return self.scores, self.items, self.fallback
 
 
-def candidates_of(ratings: Ratings, params: RatingParams) -> Ints:
+def candidates_of(ratings: Matrix, params: RatingParams) -> Ints:
     """The items that may be recommended, most rated first. One ecstatic rating is no reason to tell everyone."""
     counts = ratings.column_counts
     ranked = np.argsort(-counts, kind="stable")[: params.candidates]
@@ -62,42 +66,70 @@ def users_a_round(length: int) -> int:
     return 2**20 // max(16, length)
 
 
-def rank(runner: Runner, predictor: Predictor, key: str, users: Ints, candidates: Ints, length: int) -> Lists:
-    """In one round, for at most `users_a_round` users. `key` is where the predictor was put."""
+def rank(
+    runner: Runner, predictor: Predictor, key: str, users: Ints, candidates: Ints, length: int
+) -> Iterator[tuple[Ints, Lists]]:
+    """The users of each round, with their lists. `key` is where the predictor was put."""
+    rounds = np.split(users, np.arange(0, len(users), users_a_round(length))[1:])
     if not (len(users) and len(candidates)):
-        return no_lists(len(users), length)
-    anchors, targets = (candidates, users) if predictor.item_by_item else (users, candidates)
-    work = predictor.work[anchors]
+        yield from ((some, no_lists(len(some), length)) for some in rounds)
+    elif predictor.item_by_item:
+        tiles = _tiles(predictor, candidates, len(rounds[0]), len(rounds[0]) / predictor.ratings.height, len(rounds))
+        # Finding neighbors reads everyone's ratings, so it is not repeated for each round of users.
+        stored = runner.map(store_nearest, tiles, key) if len(rounds) > 1 else [""] * len(tiles)
+        work = list(zip(tiles, stored, strict=True))
+        yield from ((some, runner.fold(rank_items, Lists.beside, work, key, some, length)) for some in rounds)
+    else:
+        for some in rounds:
+            tiles = _tiles(predictor, some, len(candidates))
+            yield some, runner.fold(rank_users, Lists.below, tiles, key, candidates, length)
+
+
+def _tiles(predictor: Predictor, anchors: Ints, targets: int, share: float = 1, rounds: int = 1) -> list[Ints]:
+    """Cuts the anchors into steps, for `rounds` rounds that each have so many targets and a `share` of the ratings."""
+    finding = predictor.work[anchors]
     # Beyond finding its neighbors, an anchor reads their ratings, and fills its share of the tile.
-    work += np.minimum(30 * work, len(predictor.ratings)) + len(targets) * STEP_WORK / _TILE_CELLS
-    cuts = [anchors[start:end] for start, end in spans(work, STEP_WORK)]
-    merge = Lists.beside if predictor.item_by_item else Lists.below
-    return runner.fold(rank_tile, merge, cuts, key, targets, length)
+    voting = share * np.minimum(30 * finding, len(predictor.ratings))
+    work = finding / rounds + voting + targets * STEP_WORK / _TILE_CELLS
+    return [anchors[start:end] for start, end in spans(work, STEP_WORK)]
 
 
 @step
-def rank_tile(space: Workspace, anchors: Ints, key: str, targets: Ints, length: int) -> Lists:
-    predictor: Predictor = space.get(key)
-    users, items = (targets, anchors) if predictor.item_by_item else (anchors, targets)
-    return best_items(predictor, users, items, length)
+def store_nearest(space: Workspace, items: Ints, key: str) -> str:
+    predictor: Neighborhood = space.get(key)
+    return space.put(list(predictor.nearest(items)))
 
 
-def best_items(predictor: Predictor, users: Ints, items: Ints, length: int) -> Lists:
-    scores = predictor.estimate_all(users, items)
+@step
+def rank_items(space: Workspace, tile: tuple[Ints, str], key: str, users: Ints, length: int) -> Lists:
+    predictor: Neighborhood = space.get(key)
+    items, stored = tile
+    # Read past the cache, where it would push the predictor out.
+    nearest = codec.decode(space.storage.read(stored)) if stored else predictor.nearest(items)
+    return _best(space, predictor, users, items, predictor.estimate_from(nearest, users, items), length)
+
+
+@step
+def rank_users(space: Workspace, users: Ints, key: str, items: Ints, length: int) -> Lists:
+    return best_items(space, space.get(key), users, items, length)
+
+
+def best_items(space: Workspace, predictor: Predictor, users: Ints, items: Ints, length: int) -> Lists:
+    return _best(space, predictor, users, items, predictor.estimate_all(users, items), length)
+
+
+def _best(space: Workspace, predictor: Predictor, users: Ints, items: Ints, scores: Floats, length: int) -> Lists:
     fallback = np.isnan(scores) | (predictor.ratings.counts[users, None] == 0)
-    np.copyto(scores, predictor.biases.estimate(users[:, None], items), where=fallback)
-    return unseen_best(predictor.ratings, users, items, scores, fallback, length)
+    if fallback.any():
+        np.copyto(scores, predictor.biases.estimate(users[:, None], items), where=fallback)
+    return unseen_best(predictor.rated(space, users, items), items, scores, fallback, length)
 
 
-def unseen_best(ratings: Ratings, users: Ints, items: Ints, scores: Floats, fallback: Bools, length: int) -> Lists:
-    """Overwrites the scores of what each user has rated."""
+def unseen_best(rated: tuple[Ints, Ints], items: Ints, scores: Floats, fallback: Bools, length: int) -> Lists:
+    """Overwrites the scores in the `rated` rows and columns."""
     if not len(items):
-        return no_lists(len(users), length)
-    places = np.full(ratings.width, -1, np.int32)
-    places[items] = np.arange(len(items))
-    seen = ratings.take(users)
-    columns = places[seen.columns]
-    scores[seen.rows()[columns >= 0], columns[columns >= 0]] = -np.inf
+        return no_lists(len(scores), length)
+    scores[rated] = -np.inf
     return Lists(scores, np.broadcast_to(items, scores.shape), fallback).best(length)
 
 

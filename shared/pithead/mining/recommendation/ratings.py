@@ -6,12 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from pithead.data.preparation.statistics import Moments
 from pithead.engine.arrays import Bools, Floats, Ints
 from pithead.engine.codec import record
 from pithead.mining.recommendation import kernels
-
-# Koren's (2010) damping: a bias is worked out as if from this many more ratings, all average.
-USER_PENALTY, ITEM_PENALTY = 15.0, 10.0
 
 
 @record
@@ -25,7 +23,7 @@ class Ratings:
 
     @staticmethod
     def of_sorted(rows: Ints, columns: Ints, values: Floats, shape: tuple[int, int]) -> "Ratings":
-        return Ratings(_starts(np.bincount(rows, minlength=shape[0])), columns.astype(np.int32), values, shape[1])
+        return Ratings(starts_of(np.bincount(rows, minlength=shape[0])), columns.astype(np.int32), values, shape[1])
 
     def __len__(self) -> int:
         return len(self.values)
@@ -47,8 +45,16 @@ class Ratings:
         return np.bincount(self.columns, minlength=self.width)
 
     @cached_property
+    def column_totals(self) -> Floats:
+        return totals(self.columns, self.values, self.width)
+
+    @cached_property
+    def moments(self) -> Moments:
+        return Moments.of(self.values)
+
+    @cached_property
     def transposed(self) -> "Ratings":
-        starts, rows, values = _starts(self.column_counts), np.empty_like(self.columns), np.empty_like(self.values)
+        starts, rows, values = starts_of(self.column_counts), np.empty_like(self.columns), np.empty_like(self.values)
         kernels.transpose(*self.arrays, starts.copy(), rows, values)
         return Ratings(starts, rows, values, self.height)
 
@@ -70,10 +76,17 @@ class Ratings:
 
     def take(self, rows: Ints) -> "Ratings":
         counts = self.counts[rows]
-        starts = _starts(counts)
+        starts = starts_of(counts)
         places = np.repeat(self.starts[rows] - starts[:-1], counts)
         places += np.arange(len(places))
         return Ratings(starts, self.columns[places], self.values[places], self.width)
+
+    def places_among(self, columns: Ints) -> tuple[Ints, Ints]:
+        """The row of each rating in one of these columns, and that column's place among them."""
+        places = np.full(self.width, -1, np.int32)
+        places[columns] = np.arange(len(columns))
+        found = places[self.columns]
+        return self.rows()[found >= 0], found[found >= 0]
 
     def less(self, row_levels: Floats, column_levels: Floats | None = None) -> "Ratings":
         """The ratings less a level for each row, and perhaps one for each column."""
@@ -100,14 +113,6 @@ class Biases:
     users: Floats
     items: Floats
 
-    @staticmethod
-    def of(ratings: Ratings) -> "Biases":
-        mean, users, items = float(ratings.values.mean()), np.zeros(ratings.height), np.zeros(ratings.width)
-        for _ in range(10):
-            kernels.update_biases(*ratings.transposed.arrays, mean, users, ITEM_PENALTY, items)
-            kernels.update_biases(*ratings.arrays, mean, items, USER_PENALTY, users)
-        return Biases(mean, users, items)
-
     def estimate(self, users: Ints, items: Ints) -> Floats:
         """An unknown user or item is -1, and has no bias."""
         return self.mean + np.where(users >= 0, self.users[users], 0) + np.where(items >= 0, self.items[items], 0)
@@ -124,5 +129,5 @@ def totals(groups: Ints, values: Floats | Ints, size: int) -> Floats:
     return np.asarray(np.bincount(groups, values, size), np.float64)
 
 
-def _starts(counts: Ints) -> Ints:
+def starts_of(counts: Ints) -> Ints:
     return np.concatenate([[0], np.cumsum(counts)])

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pithead.engine.arrays import Ints
+from pithead.engine.arrays import Floats, Ints
 from pithead.mining.charts import axis
-from pithead.mining.recommendation.evaluation import HISTORIES, Fold, liked_from
+from pithead.mining.recommendation.evaluation import HISTORIES, Fold
 from pithead.mining.recommendation.lookups import TO_ITEM, TO_USER
 from pithead.mining.recommendation.model import Recommender
 from pithead.mining.results import Chart, Fact, Facts, Grid, Section, Text
@@ -43,15 +43,22 @@ def summarize(model: Recommender, folds: list[Fold], recommended: Ints) -> dict[
     return summary | sizes | {"folds": len(folds), "columns": [columns.user, columns.item, columns.rating]}
 
 
-def describe(model: Recommender, folds: list[Fold], recommended: Ints, summary: dict[str, Any]) -> list[Section]:
+def describe(
+    model: Recommender,
+    folds: list[Fold],
+    recommended: Ints,
+    summary: dict[str, Any],
+    liked: float,
+    histogram: tuple[Floats, Ints],
+) -> list[Section]:
     sections: list[Section] = [_facts(summary)]
     if folds:
         total = reduce(add, folds)
         sections += [_verdict(total, folds), _errors_by_history(total)]
-    sections.append(_histogram(model))
+    sections.append(_histogram(model, *histogram))
     if folds:
         sections.append(_errors(total))
-        sections += [_hits(model, total)] if total.listed else []
+        sections += [_hits(model, total, liked)] if total.listed else []
     if recommended.any():
         top = np.argsort(-recommended, kind="stable")[: min(10, np.count_nonzero(recommended))]
         table = pa.table(model.names.item_columns(top) | {"lists": recommended[top] / summary["users"]})
@@ -101,13 +108,13 @@ def _errors(total: Fold) -> Grid:
     return Grid("How close the predictions are", pa.Table.from_pylist(rows), caption)
 
 
-def _hits(model: Recommender, total: Fold) -> Grid:
+def _hits(model: Recommender, total: Fold, liked: float) -> Grid:
     shares = {_NAMES[name]: hits / total.listed for name, hits in total.hits.items()}
     rows = [{"ranking": name, "precision": precision, "recall": recall} for name, (precision, recall) in shares.items()]
     caption = (
-        f"A hit is a listed item that the user rated {liked_from(model.predictor.ratings, model.params):g} or more in "
-        f"the held-out fold; {total.listed:,} lists were judged. An item they would like but never rated counts as a "
-        "miss, which keeps these figures low and favors well-known items."
+        f"A hit is a listed item that the user rated {liked:g} or more in the held-out fold; "
+        f"{total.listed:,} lists were judged. An item they would like but never rated counts as a miss, "
+        "which keeps these figures low and favors well-known items."
     )
     title = f"How good the top {model.params.top_n} are"
     return Grid(title, pa.Table.from_pylist(rows), caption, percents=("precision", "recall"))
@@ -129,12 +136,7 @@ def _errors_by_history(total: Fold) -> Chart:
     return Chart("Error by how much is known of the user", traces, layout, "Lower is better.")
 
 
-def _histogram(model: Recommender) -> Chart:
-    values = model.predictor.ratings.values
-    levels, counts = np.unique(values, return_counts=True)
-    if len(levels) > 40:
-        counts, edges = np.histogram(values, 20)
-        levels = (edges[:-1] + edges[1:]) / 2
+def _histogram(model: Recommender, levels: Floats, counts: Ints) -> Chart:
     layout = {"xaxis": axis("Rating"), "yaxis": axis("Ratings"), "showlegend": False}
     trace = {"type": "bar", "x": levels.tolist(), "y": counts.tolist()}
     return Chart("The ratings given", [trace], layout, f"The mean is {model.predictor.biases.mean:.3g}.")

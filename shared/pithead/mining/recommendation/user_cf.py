@@ -1,17 +1,18 @@
 """User-based collaborative filtering.
 
 A prediction is the user's mean, plus how far the most similar users who rated the item put it above their own
-means, weighted by similarity. Workers take blocks of users: see `neighborhood`.
+means, weighted by similarity. Workers share out the users: see `neighborhood`.
 """
 
 from typing import Literal
 
 from pithead.engine.options import option
 from pithead.engine.runner import Runner
+from pithead.mining.recommendation.biases import fit_biases
 from pithead.mining.recommendation.fitting import recommender
 from pithead.mining.recommendation.neighborhood import Neighborhood
 from pithead.mining.recommendation.parameters import RatingParams
-from pithead.mining.recommendation.ratings import Biases, Ratings
+from pithead.mining.recommendation.partitions import Matrix, in_memory
 
 
 class UserParams(RatingParams):
@@ -35,9 +36,10 @@ class UserParams(RatingParams):
         0.0, "Damping", "Added to the sum of weights, so that weak votes move a prediction less.", advanced=True, ge=0
     )
 
-    def train(self, runner: Runner, ratings: Ratings) -> Neighborhood:
+    def train(self, runner: Runner, ratings: Matrix) -> Neighborhood:
+        ratings = in_memory(runner.space, ratings)
         vote = (self.neighbors, self.shrinkage, self.damping)
-        return Neighborhood(ratings, Biases.of(ratings), "users", self.similarity, "user_mean", *vote)
+        return Neighborhood(ratings, fit_biases(runner, ratings), "users", self.similarity, "user_mean", *vote)
 
 
 ALGORITHM = recommender(
