@@ -4,7 +4,7 @@ import io
 import json
 import socket
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from ipaddress import ip_address
 from pathlib import Path
@@ -105,8 +105,10 @@ class Job(_Scorer):
         for _ in self._poll(("queued", "running"), timeout, 0.25 if on_progress else 20):
             if on_progress:
                 on_progress(self)
-        if self.status != "succeeded":
-            raise InputError(self.error, self.error_field) if self.error else ConflictError("The job was cancelled.")
+        if self.status == "failed":
+            raise InputError(self.error, self.error_field)
+        if self.status == "cancelled":
+            raise ConflictError(f"The job was cancelled. {self.error or ''}".strip())
         return self
 
     @property
@@ -116,7 +118,7 @@ class Job(_Scorer):
     @property
     def receipt(self) -> list[dict[str, Any]]:
         """What was dropped or changed, in reading the data and by the job."""
-        path = f"/datasets/{self.dataset}/profile" if self.kind in ("read", "label") else f"{self.path}/result"
+        path = f"/datasets/{self.dataset}/profile" if self.makes_dataset else f"{self.path}/result"
         return list(self.client.get(path)["receipt"])
 
     def arrow(self, table: str) -> "pa.Table":
@@ -136,6 +138,14 @@ class Job(_Scorer):
 
     def retry(self) -> "Job":
         return self.client.as_job(self.client.post(f"{self.path}/retry"))
+
+    def save_labels(self, name: str, table: str | None = None) -> Dataset:
+        """Queues a new dataset of the job's data and its labels. The job need not have ended."""
+        return self.client.dataset(self.client.post(f"{self.path}/labels", name=name, table=table)["id"])
+
+    def chain(self) -> list["Job"]:
+        """The jobs joined to this one by waiting for each other."""
+        return [self.client.as_job(fields) for fields in self.client.get(f"{self.path}/chain")["items"]]
 
     def save_as(self, name: str) -> "Model":
         return self.client.model(self.client.post("/models", name=name, job=self.id)["name"])
@@ -200,10 +210,12 @@ class Client:
         *,
         priority: str = "normal",
         name: str | None = None,
+        after: Iterable[Job | str] = (),
         **params: Any,
     ) -> Job:
-        """Queues a job on an uploaded dataset, given as itself, its id or its name."""
+        """Queues a job on an uploaded dataset, given as itself, its id or its name. It waits for those in `after`."""
         body = {"algorithm": algorithm, "dataset": _id(dataset), "priority": priority, "name": name}
+        body["after"] = list(map(_id, after))
         return self.as_job(self.post("/jobs", **body, params={key: _id(value) for key, value in params.items()}))
 
     def run(self, algorithm: str, dataset: Dataset | str, /, **params: Any) -> Job:
@@ -285,4 +297,4 @@ def _refusal(reply: requests.Response) -> PitheadError:
 
 
 def _id(value: Any) -> Any:
-    return value.id if isinstance(value, Dataset) else value
+    return value.id if isinstance(value, Dataset | Job) else value

@@ -32,6 +32,23 @@ def test_a_kill_changes_nothing(server, tiny, tmp_path, brake, fault):
     assert job.wait(120).summary["value"] == undisturbed(rounds=100)
 
 
+@pytest.mark.parametrize("fault", ["a job's coordinator process", "everything at once"])
+def test_a_chain_of_jobs_outlives_a_kill(server, tiny, tmp_path, brake, fault):
+    server.wait_until_healthy()
+    slow = server.client.submit(
+        "chain", tiny, rounds=50, seconds=0.1, brake=str(brake), ledger=str(tmp_path / "ledger")
+    )
+    segments = server.client.submit("kmeans", tiny, k=2, after=[slow])
+    scored, labelled = segments.score(tiny), segments.save_labels("labelled")
+    until(lambda: len(read_ledger(tmp_path / "ledger")) > 8 and busy(server, "coordinators"))
+    FAULTS[fault](server)
+    assert [job.status for job in slow.chain()[1:]] == ["queued"] * 3
+    brake.unlink()
+    assert sorted(scored.wait(120).tables["predictions"]["cluster"]) == [0, 1]
+    assert [column["name"] for column in labelled.wait(60).columns] == ["width", "height", "cluster"]
+    assert slow.refresh().finished_at and "Resumed" in log_of(slow)
+
+
 def test_journaled_rounds_are_not_repeated(server, tiny, tmp_path, brake):
     server.wait_until_healthy()
     job = server.client.submit(

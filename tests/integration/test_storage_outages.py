@@ -12,7 +12,8 @@ from pithead.broker.failures import failure_from
 from pithead.catalog.tables import Trash, now
 from pithead.engine import outages
 from pithead.errors import StorageError
-from pithead.service import connections, datasets, source_files, trash
+from pithead.service import connections, source_files, trash
+from pithead.service.kinds.read import add_dataset
 from pithead.service.site import Site
 from pithead.settings import Settings
 from pithead_web.app import create_app
@@ -47,7 +48,7 @@ def site(tmp_path, proxy):
 
 
 def upload(site):
-    return datasets.add(site, "owner", [("sizes.csv", io.BytesIO(CSV))], None, {})
+    return add_dataset(site, "owner", [("sizes.csv", io.BytesIO(CSV))], None, {})
 
 
 @pytest.mark.parametrize("how", ["ServiceUnavailable", "SlowDown", "InternalError", "hanging up"])

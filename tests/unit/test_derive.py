@@ -11,15 +11,15 @@ from tests.unit.reading.files import columns_of, receipt_of
 TEXT = "id,Cluster,spend\n" + "".join(f"00{n},old,{n}.50\n" for n in range(7))
 
 
-def test_labels_join_by_row_and_the_new_dataset_stands_alone(tmp_path):
+def test_labels_join_by_row_and_only_they_are_written(tmp_path):
     bench = Bench(tmp_path, runner=ForgetfulRunner)
     data = bench.dataset(TEXT, partition_rows=2)
     result = pa.table({"row": [0, 1, 2, 3, 6], "cluster": [1, 0, 1, -1, 1]})
     parts = [bench.space.write_part(part) for part in (result[:3], result[:0], result[3:])]
     labelled = with_labels(bench.new_runner(), data, parts, ["cluster"])
     expected = columns_of(bench, data) | {"cluster_2": ["1", "0", "1", "-1", None, None, "1"]}
-    bench.storage.delete(bench.space.root)
 
+    assert data.files < labelled.files
     assert columns_of(bench, labelled) == expected
     added = labelled.columns[-1]
     assert (added.type, added.gaps, added.distinct, added.histogram[0]) == ("category", 2, 3, ("1", 3))

@@ -18,7 +18,8 @@ from sqlalchemy import event
 from pithead.catalog import states
 from pithead.cli import supervisor
 from pithead.engine import kernels
-from pithead.service import accounts, datasets, monitoring
+from pithead.service import accounts, monitoring
+from pithead.service.kinds.read import add_dataset
 from pithead.service.site import Site
 from pithead.settings import Settings
 from pithead_web import stalls
@@ -36,7 +37,7 @@ def site_in(home):
 
 
 def upload(site, size=10):
-    return datasets.add(site, "owner", [("data.csv", io.BytesIO(bytes(size)))], None, {})
+    return add_dataset(site, "owner", [("data.csv", io.BytesIO(bytes(size)))], None, {})
 
 
 def test_a_lease_is_renewed_on_the_sqlite_of_rhel_9(tmp_path, monkeypatch):

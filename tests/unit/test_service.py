@@ -12,12 +12,14 @@ from pithead.catalog.tables import now
 from pithead.engine.runner import LocalRunner
 from pithead.errors import ConflictError
 from pithead.service import connections, datasets, jobs, models, retraining, schedules, sources, trash
+from pithead.service.job_context import JobContext
+from pithead.service.kinds.fit import submit_fit
+from pithead.service.kinds.read import add_dataset, read_again
 from pithead.service.site import Site
 from pithead.settings import Settings
 from pithead_web.app import create_app
 from pithead_worker.coordinator import admission_limits
 from pithead_worker.progress import Progress
-from pithead_worker.work import WORK
 
 
 @pytest.fixture
@@ -43,7 +45,7 @@ def work(site, before_commit=lambda job, runner: None, before_work=lambda runner
             states.start(session, job, "node/1")
         progress, runner = Progress(site.catalog, job), LocalRunner(site.workspace(job.root))
         before_work(runner)
-        record = WORK[job.kind](site, progress, runner)
+        record = JobContext(site, job, runner, progress.change).work()
         before_commit(job, runner)
         progress.change(record)
 
@@ -51,7 +53,7 @@ def work(site, before_commit=lambda job, runner: None, before_work=lambda runner
 def upload(site, name, *centers):
     rows = np.repeat(centers, 100, axis=0) + np.random.default_rng(0).normal(size=(100 * len(centers), 2))
     file = io.BytesIO(pd.DataFrame(rows, columns=["x", "y"]).to_csv(index=False).encode())
-    return datasets.add(site, "owner", [(f"{name}.csv", file)], None, {})
+    return add_dataset(site, "owner", [(f"{name}.csv", file)], None, {})
 
 
 def schedule(site, name):
@@ -107,7 +109,7 @@ def test_a_source_keeps_corrected_options(site, tmp_path):
     connections.add(site, "exports", "folder", str(folder))
     version = sources.define(site, "owner", "shop", "exports", "*.csv", {})
     work(site)
-    datasets.read_again(site, "owner", version.id, {"header": False})
+    read_again(site, "owner", version.id, {"header": False})
     sources.refresh(site, "owner", "shop")
     work(site)
     assert (datasets.get(site, "shop").id, datasets.get(site, "shop").rows) == (version.id, 3)
@@ -121,7 +123,7 @@ def test_the_catalog_is_private_in_a_home_that_is_not(tmp_path):
 
 def test_a_schedule_starts_its_model_from_the_given_job(site, api):
     upload(site, "shop", [0, 0], [9, 9])
-    job = jobs.submit(site, "owner", "kmeans", "shop", {"k": 2})
+    job = submit_fit(site, "owner", "kmeans", "shop", {"k": 2})
     work(site)
     body = {"name": "shop", "cron": "@daily", "dataset": "shop", "params": {"k": 2}, "job": job.id}
     assert api.post("/api/v1/schedules", json=body | {"algorithm": "birch"}).json["field"] == "job"

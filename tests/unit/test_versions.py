@@ -27,6 +27,9 @@ from pithead.service import (
     tickets,
     trash,
 )
+from pithead.service.kinds.compare import compare_versions
+from pithead.service.kinds.fit import submit_fit
+from pithead.service.kinds.read import add_dataset, read_again
 from pithead_web.app import create_app
 from tests.unit.test_service import site, work
 from tests.web.conftest import Visitor
@@ -65,7 +68,7 @@ def settle(site):
 
 def upload(site, data, name="shop"):
     text = data if isinstance(data, str) else data.to_csv(index=False)
-    version = datasets.add(site, "owner", [("data.csv", io.BytesIO(text.encode()))], name, {})
+    version = add_dataset(site, "owner", [("data.csv", io.BytesIO(text.encode()))], name, {})
     settle(site)
     return datasets.get(site, version.id)
 
@@ -85,7 +88,7 @@ def run(site, schedule, timed=True):
 
 
 def fitted(site, algorithm="kmeans", dataset="shop", **params):
-    job = jobs.submit(site, "owner", algorithm, dataset, params)
+    job = submit_fit(site, "owner", algorithm, dataset, params)
     settle(site)
     return jobs.get(site, job.id)
 
@@ -129,7 +132,7 @@ def test_every_family_holds_a_cut_off_export(site, algorithm, params, make):
         nightly = nightly or schedule(site, algorithm=algorithm, params=params)
         runs.append(run(site, nightly))
     assert [one.outcome for one in runs] == ["promoted", "promoted", "held"] and "shrank" in runs[2].note
-    comparison = models.compare(site, "owner", "shop", 2, 3)
+    comparison = compare_versions(site, "owner", "shop", 2, 3)
     settle(site)
     assert "shrank" in jobs.get(site, comparison.id).summary["objections"][0]
 
@@ -159,7 +162,7 @@ def test_a_schedule_continues_a_model_only_from_one_of_its_versions(site):
 @pytest.mark.parametrize("state", ["unfinished", "another model's"])
 def test_the_scheduled_job_checks_the_first_retraining(site, state):
     upload(site, table(900))
-    job = jobs.submit(site, "owner", "kmeans", "shop", {"k": 2})
+    job = submit_fit(site, "owner", "kmeans", "shop", {"k": 2})
     if state != "unfinished":
         settle(site)
         models.save(site, job.id, "elsewhere")
@@ -204,7 +207,7 @@ def test_an_old_version_read_again_stays_old(site, export):
     table(300).to_csv(export, index=False)
     sources.refresh(site, "owner", "shop")
     settle(site)
-    datasets.read_again(site, "owner", old.id, {"header": False})
+    read_again(site, "owner", old.id, {"header": False})
     settle(site)
     assert numbers(site) == [2, 3, 1] and datasets.newest(site).items[0].version == 2
     assert jobs.get(site, run(site, schedule(site)).job_id).dataset_version == 2

@@ -27,7 +27,7 @@ LEAST_ROLE = {
         GET /api/v1/datasets  GET /api/v1/datasets/*  GET /api/v1/datasets/*/profile  GET /api/v1/datasets/*/preview
         GET /api/v1/jobs  GET /api/v1/jobs/*  GET /api/v1/jobs/*/log  GET /api/v1/jobs/*/result
         GET /api/v1/jobs/*/tables/*.*  GET /api/v1/jobs/*/exports/*  GET /api/v1/jobs/*/lookups/*
-        POST /api/v1/jobs/*/predict
+        POST /api/v1/jobs/*/predict  GET /api/v1/jobs/*/chain
         GET /api/v1/schedules  GET /api/v1/schedules/preview  GET /api/v1/schedules/*
         GET /api/v1/models  GET /api/v1/models/*  GET /api/v1/models/*/lookups/*  GET /api/v1/models/*/exports/*
         POST /api/v1/models/*/predict
@@ -38,7 +38,7 @@ LEAST_ROLE = {
         GET /new  GET /datasets/*/new/*  POST /datasets/*/new/*
         POST /datasets/*/new/*/fields  POST /datasets/*/new/*/preview
         POST /jobs/*  POST /jobs/*/cancel  POST /jobs/*/retry  POST /jobs/*/delete  POST /jobs/*/edit
-        POST /jobs/*/score  POST /jobs/*/model  POST /jobs/*/segments  POST /jobs/*/tables/*/labels
+        POST /jobs/*/score  POST /jobs/*/model  POST /jobs/*/segments  POST /jobs/*/labels
         GET /jobs/*/schedule  POST /jobs/*/schedule  GET /schedules/*/edit  POST /schedules/*/edit
         POST /schedules/*/*  POST /schedules/*/run  POST /schedules/*/delete
         POST /models/*/compare  POST /models/*/delete  POST /models/*/score

@@ -7,6 +7,7 @@ import pytest
 from pithead.catalog import states
 from pithead.catalog.tables import Job, now
 from pithead.service import jobs, monitoring
+from pithead.service.kinds.fit import submit_fit
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +19,7 @@ def owner(visit):
 
 @pytest.fixture
 def submit(site, owner):
-    return lambda name="Segments": jobs.submit(site, "owner", "kmeans", "orders", {}, name=name).id
+    return lambda name="Segments": submit_fit(site, "owner", "kmeans", "orders", {}, name=name).id
 
 
 @pytest.mark.parametrize("page", [2, 10**30])

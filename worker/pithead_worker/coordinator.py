@@ -11,12 +11,12 @@ from pithead.catalog import states
 from pithead.catalog.tables import Job, Queue
 from pithead.engine.kernels import watching_compilation
 from pithead.service import trash
+from pithead.service.job_context import JobContext
 from pithead.service.site import Site
 from pithead.settings import Settings
 from pithead_worker.progress import Progress
 from pithead_worker.queue_runner import QueueRunner
 from pithead_worker.status_table import StatusTable
-from pithead_worker.work import WORK
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +34,8 @@ def coordinate(site: Site, status_table: StatusTable) -> None:
 
 
 def _take_job(site: Site, status_table: StatusTable) -> Job | None:
-    with site.catalog.writing(durable=False) as session:
+    # A coordinator can outlive PostgreSQL's crash, so an epoch that was forgotten there could be given out twice.
+    with site.catalog.writing(durable=not site.catalog.is_sqlite) as session:
         job = states.next_job(session, status_table.node, admission_limits(site.settings))
         if job:
             states.start(session, job, status_table.slot_name())
@@ -47,7 +48,7 @@ def _run(site: Site, status_table: StatusTable, job: Job) -> None:
     try:
         try:
             with watching_compilation(progress.set_compiling):
-                record_result = WORK[job.kind](site, progress, QueueRunner(site, progress, status_table))
+                record_result = JobContext(site, job, QueueRunner(site, progress, status_table), progress.change).work()
             progress.change(record_result)
         except Exception as error:
             _record_failure(site, progress, failure_from(error))

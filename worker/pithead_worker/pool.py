@@ -20,6 +20,7 @@ from celery.worker.consumer import Consumer
 
 from pithead.broker.connection import Broker
 from pithead.mining.registry import algorithm_names, find_algorithm
+from pithead.service.job_spec import all_kinds
 from pithead.version import code_version
 from pithead_worker.status_table import StatusTable
 
@@ -39,6 +40,8 @@ def preload() -> None:
     code_version()
     for name in algorithm_names():
         find_algorithm(name).params.model_rebuild()
+    for spec in all_kinds().values():
+        spec.model_rebuild()
     for module in ("pandas", "pyarrow.compute", "scipy.sparse"):
         import_module(module)
     cpu_target.target_context.refresh()

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, defer
 from sqlalchemy.orm.attributes import set_committed_value
 
 from pithead.broker.failures import SupersededError
@@ -81,31 +82,37 @@ class Progress:
 
     def save(self) -> None:
         # The job can go on while the catalog is away.
-        with suppress(OperationalError):
-            self.change(lambda session, job: None, durable=False)
+        with suppress(OperationalError), self.catalog.reporting() as session:
+            self._report(session)
+            # A user may have changed the one, and the rescuer the other.
+            changeable = select(Job.priority, Job.queue).where(Job.id == self.job.id)
+            self.job.priority, self.job.queue = session.execute(changeable).one()
 
-    def change(self, apply: Callable[[Session, Job], None], durable: bool = True) -> None:
+    def change(self, apply: Callable[[Session, Job], None]) -> None:
         """Saves the progress along with a change to the job, if the job is still this coordinator's."""
-        self._saved = time.monotonic()
-        with self.catalog.writing(durable) as session:
-            job = states.owned(session, self.job.id, self.job.epoch)
-            if job is None:
-                raise SupersededError
+        with self.catalog.writing() as session:
+            self._report(session)
+            job = session.get_one(Job, self.job.id, options=[defer(Job.params)])
             set_committed_value(job, "params", self.job.params)
-            job.phase, job.fraction = COMPILING if self.compiling else self.phase, self.fraction
-            job.activity = {
-                "traces": self._traces,
-                "slots": self._slots,
-                "rounds": self._rounds,
-                "round": self._round,
-                "phases": list(self._phases),
-                "estimate": self._estimate(),
-            }
-            for phase in [phase for phase, logged in self._phases.items() if not logged]:
-                self._phases[phase] = True
-                states.note(session, job, f"{phase}.")
             apply(session, job)
         self.job = job
+
+    def _report(self, session: Session) -> None:
+        self._saved, job = time.monotonic(), self.job
+        job.activity = {
+            "traces": self._traces,
+            "slots": self._slots,
+            "rounds": self._rounds,
+            "round": self._round,
+            "phases": list(self._phases),
+            "estimate": self._estimate(),
+        }
+        shown = COMPILING if self.compiling else self.phase
+        if not states.report(session, job.id, job.epoch, phase=shown, fraction=self.fraction, activity=job.activity):
+            raise SupersededError
+        for phase in [phase for phase, logged in self._phases.items() if not logged]:
+            self._phases[phase] = True
+            states.note(session, job, f"{phase}.")
 
     def _observe(self) -> None:
         self._pace.observe(self.fraction, time.monotonic(), held_up=self.compiling or self.unserved)

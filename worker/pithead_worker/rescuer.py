@@ -3,7 +3,6 @@
 import time
 from contextlib import suppress
 
-from sqlalchemy import select, tuple_, update
 from sqlalchemy.orm import defer
 
 from pithead.broker.connection import COORDINATE, UNREACHABLE
@@ -32,10 +31,12 @@ class Rescuer:
         """Renews the leases of this node's jobs, and returns those it still has, with their epochs."""
         if not (held := [(status.job, status.number) for status in statuses if status.job]):
             return set()
-        with self.site.catalog.writing(durable=False) as session:
-            ours = (tuple_(Job.id, Job.epoch).in_(held), Job.status == "running")
-            session.execute(update(Job).where(*ours).values(beat=Job.beat + 1))
-            owned = {(id, epoch) for id, epoch in session.execute(select(Job.id, Job.epoch).where(*ours))}
+        owned = set()
+        for id, epoch in held:
+            # One row at a time: with two in hand, it could deadlock with a writer of both.
+            with self.site.catalog.reporting() as session:
+                if states.report(session, id, epoch, beat=Job.beat + 1):
+                    owned.add((id, epoch))
         with suppress(*UNREACHABLE):
             self.site.rounds.keep([id for id, _ in owned])
         return owned

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import URL, Connection, create_engine, event, make_url, text
+from sqlalchemy import URL, Connection, create_engine, event, make_url
 from sqlalchemy.orm import Session
 
 from pithead.catalog.reserve import lending
@@ -38,8 +38,9 @@ class Catalog:
         else:
             self.engine = create_engine(parsed.set(drivername="postgresql+psycopg"), pool_pre_ping=True)
         event.listen(self.engine, "begin", self._begin)
-        self._writer = self.engine.execution_options(writes="durably")
-        self._quick_writer = self.engine.execution_options(writes="lightly")
+        self._writer = self.engine.execution_options(writes=True, durable=True, alone=True)
+        self._quick_writer = self.engine.execution_options(writes=True, alone=True)
+        self._reporter = self.engine.execution_options(writes=True)
         os.register_at_fork(after_in_child=lambda: self.engine.dispose(close=False))
 
     @contextmanager
@@ -57,6 +58,13 @@ class Catalog:
             lending(self._reserve) if durable and self._reserve else nullcontext(),
             Session(self._writer if durable else self._quick_writer, expire_on_commit=False) as session,
         ):
+            yield session
+            session.commit()
+
+    @contextmanager
+    def reporting(self) -> Iterator[Session]:
+        """For `states.report`. It is not durable, and on PostgreSQL it waits only for a writer of the same row."""
+        with Session(self._reporter) as session:
             yield session
             session.commit()
 
@@ -89,15 +97,17 @@ class Catalog:
                 logger.warning("The catalog's old rows will be erased at the next start: %s.", error)
 
     def _begin(self, connection: Connection) -> None:
-        writes = connection.get_execution_options().get("writes")
+        writes, durable, alone = map(connection.get_execution_options().get, ("writes", "durable", "alone"))
         if self.is_sqlite:
             if writes:
-                connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if writes == 'durably' else 'NORMAL'}")
+                connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
         elif writes:
-            # A frozen writer must not hold the lock for good.
-            connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '10s'")
-            connection.execute(text("SELECT pg_advisory_xact_lock(:lock)"), {"lock": _WRITERS_LOCK})
+            # A frozen writer must not hold its locks for good.
+            calls = ["set_config('idle_in_transaction_session_timeout', '10s', true)"]
+            calls += [] if durable else ["set_config('synchronous_commit', 'off', true)"]
+            calls += [f"pg_advisory_xact_lock({_WRITERS_LOCK})"] if alone else []
+            connection.exec_driver_sql(f"SELECT {', '.join(calls)}")
 
 
 def alembic_config(connection: Connection) -> "Config":

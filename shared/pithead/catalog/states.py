@@ -4,12 +4,16 @@ import logging
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, Text, cast, func, or_, select
+from sqlalchemy import Select, func, select, update
 from sqlalchemy.orm import Session, defer
+from sqlalchemy.orm.attributes import flag_modified
 
+from pithead.catalog import inputs
 from pithead.catalog.tables import (
+    DATA,
     DatasetVersion,
     Job,
+    JobInput,
     LogLine,
     PausedQueue,
     Priority,
@@ -44,9 +48,14 @@ def log(session: Session, job: Job, message: str) -> None:
     logger.info(message, extra={"job": job.id})
 
 
-def enqueue(session: Session, dataset: DatasetVersion, **fields: Any) -> Job:
+def enqueue(session: Session, subject: DatasetVersion | Job, **fields: Any) -> Job:
+    """The job is listed under the dataset that is its `subject`, or under that job's."""
     job = Job(**{"priority": "normal", "created_at": now(), **fields})
-    job.dataset_id, job.dataset_name, job.dataset_version = dataset.id, dataset.name, dataset.version
+    if isinstance(subject, Job):
+        listed_under = subject.dataset_id, subject.dataset_name, subject.dataset_version
+    else:
+        listed_under = subject.id, subject.name, subject.version
+    job.dataset_id, job.dataset_name, job.dataset_version = listed_under
     set_priority(job, job.priority)
     session.add(job)
     session.flush()
@@ -60,11 +69,10 @@ def set_priority(job: Job, priority: Priority) -> None:
 
 def startable() -> Select[Job]:
     """Queued jobs that wait for nothing but a coordinator, the next first."""
-    unread = select(DatasetVersion.id).where(DatasetVersion.status == "reading")
     return (
         select(Job)
         .where(Job.status == "queued", Job.queue.not_in(select(PausedQueue.name)))
-        .where(or_(Job.kind.in_(("read", "label")), Job.dataset_id.is_(None), Job.dataset_id.not_in(unread)))
+        .where(~inputs.waits().where(JobInput.job_id == Job.id).exists())
         .order_by(Job.rank)
     )
 
@@ -95,6 +103,12 @@ def start(session: Session, job: Job, slot: str) -> None:
 def owned(session: Session, job_id: str, epoch: int) -> Job | None:
     """The job, if the coordinator that started this epoch may still change it."""
     return session.scalar(running().where(Job.id == job_id, Job.epoch == epoch))
+
+
+def report(session: Session, job_id: str, epoch: int, /, **values: Any) -> bool:
+    """Sets columns that decide no state, if the job is still this epoch's. As one statement, it needs no lock."""
+    ours = update(Job).where(Job.id == job_id, Job.epoch == epoch, Job.status == "running")
+    return bool(session.connection().execute(ours.values(**values)).rowcount)
 
 
 def requeue(session: Session, job: Job, reason: str) -> None:
@@ -146,12 +160,31 @@ def fail(session: Session, job: Job, error: str, field: str | None = None, trace
     error, traceback = error.replace("\0", ""), traceback and traceback.replace("\0", "")
     job.error, job.error_field, job.traceback = error, field, traceback
     _end(session, job, "failed", f"Failed: {error}")
-    _pass_on_bad_news(session, job, error)
+    _tell_run_and_dataset(session, job, error)
+    end_waiting(session, job, "failed", f"failed: {error}")
 
 
 def cancel(session: Session, job: Job, user: str) -> None:
     _end(session, job, "cancelled", f"Cancelled by {user}.")
-    _pass_on_bad_news(session, job, f"Cancelled by {user}.")
+    _tell_run_and_dataset(session, job, f"Cancelled by {user}.")
+    end_waiting(session, job, "cancelled", f"was cancelled by {user}.")
+
+
+def end_waiting(session: Session, cause: Job, status: Status, what_happened: str) -> None:
+    """Ends the jobs that wait for one that will not succeed, and those that wait for them in turn."""
+    ended = [cause]
+    for job in ended:
+        for waiting, link in inputs.waiting_for(session, job):
+            dataset = session.get(DatasetVersion, link.dataset_id) if link.dataset_id else None
+            if not waiting.active or (dataset and link.follows and dataset.is_undecided):
+                continue
+            if job is cause and link.role == DATA and status == "failed":
+                waiting.error = f"Its dataset could not be read. {cause.error}"
+            else:
+                waiting.error = f'It waited for "{cause.name}", which {what_happened}'
+            _end(session, waiting, status, f"{status.capitalize()}: {waiting.error}")
+            _tell_run_and_dataset(session, waiting, waiting.error)
+            ended.append(waiting)
 
 
 def leftovers(job: Job) -> list[str]:
@@ -163,31 +196,21 @@ def discard(session: Session, prefix: str, after_seconds: float = 0) -> None:
     session.add(Trash(prefix=prefix, due_at=now() + timedelta(seconds=after_seconds)))
 
 
-def reads(id: str) -> ColumnElement[bool]:
-    """Picks the jobs that have that dataset or job among their further inputs."""
-    return cast(Job.inputs, Text).contains(f'"{id}"')
-
-
 def run_of(session: Session, job: Job) -> ScheduleRun | None:
     return session.scalar(select(ScheduleRun).where(ScheduleRun.job_id == job.id))
 
 
-def waiting_for(session: Session, dataset: DatasetVersion) -> list[Job]:
-    return list(session.scalars(select(Job).where(Job.dataset_id == dataset.id, Job.status == "queued")))
-
-
 def _end(session: Session, job: Job, status: Status, message: str) -> None:
     job.status, job.slot, job.phase, job.finished_at = status, None, "", now()
+    # Progress takes no lock, so it may have set a phase since this transaction read the job.
+    flag_modified(job, "phase")
     log(session, job, message)
     for prefix in leftovers(job):
         discard(session, prefix, LATE_STEP_SECONDS)
 
 
-def _pass_on_bad_news(session: Session, job: Job, reason: str) -> None:
+def _tell_run_and_dataset(session: Session, job: Job, reason: str) -> None:
     if run := run_of(session, job):
         run.outcome, run.note, run.notice_due = job.status, reason, job.status == "failed"
     if dataset := session.scalar(select(DatasetVersion).where(DatasetVersion.job_id == job.id)):
         dataset.status, dataset.error, dataset.error_field = "failed", reason, job.error_field
-        for waiting in waiting_for(session, dataset):
-            if not (waiting.kind == "score" and dataset.is_undecided):
-                fail(session, waiting, f"Its dataset could not be read. {reason}")

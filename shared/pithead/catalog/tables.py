@@ -11,12 +11,15 @@ from sqlalchemy.schema import UniqueConstraint
 Role = Literal["viewer", "analyst", "admin"]
 Priority = Literal["high", "normal", "low"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-Kind = Literal["fit", "read", "preview", "score", "compare", "label"]
 Queue = Literal["quick", "long", "uploads"]
 ConnectionKind = Literal["folder", "s3", "sql", "notify"]
 TicketKind = Literal["session", "link"]
 
 ACTIVE: tuple[Status, ...] = ("queued", "running")
+UNSUCCESSFUL: tuple[Status, ...] = ("failed", "cancelled")
+
+DATA = "data"
+"""The role of the dataset that a job works on."""
 
 
 def now() -> datetime:
@@ -53,7 +56,7 @@ class Base(DeclarativeBase):
         datetime: UTCTime,
         dict[str, Any]: JSON,
         list[Any]: JSON,
-        **dict.fromkeys((Role, Priority, Status, Kind, Queue, ConnectionKind, TicketKind), String(16)),
+        **dict.fromkeys((Role, Priority, Status, Queue, ConnectionKind, TicketKind), String(16)),
     }
 
 
@@ -143,20 +146,36 @@ class DatasetVersion(Base):
         return f"datasets/{self.job_id}"
 
 
+class DatasetFile(Base):
+    """A line of a dataset's manifest. The trash spares what any manifest lists, so datasets can share files.
+
+    A dataset of format 1 gets its manifest when it is first shared.
+    """
+
+    __tablename__ = "dataset_files"
+
+    dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True)
+    key: Mapped[str] = mapped_column(primary_key=True)
+    root: Mapped[str] = mapped_column(index=True)
+    """The storage folder of the dataset that wrote it."""
+
+
 class Job(Base):
     __tablename__ = "jobs"
     __table_args__ = (Index(None, "status", "queue", "rank"), Index(None, "kind", "created_at"))
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
-    kind: Mapped[Kind]
+    kind: Mapped[str] = mapped_column(String(16))
+    makes_dataset: Mapped[bool] = mapped_column(default=False)
+    """If so, `dataset_id` is the one it makes, and otherwise the one it works on."""
     name: Mapped[str]
     algorithm: Mapped[str | None]
     dataset_id: Mapped[str | None] = mapped_column(ForeignKey("datasets.id", ondelete="SET NULL"), index=True)
     dataset_name: Mapped[str] = mapped_column(index=True)
     dataset_version: Mapped[int]
     params: Mapped[dict[str, Any]] = mapped_column(default=dict)
-    inputs: Mapped[dict[str, Any]] = mapped_column(default=dict)
-    """What else it reads: `datasets` (ids by parameter), `jobs` (ids by part played), and its kind's details."""
+    spec: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    """The fields of its kind's `JobSpec`."""
     schedule_id: Mapped[str | None] = mapped_column(ForeignKey("schedules.id", ondelete="SET NULL"), index=True)
     submitted_by: Mapped[str]
 
@@ -196,13 +215,24 @@ class Job(Base):
         return self.status in ACTIVE
 
     @property
-    def makes_dataset(self) -> bool:
-        return self.kind in ("read", "label")
-
-    @property
     def root(self) -> str:
         """Its storage folder. A dataset's files outlast the job that made them."""
         return f"{'datasets' if self.makes_dataset else 'jobs'}/{self.id}"
+
+
+class JobInput(Base):
+    """A dataset or a job that a job reads. Once that is deleted, only the role remains."""
+
+    __tablename__ = "job_inputs"
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
+    role: Mapped[str] = mapped_column(primary_key=True)
+    dataset_id: Mapped[str | None] = mapped_column(ForeignKey("datasets.id", ondelete="SET NULL"), index=True)
+    input_job_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id", ondelete="SET NULL"), index=True)
+    awaited_job_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id", ondelete="SET NULL"), index=True)
+    """If the input was unfinished at submission, the job that makes it. These are the links of a chain."""
+    follows: Mapped[bool] = mapped_column(default=False)
+    """Whether the job reads the dataset like its training data, and so can use one that is undecided."""
 
 
 class LogLine(Base):

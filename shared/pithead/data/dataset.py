@@ -114,6 +114,11 @@ class Dataset:
         return self.partitions[0].conventions
 
     @property
+    def files(self) -> set[str]:
+        """Its manifest: the key of every file that it needs."""
+        return {key for partition in self.partitions for key in (*partition.files, partition.kept) if key}
+
+    @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +21,7 @@ _NEVER = -(2**62)
 
 
 def with_labels(runner: Runner, data: Dataset, table_parts: Sequence[Part], columns: Sequence[str]) -> Dataset:
-    """`data` and some columns of a result table, joined on the table's `row`. It shares no file with either."""
+    """`data` and some columns of a result table, joined on the table's `row`. Only the new columns are written."""
     if data.layout != "table":
         raise InputError(f"Labels can be added to a table, but this dataset holds {data.layout}.")
     taken = {name.lower() for name in data.names}
@@ -46,11 +45,7 @@ def with_labels(runner: Runner, data: Dataset, table_parts: Sequence[Part], colu
             for partition, end in zip(data.partitions, ends, strict=True)
         ]
         files = runner.map(_label_partition, work, names)
-    starts = [0, *accumulate(partition.rows for partition in data.partitions)]
-    partitions = tuple(
-        Partition(index, starts[index], old.rows, files[index], conventions=old.conventions)
-        for index, old in enumerate(data.partitions)
-    )
+    partitions = tuple(replace(old, files=old.files + new) for old, new in zip(data.partitions, files, strict=True))
     with runner.stage("Profiling columns", 0.7, 1):
         added = profiled(runner, partitions, [Column(name, "category") for name in names.values()])
     notes = [Note(f'Rows that the result leaves out have a gap in "{new.name}"', new.gaps) for new in added if new.gaps]
@@ -77,21 +72,20 @@ def _row_span(space: Workspace, part: Part, columns: list[str]) -> tuple[int, in
 @step
 def _label_partition(space: Workspace, work: tuple[Partition, list[Part]], names: dict[str, str]) -> tuple[str, ...]:
     partition, parts = work
-    rows = Rows.of(space, partition, once=True)
-    typed = {name: load() for name, load in rows.typed.items()}
-    as_typed = {name: load() for name, load in rows.as_typed.items()}
-    if parts and len(rows):
-        wanted = [("row", ">=", int(rows.positions[0])), ("row", "<=", int(rows.positions[-1]))]
+    # A file of a view has a row for each stored row, whether that takes part or not.
+    stored = partition.rows if partition.kept is None else int(space.array(partition.kept).max(initial=-1)) + 1
+    if parts and stored:
+        wanted = [("row", ">=", partition.start), ("row", "<", partition.start + stored)]
         read = list(dict.fromkeys(["row", *names]))
         table = pa.concat_tables(
             pq.read_table(space.storage.path(part.key), columns=read, filters=wanted, use_threads=False)
             for part in parts
         )
-        at = pc.index_in(pa.array(rows.positions), table["row"].cast(pa.int64()).combine_chunks())
-        as_typed |= {name: table[column].take(at).cast(pa.string()) for column, name in names.items()}
+        at = pc.index_in(pa.array(partition.start + np.arange(stored)), table["row"].cast(pa.int64()).combine_chunks())
+        labels = {name: table[column].take(at).cast(pa.string()) for column, name in names.items()}
     else:
-        as_typed |= dict.fromkeys(names.values(), pa.nulls(len(rows), pa.string()))
-    return write_partition(space, pa.table(typed), pa.table(as_typed))
+        labels = dict.fromkeys(names.values(), pa.nulls(stored, pa.string()))
+    return write_partition(space, pa.table({}), pa.table(labels))
 
 
 def trailing_window(runner: Runner, data: Dataset, date_column: str, days: float) -> Dataset:

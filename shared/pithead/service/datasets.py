@@ -4,80 +4,31 @@ The newest version is the one whose data came last. A second reading of old data
 """
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
-from pathlib import PureWindowsPath
-from typing import IO, Any
+from typing import Any
 
-from sqlalchemy import Select, func, or_, select
+from sqlalchemy import ColumnElement, Select, func, or_, select, update
 from sqlalchemy.orm import Session, aliased
 
-from pithead.catalog import states
-from pithead.catalog.tables import ACTIVE, DatasetVersion, DataSource, Job, Kind, Queue, new_id, now
+from pithead.catalog import inputs, manifests, states
+from pithead.catalog.inputs import Inputs
+from pithead.catalog.tables import ACTIVE, DatasetVersion, DataSource, Job, JobInput, new_id, now
 from pithead.data.dataset import Dataset
 from pithead.data.reading import ReadOptions
 from pithead.engine.codec import fingerprint
 from pithead.engine.options import validate
 from pithead.errors import ConflictError, InputError, NotFoundError
-from pithead.service import runs, trash, uploads
-from pithead.service.listing import MAX_NAME, Page, clean_name, paged
+from pithead.service import trash
+from pithead.service.job_spec import JobSpec, queue_for
+from pithead.service.listing import Page, paged
 from pithead.service.site import Site
 from pithead.service.uploads import Upload
 
 SMALL_FILE_BYTES = 20 * 10**6
-SMALL_JOB_CELLS = 2 * 10**6
 
 NEWEST_FIRST = (DatasetVersion.created_at.desc(), DatasetVersion.version.desc())
 _READABLE_FIRST = (DatasetVersion.status == "failed", *NEWEST_FIRST)
-
-
-def add(
-    site: Site, user: str, files: Sequence[tuple[str, IO[bytes]]], name: str | None, options: Mapping[str, Any]
-) -> DatasetVersion:
-    """Stores uploaded files as the next version of a name, and queues their reading."""
-    with uploads.storing(site, uploads.in_chunks(files)) as upload:
-        return add_stored(site, user, upload, name, options)
-
-
-def add_stored(site: Site, user: str, upload: Upload, name: str | None, options: Mapping[str, Any]) -> DatasetVersion:
-    if not upload.files:
-        raise InputError("file: choose a file to upload.", "file")
-    for file in upload.files:
-        file["filename"] = "".join(filter(str.isprintable, PureWindowsPath(file["filename"]).name))
-    stem = re.sub(r"(\.\w{1,8})?(\.(gz|zip))?$", "", upload.files[0]["filename"], flags=re.I, count=1)
-    name = clean_name(name or stem[:MAX_NAME].strip() or "data")
-    with site.catalog.writing() as session:
-        version = next_version(session, user, name, options, upload)
-    site.broker.call_coordinator()
-    return version
-
-
-def read_again(site: Site, user: str, dataset_id: str, options: Mapping[str, Any]) -> DatasetVersion:
-    """Reads the kept originals with other options: in place, or as a new version if jobs have used this one."""
-    checked = checked_options(options)
-    with site.catalog.writing() as session:
-        version = find(session, dataset_id)
-        if version.status == "reading":
-            raise ConflictError("The dataset is still being read.")
-        if version.upload is None:
-            raise ConflictError("This dataset has no original file to read again.")
-        # Or the next refresh would undo the correction.
-        if (source := session.get(DataSource, version.name)) and version.created_at >= find(
-            session, version.name
-        ).created_at:
-            source.options = checked
-        used = select(Job.id).where(uses(version), Job.kind != "read", Job.status.in_((*ACTIVE, "succeeded")))
-        if session.scalar(used.limit(1)):
-            upload = Upload(version.upload, version.files)
-            version = new_version(session, user, version.name, checked, upload, arrived=version.created_at)
-        else:
-            states.discard(session, version.root)
-            version.status, version.error, version.error_field = "reading", None, None
-            version.options, version.job_id, version.bytes = checked, new_id(), _original_bytes(version)
-            _queue_reading(session, user, version, "read", {})
-    site.broker.call_coordinator()
-    return version
 
 
 def get(site: Site, id_or_name: str) -> DatasetVersion:
@@ -144,11 +95,6 @@ def checked_options(options: Mapping[str, Any]) -> dict[str, Any]:
     return validate(ReadOptions, options).model_dump(mode="json", exclude_defaults=True)
 
 
-def queue_for(version: DatasetVersion) -> Queue:
-    """A first guess. A job that proves it wrong is moved by the rescuer."""
-    return "quick" if (version.cells or 0) <= SMALL_JOB_CELLS else "long"
-
-
 # Within a transaction
 
 
@@ -156,17 +102,18 @@ def new_version(
     session: Session,
     user: str,
     name: str,
-    options: dict[str, Any],
-    upload: Upload | None,
-    kind: Kind = "read",
-    inputs: dict[str, Any] | None = None,
+    spec: JobSpec,
+    reads: Inputs,
+    options: dict[str, Any] | None = None,
+    upload: Upload | None = None,
     arrived: datetime | None = None,
 ) -> DatasetVersion:
+    """The next version of a name, with the queued job that makes it."""
     # Jobs remember the numbers of deleted versions, which must not come to mean other data.
     latest = session.scalar(select(func.max(DatasetVersion.version)).where(DatasetVersion.name == name))
     remembered = session.scalar(select(func.max(Job.dataset_version)).where(Job.dataset_name == name))
     number = max(latest or 0, remembered or 0) + 1
-    version = DatasetVersion(name=name, version=number, options=options, job_id=new_id(), created_by=user)
+    version = DatasetVersion(name=name, version=number, options=options or {}, job_id=new_id(), created_by=user)
     # New data comes after all other, whatever this machine's clock says.
     last = session.scalar(select(func.max(DatasetVersion.created_at)).where(DatasetVersion.name == name))
     version.created_at = arrived or max(now(), (last or now()) + timedelta(microseconds=1))
@@ -174,36 +121,32 @@ def new_version(
         attach(session, version, upload)
     session.add(version)
     session.flush()
-    _queue_reading(session, user, version, kind, inputs or {})
+    queue_making(session, user, version, spec, reads)
     return version
 
 
-def next_version(session: Session, user: str, name: str, own: Mapping[str, Any], upload: Upload) -> DatasetVersion:
-    """New data under a name. It inherits the last version's options, as far as its reading finds that they fit."""
-    own = validate(ReadOptions, own).model_dump(mode="json", exclude_unset=True, exclude_none=True)
-    readable = _versions(name).where(DatasetVersion.status != "failed")
-    last = session.scalar(readable.order_by(*NEWEST_FIRST).limit(1))
-    inputs = {"own": own, "inherited": last.options if last else {}}
-    return new_version(session, user, name, checked_options(own), upload, inputs=inputs)
+def queue_making(session: Session, user: str, version: DatasetVersion, spec: JobSpec, reads: Inputs) -> None:
+    queue = "quick" if version.bytes <= SMALL_FILE_BYTES else "uploads"
+    name = f"{'Make' if reads else 'Read'} {version.name}"
+    spec.enqueue(session, reads, version, id=version.job_id, name=name, queue=queue, submitted_by=user)
 
 
 def attach(session: Session, version: DatasetVersion, upload: Upload) -> None:
     version.upload, version.files = upload.folder, upload.files
-    version.bytes = _original_bytes(version)
+    version.bytes = original_bytes(version)
     upload.keep(session)
 
 
 def mark_ready(session: Session, job: Job, data: Dataset, stored_bytes: int, options: Mapping[str, Any]) -> None:
     """`options` are those that held. The digest is of those asked for, so that the same request is known again."""
     version = find(session, job.dataset_id or "")
-    version.options = job.inputs.get("inherited", {}) | version.options
     version.status, version.digest, version.options = "ready", _digest(version), checked_options(options)
     version.rows, version.cells, version.layout = data.rows, data.cells, data.layout
     version.columns = [{"name": column.name, "type": column.type} for column in data.columns]
     version.bytes += stored_bytes
     job.summary = {"rows": data.rows, "columns": len(data.columns)}
     states.succeed(session, job)
-    _release(session, states.waiting_for(session, version), version)
+    _release(session, job, version)
 
 
 def predecessor(session: Session, version: DatasetVersion) -> DatasetVersion | None:
@@ -228,50 +171,54 @@ def withdraw_unchanged(session: Session, job: Job) -> None:
     if previous is None:
         states.requeue(session, job, "The previous version is gone, so this one is read after all.")
         return
-    waiting = states.waiting_for(session, version)
-    for moved in [job, *waiting]:
+    for moved in session.scalars(select(Job).where(Job.dataset_id == version.id)).all():
         moved.dataset_id, moved.dataset_version = previous.id, previous.version
+    session.execute(update(JobInput).where(JobInput.dataset_id == version.id).values(dataset_id=previous.id))
     states.log(session, job, f"The source has not changed since version {previous.version}.")
     states.succeed(session, job)
-    remove(session, version, keep_job=True)
-    _release(session, waiting, previous)
+    remove(session, version)
+    _release(session, job, previous)
 
 
-def _release(session: Session, waiting: list[Job], version: DatasetVersion) -> None:
-    for job in waiting:
-        job.queue = queue_for(version)
-        runs.skip_if_unchanged(session, job, version)
+def _release(session: Session, maker: Job, version: DatasetVersion) -> None:
+    for job in dict.fromkeys(job for job, _ in inputs.waiting_for(session, maker)):
+        if job.dataset_id == version.id:
+            job.queue = queue_for(version)
+        if job.active:
+            JobSpec.of(job).on_dataset_ready(session, job)
 
 
-def remove(session: Session, version: DatasetVersion, late_steps: bool = False, keep_job: bool = False) -> None:
-    states.discard(session, version.root, states.LATE_STEP_SECONDS if late_steps else 0)
+def remove(session: Session, version: DatasetVersion, late_steps: bool = False) -> None:
+    manifests.release(session, version, states.LATE_STEP_SECONDS if late_steps else 0)
     sharing = select(DatasetVersion.id).where(DatasetVersion.upload == version.upload, DatasetVersion.id != version.id)
     if version.upload and not session.scalar(sharing.limit(1)):
         states.discard(session, version.upload)
-    if not keep_job:
-        for job in session.scalars(select(Job).where(Job.dataset_id == version.id, Job.kind.in_(("read", "label")))):
-            session.delete(job)
+    for job in session.scalars(select(Job).where(Job.dataset_id == version.id, Job.makes_dataset)).all():
+        session.delete(job)
     session.flush()
     session.delete(version)
 
 
-def _queue_reading(session: Session, user: str, version: DatasetVersion, kind: Kind, inputs: dict[str, Any]) -> None:
-    queue = "quick" if version.bytes <= SMALL_FILE_BYTES else "uploads"
-    name = f"{'Read' if kind == 'read' else 'Make'} {version.name}"
-    states.enqueue(
-        session, version, id=version.job_id, kind=kind, name=name, queue=queue, submitted_by=user, inputs=inputs
-    )
+def uses(version: DatasetVersion) -> ColumnElement[bool]:
+    """Picks the jobs that make it, read it or waited for it."""
+    return or_(Job.dataset_id == version.id, inputs.reads(version), inputs.awaits(version.job_id))
 
 
-def uses(version: DatasetVersion) -> Any:
-    return or_(Job.dataset_id == version.id, states.reads(version.id))
+def usable(session: Session, id_or_name: str, field: str, follows: bool = False) -> DatasetVersion:
+    """For a job to read. With `follows`, it will read it like its training data."""
+    try:
+        version = find(session, id_or_name)
+    except NotFoundError as missing:
+        raise InputError(f"{field}: {missing} Upload it first.", field) from None
+    inputs.require_usable(version, field, follows)
+    return version
 
 
 def _versions(name: str) -> Select[DatasetVersion]:
     return select(DatasetVersion).where(DatasetVersion.name == name)
 
 
-def _original_bytes(version: DatasetVersion) -> int:
+def original_bytes(version: DatasetVersion) -> int:
     return sum(file["bytes"] for file in version.files)
 
 

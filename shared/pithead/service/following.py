@@ -1,11 +1,9 @@
 """Finds the data that a file follows, and reads the file like it. See `pithead.data.precedent`."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
-from pithead.catalog.tables import DatasetVersion, Job
-from pithead.data.dataset import Column, Dataset
+from pithead.catalog.tables import DatasetVersion
+from pithead.data.dataset import Dataset
 from pithead.data.precedent import Options, Precedent
 from pithead.data.reading import Limits, Source
 from pithead.engine.runner import Runner
@@ -14,18 +12,15 @@ from pithead.service.site import Site
 
 
 def read_version(
-    site: Site, runner: Runner, version: DatasetVersion, inputs: Mapping[str, Any]
+    site: Site, runner: Runner, version: DatasetVersion, own: Options, inherited: Options | None
 ) -> tuple[Dataset, Options]:
-    """Reads a version like the one before it.
-
-    New data has its `own` options and `inherited` ones, which may no longer fit. A correction's are all its own.
-    """
+    """Reads a version like the one before it. With nothing `inherited`, it is a correction, read by its own options."""
     with site.catalog.reading() as session:
         previous = datasets.predecessor(session, version)
     precedent = Precedent.of(site.dataset(previous), {}) if previous else Precedent()
-    if "inherited" not in inputs:
+    if inherited is None:
         return _read(site, runner, version, replace(precedent, given={}), version.options)
-    return _read(site, runner, version, replace(precedent, given=precedent.given | inputs["inherited"]), inputs["own"])
+    return _read(site, runner, version, replace(precedent, given={**precedent.given, **inherited}), own)
 
 
 def read_like(site: Site, runner: Runner, version: DatasetVersion, precedent: Precedent) -> Dataset:
@@ -33,20 +28,6 @@ def read_like(site: Site, runner: Runner, version: DatasetVersion, precedent: Pr
     if version.upload is None or (version.status == "ready" and precedent.agrees_with(site.dataset(version))):
         return site.dataset(version)
     return _read(site, runner, version, precedent, version.options)[0]
-
-
-def precedent_of(site: Site, fit: Job) -> Precedent:
-    """How a job's training data was read, even if that has been deleted."""
-    if precedent := site.result(fit).precedent:
-        return precedent
-    # A result of format 1 does not say. Its model has always been given a workbook's 5% as 0.05.
-    if fit.dataset_id is None:
-        numbers = tuple(Column(field.name, "number") for field in site.model(fit).inputs() if field.kind == "number")
-        return Precedent({"percent": "fraction"}, fit.inputs.get("conventions", {}), columns=numbers)
-    version = datasets.get(site, fit.dataset_id)
-    data = site.dataset(version)
-    in_points = any("percent signs" in note.reason and "%" in "".join(note.examples) for note in data.receipt)
-    return Precedent.of(data, version.options | ({} if in_points else {"percent": "fraction"}))
 
 
 def _read(

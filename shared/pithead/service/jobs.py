@@ -1,8 +1,7 @@
 """Submitting, finding and steering jobs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
 from typing import Any, Literal
 
 from pydantic import Field
@@ -10,20 +9,25 @@ from sqlalchemy import or_, select
 from sqlalchemy.orm import Session, defer
 
 from pithead.broker.connection import UNREACHABLE
-from pithead.catalog import states
-from pithead.catalog.tables import ACTIVE, DatasetVersion, Job, Kind, LogLine, ModelVersion, Priority, Queue, Status
-from pithead.data.dataset import Dataset
+from pithead.catalog import inputs, states
+from pithead.catalog.inputs import Inputs
+from pithead.catalog.tables import (
+    ACTIVE,
+    UNSUCCESSFUL,
+    DatasetVersion,
+    Job,
+    LogLine,
+    ModelVersion,
+    Priority,
+    Queue,
+    Status,
+)
 from pithead.engine.codec import Schema
-from pithead.engine.options import validate
-from pithead.engine.refusals import check_thoroughly
-from pithead.errors import ConflictError, InputError, NotFoundError, PitheadError, check_all
-from pithead.mining.execution import TEST_ROWS, check, datasets_named
-from pithead.mining.registry import find_algorithm
+from pithead.errors import ConflictError, InputError, PitheadError
 from pithead.service import datasets, trash
+from pithead.service.job_spec import JobSpec, all_kinds, missing_kind
 from pithead.service.listing import Page, clean_name, found, paged
 from pithead.service.site import Site
-
-LISTED_KINDS: tuple[Kind, ...] = ("fit", "score", "compare")
 
 BulkAction = Literal["cancel", "retry", "delete", "prioritize"]
 
@@ -36,105 +40,22 @@ class JobFilter(Schema):
     queue: Queue | None = None
     user: str | None = None
     search: str | None = None
-    kind: Kind | None = Field(default=None, description="Without one, the jobs that read files are left out.")
+    kind: str | None = Field(default=None, description="Without one, the jobs that read files are left out.")
     active: bool = Field(default=False, description="Only queued and running jobs, of every kind, in starting order.")
 
 
-def submit(
-    site: Site,
-    user: str,
-    algorithm: str,
-    dataset: str,
-    params: Mapping[str, Any],
-    priority: Priority = "normal",
-    name: str | None = None,
-    preview: bool = False,
-) -> Job:
-    """Queues a fit. On a dataset that is still being read, it waits; its columns are then checked as it starts."""
-    with site.catalog.reading() as session:
-        (version, fields), name = check_all(
-            partial(plan_fit, site, session, algorithm, dataset, params), lambda: name and clean_name(name)
-        )
-    if preview and find_algorithm(algorithm).preview is None:
-        raise InputError(f'"{algorithm}" has no preview.', "algorithm")
-    fields |= {"kind": "preview", "queue": "quick"} if preview else {}
-    return _enqueue(site, version.id, **fields | {"name": name or fields["name"]}, priority=priority, submitted_by=user)
-
-
-def plan_fit(
-    site: Site, session: Session, algorithm: str, dataset: str, params: Mapping[str, Any]
-) -> tuple[DatasetVersion, dict[str, Any]]:
-    """Checks a fit against its datasets, and returns the main one with the job's fields."""
-    return check_thoroughly(partial(_plan_fit, site, session, algorithm, dataset), params)
-
-
-def _plan_fit(
-    site: Site, session: Session, algorithm: str, dataset: str, params: Mapping[str, Any]
-) -> tuple[DatasetVersion, dict[str, Any]]:
-    method = find_algorithm(algorithm)
-    valid = validate(method.params, params)
-    version = usable_dataset(session, dataset, "dataset")
-    others = {
-        name: usable_dataset(session, value, name, name == TEST_ROWS) for name, value in datasets_named(valid).items()
-    }
-    loaded = {name: site.dataset(other) for name, other in others.items() if name != TEST_ROWS}
-    if version.status == "ready":
-        check(method, site.dataset(version), valid, loaded)
-    return version, {
-        "kind": "fit",
-        "name": f"{method.title} on {version.name}",
-        "algorithm": algorithm,
-        "params": valid.model_dump(mode="json", exclude_unset=True),
-        "inputs": {"datasets": {name: other.id for name, other in others.items()}},
-    }
-
-
-def usable_dataset(session: Session, id_or_name: str, field: str, follows: bool = False) -> DatasetVersion:
-    """With `follows`, the job will read it like its training data."""
-    try:
-        version = datasets.find(session, id_or_name)
-    except NotFoundError as missing:
-        raise InputError(f"{field}: {missing} Upload it first.", field) from None
-    if version.status == "failed" and not (follows and version.is_undecided):
-        raise InputError(f'{field}: "{version.name}" could not be read. {version.error}', field)
-    return version
-
-
-def score(site: Site, user: str, model_job: Job, dataset: str, title: str, segment_names: Mapping[int, str]) -> Job:
-    site.model(model_job)
-    with site.catalog.reading() as session:
-        version = usable_dataset(session, dataset, "dataset", follows=True)
-    inputs = {"jobs": {"model": model_job.id}, "segment_names": {str(n): name for n, name in segment_names.items()}}
-    scored = version.files[0]["filename"] if len(version.files) == 1 else version.name
-    fields = {"name": f"{scored} scored by {title}", "algorithm": model_job.algorithm}
-    return _enqueue(site, version.id, kind="score", inputs=inputs, submitted_by=user, **fields)
-
-
-def compare(site: Site, user: str, earlier: Job, later: Job, name: str) -> Job:
-    """The job that compares two models on the later one's data, queued now unless it has been before."""
-    if later.dataset_id is None:
-        raise ConflictError(f'The comparison needs the data "{later.dataset_name}", which has been deleted.')
-    inputs = {"jobs": {"earlier": earlier.id, "later": later.id}}
-    same = select(Job).where(Job.kind == "compare", states.reads(earlier.id), states.reads(later.id))
-    with site.catalog.reading() as session:
-        for job in session.scalars(same.where(Job.status.in_((*ACTIVE, "succeeded")))):
-            if job.inputs == inputs:
-                return job
-    fields = {"kind": "compare", "name": name, "algorithm": later.algorithm}
-    return _enqueue(site, later.dataset_id, inputs=inputs, submitted_by=user, **fields)
-
-
-def save_labels(site: Site, user: str, job_id: str, table: str, name: str) -> DatasetVersion:
-    """Makes a new dataset of a job's data and the labels in one of its tables."""
-    job = get(site, job_id)
-    tables = site.result(job).tables
-    if table not in tables or not tables[table].labels_rows:
-        raise InputError(f'table: "{table}" holds no labels for the rows of the dataset.', "table")
-    if job.dataset_id is None:
-        raise ConflictError(f'The data "{job.dataset_name}" has been deleted.')
-    inputs = {"jobs": {"labels": job.id}, "datasets": {"origin": job.dataset_id}, "table": table}
+def submit(site: Site, user: str, spec: JobSpec, reads: Inputs, **fields: Any) -> Job:
+    """Queues a job that `reads` some datasets and jobs, by role. `fields` are its `name` and other columns."""
     with site.catalog.writing() as session:
-        version = datasets.new_version(session, user, clean_name(name), {}, None, "label", inputs)
+        job = spec.enqueue(session, reads, submitted_by=user, **fields)
+    site.broker.call_coordinator()
+    return job
+
+
+def submit_making(site: Site, user: str, spec: JobSpec, name: str, reads: Inputs) -> DatasetVersion:
+    """Queues a job whose result is the next version of the dataset `name`."""
+    with site.catalog.writing() as session:
+        version = datasets.new_version(session, user, clean_name(name), spec, reads)
     site.broker.call_coordinator()
     return version
 
@@ -146,6 +67,8 @@ def get(site: Site, job_id: str) -> Job:
 
 def listed(site: Site, wanted: JobFilter, page: int = 1, per_page: int = 50) -> Page[Job]:
     """The newest first; or, if `active`, in the order they start. Only running jobs have `activity` loaded."""
+    if wanted.kind and wanted.kind not in all_kinds():
+        raise InputError(f"kind: choose from {', '.join(sorted(all_kinds()))}.", "kind")
     equal = {
         Job.status: wanted.status,
         Job.algorithm: wanted.algorithm,
@@ -162,9 +85,8 @@ def listed(site: Site, wanted: JobFilter, page: int = 1, per_page: int = 50) -> 
     if wanted.active:
         query = query.where(Job.status.in_(ACTIVE)).order_by(Job.status.desc(), Job.rank)
     else:
-        query = query.where(Job.kind.in_([wanted.kind] if wanted.kind else LISTED_KINDS)).order_by(
-            Job.created_at.desc()
-        )
+        unlisted = [kind for kind, spec in all_kinds().items() if not spec.listed and kind != wanted.kind]
+        query = query.where(Job.kind.not_in(unlisted)).order_by(Job.created_at.desc())
     with site.catalog.reading() as session:
         shown = paged(session, query.options(defer(Job.activity), defer(Job.traceback)), page, per_page)
         for job in shown.items:
@@ -179,10 +101,20 @@ def log_of(site: Site, job_id: str) -> list[LogLine]:
         return list(session.scalars(select(LogLine).where(LogLine.job_id == job_id).order_by(LogLine.id)))
 
 
-def second_datasets(site: Site, job: Job) -> dict[str, Dataset]:
-    """All but the test rows, which a fit reads for itself."""
-    ids = job.inputs.get("datasets", {})
-    return {name: site.dataset(datasets.get(site, id)) for name, id in ids.items() if name != TEST_ROWS}
+def inputs_of(site: Site, job: Job) -> Inputs:
+    with site.catalog.reading() as session:
+        return inputs.of(session, job)
+
+
+def chain_of(site: Site, job: Job) -> list[Job]:
+    with site.catalog.reading() as session:
+        return inputs.chain(session, job)
+
+
+def data_of(site: Site, job: Job) -> DatasetVersion:
+    if job.dataset_id is None:
+        raise ConflictError(f'The data "{job.dataset_name}" has been deleted.')
+    return datasets.get(site, job.dataset_id)
 
 
 def update(site: Site, job_id: str, name: str | None = None, priority: Priority | None = None) -> Job:
@@ -206,22 +138,26 @@ def cancel(site: Site, user: str, job_id: str) -> Job:
 
 
 def retry(site: Site, user: str, job_id: str) -> Job:
-    """A new job with the same data and parameters. It adds no version to a schedule's model."""
+    """A new job with the same data and parameters. The jobs that it waited for in vain run again before it."""
     job = get(site, job_id)
     if job.active:
         raise ConflictError(f"The job is still {job.status}. Cancel it first.")
-    if job.dataset_id is None:
-        raise ConflictError(f'The data "{job.dataset_name}" has been deleted.')
+    spec = JobSpec.of(job)
+    if job.kind not in all_kinds():
+        raise missing_kind(job)
+    if special := spec.run_again(site, user, job):
+        return special
+    spec, reads = spec.repeated(inputs_of(site, job))
+    in_vain = {role: input for role, input in reads.items() if isinstance(input, Job) and input.status in UNSUCCESSFUL}
+    with site.catalog.reading() as session:
+        # First, so that a refusal leaves no job behind.
+        inputs.current(session, {role: reads[role] for role in reads if role not in in_vain}, spec.follows)
+    reads = {**reads, **{role: retry(site, user, ended.id) for role, ended in in_vain.items()}}
     if job.makes_dataset:
-        options = datasets.get(site, job.dataset_id).options
-        return get(site, datasets.read_again(site, user, job.dataset_id, options).job_id)
-    inputs = job.inputs
-    if job.kind == "fit":
-        inputs = {name: value for name, value in inputs.items() if name in ("datasets", "window")}
-    copied = {name: getattr(job, name) for name in ("kind", "name", "algorithm", "params", "priority")}
+        return get(site, submit_making(site, user, spec, job.dataset_name, reads).job_id)
+    copied = {name: getattr(job, name) for name in ("name", "algorithm", "params", "priority")}
     # What has proved long once does not pass for small again.
-    copied |= {"queue": "long"} if job.queue == "long" else {}
-    return _enqueue(site, job.dataset_id, inputs=inputs, submitted_by=user, **copied)
+    return submit(site, user, spec, reads, **copied | ({"queue": "long"} if job.queue == "long" else {}))
 
 
 def delete(site: Site, job_id: str) -> None:
@@ -254,7 +190,7 @@ def why_needed(session: Session, job: Job) -> str | None:
         return f"The job is still {job.status}. Cancel it first."
     if version := session.scalar(select(ModelVersion).where(ModelVersion.job_id == job.id).limit(1)):
         return f'The job is version {version.version} of the model "{version.model}". Delete that first.'
-    if user := session.scalar(select(Job).where(Job.status.in_(ACTIVE), states.reads(job.id)).limit(1)):
+    if user := session.scalar(select(Job).where(Job.status.in_(ACTIVE), inputs.reads(job)).limit(1)):
         return f'"{user.name}" is using this job. Wait for it, or cancel it.'
     return None
 
@@ -268,11 +204,3 @@ def remove(session: Session, job: Job) -> None:
 def _require_active(job: Job) -> None:
     if not job.active:
         raise ConflictError(f"The job had already {'been cancelled' if job.status == 'cancelled' else job.status}.")
-
-
-def _enqueue(site: Site, dataset_id: str, **fields: Any) -> Job:
-    with site.catalog.writing() as session:
-        version = usable_dataset(session, dataset_id, "dataset", follows=fields["kind"] == "score")
-        job = states.enqueue(session, version, **{"queue": datasets.queue_for(version), **fields})
-    site.broker.call_coordinator()
-    return job

@@ -5,13 +5,17 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from pithead.catalog.tables import Job, ModelVersion, NamedModel, Schedule, ScheduleRun
+from pithead.catalog.tables import Job, JobInput, ModelVersion, NamedModel, Schedule, ScheduleRun
 from pithead.errors import ConflictError, InputError, NotFoundError
 from pithead.mining.registry import find_algorithm
 from pithead.service import jobs, trash
+from pithead.service.job_spec import AFTER, JobSpec
 from pithead.service.listing import Page, clean_name, found, paged
 from pithead.service.segment_names import renamed
 from pithead.service.site import Site
+
+PREVIOUS = "previous"
+"""In a retraining, the role of the job behind the current version."""
 
 
 def listed(site: Site, page: int = 1, per_page: int = 50) -> Page[NamedModel]:
@@ -43,10 +47,20 @@ def version_made_by(site: Site, job: Job) -> ModelVersion | None:
         return session.scalar(select(ModelVersion).where(ModelVersion.job_id == job.id))
 
 
+def retrained(site: Site, name: str) -> set[str]:
+    """The ids of the model's jobs that were set against the version before them."""
+    versions = select(ModelVersion.job_id).where(ModelVersion.model == name)
+    with site.catalog.reading() as session:
+        return set(
+            session.scalars(select(JobInput.job_id).where(JobInput.job_id.in_(versions), JobInput.role == PREVIOUS))
+        )
+
+
 def segment_names(site: Site, job: Job) -> dict[int, str]:
     """The names given to the segments of the model that a job belongs to, compares or scores with."""
-    related = [job.id, *job.inputs.get("jobs", {}).values()]
-    query = select(NamedModel.segment_names).join(ModelVersion).where(ModelVersion.job_id.in_(related))
+    read = select(JobInput.input_job_id).where(JobInput.job_id == job.id, ~JobInput.role.startswith(AFTER))
+    related = (ModelVersion.job_id == job.id) | ModelVersion.job_id.in_(read)
+    query = select(NamedModel.segment_names).join(ModelVersion).where(related)
     with site.catalog.reading() as session:
         return {int(number): name for number, name in (session.scalar(query.limit(1)) or {}).items()}
 
@@ -91,14 +105,6 @@ def name_segments(site: Site, name: str, names: Mapping[int, str]) -> None:
         model.segment_names = {str(number): given for number, given in renamed(stored, names, in_use).items()}
 
 
-def compare(site: Site, user: str, name: str, first: int, second: int) -> Job:
-    earlier, later = sorted((first, second))
-    if earlier == later:
-        raise InputError("versions: choose two different versions.", "versions")
-    title = f"{name}: version {later} against {earlier}"
-    return jobs.compare(site, user, job_of(site, name, earlier), job_of(site, name, later), title)
-
-
 def delete(site: Site, name: str, version: int | None = None) -> None:
     """Removes one version, or the whole model. The jobs stay in the history."""
     with site.catalog.writing() as session:
@@ -141,7 +147,7 @@ def apply_retention(session: Session, name: str, keep: int) -> None:
             job = found(session, Job, version.job_id, "job")
             session.delete(version)
             session.flush()
-            if "model" in job.inputs and not jobs.why_needed(session, job):
+            if JobSpec.of(job).may_be_pruned() and not jobs.why_needed(session, job):
                 jobs.remove(session, job)
 
 

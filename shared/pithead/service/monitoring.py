@@ -9,9 +9,9 @@ from sqlalchemy import func, select
 
 from pithead.broker.connection import UNREACHABLE
 from pithead.broker.nodes import NodeState, live_nodes, shortage_of_memory
-from pithead.catalog import states
+from pithead.catalog import inputs, states
 from pithead.catalog.reserve import is_full
-from pithead.catalog.tables import ACTIVE, DatasetVersion, Job, PausedQueue, Queue, now
+from pithead.catalog.tables import ACTIVE, DATA, Job, JobInput, PausedQueue, Queue, now
 from pithead.engine.storage import FolderStorage
 from pithead.errors import DISK_IS_FULL, NotFoundError
 from pithead.service.site import Site
@@ -104,7 +104,10 @@ def waiting_reasons(site: Site, jobs: Sequence[Job]) -> dict[str, str]:
     if queued := [job for job in active if job.status == "queued"]:
         with site.catalog.reading() as session:
             paused = set(session.scalars(select(PausedQueue.name)))
-            unread = set(session.scalars(select(DatasetVersion.id).where(DatasetVersion.status == "reading")))
+            awaited = {
+                id: "Its dataset is still being read" if role == DATA else f'Waiting for "{name}"'
+                for id, role, name in session.execute(inputs.waits().order_by(JobInput.role != DATA))
+            }
             line = session.execute(states.startable().with_only_columns(Job.id, Job.queue)).all()
             running = Counter(session.scalars(select(Job.queue).where(Job.status == "running")))
         places, lengths = {}, Counter[str]()
@@ -115,8 +118,8 @@ def waiting_reasons(site: Site, jobs: Sequence[Job]) -> dict[str, str]:
             title = states.QUEUES[job.queue].lower()
             if job.queue in paused:
                 reasons[job.id] = f"The queue for {title} is paused"
-            elif job.dataset_id in unread and not job.makes_dataset:
-                reasons.setdefault(job.id, "Its dataset is still being read")
+            elif job.id in awaited:
+                reasons.setdefault(job.id, awaited[job.id])
             else:
                 place = places.get(job.id, 1)
                 turn = "Next" if place == 1 else f"Number {place}"

@@ -17,6 +17,7 @@ from pithead.mining.plain import json_chunks, plain
 from pithead.mining.registry import algorithm_names, find_algorithm
 from pithead.mining.results import Table
 from pithead.service import datasets, exports, jobs, models
+from pithead.service.kinds.fit import Fit, second_datasets
 from pithead.service.site import Site
 
 MAX_PREDICTED_ROWS = 1000
@@ -48,16 +49,9 @@ def predict(site: Site, job: Job, rows: Sequence[Mapping[str, Any]]) -> list[dic
         message = f"rows: at most {MAX_PREDICTED_ROWS:,} a request. To score more, upload them and score the dataset."
         raise InputError(message, "rows")
     # Numbers and dates sent as text are read as they were in the training file.
-    sent = Rows.from_records(rows, Conventions(**job.inputs.get("conventions", {})))
+    sent = Rows.from_records(rows, Conventions(**Fit.of(job).conventions))
     predictions = scoring.predict(site.model(job), sent, models.segment_names(site, job))
     return list(plain(predictions))
-
-
-def score(site: Site, user: str, job: Job, dataset: str) -> Job:
-    """Queues the scoring of a whole dataset."""
-    saved = models.version_made_by(site, job)
-    title = f"{saved.model}, version {saved.version}" if saved else job.name
-    return jobs.score(site, user, job, dataset, title, models.segment_names(site, job))
 
 
 def method_of(job: Job) -> Algorithm[Any] | None:
@@ -66,7 +60,7 @@ def method_of(job: Job) -> Algorithm[Any] | None:
 
 
 def lookups_of(job: Job) -> Mapping[str, Lookup]:
-    return method.lookups if job.kind == "fit" and (method := method_of(job)) else {}
+    return method.lookups if job.kind == Fit.kind and (method := method_of(job)) else {}
 
 
 def look_up(site: Site, job: Job, name: str, query: Mapping[str, list[str]]) -> Result:
@@ -82,7 +76,7 @@ def look_up(site: Site, job: Job, name: str, query: Mapping[str, list[str]]) -> 
     def load() -> tuple[Dataset, dict[str, Dataset]]:
         if job.dataset_id is None:
             raise ConflictError(f'This needs the data "{job.dataset_name}", which has been deleted.')
-        return site.dataset(datasets.get(site, job.dataset_id)), jobs.second_datasets(site, job)
+        return site.dataset(datasets.get(site, job.dataset_id)), second_datasets(site, jobs.inputs_of(site, job))
 
     params = validate(find_algorithm(job.algorithm or "").params, job.params)
     finished = Finished(load, params, result, site.workspace(job.root))

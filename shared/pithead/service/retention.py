@@ -5,6 +5,7 @@ from sqlalchemy.orm import Session
 
 from pithead.catalog.tables import ACTIVE, DatasetVersion, Job, ModelVersion, Schedule, ScheduleRun
 from pithead.service import datasets, jobs
+from pithead.service.job_spec import JobSpec
 
 KEPT_FETCHES = 3
 KEPT_EMPTY_RUNS = 100
@@ -12,16 +13,16 @@ KEPT_EMPTY_RUNS = 100
 
 def prune_fetched(session: Session, name: str) -> None:
     """Keeps the newest readable fetches, an unreadable one until the next fetch, and any that is still needed."""
-    readings = select(DatasetVersion, Job.inputs).join(Job, Job.id == DatasetVersion.job_id)
+    readings = select(DatasetVersion, Job).join(Job, Job.id == DatasetVersion.job_id)
     newest_first = session.execute(readings.where(DatasetVersion.name == name).order_by(*datasets.NEWEST_FIRST))
-    fetched = [version for version, inputs in newest_first if inputs.get("expires")]
+    fetched = [version for version, job in newest_first if JobSpec.of(job).may_be_pruned()]
     ready = [version for version in fetched if version.status == "ready"]
     for version in [*ready[KEPT_FETCHES:], *(version for version in fetched[1:] if version.status == "failed")]:
         if not _is_needed(session, version):
             datasets.remove(session, version)
     # A fetch that brought nothing new leaves only its job.
     versions_jobs = select(DatasetVersion.job_id).where(DatasetVersion.name == name)
-    idle = select(Job).where(Job.dataset_name == name, Job.kind == "read", Job.id.not_in(versions_jobs))
+    idle = select(Job).where(Job.dataset_name == name, Job.makes_dataset, Job.id.not_in(versions_jobs))
     for job in session.scalars(idle.order_by(Job.created_at.desc()).offset(KEPT_EMPTY_RUNS)).all():
         _remove_unless_needed(session, job)
 

@@ -1,16 +1,17 @@
-"""Starts schedules' runs, and turns their results into model versions."""
+"""Starts schedules' runs. `runs` turns their results into model versions."""
 
 import logging
-from collections.abc import Sequence
 from datetime import datetime
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from pithead.catalog import states
-from pithead.catalog.tables import ACTIVE, DataSource, Job, ModelVersion, NamedModel, Schedule, ScheduleRun, now
+from pithead.catalog import inputs, states
+from pithead.catalog.tables import ACTIVE, DataSource, Job, ModelVersion, Schedule, ScheduleRun, now
 from pithead.errors import ConflictError, InputError, PitheadError
-from pithead.service import datasets, jobs, models, retention, runs, sources, timetable
+from pithead.service import datasets, models, retention, runs, timetable
+from pithead.service.kinds.fit import Fit, Window, plan_fit
+from pithead.service.kinds.read import queue_fetch
 from pithead.service.listing import found
 from pithead.service.site import Site
 
@@ -44,24 +45,6 @@ def start_due_runs(site: Site, moment: datetime | None = None) -> None:
         site.broker.call_coordinator()
 
 
-def record_run(session: Session, job: Job, objections: Sequence[str]) -> None:
-    """Called as a fit succeeds, in the same transaction."""
-    run = states.run_of(session, job)
-    if run is None:
-        return
-    run.outcome = "succeeded"
-    if job.has_model:
-        schedule = found(session, Schedule, run.schedule_id, "schedule")
-        current = _current_job(session, schedule)
-        if not objections and current != job.inputs.get("jobs", {}).get("previous"):
-            objections = ["Another version was made current during this run, so the two have not been compared."]
-        version = models.add_version(session, schedule.name, job, objections)
-        run.outcome, run.notice_due = ("held", True) if objections else ("promoted", False)
-        run.note = " ".join([f"Version {version.version}.", *objections, run.note]).strip()
-        states.log(session, job, f"{run.outcome.capitalize()}: {run.note}")
-        models.apply_retention(session, schedule.name, schedule.keep_versions)
-
-
 def start_model(session: Session, schedule: Schedule, job: Job) -> None:
     """Makes the job that a schedule repeats version 1 of its model, so that the first run has something to beat."""
     taken = states.run_of(session, job) if job.active else session.scalar(select(ModelVersion).filter_by(job_id=job.id))
@@ -69,12 +52,9 @@ def start_model(session: Session, schedule: Schedule, job: Job) -> None:
         # A job belongs to one model, so it is fitted once more.
         if not job.dataset_id:
             raise InputError("job: it belongs to another model, and its data is deleted. Schedule a newer job.", "job")
-        inputs = {name: value for name, value in job.inputs.items() if name in ("datasets", "window")}
-        fields = {name: getattr(job, name) for name in ("kind", "algorithm", "params", "queue")}
-        version = datasets.find(session, job.dataset_id)
-        job = states.enqueue(
-            session, version, name=schedule.name, inputs=inputs, submitted_by=schedule.created_by, **fields
-        )
+        spec, reads = Fit.of(job).repeated(inputs.of(session, job))
+        fields = {name: getattr(job, name) for name in ("algorithm", "params", "queue")}
+        job = spec.enqueue(session, reads, name=schedule.name, submitted_by=schedule.created_by, **fields)
     if job.active:
         # As its first run, which no other starts beside.
         job.schedule_id = schedule.id
@@ -104,38 +84,31 @@ def _start_timed_run(site: Site, session: Session, schedule: Schedule, moment: d
 def _start(site: Site, session: Session, user: str, schedule: Schedule, run: ScheduleRun) -> Job:
     dataset = schedule.dataset_name
     if source := session.get(DataSource, dataset):
-        dataset = sources.queue_fetch(session, user, source).id
-    version, fields = jobs.plan_fit(site, session, schedule.algorithm, dataset, schedule.params)
-    names = [dataset, *(schedule.params[parameter] for parameter in fields["inputs"]["datasets"])]
+        dataset = queue_fetch(session, user, source).id
+    plan = plan_fit(site, session, schedule.algorithm, dataset, schedule.params)
+    names = [dataset, *(schedule.params[parameter] for parameter in plan.others)]
     for failed in datasets.unreadable(session, names).values():
         problem = f'Version {failed.version} of "{failed.name}" could not be read'
         if run.due_at:
             raise InputError(f"{problem}. {failed.error} Correct it, replace it or delete it.")
         run.note = f"{problem}, so the run uses the last good one."
-    fields["inputs"]["model"] = schedule.name
-    if previous := _current_job(session, schedule):
-        fields["inputs"] |= {"jobs": {"previous": previous}, "unused_segment": _unused_segment(session, schedule)}
-    if schedule.window_column:
-        fields["inputs"]["window"] = {"column": schedule.window_column, "days": schedule.window_days}
-    fields |= {"name": schedule.name, "schedule_id": schedule.id, "priority": schedule.priority}
-    job = states.enqueue(session, version, queue=datasets.queue_for(version), submitted_by=user, **fields)
+    previous, column, days = runs.current_job(session, schedule), schedule.window_column, schedule.window_days
+    window = Window(column=column, days=days) if column and days else None
+    spec = Fit(model=schedule.name, window=window, unused_segment=_unused_segment(session, schedule))
+    reads = {**plan.reads, **({models.PREVIOUS: previous} if previous else {})}
+    fields = {name: getattr(schedule, name) for name in ("name", "algorithm", "priority")}
+    job = spec.enqueue(session, reads, params=plan.params, schedule_id=schedule.id, submitted_by=user, **fields)
     run.job_id = job.id
     session.add(run)
-    if version.status == "ready":
-        runs.skip_if_unchanged(session, job, version)
+    spec.on_dataset_ready(session, job)
     return job
-
-
-def _current_job(session: Session, schedule: Schedule) -> str | None:
-    model = session.get(NamedModel, schedule.name)
-    return found(session, ModelVersion, (model.name, model.current), "version").job_id if model else None
 
 
 def _unused_segment(session: Session, schedule: Schedule) -> int:
     """Each run passes it on to the next, whichever version is current."""
-    versions = select(Job.inputs).join(ModelVersion).where(ModelVersion.model == schedule.name)
-    newest = session.scalar(versions.order_by(ModelVersion.version.desc()).limit(1)) or {}
-    return int(newest.get("unused_segment", 0))
+    versions = select(Job).join(ModelVersion).where(ModelVersion.model == schedule.name)
+    newest = session.scalar(versions.order_by(ModelVersion.version.desc()).limit(1))
+    return Fit.of(newest).unused_segment if newest else 0
 
 
 def _is_running(session: Session, schedule: Schedule) -> bool:

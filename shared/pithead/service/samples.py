@@ -14,6 +14,7 @@ from pithead.catalog.tables import DatasetVersion
 from pithead.errors import NotFoundError
 from pithead.mining.registry import find_algorithm
 from pithead.service import datasets
+from pithead.service.kinds.read import add_dataset
 from pithead.service.site import Site
 
 Lines = Iterator[list[Any]]
@@ -46,7 +47,7 @@ def add(site: Site, user: str, key: str) -> DatasetVersion:
     with suppress(NotFoundError):
         if (existing := datasets.get(site, sample.name)).status != "failed":
             return existing
-    return datasets.add(site, user, [(f"{key}.csv", io.BytesIO(sample.as_csv()))], sample.name, {})
+    return add_dataset(site, user, [(f"{key}.csv", io.BytesIO(sample.as_csv()))], sample.name, {})
 
 
 # Share of customers; then typical age, orders a year, order value and days since the last order; then chance to renew.

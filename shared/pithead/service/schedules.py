@@ -13,7 +13,8 @@ from pithead.engine.options import validate
 from pithead.errors import InputError
 from pithead.mining.execution import datasets_named
 from pithead.mining.registry import algorithm_names, find_algorithm
-from pithead.service import jobs, retraining, timetable
+from pithead.service import retraining, timetable
+from pithead.service.kinds.fit import Fit, plan_fit
 from pithead.service.listing import Page, clean_name, found, paged
 from pithead.service.site import Site
 
@@ -44,7 +45,7 @@ def settings_of(schedule: Schedule) -> dict[str, Any]:
 def create(site: Site, user: str, values: Mapping[str, Any], first: Job | None = None) -> Schedule:
     """The job that it was made from, if given, starts a new model or names the one to continue."""
     fields = _checked(site, validate(ScheduleSettings, values))
-    if first and (first.kind, first.algorithm) != ("fit", fields["algorithm"]):
+    if first and (first.kind, first.algorithm) != (Fit.kind, fields["algorithm"]):
         raise InputError(f'job: it did not run "{fields["algorithm"]}", the schedule\'s algorithm.', "job")
     with site.catalog.writing() as session:
         if session.scalar(select(Schedule).where(Schedule.name == fields["name"])):
@@ -138,15 +139,15 @@ def _checked(site: Site, settings: ScheduleSettings) -> dict[str, Any]:
     name = clean_name(settings.name, in_urls=True)
     [next_due_at] = timetable.next_runs(settings.cron, settings.timezone, now(), 1)
     with site.catalog.reading() as session:
-        version, planned = jobs.plan_fit(site, session, settings.algorithm, settings.dataset, settings.params)
+        plan = plan_fit(site, session, settings.algorithm, settings.dataset, settings.params)
         model = session.get(NamedModel, name)
     if model and model.family != find_algorithm(settings.algorithm).family:
         raise InputError(f'algorithm: the model "{name}" is for {model.family}. Choose another name.', "algorithm")
     if (settings.window_column is None) != (settings.window_days is None):
         raise InputError("window_days: a window needs both a date column and a number of days.", "window_days")
-    if settings.window_column and version.status == "ready":
-        column = site.dataset(version).column(settings.window_column, "window_column")
+    if settings.window_column and plan.data.status == "ready":
+        column = site.dataset(plan.data).column(settings.window_column, "window_column")
         if column.type != "date":
             raise InputError(f'window_column: "{column.name}" does not hold dates.', "window_column")
-    derived = {"name": name, "dataset_name": version.name, "params": planned["params"], "next_due_at": next_due_at}
+    derived = {"name": name, "dataset_name": plan.data.name, "params": plan.params, "next_due_at": next_due_at}
     return settings.model_dump(exclude={"dataset"}) | derived

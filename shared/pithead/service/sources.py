@@ -1,17 +1,14 @@
 """Datasets whose versions come from a connection, read again whenever they are refreshed or a schedule runs."""
 
 from collections.abc import Mapping
-from contextlib import closing
 from typing import Any
-
-from sqlalchemy.orm import Session
 
 from pithead.catalog.tables import Connection, DatasetVersion, DataSource
 from pithead.errors import InputError
-from pithead.service import datasets, retention, source_files, source_queries, uploads
+from pithead.service import datasets, source_files
+from pithead.service.kinds.read import queue_fetch
 from pithead.service.listing import clean_name, found
 from pithead.service.site import Site
-from pithead.service.uploads import Upload
 
 
 def define(
@@ -53,22 +50,3 @@ def refresh(site: Site, user: str, name: str) -> DatasetVersion:
 def remove(site: Site, name: str) -> None:
     with site.catalog.writing() as session:
         session.delete(found(session, DataSource, name, "source for the dataset"))
-
-
-def queue_fetch(session: Session, user: str, source: DataSource, just_defined: bool = False) -> DatasetVersion:
-    """The source's options were given for its first data. They hold for later data as far as they fit."""
-    own, inherited = (source.options, {}) if just_defined else ({}, source.options)
-    inputs = {"from_source": True, "expires": True, "own": own, "inherited": inherited}
-    version = datasets.new_version(session, user, source.dataset_name, source.options, None, inputs=inputs)
-    retention.prune_fetched(session, source.dataset_name)
-    return version
-
-
-def fetch(site: Site, name: str) -> Upload:
-    """Runs on a coordinator, so that workers need no credentials."""
-    with site.catalog.reading() as session:
-        source = found(session, DataSource, name, "source for the dataset")
-        connection = found(session, Connection, source.connection, "connection")
-    read = {"folder": source_files.from_folder, "s3": source_files.from_bucket, "sql": source_queries.from_query}
-    with closing(read[connection.kind](site, connection, source.selector)) as files:
-        return uploads.store(site, files)

@@ -4,27 +4,28 @@ import shutil
 from contextlib import suppress
 from datetime import timedelta
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, or_, select, tuple_, update
 
-from pithead.catalog import states
+from pithead.catalog import manifests, states
 from pithead.catalog.tables import Job, Trash, now
 from pithead.errors import StorageError
+from pithead.service.job_spec import all_kinds
 from pithead.service.site import Site
 
-PREVIEWS_LAST = timedelta(hours=1)
 RETRY_AFTER = timedelta(minutes=1)
 
 
 def empty(site: Site) -> None:
     """Removes the files that are due. If the storage refuses, they stay listed, and `StorageError` says so."""
-    _discard_old_previews(site)
+    _discard_expired_jobs(site)
     is_due, removed = Trash.due_at <= now(), []
     with site.catalog.reading() as session:
-        due = list(session.scalars(select(Trash.prefix).where(is_due).order_by(Trash.due_at).limit(500)))
+        due = session.execute(select(Trash.prefix, Trash.due_at).where(is_due).order_by(Trash.due_at).limit(500)).all()
+        in_use = manifests.in_use(session, [prefix for prefix, _ in due]) if due else set()
     try:
-        for prefix in due:
-            site.storage.delete(prefix)
-            removed.append(prefix)
+        for prefix, due_at in due:
+            _remove(site, prefix, in_use)
+            removed.append((prefix, due_at))
     except StorageError as error:
         with site.catalog.writing() as session:
             session.execute(update(Trash).where(is_due, Trash.prefix == prefix).values(due_at=now() + RETRY_AFTER))
@@ -35,7 +36,7 @@ def empty(site: Site) -> None:
         if removed:
             with site.catalog.writing() as session:
                 # Not by id: SQLite may have given that to a newer row, if another process has just done the same.
-                session.execute(delete(Trash).where(is_due, Trash.prefix.in_(removed)))
+                session.execute(delete(Trash).where(tuple_(Trash.prefix, Trash.due_at).in_(removed)))
 
 
 def remove_early(site: Site, *prefixes: str) -> None:
@@ -51,8 +52,16 @@ def drop_memos(site: Site) -> None:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def _discard_old_previews(site: Site) -> None:
-    old = select(Job).where(Job.kind == "preview", Job.finished_at < now() - PREVIEWS_LAST).limit(500)
+def _remove(site: Site, prefix: str, in_use: set[str]) -> None:
+    is_shared = any(f"{key}/".startswith(f"{prefix}/") for key in in_use)
+    for doomed in site.storage.sizes(prefix).keys() - in_use if is_shared else [prefix]:
+        site.storage.delete(doomed)
+
+
+def _discard_expired_jobs(site: Site) -> None:
+    lifetimes = {kind: spec.lasts for kind, spec in all_kinds().items() if spec.lasts}
+    expired = [(Job.kind == kind) & (Job.finished_at < now() - lasts) for kind, lasts in lifetimes.items()]
+    old = select(Job).where(or_(*expired), ~Job.makes_dataset).limit(500)
     with site.catalog.reading() as session:
         if not session.scalar(old.limit(1)):
             return

@@ -12,6 +12,8 @@ from pithead.catalog.tables import ConnectionKind
 from pithead.errors import InputError
 from pithead.mining.plain import plain
 from pithead.service import connections, datasets, paging, sources, waiting
+from pithead.service.kinds import read
+from pithead.service.kinds.read import add_stored
 from pithead_web.access import allow
 from pithead_web.api.shapes import Answer, Paged, Paging, Request, Waiting, page_of
 from pithead_web.context import site, user
@@ -108,7 +110,7 @@ def upload() -> Any:
             options = dict(json.loads(request.form.get("options") or "{}"))
         except (ValueError, TypeError, RecursionError):
             raise InputError('options: give a JSON object, such as {"delimiter": ";"}.', "options") from None
-        version = datasets.add_stored(site(), user().name, stored, request.form.get("name"), options)
+        version = add_stored(site(), user().name, stored, request.form.get("name"), options)
     return Dataset.model_validate(version)
 
 
@@ -155,7 +157,7 @@ def get_preview(id: str) -> Any:
 @routes.output(Dataset, 202)
 def read_again(id: str, json_data: Rereading) -> Any:
     """Read the kept original again, with other options"""
-    return Dataset.model_validate(datasets.read_again(site(), user().name, id, json_data.options))
+    return Dataset.model_validate(read.read_again(site(), user().name, id, json_data.options))
 
 
 @routes.delete("/datasets/<id>")

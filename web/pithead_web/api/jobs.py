@@ -10,7 +10,7 @@ from flask import Response
 from pydantic import Field
 
 from pithead.catalog import tables
-from pithead.catalog.tables import Kind, Priority, Queue, Status
+from pithead.catalog.tables import Priority, Queue, Status
 from pithead.data.export import Format
 from pithead.errors import ConflictError
 from pithead.mining.contract import Result
@@ -18,6 +18,8 @@ from pithead.mining.plain import plain
 from pithead.mining.registry import algorithm_names, find_algorithm
 from pithead.service import jobs, monitoring, results, waiting
 from pithead.service.jobs import BulkAction, JobFilter
+from pithead.service.kinds import label
+from pithead.service.kinds.fit import submit_fit
 from pithead_web.api.datasets import Dataset
 from pithead_web.api.shapes import Answer, Paged, Paging, Request, Waiting, page_of
 from pithead_web.context import site, user
@@ -32,6 +34,7 @@ class NewJob(Request):
     params: dict[str, Any] = Field(default_factory=dict)
     priority: Priority = "normal"
     name: str | None = None
+    after: list[str] = Field(default_factory=list, max_length=100, description="Ids of jobs that must succeed first.")
 
 
 class JobChanges(Request):
@@ -62,7 +65,8 @@ class Progress(Answer):
 
 class Job(Answer):
     id: str
-    kind: Kind
+    kind: str
+    makes_dataset: bool = Field(description="If so, `dataset` is its result, and otherwise what it works on.")
     name: str
     algorithm: str | None
     dataset: str | None = Field(description="The id; null once that version has been deleted.")
@@ -89,6 +93,10 @@ class Jobs(Paged):
     items: list[Job]
 
 
+class Chain(Answer):
+    items: list[Job]
+
+
 class Log(Answer):
     items: list[dict[str, Any]]
     traceback: str | None
@@ -107,7 +115,7 @@ class Algorithms(Answer):
 
 class Labelling(Request):
     name: str = Field(description="The new dataset's name.")
-    table: str = "assignments"
+    table: str | None = Field(None, description="By default, the first that labels the rows.")
 
 
 def described(found: Sequence[tables.Job]) -> list[Job]:
@@ -154,7 +162,7 @@ def list_algorithms() -> Any:
 @routes.output(Job, 202)
 def submit(json_data: NewJob) -> Any:
     """Submit a job"""
-    return answer(jobs.submit(site(), user().name, **dict(json_data)))
+    return answer(submit_fit(site(), user().name, **dict(json_data)))
 
 
 @routes.get("/jobs")
@@ -216,6 +224,13 @@ def act_on_several(json_data: Several) -> Any:
     return {"refused": jobs.act_on_several(site(), user().name, **dict(json_data))}
 
 
+@routes.get("/jobs/<id>/chain")
+@routes.output(Chain)
+def get_chain(id: str) -> Any:
+    """List the jobs joined to this one by waiting for each other, the first submitted first"""
+    return {"items": described(jobs.chain_of(site(), jobs.get(site(), id)))}
+
+
 @routes.get("/jobs/<id>/log")
 @routes.output(Log)
 def get_log(id: str) -> Any:
@@ -242,5 +257,5 @@ def download_table(id: str, name: str, format: Format) -> Response:
 @routes.input(Labelling)
 @routes.output(Dataset, 202)
 def save_labels(id: str, json_data: Labelling) -> Any:
-    """Make a new dataset of a job's data with its labels as a column"""
-    return Dataset.model_validate(jobs.save_labels(site(), user().name, id, json_data.table, json_data.name))
+    """Make a new dataset of a job's data with its labels as a column. The job need not have ended"""
+    return Dataset.model_validate(label.save_labels(site(), user().name, id, json_data.name, json_data.table))

@@ -7,6 +7,7 @@ from apiflask import APIBlueprint
 from pydantic import Field
 
 from pithead.service import models
+from pithead.service.kinds.compare import compare_versions
 from pithead_web.api.jobs import Job, answer
 from pithead_web.api.shapes import Answer, Paged, Paging, Request, page_of
 from pithead_web.context import site, user
@@ -138,4 +139,4 @@ def promote(name: str, json_data: Promotion) -> Any:
 @routes.output(Job, 202)
 def compare(name: str, json_data: Pair) -> Any:
     """Compare two versions on the later one's data, as a job"""
-    return answer(models.compare(site(), user().name, name, *json_data.versions))
+    return answer(compare_versions(site(), user().name, name, *json_data.versions))

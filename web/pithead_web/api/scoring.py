@@ -8,6 +8,7 @@ from pydantic import Field
 
 from pithead.catalog import tables
 from pithead.service import jobs, models, results
+from pithead.service.kinds.score import submit_score
 from pithead.service.results import MAX_PREDICTED_ROWS
 from pithead_web.access import allow
 from pithead_web.api.jobs import Findings, Job, answer, findings
@@ -49,8 +50,8 @@ def predict(json_data: RowsToScore, **which: str) -> Any:
 @routes.input(DatasetToScore)
 @routes.output(Job, 202)
 def score(json_data: DatasetToScore, **which: str) -> Any:
-    """Score a whole dataset, as a job with the table `predictions`"""
-    return answer(results.score(site(), user().name, _job(**which), json_data.dataset))
+    """Score a whole dataset, as a job with the table `predictions`. It waits for a fit that has not ended"""
+    return answer(submit_score(site(), user().name, _job(**which), json_data.dataset))
 
 
 @routes.get("/jobs/<id>/lookups/<lookup>")

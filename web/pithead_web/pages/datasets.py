@@ -12,6 +12,8 @@ from pithead.data.reading import ReadOptions
 from pithead.errors import NotFoundError
 from pithead.service import connections, datasets, jobs, monitoring, paging, schedules, sources, waiting
 from pithead.service.jobs import JobFilter
+from pithead.service.kinds import read
+from pithead.service.kinds.read import add_stored
 from pithead.service.listing import sliced
 from pithead_web import forms
 from pithead_web.context import site, user
@@ -41,7 +43,7 @@ def upload() -> ResponseReturnValue:
         earlier = request.form.get("after")
         previous = datasets.get(site(), earlier) if earlier else None
         name = previous.name if previous else request.form.get("name")
-        version = datasets.add_stored(site(), user().name, stored, name, {})
+        version = add_stored(site(), user().name, stored, name, {})
     if "stay" in request.form:
         waiting.for_job(site(), version.job_id, _READING_SECONDS)
         if (status := datasets.get(site(), version.id).status) != "failed":
@@ -84,7 +86,7 @@ def read_again(id: str) -> ResponseReturnValue:
     options = datasets.get(site(), id).options
     sent = {name.partition(".")[0] for name in request.form}
     kept = {name: value for name, value in options.items() if name not in sent}
-    version = datasets.read_again(site(), user().name, id, kept | forms.read_form(fields, request.form))
+    version = read.read_again(site(), user().name, id, kept | forms.read_form(fields, request.form))
     note = f"Jobs have used the earlier reading, so this is version {version.version}."
     if version.created_at < (newest := datasets.get(site(), version.name)).created_at:
         note += f" Version {newest.version} is still the newest."

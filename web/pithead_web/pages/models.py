@@ -8,6 +8,7 @@ from flask.typing import ResponseReturnValue
 from pithead.catalog.tables import Job
 from pithead.errors import InputError
 from pithead.service import models, schedules
+from pithead.service.kinds.compare import compare_versions
 from pithead_web.access import allow
 from pithead_web.context import site, user
 from pithead_web.downloads import model_download
@@ -36,6 +37,7 @@ def show(name: str) -> str:
         versions=versions[::-1],
         job=current,
         metrics=_metrics(current),
+        retrained=models.retrained(site(), name),
         schedule=schedules.named(site(), name),
         segments=scoring.segments_of(current),
         view=Presenter.of(current),
@@ -77,7 +79,7 @@ def compare(name: str) -> ResponseReturnValue:
     pair = request.form.getlist("versions", type=int)
     if len(pair) != 2:
         raise InputError("Choose two versions.", "versions")
-    return go("results.show", id=models.compare(site(), user().name, name, pair[0], pair[1]).id)
+    return go("results.show", id=compare_versions(site(), user().name, name, pair[0], pair[1]).id)
 
 
 @routes.post("/<name>/delete")

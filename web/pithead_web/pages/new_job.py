@@ -16,6 +16,8 @@ from pithead.mining import execution
 from pithead.mining.contract import QUESTIONS, Algorithm, Family, Params
 from pithead.mining.registry import algorithm_names, find_algorithm
 from pithead.service import datasets, jobs
+from pithead.service.kinds.fit import submit_fit
+from pithead.service.kinds.preview import submit_preview
 from pithead_web import forms
 from pithead_web.access import allow
 from pithead_web.context import site, user
@@ -61,7 +63,7 @@ def form(id: str, algorithm: str) -> ResponseReturnValue:
 @routes.post("/datasets/<id>/new/<algorithm>")
 def submit(id: str, algorithm: str) -> ResponseReturnValue:
     name = request.form.get("job.name", "").strip() or None
-    job = jobs.submit(site(), user().name, algorithm, id, entered_params(algorithm), priority_in("job.priority"), name)
+    job = submit_fit(site(), user().name, algorithm, id, entered_params(algorithm), priority_in("job.priority"), name)
     return go("results.show", id=job.id)
 
 
@@ -79,7 +81,7 @@ def redraw(id: str, algorithm: str) -> str:
 
 @routes.post("/datasets/<id>/new/<algorithm>/preview")
 def start_preview(id: str, algorithm: str) -> str:
-    return _preview(jobs.submit(site(), user().name, algorithm, id, entered_params(algorithm), preview=True))
+    return _preview(submit_preview(site(), user().name, algorithm, id, entered_params(algorithm)))
 
 
 @routes.get("/jobs/<id>/preview")

@@ -11,10 +11,12 @@ from pithead.errors import InputError
 from pithead.mining.contract import Result
 from pithead.mining.results import Chart, Facts, Section
 from pithead.service import jobs, models, monitoring, paging, results, schedules
+from pithead.service.kinds.fit import Fit
 from pithead_web import forms
 from pithead_web.context import site
 from pithead_web.downloads import model_download, table_download
 from pithead_web.pages.navigation import go, page_number
+from pithead_web.pages.new_job import usable_datasets
 from pithead_web.pages.scoring import segments_of, ways_to_use
 from pithead_web.presenter import PALETTE, Presenter, by_tab, leading_columns
 
@@ -46,7 +48,6 @@ def run(id: str) -> str:
         job,
         "run",
         log=jobs.log_of(site(), id),
-        reasons=monitoring.waiting_reasons(site(), [job]),
         traces=[_trace_chart(name, points) for name, points in job.activity.get("traces", {}).items()],
         slot_colors={slot: PALETTE[place % len(PALETTE)] for place, slot in enumerate(slots)},
         settings=forms.settings_in_words(method.params, job.params) if method else [],
@@ -125,11 +126,19 @@ def use(id: str) -> str:
 def job_page(template: str, job: Job, current: str, **shown: Any) -> str:
     """A page under the job's heading and tabs."""
     result, saved = _result(job), models.version_made_by(site(), job) if job.has_model else None
+    method, chain = results.method_of(job), jobs.chain_of(site(), job)
+    # What an unfinished fit will make is known only by its family.
+    family = method.family if method and job.active and job.kind == Fit.kind else None
+    has_labels = result and any(table.labels_rows for table in result.tables.values())
     return render_template(
         template,
         job=job,
+        chain=chain,
+        reasons=monitoring.waiting_reasons(site(), chain) if current == "run" else {},
+        labelling=job.dataset_id and (has_labels or family in ("clustering", "classification")),
+        to_score=usable_datasets(following=True) if family not in (None, "patterns") else [],
         result=result,
-        method=results.method_of(job),
+        method=method,
         tabs=_tabs(job, result, current) if result else [],
         headline=result.sections if result and not _section_tabs(result) else (),
         lookups=results.lookups_of(job) if result else {},

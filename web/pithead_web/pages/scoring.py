@@ -12,7 +12,11 @@ from flask.typing import ResponseReturnValue
 from pithead.catalog.tables import Job, now
 from pithead.mining.contract import Input
 from pithead.mining.results import Grid
-from pithead.service import datasets, jobs, models, results
+from pithead.service import jobs, models, results
+from pithead.service.kinds import label
+from pithead.service.kinds.fit import Fit
+from pithead.service.kinds.read import add_stored
+from pithead.service.kinds.score import require_model, submit_score
 from pithead.service.segment_names import renamed
 from pithead_web.access import allow
 from pithead_web.context import site, user
@@ -45,14 +49,14 @@ def try_row(id: str) -> str:
 @routes.post("/score")
 def score(id: str) -> ResponseReturnValue:
     job = jobs.get(site(), id)
-    site().model(job)
+    require_model(site(), job)
     with received(unnamed=False) as stored:
         dataset = request.form.get("dataset", "")
         if stored.files:
             # Under the training data's name it would become the version that a schedule next trains on.
             name = f"{PureWindowsPath(stored.files[0]['filename']).stem[:80]} (to score, {now():%Y-%m-%d %H:%M:%S})"
-            dataset = datasets.add_stored(site(), user().name, stored, name, {}).id
-    return go("results.show", id=results.score(site(), user().name, job, dataset).id)
+            dataset = add_stored(site(), user().name, stored, name, {}).id
+    return go("results.show", id=submit_score(site(), user().name, job, dataset).id)
 
 
 @routes.post("/model")
@@ -73,9 +77,9 @@ def name_segments(id: str) -> ResponseReturnValue:
     return back("The names are saved, and later versions keep them.")
 
 
-@routes.post("/tables/<table>/labels")
-def save_labels(id: str, table: str) -> ResponseReturnValue:
-    version = jobs.save_labels(site(), user().name, id, table, request.form.get("name", ""))
+@routes.post("/labels")
+def save_labels(id: str) -> ResponseReturnValue:
+    version = label.save_labels(site(), user().name, id, request.form.get("name", ""))
     return go("datasets.show", id=version.id)
 
 
@@ -96,7 +100,7 @@ def ways_to_use(job: Job, model_name: str | None = None) -> dict[str, Any]:
     inputs = site().model(job).inputs()
     examples = {field.name: _example(field) for field in inputs}
     # What is typed into the form is read as the training file was.
-    decimal = job.inputs.get("conventions", {}).get("decimal") or "."
+    decimal = Fit.of(job).conventions.get("decimal") or "."
     typed = {name: as_text(v).replace(".", decimal) if isinstance(v, float) else v for name, v in examples.items()}
     path = url_for("api_scoring.predict", name=model_name, id=None if model_name else job.id)
     address = (site().settings.url or request.host_url).rstrip("/") + path

@@ -1,0 +1,179 @@
+"""What differs between SQLite and PostgreSQL: migrating a catalog with jobs under way, and reporting progress."""
+
+import json
+import sqlite3
+import tarfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import sqlalchemy as sa
+from alembic import command
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from pithead.broker.failures import SupersededError
+from pithead.catalog import states
+from pithead.catalog.database import alembic_config
+from pithead.catalog.tables import Base, Job, LogLine, new_id
+from pithead.service import datasets, jobs, models
+from pithead.service.job_spec import JobSpec
+from pithead.service.site import Site
+from pithead.settings import Settings
+from pithead_worker.progress import Progress
+from pithead_worker.rescuer import Rescuer
+from tests import services
+from tests.unit.test_chains import queue_chain, statuses, stored
+from tests.unit.test_service import upload, work
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    with services.postgres_server() as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def site(request, tmp_path):
+    """Not yet migrated."""
+    url = None
+    if request.param == "postgresql":
+        server, name = request.getfixturevalue("postgres"), f"c{new_id()}"
+        services.execute(server, f"CREATE DATABASE {name}")
+        url = f"{server}/{name}"
+    site = Site(
+        Settings(home=tmp_path / "home", redis_url=f"unix://{tmp_path}/absent", database_url=url, secret_key="k" * 40)
+    )
+    yield site
+    site.catalog.engine.dispose()
+
+
+def add_unfinished_jobs(file):
+    """Rows as 0.1.0 writes them, of every kind. Returns the ids of the scheduled fit and its data."""
+    with closing(sqlite3.connect(file)) as old, old:
+        old.row_factory = sqlite3.Row
+
+        def copy(table, row, **changes):
+            values = dict(row) | {name: json.dumps(v) if type(v) is dict else v for name, v in changes.items()}
+            old.execute(f"INSERT INTO {table} VALUES ({','.join('?' * len(values))})", list(values.values()))
+
+        def queue(id, kind, inputs, **changes):
+            fresh = {"status": "queued", "finished_at": None, "schedule_id": None, "has_model": 0}
+            copy("jobs", later, id=id, kind=kind, inputs=inputs, **fresh | changes)
+
+        earlier, later = old.execute("SELECT jobs.* FROM model_versions JOIN jobs ON id = job_id ORDER BY version")
+        data = old.execute("SELECT * FROM datasets WHERE id = ?", [later["dataset_id"]]).fetchone()
+        copy("datasets", data, id="unread", name="unread", status="reading", job_id="read")
+        copy("datasets", data, id="unmade", name="unmade", status="reading", job_id="label", upload=None, files="[]")
+        queue("read", "read", {}, dataset_id="unread", status="running", slot="gone/1", rank=2e10)
+        queue("fit", "fit", {"datasets": {}}, dataset_id="unread")
+        retraining = {"datasets": {}, "model": "any", "jobs": {"previous": later["id"]}, "unused_segment": 3}
+        queue("retrain", "fit", retraining, status="running", slot="gone/2")
+        queue("score", "score", {"jobs": {"model": later["id"]}, "segment_names": {"0": "Few"}}, dataset_id="unread")
+        queue("compare", "compare", {"jobs": {"earlier": earlier["id"], "later": later["id"]}})
+        origin = {"jobs": {"labels": later["id"]}, "datasets": {"origin": data["id"]}, "table": "assignments"}
+        queue("label", "label", origin, dataset_id="unmade")
+        queue("orphan", "score", {"jobs": {"model": "deleted"}, "segment_names": {}}, status="failed", dataset_id=None)
+        return later["id"], data["id"]
+
+
+def copy_format_1(file, catalog):
+    source, tables = sa.create_engine(f"sqlite:///{file}"), sa.MetaData()
+    tables.reflect(source)
+    with catalog.writing() as session, source.connect() as old:
+        command.upgrade(alembic_config(session.connection()), "1")
+        for table in tables.sorted_tables:
+            if table.name != "alembic_version" and (rows := old.execute(table.select()).mappings().all()):
+                target = sa.Table(table.name, sa.MetaData(), autoload_with=session.connection())
+                session.execute(target.insert(), [dict(row) for row in rows])
+        for name in ("log_lines", "schedule_runs", "trash"):
+            session.execute(sa.text(f"SELECT setval('{name}_id_seq', 100000)"))
+    source.dispose()
+
+
+def test_a_format_1_catalog_finishes_its_queued_and_running_jobs(site, tmp_path):
+    with tarfile.open(Path(__file__).with_name("homes") / "format-1.tar.xz") as saved:
+        saved.extractall(tmp_path, filter="data")
+    fitted, origin = add_unfinished_jobs(file := tmp_path / "home/catalog.db")
+    with closing(sqlite3.connect(file)) as old:
+        counts = [old.execute(f"SELECT count(*) FROM {name}").fetchone()[0] for name in ("jobs", "log_lines")]
+    if not site.catalog.is_sqlite:
+        copy_format_1(file, site.catalog)
+    site.catalog.migrate()
+
+    with site.catalog.writing() as session:
+        assert compare_metadata(MigrationContext.configure(session.connection()), Base.metadata) == []
+        assert [session.scalar(sa.select(sa.func.count(table.id))) for table in (Job, LogLine)] == counts
+        assert all(JobSpec.of(job).kind == job.kind for job in session.scalars(sa.select(Job)))
+        assert {job.id for job in session.scalars(states.startable())} == {"compare", "label"}
+        for job in session.scalars(states.running()).all():
+            states.coordinator_lost(session, job)
+    assert jobs.inputs_of(site, jobs.get(site, "orphan")) == {"data": None, "model": None}
+    assert models.retrained(site, models.version_made_by(site, jobs.get(site, fitted)).model) == {fitted}
+    work(site)
+    assert set(statuses(site, ["read", "fit", "retrain", "score", "compare", "label"])) == {"succeeded"}
+    assert "moves" in jobs.get(site, "retrain").tables
+
+    labelled = site.dataset(datasets.get(site, "unmade"))
+    shared = site.dataset(datasets.get(site, origin)).files
+    datasets.delete(site, origin)
+    assert shared < labelled.files <= stored(site)
+    datasets.delete(site, "unmade")
+    assert not labelled.files & stored(site)
+
+
+def test_a_chain_is_cancelled_whole(site):
+    site.catalog.migrate()
+    ids = queue_chain(site)
+    jobs.cancel(site, "owner", ids[0])
+    assert set(statuses(site, ids)) == {"cancelled"}
+    assert [job.id for job in jobs.chain_of(site, jobs.get(site, ids[2]))] == ids
+
+
+def start(site):
+    with site.catalog.writing() as session:
+        states.start(session, job := session.scalar(states.startable()), "node/1")
+    return Progress(site.catalog, job)
+
+
+def renew(site, job):
+    return Rescuer(site, "node").renew([SimpleNamespace(job=job.id, number=job.epoch)])
+
+
+def test_progress_and_heartbeats_are_fenced_and_learn_of_changes(site):
+    site.catalog.migrate()
+    id, former = upload(site, "shop", [0, 0]).job_id, start(site)
+    with site.catalog.writing() as session:
+        states.coordinator_lost(session, session.get(Job, id))
+    current = start(site)
+    jobs.update(site, id, priority="high")
+    former.phase, current.phase = "Stale", "Fresh"
+    current.save()
+    with pytest.raises(SupersededError):
+        former.save()
+    assert (renew(site, former.job), renew(site, current.job)) == (set(), {(id, 2)})
+    assert (jobs.get(site, id).phase, jobs.get(site, id).beat, current.job.priority) == ("Fresh", 1, "high")
+    jobs.cancel(site, "owner", id)
+    with pytest.raises(SupersededError):
+        current.save()
+    assert not renew(site, current.job)
+
+
+@pytest.mark.parametrize("site", ["postgresql"], indirect=True)
+def test_progress_and_heartbeats_wait_for_neither_the_lock_nor_the_disk(site):
+    site.catalog.migrate()
+    id, progress = upload(site, "shop", [0, 0]).job_id, start(site)
+    waits_for_disk = sa.text("SHOW synchronous_commit")
+    with site.catalog.reporting() as session:
+        assert session.scalar(waits_for_disk) == "off"
+    with ThreadPoolExecutor() as beside, site.catalog.writing() as session:
+        assert session.scalar(waits_for_disk) == "on"
+        job = session.get(Job, id)
+        progress.enter("Counting", 0.5)
+        beside.submit(progress.save).result(5)
+        assert beside.submit(renew, site, progress.job).result(5) == {(id, 1)}
+        states.cancel(session, job, "owner")
+    job = jobs.get(site, id)
+    assert (job.status, job.phase, job.fraction, job.beat) == ("cancelled", "", 0.5, 1)

@@ -1,0 +1,26 @@
+"""Chaining from the page of a fit that has not ended."""
+
+import html
+import io
+import re
+
+from pithead.service import jobs
+from pithead.service.kinds.fit import submit_fit
+
+
+def test_an_unfinished_fit_takes_followers_and_each_page_shows_them_all(site, visit):
+    owner = visit("owner")
+    owner.post("/datasets", file=(io.BytesIO(b"a,b\n1,2\n"), "shop.csv"))
+    fit = submit_fit(site, "owner", "kmeans", "shop", {}, name="<b>Segments</b>")
+    assert "Then add the labels" in owner.get(f"/jobs/{fit.id}").text
+    owner.post(f"/jobs/{fit.id}/score", dataset="shop")
+    owner.post(f"/jobs/{fit.id}/labels", name="labelled")
+    owner.post(f"/jobs/{fit.id}/cancel")
+    chain = jobs.chain_of(site, fit)
+    assert [job.kind for job in chain] == ["read", "fit", "score", "label"]
+    for job in chain:
+        page = owner.get(f"/jobs/{job.id}/run").text
+        assert re.findall(r'<li class="(queued|cancelled)"', page) == ["queued", *["cancelled"] * 3]
+        assert "<b>" not in page and 'It waited for "<b>Segments</b>", which was cancelled by owner.' in html.unescape(
+            page
+        )
