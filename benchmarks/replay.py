@@ -107,7 +107,7 @@ def tree(bench: Bench) -> list[int]:
 CASES: dict[str, tuple[Callable[[Bench], list[int]], int, float]] = {
     "k-means": (kmeans, 256, 0.1),
     "Itemsets": (itemsets, 256, 0.25),
-    "Tree": (tree, 512, 2),
+    "Tree": (tree, 384, 4),
 }
 
 

@@ -137,5 +137,5 @@ def test_jobs_are_taken_and_read_while_redis_is_down(server, tiny):
 
 
 def test_large_values_travel_through_storage(server, tiny):
-    job = server.client.run("chain", tiny, rounds=2, width=300_000)
-    assert job.summary["value"] == undisturbed(rounds=2, width=300_000)
+    job = server.client.run("chain", tiny, rounds=2, items=9, width=300_000)
+    assert job.summary["value"] == undisturbed(rounds=2, items=9, width=300_000)
