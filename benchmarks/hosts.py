@@ -6,6 +6,7 @@ so its links and processes end with it, however it ends. A fourth host has the s
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -143,8 +144,9 @@ def measure(folder: Path, names: list[str]) -> None:
             cut, _ = downloads(server, hosts, partial(cut_off_midway, hosts[-1], submit, min(fetched) // 4))
 
             local = pithead.run(name, path, **params)
-            same = all(job.arrow(table).equals(local.tables[table]) for job in (whole, cut) for table in local.tables)
+            same = all(job.tables[table].equals(local.tables[table]) for job in (whole, cut) for table in local.tables)
             outcomes.append([name, len(local.tables), log_of(cut).count("stopped answering"), "yes" if same else "NO"])
+            print(*traffic[-2:], outcomes[-1], file=sys.stderr)
     print_table(["Job", "Its data", "Host 1 downloads", "Host 2", "Host 3"], traffic)
     print_table(["With host 3 cut off", "Tables compared", "Steps taken back", "Same bits as a local run"], outcomes)
     assert all(outcome[-1] == "yes" for outcome in outcomes)
@@ -153,6 +155,7 @@ def measure(folder: Path, names: list[str]) -> None:
 def main(names: list[str]) -> None:
     if os.geteuid():
         raise SystemExit("This benchmark makes network namespaces, so it needs root.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the folder goes too.
     with scratch() as folder:
         folder.chmod(0o711)  # PostgreSQL runs as another user.
         variables = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
