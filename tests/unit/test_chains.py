@@ -57,7 +57,8 @@ def test_each_job_waits_for_its_inputs_whatever_its_priority(site, api, monkeypa
     for id in ids:
         chain = api.get(f"/api/v1/jobs/{id}/chain").json["items"]
         assert [job["id"] for job in chain] == ids
-    assert chain[3]["progress"]["waiting_because"] == 'Waiting for "Segments"'
+    reasons = [job["progress"]["waiting_because"] for job in chain]
+    assert reasons[1] == "Its dataset is still being read" and reasons[4] == 'Waiting for "Make labelled"'
     work(site, lambda job, runner: order.append(job.id))
     assert order == ids and set(statuses(site, ids)) == {"succeeded"}
     assert jobs.get(site, ids[-1]).summary["accuracy"] == 1

@@ -71,10 +71,10 @@ def awaits(job_id: str) -> ColumnElement[bool]:
     return Job.id.in_(select(JobInput.job_id).where(JobInput.awaited_job_id == job_id))
 
 
-def waits() -> Select[str, str, str]:
-    """Each wait that is not over: the waiting job's id, the role, and the other's name."""
+def waits() -> Select[str, str, str, str]:
+    """Each wait that is not over: the waiting job's id, the role, and the other's kind and name."""
     other = aliased(Job)
-    links = select(JobInput.job_id, JobInput.role, other.name)
+    links = select(JobInput.job_id, JobInput.role, other.kind, other.name)
     return links.join(other, other.id == JobInput.awaited_job_id).where(other.status.in_(ACTIVE))
 
 

@@ -105,8 +105,8 @@ def waiting_reasons(site: Site, jobs: Sequence[Job]) -> dict[str, str]:
         with site.catalog.reading() as session:
             paused = set(session.scalars(select(PausedQueue.name)))
             awaited = {
-                id: "Its dataset is still being read" if role == DATA else f'Waiting for "{name}"'
-                for id, role, name in session.execute(inputs.waits().order_by(JobInput.role != DATA))
+                id: "Its dataset is still being read" if (role, kind) == (DATA, "read") else f'Waiting for "{name}"'
+                for id, role, kind, name in session.execute(inputs.waits().order_by(JobInput.role != DATA))
             }
             line = session.execute(states.startable().with_only_columns(Job.id, Job.queue)).all()
             running = Counter(session.scalars(select(Job.queue).where(Job.status == "running")))
