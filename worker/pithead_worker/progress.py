@@ -82,7 +82,12 @@ class Progress:
 
     def save(self) -> None:
         # The job can go on while the catalog is away.
-        with suppress(OperationalError), self.catalog.reporting() as session:
+        with suppress(OperationalError):
+            self.confirm()
+
+    def confirm(self) -> None:
+        """Saves the progress, and raises unless the catalog says that the job is still this coordinator's."""
+        with self.catalog.reporting() as session:
             self._report(session)
             # A user may have changed the one, and the rescuer the other.
             changeable = select(Job.priority, Job.queue).where(Job.id == self.job.id)

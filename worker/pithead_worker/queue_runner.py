@@ -51,7 +51,7 @@ class QueueRunner(Runner):
             finished_fits.save(space, (value, self._number))
         with suppress(OperationalError):
             # This raises if another coordinator has the job, and may be in this fit. Any later one will skip it.
-            self.progress.change(lambda session, job: None, durable=False)
+            self.progress.confirm()
             space.free()
         return value
 
