@@ -1,10 +1,11 @@
-"""The queue runner and real slots on a real Redis, with no Celery, warden or catalog."""
+"""The queue runner and real slots on a real Redis, with no Celery, watchdog or catalog."""
 
 import multiprocessing
 import os
 import secrets
 import threading
 from contextlib import contextmanager
+from inspect import getclosurevars
 from types import SimpleNamespace
 
 from pithead.broker.nodes import ALIVE
@@ -24,8 +25,8 @@ class UnsavedProgress:
     def finish_item(self, *_):
         return 1, 1
 
-    def change(self, *_):
-        raise AssertionError("A step failed, or its slot was lost.")
+    def change(self, record_failure):
+        raise AssertionError(f"A step failed, or its slot was lost: {getclosurevars(record_failure).nonlocals}")
 
     def __getattr__(self, _):
         return lambda *_: None
@@ -53,7 +54,7 @@ def bare_queue(home, slots, forked=False):
             worker.start()
         try:
             until(lambda: queue.site.rounds.slot_count() == slots)
-            # With no warden to renew them, the leases are made to last.
+            # With no watchdog to renew them, the leases are made to last.
             redis = queue.site.broker.redis
             redis.zadd(ALIVE, dict.fromkeys(redis.zrange(ALIVE, 0, -1), 2**40))
             yield queue

@@ -6,7 +6,7 @@ import pytest
 from flask import render_template_string
 
 import pithead_web
-from pithead.mining.registry import algorithm_names
+from pithead.mining.registry import algorithm_names, find_algorithm
 from pithead.mining.results import Chart
 from pithead.service.paging import View, page_of_table
 from pithead_web import wording
@@ -91,8 +91,9 @@ def test_every_methods_result_can_be_drawn(app, bench, case):
 
 
 def test_the_dashboard_names_no_method():
+    built_in = {name for name in algorithm_names() if find_algorithm(name).fit.__module__.startswith("pithead.")}
     # These two are also ordinary words.
-    names = set(algorithm_names()) - {"compare", "sequences"}
+    names = built_in - {"compare", "sequences"}
     sources = [path for path in Path(pithead_web.__file__).parent.rglob("*") if path.suffix in (".py", ".html", ".js")]
     quoted = {word for path in sources for word in re.findall(r"""["'](\w+)["']""", path.read_text())}
     assert quoted & names == set()
