@@ -143,6 +143,13 @@ class Job(_Scorer):
         """Queues a new dataset of the job's data and its labels. The job need not have ended."""
         return self.client.dataset(self.client.post(f"{self.path}/labels", name=name, table=table)["id"])
 
+    def deliver(
+        self, table: str, connection: str, target: str, mode: str = "replace", overwrite: bool = False
+    ) -> "Job":
+        """Queues a job that writes a table to a writable connection. This job need not have ended."""
+        body = {"table": table, "connection": connection, "target": target, "mode": mode, "overwrite": overwrite}
+        return self.client.as_job(self.client.post(f"{self.path}/deliver", **body))
+
     def chain(self) -> list["Job"]:
         """The jobs joined to this one by waiting for each other."""
         return [self.client.as_job(fields) for fields in self.client.get(f"{self.path}/chain")["items"]]

@@ -57,6 +57,16 @@ def test_a_source_is_connected_read_again_and_removed(pithead, tmp_path):
     assert "customer_id" in pithead("datasets show members") and "exports" not in pithead("connections")
 
 
+def test_a_table_is_delivered(pithead, server, tmp_path):
+    job = server.client.run("kmeans", server.upload(CUSTOMERS), k=3)
+    pithead(f"connections add outbox folder --location {tmp_path}")
+    pithead("connections edit outbox --writable")
+    for _ in range(2):
+        summary = pithead(f"jobs deliver {job.id} centers outbox a/b.csv --mode append --wait --json")
+        assert json.loads(summary)["written"]
+    assert len((tmp_path / "a/b.csv").read_text().splitlines()) == 1 + 2 * 3
+
+
 def test_a_schedule_and_its_model(pithead, server, tmp_path):
     pithead("datasets upload customers.csv")
     job, other = (server.client.run("kmeans", "customers", k=3).id for _ in range(2))

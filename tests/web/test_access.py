@@ -38,7 +38,7 @@ LEAST_ROLE = {
         GET /new  GET /datasets/*/new/*  POST /datasets/*/new/*
         POST /datasets/*/new/*/fields  POST /datasets/*/new/*/preview
         POST /jobs/*  POST /jobs/*/cancel  POST /jobs/*/retry  POST /jobs/*/delete  POST /jobs/*/edit
-        POST /jobs/*/score  POST /jobs/*/model  POST /jobs/*/segments  POST /jobs/*/labels
+        POST /jobs/*/score  POST /jobs/*/model  POST /jobs/*/segments  POST /jobs/*/labels  POST /jobs/*/deliver
         GET /jobs/*/schedule  POST /jobs/*/schedule  GET /schedules/*/edit  POST /schedules/*/edit
         POST /schedules/*/*  POST /schedules/*/run  POST /schedules/*/delete
         POST /models/*/compare  POST /models/*/delete  POST /models/*/score
@@ -48,6 +48,7 @@ LEAST_ROLE = {
         GET /api/v1/connections  POST /api/v1/sources  POST /api/v1/sources/*/refresh  DELETE /api/v1/sources/*
         POST /api/v1/jobs  PATCH /api/v1/jobs/*  DELETE /api/v1/jobs/*  POST /api/v1/jobs/*/cancel
         POST /api/v1/jobs/*/retry  POST /api/v1/jobs/*/score  POST /api/v1/jobs/*/labels  POST /api/v1/jobs/bulk
+        POST /api/v1/jobs/*/deliver
         POST /api/v1/schedules  PATCH /api/v1/schedules/*  DELETE /api/v1/schedules/*  POST /api/v1/schedules/*/run
         POST /api/v1/models  PATCH /api/v1/models/*  DELETE /api/v1/models/*
         PATCH /api/v1/models/*/versions/*  DELETE /api/v1/models/*/versions/*
@@ -55,10 +56,11 @@ LEAST_ROLE = {
     """,
     "admin": """
         POST /queue/*/*  GET /users  POST /users  POST /users/*/edit  POST /users/*/delete
-        GET /connections  POST /connections  POST /connections/*/test  POST /connections/*/delete
+        GET /connections  POST /connections  POST /connections/*/test  POST /connections/*/delete  POST /connections/*/*
 
         POST /api/v1/queues/*/*  GET /api/v1/users  POST /api/v1/users  PATCH /api/v1/users/*  DELETE /api/v1/users/*
         POST /api/v1/connections  POST /api/v1/connections/*/test  DELETE /api/v1/connections/*
+        PATCH /api/v1/connections/*
     """,
 }
 EXPECTED = {route: role for role, table in LEAST_ROLE.items() for route in re.findall(r"[A-Z]+ \S+", table)}

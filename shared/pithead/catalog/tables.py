@@ -261,7 +261,7 @@ class PausedQueue(Base):
 
 
 class Connection(Base):
-    """A place that an admin has opened to analysts: to read data from, or to send notices to."""
+    """A place that an admin has opened to analysts: to read data from, to deliver to, or to send notices to."""
 
     __tablename__ = "connections"
 
@@ -269,6 +269,8 @@ class Connection(Base):
     kind: Mapped[ConnectionKind]
     encrypted_location: Mapped[str]
     """A path or URL, which may hold credentials. It is never shown."""
+    writable: Mapped[bool] = mapped_column(default=False)
+    """Whether it takes deliveries."""
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 

@@ -135,6 +135,20 @@ def clone(id: str, dataset: str | None, changes: Sequence[str], priority: str, w
     )
 
 
+@jobs.command()
+@click.argument("id")
+@click.argument("table")
+@click.argument("connection")
+@click.argument("target")
+@click.option("--mode", type=click.Choice(["replace", "append"]), default="replace", show_default=True)
+@click.option("--overwrite", is_flag=True, help="Replace a target even if Pithead did not create it.")
+@click.option("--wait", is_flag=True)
+@json_option
+def deliver(id: str, wait: bool, as_json: bool, **delivery: Any) -> None:
+    """Write a job's table to a database table, or to a file in a folder or bucket."""
+    finish(Client().job(id).deliver(**delivery), wait, as_json=as_json)
+
+
 def assignments(pairs: Sequence[str]) -> dict[str, Any]:
     """`NAME=VALUE` pairs. A value in brackets or braces, or `null`, is JSON; any other stays text."""
     values = {}

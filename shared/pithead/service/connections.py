@@ -19,15 +19,22 @@ KINDS: dict[ConnectionKind, tuple[str, str]] = {
 """Each kind's title, and an example of its location."""
 
 
-def add(site: Site, name: str, kind: ConnectionKind, location: str) -> Connection:
-    """Adds a connection, or replaces the location of the one with that name."""
+def add(site: Site, name: str, kind: ConnectionKind, location: str, writable: bool = False) -> Connection:
+    """Adds a connection, or replaces the one with that name."""
     connection = Connection(name=clean_name(name, in_urls=True), kind=kind)
     _check(site, kind, location := location.strip())
+    _mark(connection, writable)
     with site.catalog.writing() as session:
         if (existing := session.get(Connection, connection.name)) and existing.kind != kind:
             raise InputError(f'name: "{name}" is a connection of another kind.', "name")
         connection.encrypted_location = site.cipher.encrypt(location)
         return session.merge(connection)
+
+
+def set_writable(site: Site, name: str, writable: bool) -> Connection:
+    with site.catalog.writing() as session:
+        _mark(connection := found(session, Connection, name, "connection"), writable)
+        return connection
 
 
 def listed(site: Site) -> list[Connection]:
@@ -51,6 +58,12 @@ def send_test_notice(site: Site, name: str) -> None:
         site.location_of(target), "Pithead: a test", "Failed runs and held versions will be reported here."
     ):
         raise ConflictError("The notice was not delivered. Check the target's address.")
+
+
+def _mark(connection: Connection, writable: bool) -> None:
+    if writable and connection.kind == "notify":
+        raise InputError("writable: a notice target takes no tables.", "writable")
+    connection.writable = writable
 
 
 def _check(site: Site, kind: ConnectionKind, location: str) -> None:

@@ -39,8 +39,19 @@ def outside_pithead(site: Site, path: Path) -> Path:
     resolved = path.resolve()
     own = [site.settings.home, *([site.storage.root] if isinstance(site.storage, FolderStorage) else [])]
     if any(resolved.is_relative_to(folder) for folder in own):
-        raise InputError(f'"{path.name}" lies among Pithead\'s own files, which no source may read.', "location")
+        raise InputError(f'"{path.name}" lies among Pithead\'s own files, which no connection may reach.', "location")
     return resolved
+
+
+def own_prefix(site: Site) -> str:
+    """Begins the bucket and key of each of Pithead's own objects."""
+    return f"{(site.settings.storage_url or '').removeprefix('s3://').rstrip('/')}/"
+
+
+def failure_of(connection: str, error: Exception) -> InputError:
+    """The cause may name the location, so only the log has it."""
+    logger.warning('The connection "%s" failed: %s', connection, error)
+    return InputError(f'The connection "{connection}" failed. An admin can see why in the log.')
 
 
 def from_folder(site: Site, connection: Connection, pattern: str) -> Files:
@@ -68,7 +79,7 @@ def from_bucket(site: Site, connection: Connection, pattern: str) -> Files:
     check_pattern(pattern)
     place = buckets.parse(site.location_of(connection))
     root = place.root
-    own = f"{(site.settings.storage_url or '').removeprefix('s3://').rstrip('/')}/"
+    own = own_prefix(site)
     try:
         bucket = fsspec.filesystem("s3", use_listings_cache=False, client_kwargs=place.options, **place.credentials)
         is_folder = with_retries(bucket.isdir, f"{root}/{pattern}")
@@ -79,8 +90,7 @@ def from_bucket(site: Site, connection: Connection, pattern: str) -> Files:
                 file.cache.fetcher = partial(with_retries, file.cache.fetcher)
                 yield key.removeprefix(f"{root}/"), file
     except (OSError, StorageError, BotoCoreError, TypeError, ValueError) as error:
-        logger.warning('The connection "%s" failed: %s', connection.name, error)
-        raise InputError(f'The connection "{connection.name}" failed. An admin can see why in the log.') from None
+        raise failure_of(connection.name, error) from None
 
 
 def _within(folder: str) -> str:

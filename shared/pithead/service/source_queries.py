@@ -1,6 +1,5 @@
 """The rows of one SQL query, as a Parquet file. The database enforces that it only reads, and only so long."""
 
-import logging
 import re
 import sqlite3
 import time
@@ -19,10 +18,8 @@ from pithead.errors import InputError
 from pithead.service import uploads
 from pithead.service.query_results import batches, write_parquet
 from pithead.service.site import Site
-from pithead.service.source_files import Files, outside_pithead
+from pithead.service.source_files import Files, failure_of, outside_pithead
 from pithead.settings import has_bare_at_sign
-
-logger = logging.getLogger(__name__)
 
 _SQLITE_READS = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 _REACHES_THE_SERVER = """
@@ -48,8 +45,17 @@ def checked_url(site: Site, location: str) -> URL:
         return url.set(database=str(outside_pithead(site, Path(url.database))))
     own = make_url(site.settings.database_url or "sqlite://")
     if (url.host, url.port or 5432, url.database) == (own.host, own.port or 5432, own.database):
-        raise InputError("location: that is Pithead's own catalog, which no source may read.", "location")
+        raise InputError("location: that is Pithead's own catalog, which no connection may reach.", "location")
     return url.set(drivername="postgresql")
+
+
+def connect_to_postgres(name: str, url: URL, **options: Any) -> Any:
+    import psycopg
+
+    try:
+        return psycopg.connect(url.render_as_string(hide_password=False), connect_timeout=10, **options)
+    except psycopg.Error as error:
+        raise failure_of(name, error) from None
 
 
 def from_query(site: Site, connection: Connection, query: str) -> Files:
@@ -83,11 +89,7 @@ def _only_reads(action: int, subject: str | None, *_: str | None) -> int:
 def _postgres_rows(name: str, url: URL, query: str, seconds: int) -> Generator[pa.Table, None, None]:
     import psycopg
 
-    try:
-        database = psycopg.connect(url.render_as_string(hide_password=False), connect_timeout=10)
-    except psycopg.Error as error:
-        logger.warning('The connection "%s" failed: %s', name, error)
-        raise InputError(f'The connection "{name}" failed. An admin can see why in the log.') from None
+    database = connect_to_postgres(name, url)
     deadline = time.monotonic() + seconds
 
     def limit_time() -> None:

@@ -85,11 +85,17 @@ class NewConnection(Request):
     name: str
     kind: ConnectionKind
     location: str
+    writable: bool = Field(False, description="Whether it takes deliveries.")
+
+
+class ConnectionChanges(Request):
+    writable: bool
 
 
 class Connection(Answer):
     name: str
     kind: ConnectionKind
+    writable: bool
 
 
 class Connections(Answer):
@@ -207,6 +213,15 @@ def list_connections() -> Any:
 def add_connection(json_data: NewConnection) -> Any:
     """Open a folder, bucket or database to analysts, or add a target for notices"""
     return Connection.model_validate(connections.add(site(), **json_data.model_dump()))
+
+
+@routes.patch("/connections/<name>")
+@routes.input(ConnectionChanges)
+@routes.output(Connection)
+@allow("admin")
+def change_connection(name: str, json_data: ConnectionChanges) -> Any:
+    """Allow or stop deliveries to a connection"""
+    return Connection.model_validate(connections.set_writable(site(), name, json_data.writable))
 
 
 @routes.post("/connections/<name>/test")

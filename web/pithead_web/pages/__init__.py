@@ -17,6 +17,7 @@ from pithead_web.pages import (
     accounts,
     admin,
     datasets,
+    delivery,
     home,
     jobs,
     models,
@@ -41,7 +42,8 @@ def register(app: Flask) -> None:
         assert spec and spec.origin
         files = Path(spec.origin).parent / folder
         app.register_blueprint(Blueprint(name, __name__, static_folder=files, static_url_path=f"/{name}/static"))
-    for module in (sign_in, home, datasets, new_job, jobs, results, scoring, queue, schedules, models, accounts, admin):
+    of_jobs = (new_job, jobs, results, scoring, delivery)
+    for module in (sign_in, home, datasets, *of_jobs, queue, schedules, models, accounts, admin):
         app.register_blueprint(module.routes)
     app.after_request(redirect_scripts)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True

@@ -55,8 +55,16 @@ def list_connections() -> str:
 @allow("admin")
 def add_connection() -> ResponseReturnValue:
     kind = one_of(connections.KINDS, request.form, "kind")
-    added = connections.add(site(), request.form.get("name", ""), kind, request.form.get("location", ""))
+    name, location = (request.form.get(field, "") for field in ("name", "location"))
+    added = connections.add(site(), name, kind, location, request.form.get("writable") == "true")
     return go("admin.list_connections", f'Saved "{added.name}".')
+
+
+@routes.post("/connections/<name>/<any(writable, readonly):access>")
+@allow("admin")
+def set_access(name: str, access: str) -> ResponseReturnValue:
+    changed = connections.set_writable(site(), name, access == "writable")
+    return go("admin.list_connections", f'"{name}" {"now takes" if changed.writable else "takes no more"} deliveries.')
 
 
 @routes.post("/connections/<name>/test")
