@@ -52,6 +52,11 @@ class Resource:
     def delete(self) -> None:
         self.client.call("DELETE", self.path)
 
+    def _save(self, route: str, path: str | Path) -> None:
+        reply = self.client.call("GET", f"{self.path}/{route}{Path(path).suffix}", stream=True)
+        with reply, Path(path).open("wb") as file:
+            file.writelines(reply.iter_content(2**20))
+
     def _poll(self, unsettled: tuple[str, ...], timeout: float | None, every: float = 20) -> Iterator[None]:
         """The server holds each request until the end, or for `every` seconds."""
         started = answered = time.monotonic()
@@ -80,6 +85,14 @@ class Dataset(Resource):
         if self.status == "failed":
             raise InputError(self.error, self.error_field)
         return self
+
+    def download(self, path: str | Path) -> None:
+        """Saves its rows in the format of the path's ending: csv, xlsx, json or parquet."""
+        self._save("rows", path)
+
+    def rename_columns(self, names: Mapping[str, str]) -> "Dataset":
+        """Takes new names by the present ones. It gives a new version if jobs have used this one."""
+        return self.client.dataset(self.client.post(f"{self.path}/rename", names=dict(names))["id"]).wait()
 
 
 class _Scorer(Resource):
@@ -128,9 +141,7 @@ class Job(_Scorer):
 
     def download(self, table: str, path: str | Path) -> None:
         """Saves a table in the format of the path's ending: csv, xlsx, json or parquet."""
-        reply = self.client.call("GET", f"{self.path}/tables/{table}{Path(path).suffix}", stream=True)
-        with reply, Path(path).open("wb") as file:
-            file.writelines(reply.iter_content(2**20))
+        self._save(f"tables/{table}", path)
 
     def cancel(self) -> "Job":
         self.fields = self.client.post(f"{self.path}/cancel")

@@ -13,7 +13,7 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from pithead.data.dataset import Dataset
-from pithead.data.export import Format, export_chunks, stored_stream
+from pithead.data.export import Format, TableStream, export_chunks, stored_stream
 from pithead.data.precedent import Precedent
 from pithead.data.reading import Limits, ReadOptions, Source
 from pithead.data.rows import Rows
@@ -25,8 +25,10 @@ from pithead.errors import ConflictError
 from pithead.frames import Data, Records, Tables, as_json, as_records, open_files
 from pithead.mining.contract import Result, Task
 from pithead.mining.execution import TEST_ROWS, execute, with_reading_notes
+from pithead.mining.labelled import ASSIGNMENTS, LABELLED, Labelled, labelled_stream, with_labelled
 from pithead.mining.plain import plain
 from pithead.mining.registry import find_algorithm, load_plugins
+from pithead.mining.results import Table
 
 
 class LocalResult:
@@ -36,8 +38,9 @@ class LocalResult:
         self._space, self._data = space, data
         self.summary, self.sections, self.model = result.summary, result.sections, result.model
         self.receipt = result.receipt
-        self.stored_tables = stored = result.tables
-        self.tables = Tables(stored, lambda name: pa.concat_tables(map(space.read_range, stored[name].parts)))
+        assigns_rows = ASSIGNMENTS in result.tables and LABELLED not in result.tables
+        self.stored_tables = stored = with_labelled(result.tables, data.rows) if assigns_rows else result.tables
+        self.tables = Tables(stored, lambda name: _whole(_stream(space, data, stored[name])))
 
     def predict(self, rows: Records) -> list[dict[str, Any]]:
         if self.model is None:
@@ -45,11 +48,11 @@ class LocalResult:
         return list(plain(self.model.predict(Rows.from_records(as_records(rows), self._data.conventions))))
 
     def head(self, name: str, rows: int) -> pa.Table:
-        parts = self.stored_tables[name].parts
-        return self._space.read_range(next((part for part in parts if part.rows), parts[0])).slice(0, rows)
+        stream = _stream(self._space, self._data, self.stored_tables[name])
+        return next(filter(len, stream.read()), stream.schema.empty_table()).slice(0, rows)
 
     def export(self, name: str, format: Format = "csv") -> Iterator[bytes]:
-        return export_chunks(stored_stream(self._space.storage, self.stored_tables[name].parts), format)
+        return export_chunks(_stream(self._space, self._data, self.stored_tables[name]), format)
 
     def __repr__(self) -> str:
         return f"LocalResult(summary={self.summary}, tables={list(self.tables)})"
@@ -92,6 +95,16 @@ def run(
         with runner.stage(method.title, 0.2, 1):
             result = execute(method, Task(dataset, valid, runner, others))
     return LocalResult(space, dataset, with_reading_notes(result, dataset, others))
+
+
+def _stream(space: Workspace, data: Dataset, table: Table) -> TableStream:
+    if isinstance(table, Labelled):
+        return labelled_stream(space, data, table, {})
+    return stored_stream(space.storage, table.parts)
+
+
+def _whole(stream: TableStream) -> pa.Table:
+    return pa.concat_tables(list(stream.read()) or [stream.schema.empty_table()])
 
 
 def _read(runner: LocalRunner, name: str, data: Data, options: Mapping[str, Any], precedent: Precedent) -> Dataset:

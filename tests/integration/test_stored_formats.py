@@ -29,7 +29,12 @@ def test_a_saved_home_opens(archive, tmp_path):
     with Server(tmp_path, workers=1) as server:
         for id, expected in json.loads((tmp_path / "answers.json").read_text()).items():
             job = server.client.job(id)
-            assert answers_of(job, expected["probes"]) == approximately(expected), job.name
+            answers = answers_of(job, expected["probes"])
+            if "assignments" in expected["tables"] and "labelled" not in expected["tables"]:
+                del answers["tables"]["labelled"]
+                labelled, assigned = job.tables["labelled"], job.tables["assignments"]
+                assert list(labelled["cluster"][assigned["row"]]) == list(assigned["cluster"])
+            assert answers == approximately(expected), job.name
         [schedule] = server.client.schedules()
         assert schedule.run().wait(300).status == "succeeded"
         assert server.client.model(schedule.name).current == 3

@@ -190,7 +190,7 @@ def test_a_file_is_scored_under_the_ratings_own_column_names(bench):
     data = bench.dataset(frame.rename(columns={"user": "userId", "item": "movieId"}), partition_rows=70)
     result = bench.run("item_cf", data, **QUICK)
     bench.storage.save("model", result.model)
-    scored = bench.table(score_dataset(bench.runner, data, "model", {}), "predictions")
+    scored = bench.table(score_dataset(bench.runner, data, "model"), "predictions")
     assert scored[["user", "item"]].equals(frame[["user", "item"]])
     assert list(scored["rating"]) == [row["rating"] for row in bench.predict(result, frame.to_dict("records"))]
 

@@ -47,7 +47,7 @@ def test_a_file_in_any_form_can_be_scored(bench, trained_on, scored):
         bench.dataset(TEA_AND_JAM[form], layout="table", header=form != "lines") for form in (trained_on, scored)
     )
     bench.storage.save("model", bench.run("rules", training, min_count=2).model)
-    predictions = bench.table(score_dataset(bench.runner, data, "model", {}), "predictions")
+    predictions = bench.table(score_dataset(bench.runner, data, "model"), "predictions")
     assert [[one["item"] for one in row] for row in predictions["suggestions"]] == [[], [], ["jam"]]
     assert scored == "lines" or list(predictions["order_id"]) == ["A", "B", "C"]
 

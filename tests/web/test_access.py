@@ -16,7 +16,7 @@ LEAST_ROLE = {
     "viewer": """
         GET /  POST /sign-out  GET /reference  GET /openapi.json  GET /metrics  GET /queue
         GET /account  POST /account/password  POST /account/tokens  POST /account/tokens/*/delete
-        GET /datasets  GET /datasets/*
+        GET /datasets  GET /datasets/*  GET /datasets/*/rows.*
         GET /jobs  GET /jobs/*  GET /jobs/*/run  GET /jobs/*/preview  GET /jobs/*/use  POST /jobs/*/predict
         GET /jobs/*/tables/*  GET /jobs/*/tables/*.*  GET /jobs/*/exports/*  GET /jobs/*/lookups/*
         GET /schedules  GET /schedules/preview  GET /schedules/*  GET /models  GET /models/*
@@ -25,6 +25,7 @@ LEAST_ROLE = {
         GET /api/v1/algorithms  GET /api/v1/queues  GET /api/v1/queues/throughput  GET /api/v1/workers
         GET /api/v1/tokens  POST /api/v1/tokens  DELETE /api/v1/tokens/*
         GET /api/v1/datasets  GET /api/v1/datasets/*  GET /api/v1/datasets/*/profile  GET /api/v1/datasets/*/preview
+        GET /api/v1/datasets/*/rows.*
         GET /api/v1/jobs  GET /api/v1/jobs/*  GET /api/v1/jobs/*/log  GET /api/v1/jobs/*/result
         GET /api/v1/jobs/*/tables/*.*  GET /api/v1/jobs/*/exports/*  GET /api/v1/jobs/*/lookups/*
         POST /api/v1/jobs/*/predict  GET /api/v1/jobs/*/chain
@@ -33,7 +34,7 @@ LEAST_ROLE = {
         POST /api/v1/models/*/predict
     """,
     "analyst": """
-        POST /samples/*  POST /datasets  POST /datasets/*/read  POST /datasets/*/delete
+        POST /samples/*  POST /datasets  POST /datasets/*/read  POST /datasets/*/rename  POST /datasets/*/delete
         POST /datasets/sources  POST /datasets/*/source/refresh  POST /datasets/*/source/delete
         GET /new  GET /datasets/*/new/*  POST /datasets/*/new/*
         POST /datasets/*/new/*/fields  POST /datasets/*/new/*/preview
@@ -44,7 +45,7 @@ LEAST_ROLE = {
         POST /models/*/compare  POST /models/*/delete  POST /models/*/score
         POST /models/*/versions/*/promote  POST /models/*/versions/*/*  POST /models/*/versions/*/delete
 
-        POST /api/v1/datasets  POST /api/v1/datasets/*/read  DELETE /api/v1/datasets/*
+        POST /api/v1/datasets  POST /api/v1/datasets/*/read  POST /api/v1/datasets/*/rename  DELETE /api/v1/datasets/*
         GET /api/v1/connections  POST /api/v1/sources  POST /api/v1/sources/*/refresh  DELETE /api/v1/sources/*
         POST /api/v1/jobs  PATCH /api/v1/jobs/*  DELETE /api/v1/jobs/*  POST /api/v1/jobs/*/cancel
         POST /api/v1/jobs/*/retry  POST /api/v1/jobs/*/score  POST /api/v1/jobs/*/labels  POST /api/v1/jobs/bulk

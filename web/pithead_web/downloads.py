@@ -2,17 +2,20 @@
 
 import mimetypes
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
+from urllib.parse import quote
 
 from flask import Response
 
-from pithead.catalog.tables import Job
+from pithead.catalog.tables import DatasetVersion, Job
 from pithead.data.export import Format
-from pithead.service import results
+from pithead.service import datasets, exports, results
 from pithead_web.context import site
 from pithead_web.report import REPORT, render_report
 
 _CHUNK_BYTES = 2**18
+_NAME_BYTES = 150
 _TYPES = {
     "parquet": "application/vnd.apache.parquet",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
@@ -21,20 +24,37 @@ _TYPES = {
 
 
 def table_download(job: Job, name: str, format: Format) -> Response:
-    return attachment(_in_small_chunks(results.export_table(site(), job, name, format)), f"{name}.{format}")
+    return attachment(
+        _in_small_chunks(results.export_table(site(), job, name, format)), _named(job.name, f"-{name}.{format}")
+    )
+
+
+def dataset_download(version: DatasetVersion, format: Format) -> Response:
+    chunks = exports.export(site(), datasets.stream_of(site(), version), format)
+    return attachment(_in_small_chunks(chunks), _named(version.name, f"-v{version.version}.{format}"))
 
 
 def model_download(job: Job, filename: str) -> Response:
     if filename == REPORT:
-        return attachment(render_report(job), f"report-{job.name}.html")
-    return attachment(results.export_model(site(), job, filename), filename)
+        return attachment(render_report(job), _named(job.name, f"-{REPORT}"))
+    return attachment(results.export_model(site(), job, filename), _named(job.name, f"-{filename}"))
 
 
 def attachment(content: str | Iterable[bytes], filename: str) -> Response:
     kind = _TYPES.get(filename.rpartition(".")[2]) or mimetypes.guess_type(filename)[0] or "application/octet-stream"
     response = Response(content, mimetype=kind)
-    response.headers.set("Content-Disposition", "attachment", filename=re.sub(r"[^\w.-]+", "-", filename, flags=re.A))
+    # Letters, marks and digits of any script are safe in a file's name. Old clients get the ASCII ones.
+    kept = "".join(sign if unicodedata.category(sign)[0] in "LMN" or sign in "._" else "-" for sign in filename)
+    unaccented = unicodedata.normalize("NFKD", kept).encode("ascii", "ignore").decode()
+    whole, plain = (re.sub("-+", "-", name).lstrip("-.") for name in (kept, re.sub(r"[^\w.]", "-", unaccented)))
+    encoded = f"; filename*=UTF-8''{quote(whole)}" if whole != plain else ""
+    response.headers["Content-Disposition"] = f'attachment; filename="{plain}"{encoded}'
     return response
+
+
+def _named(owner: str, ending: str) -> str:
+    """File systems take 255 bytes."""
+    return owner.encode()[:_NAME_BYTES].decode(errors="ignore") + ending
 
 
 def _in_small_chunks(chunks: Iterable[bytes]) -> Iterator[bytes]:

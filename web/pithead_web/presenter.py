@@ -14,7 +14,7 @@ from markupsafe import Markup, escape
 
 from pithead.catalog.tables import Job
 from pithead.mining.plain import plain
-from pithead.mining.results import Chart, Grid, Link, Section, Table
+from pithead.mining.results import Chart, Grid, Link, Section, Table, segment_name
 from pithead.service import datasets, models
 from pithead.service.paging import is_number
 from pithead.service.segment_names import told_apart
@@ -66,7 +66,7 @@ class Presenter:
         return sum(12 if numeric else width for width, numeric in zip(widths, is_numeric, strict=True)) <= 56
 
     def segment_name(self, number: int) -> str:
-        return self.segment_names.get(number) or (f"Cluster {number}" if number >= 0 else "Noise")
+        return self.segment_names.get(number) or segment_name(number)
 
     def cell(self, column: str, value: Any, percents: Sequence[str] = ()) -> Markup:
         if value is None:

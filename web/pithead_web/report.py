@@ -21,8 +21,9 @@ def render_report(job: Job) -> str:
     if job.makes_dataset:
         raise NotFoundError("This job made a dataset, so it has no report.")
     result, method, view = results.findings(site(), job), results.method_of(job), Presenter.of(job)
-    # The start of a long table in no order says nothing, and may name people.
-    telling = [table for table in result.tables.values() if table.order or table.sentence or table.rows <= _ROWS]
+    # The start of a long table in no order says nothing, and may name people. But scoring has nothing else to show.
+    stored = site().result(job).tables.values()
+    telling = [table for table in stored if table.order or table.sentence or table.rows <= _ROWS or job.kind == "score"]
     pages = [
         (table, paging.page_of_table(site().storage, table, paging.View(per_page=_ROWS)))
         for table in telling

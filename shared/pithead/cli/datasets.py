@@ -43,6 +43,22 @@ def show(dataset: str) -> None:
     _describe(Client().dataset(dataset))
 
 
+@datasets.command()
+@click.argument("dataset")
+@click.argument("file")
+def download(dataset: str, file: str) -> None:
+    """Save a dataset's rows as a .csv, .xlsx, .parquet or .json file."""
+    Client().dataset(dataset).download(file)
+
+
+@datasets.command()
+@click.argument("dataset")
+@click.argument("pairs", metavar="OLD=NEW...", nargs=-1, required=True)
+def rename(dataset: str, pairs: tuple[str, ...]) -> None:
+    """Rename columns, in this version and later ones."""
+    _describe(Client().dataset(dataset).rename_columns(dict(pair.partition("=")[::2] for pair in pairs)))
+
+
 @datasets.command(params=[*_reading.options()])
 @click.argument("dataset")
 def reread(dataset: str, **given: Any) -> None:

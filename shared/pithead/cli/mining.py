@@ -42,7 +42,8 @@ def _local_command(algorithm: Algorithm[Any]) -> click.Command:
         for name, table in result.stored_tables.items():
             head = result.head(name, _SHOWN_ROWS)
             click.echo()
-            print_table(plain(head), head.column_names[:8], f"{name} ({table.rows:,} rows)")
+            shown = head.column_names[-8:] if name == "labelled" else head.column_names[:8]
+            print_table(plain(head), shown, f"{name} ({table.rows:,} rows)")
         click.echo(f"\nThe tables are in {out}." if out else "\nAdd --out DIR to keep the tables.")
 
     return command

@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from typing import Any, Literal
 
 import numpy as np
+import pyarrow as pa
 
 from pithead.engine.arrays import Bools
 from pithead.engine.codec import record
@@ -78,6 +79,8 @@ class Partition:
     kept: str | None = None
     """The key of an array of offsets, if only some of the stored rows take part."""
     conventions: Conventions = field(default_factory=Conventions)
+    renamed: tuple[tuple[str, str], ...] = ()
+    """Columns of the first file, each with the name that its user has given it."""
 
     def where(self, space: Workspace, mask: Bools) -> "Partition":
         """A view of the rows that `mask` marks, for filters and folds. They keep their row numbers."""
@@ -121,6 +124,22 @@ class Dataset:
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @property
+    def schema(self) -> pa.Schema:
+        """Its columns in the tables that users get."""
+        by_type = {"number": pa.float64(), "date": pa.timestamp("us")}
+        types = {column.name: by_type.get(column.type, pa.string()) for column in self.columns}
+        items = pa.list_(pa.string())
+        return pa.schema(
+            types | {"baskets": {ITEMS: items}, "sequences": {EVENTS: pa.list_(items)}}.get(self.layout, {})
+        )
+
+    @property
+    def file_names(self) -> dict[str, str]:
+        """What the original file calls each column."""
+        before = {new: old for old, new in self.partitions[0].renamed}
+        return {name: before.get(name, name) for name in self.names}
 
     def column(self, name: str, parameter: str | None = None) -> Column:
         for column in self.columns:

@@ -7,6 +7,7 @@ from typing import Any
 
 from pithead.data.dataset import Column, Dataset, Layout
 from pithead.data.reading import Limits, ReadOptions, Source, read_dataset
+from pithead.data.reading.renaming import applicable, with_rename
 from pithead.engine.codec import record
 from pithead.engine.options import validate
 from pithead.engine.runner import Runner
@@ -19,6 +20,8 @@ _SOFT = ("sheet", "types", *_CONVENTIONS)
 """One reading shows whether a file contradicts these. They hold whether they were given or detected."""
 _COSTLY = ("skip_lines", "footer_lines", "encoding")
 """Where these no longer fit, rows or accents are lost without an error. So a file is first tried without them."""
+_ALWAYS = ("percent", "bad_lines", "rename")
+"""These fit any file."""
 
 
 @record
@@ -57,14 +60,28 @@ class Precedent:
         # With no column in common, this is other data, which the last candidate read by itself.
         return (data, options) if self._shared(data) else readings[-1][1:]
 
+    def named_alike(self, own: Options) -> Options:
+        """A file's options, such that the columns it shares with this data have the names they have here."""
+        rename = self._rename(own.get("rename", {}))
+        return own if rename == own.get("rename", {}) else with_rename(own, rename)
+
+    def _rename(self, own: Mapping[str, str]) -> dict[str, str]:
+        ours: dict[str, str] = self.reading.get("rename", {})
+        known = {*ours, *(column.name for column in self.columns)}
+        others = {old: new for old, new in own.items() if old not in known}
+        return {old: new for old, new in ours.items() if new not in others.values()} | others
+
     def agrees_with(self, data: Dataset) -> bool:
         """Whether data that was read by itself came out as `read` would give it."""
+        renamed = dict(data.partitions[0].renamed)
+        if applicable(self._rename(renamed), set(data.file_names.values())) != renamed:
+            return False
         if self.layout != "table" and data.layout == "table" and data.header and not data.header_in_doubt:
             return True  # Baskets may also come as a long table.
         found = (
             {"decimal": "."} | ({"date_order": None} if "date" in {c.type for c in data.columns} else {}) | data.reading
         )
-        wanted = {name: value for name, value in self.given.items() if name not in (*_SOFT, "percent", "bad_lines")}
+        wanted = {name: value for name, value in self.given.items() if name not in (*_SOFT, *_ALWAYS)}
         wanted |= {name: self.reading[name] for name in _CONVENTIONS if name in self.reading and name in found}
         if data.sheets:
             found["percent"], wanted["percent"] = _percent(data), self.given.get("percent", "points")
@@ -78,7 +95,7 @@ class Precedent:
         harmless = {name: value for name, value in every.items() if not (name in _COSTLY and value)}
         titles_gone = {name: value for name, value in every.items() if name != "skip_lines"}
         footer_gone = {name: value for name, value in every.items() if name != "footer_lines"}
-        plain = {name: value for name, value in every.items() if name in ("percent", "bad_lines")}
+        plain = {name: value for name, value in every.items() if name in _ALWAYS}
         candidates = [harmless, titles_gone, footer_gone, every, plain] if self.columns else [every, plain]
         return (candidate for place, candidate in enumerate(candidates) if candidate not in candidates[:place])
 

@@ -44,13 +44,19 @@ class Rows:
             path = space.storage.path(key)
             if key.endswith(".arrow"):
                 batch = _map_batch(str(path)) if once else space.cached(key, partial(_map_batch, str(path)))
+                renamed = dict(partition.renamed if key == partition.files[0] else ())
                 for at, column in enumerate(batch.schema):
                     loaders = as_typed if is_text(column.type) else typed
-                    loaders[column.name] = partial(_take, partial(batch.column, at), kept)
+                    loaders[renamed.get(column.name, column.name)] = partial(_take, partial(batch.column, at), kept)
             else:
                 names = space.cached(key, partial(_column_names, str(path)))
                 texts = _Texts(space, key, len(names))
                 as_typed |= {name: partial(_take, partial(texts.column, at), kept) for at, name in enumerate(names)}
+        # A model from before a rename, when it is compared with a later one, asks for the old name.
+        for old, new in partition.renamed:
+            if old not in typed and old not in as_typed:
+                for loaders in (typed, as_typed):
+                    loaders.update({old: loaders[new]} if new in loaders else {})
         positions = partition.start + (np.arange(partition.rows) if kept is None else kept)
         return Rows(positions, typed, as_typed, partition.conventions)
 
@@ -111,6 +117,17 @@ class Rows:
         if type == "number":
             return pa.array(self.number(name), from_pandas=True)
         return self.date(name) if type == "date" else self.text(name)
+
+    def table(self, schema: pa.Schema) -> pa.Table:
+        """Some of a `Dataset.schema`."""
+
+        def values(column: pa.Field) -> pa.Array:
+            if pa.types.is_list(column.type):
+                return self.lists(column.name).cast(column.type)
+            is_number, is_date = pa.types.is_floating(column.type), pa.types.is_timestamp(column.type)
+            return self.in_type(column.name, "number" if is_number else "date" if is_date else "text")
+
+        return pa.table([values(column) for column in schema], schema=schema)
 
     def lists(self, name: str) -> pa.Array:
         """A list column: `ITEMS` or `EVENTS`. The text inside may be dictionary-encoded."""

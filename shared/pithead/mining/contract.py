@@ -1,7 +1,7 @@
 """What an algorithm gives Pithead: parameters, a fit, and perhaps a model. See CONTRIBUTING.md."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
@@ -15,7 +15,7 @@ from pithead.engine.codec import Schema, record
 from pithead.engine.options import option
 from pithead.engine.runner import Runner
 from pithead.engine.workspace import Workspace
-from pithead.mining.results import Section, Table
+from pithead.mining.results import Fact, Section, Table
 
 Family = Literal["clustering", "patterns", "classification", "recommendation"]
 
@@ -88,6 +88,18 @@ class Comparison:
     """Why the later model should not replace the earlier: inputs that drifted grossly, or quality that fell."""
 
 
+class Examiner(ABC):
+    """Sets a model's answers against the true ones in a scored file. Subclasses are records."""
+
+    @abstractmethod
+    def mark(self, rows: Rows, predictions: pa.Table) -> Any:
+        """What `verdict` needs to know of these rows, or None if none has a true answer."""
+
+    @abstractmethod
+    def verdict(self, marks: Sequence[Any]) -> tuple[dict[str, Any], list[Fact]]:
+        """Figures for the summary, and for the page."""
+
+
 class Model(ABC):
     """What a fit learned. It predicts without reading a file. Subclasses are records."""
 
@@ -105,6 +117,10 @@ class Model(ABC):
     def rows_to_score(self, data: Dataset, runner: Runner) -> Dataset:
         """A file in the shape that `predict` reads, for a model of baskets that is given a long table, say."""
         return data
+
+    def examiner(self, data: Dataset, runner: Runner) -> Examiner | None:
+        """For a file to score that holds the true answers."""
+        return None
 
     def segments(self) -> list[int]:
         """The cluster numbers that a user can give names to."""

@@ -103,6 +103,11 @@ class Grid:
 Section = Text | Facts | Chart | Grid
 
 
+def segment_name(number: int) -> str:
+    """What a segment is called until its user names it."""
+    return f"Cluster {number}" if number >= 0 else "Noise"
+
+
 def stored_table(space: Workspace, title: str, table: pa.Table, **presentation: Any) -> Table:
     """Stores a table small enough for one process. Steps write larger ones in parts."""
     return Table(title, (space.write_part(table),), **presentation)

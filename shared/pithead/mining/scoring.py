@@ -1,73 +1,85 @@
-"""Applies a model to new rows: a few in memory, or a whole dataset over its partitions."""
+"""Applies a model to a whole dataset, over its partitions."""
 
-from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from pithead.data.dataset import ColumnType, Dataset, Partition
+from pithead.data.dataset import Dataset, Partition
+from pithead.data.export.cells import as_fields, whole
 from pithead.data.rows import Rows
 from pithead.data.selection import batches
+from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Part, Workspace
 from pithead.errors import InputError
-from pithead.mining.contract import Model, Result
+from pithead.mining.contract import Examiner, Model, Result
+from pithead.mining.labelled import name_columns
 from pithead.mining.results import Fact, Facts, Table, beside
 
 _SLICE_ROWS = 2**15
 
 
-def predict(model: Model, rows: Rows, segment_names: Mapping[int, str]) -> pa.Table:
-    predictions = model.predict(rows)
-    if segment_names and "cluster" in predictions.column_names:
-        places = pc.index_in(predictions["cluster"], pa.array(list(segment_names)))
-        after = predictions.column_names.index("cluster") + 1
-        predictions = predictions.add_column(after, "segment", pa.array(list(segment_names.values())).take(places))
-    return predictions
+@record
+class ScoredPartition:
+    part: Part
+    flagged: int
+    shares: tuple[str, ...]
+    """The columns of probabilities."""
+    marks: list[Any]
 
 
-def score_dataset(runner: Runner, data: Dataset, model_key: str, segment_names: Mapping[int, str]) -> Result:
+def score_dataset(runner: Runner, data: Dataset, model_key: str) -> Result:
     model: Model = runner.space.storage.load(model_key)
-    data = model.rows_to_score(data, runner)
-    if missing := [field.name for field in model.inputs() if field.name not in data.names]:
+    shaped, needed = model.rows_to_score(data, runner), [field.name for field in model.inputs()]
+    if missing := [name for name in needed if name not in shaped.names]:
         raise InputError(
             f"The file lacks columns that the model needs: {', '.join(missing)}. Add or rename them.",
             "dataset",
         )
-    needed = {field.name for field in model.inputs()}
-    # Identifiers tell the rows apart; without any, the inputs have to.
-    carried = [column.name for column in data.columns if column.type == "identifier"]
-    carried += [
-        name for name in data.names if name in needed and name not in carried and (not carried or len(needed) < 3)
-    ]
-    runner.expect(1)
-    types = {name: data.column(name).type for name in carried}
-    scored = runner.map(score_partition, data.partitions, model_key, types, dict(segment_names))
-    flagged = sum(problems for _, problems in scored)
-    facts = Fact("Rows scored", f"{data.rows:,}"), Fact("Flagged", f"{flagged:,}", "See the problem column")
-    table = Table("Predictions", tuple(part for part, _ in scored))
-    return Result({"rows": data.rows, "flagged": flagged}, {"predictions": table}, (Facts(facts),))
+    if shaped.layout == data.layout:
+        # The rows are still the file's own, so they keep all of its columns.
+        added = [shaped.column(name) for name in needed if name not in data.names]
+        shaped = replace(shaped, columns=(*added, *data.columns))
+    with runner.stage("Looking for true answers", 0, 0.1):
+        examiner = model.examiner(shaped, runner)
+    with runner.stage("Scoring", 0.1, 1):
+        runner.expect(1)
+        scored = runner.map(score_partition, shaped.partitions, model_key, shaped.schema.empty_table(), examiner)
+    flagged, marks = sum(one.flagged for one in scored), [mark for one in scored for mark in one.marks]
+    figures, verdict = examiner.verdict(marks) if examiner and marks else ({}, [])
+    facts = Fact("Rows scored", f"{shaped.rows:,}"), Fact("Flagged", f"{flagged:,}", "See the problem column"), *verdict
+    table = Table("Predictions", tuple(one.part for one in scored), percents=scored[0].shares)
+    return Result({"rows": shaped.rows, "flagged": flagged, **figures}, {"predictions": table}, (Facts(facts),))
 
 
 @step
 def score_partition(
-    space: Workspace,
-    partition: Partition,
-    model_key: str,
-    carried: dict[str, ColumnType],
-    segment_names: dict[int, str],
-) -> tuple[Part, int]:
+    space: Workspace, partition: Partition, model_key: str, carried: pa.Table, examiner: Examiner | None
+) -> ScoredPartition:
+    """`carried` has the file's columns, and no rows."""
     model = space.cached(
         model_key, lambda: space.storage.load(model_key), lambda _: space.storage.path(model_key).stat().st_size
     )
-    rows = Rows.of(space, partition)
+    rows, slices, marks = Rows.of(space, partition), [], []
     # In slices, since a row with text or many categories becomes hundreds of numbers.
-    predictions = pa.concat_tables(predict(model, some, segment_names) for some in batches(rows, _SLICE_ROWS))
-    baskets = {field.name for field in model.inputs() if field.kind == "items"}
-    table = {"row": pa.array(rows.positions, pa.int64())}
-    for name, shown in zip(carried, beside(["row", *predictions.column_names], list(carried)), strict=True):
-        table[shown] = (
-            rows.lists(name).cast(pa.list_(pa.string())) if name in baskets else rows.in_type(name, carried[name])
-        )
-    table |= dict(zip(predictions.column_names, predictions.columns, strict=True))
-    return space.write_part(pa.table(table)), len(rows) - predictions["problem"].null_count
+    for some in batches(rows, _SLICE_ROWS):
+        predictions = model.predict(some)
+        if examiner and (mark := examiner.mark(some, predictions)) is not None:
+            marks.append(mark)
+        slices.append(_with_a_column_for_each_class(predictions))
+    answers = pa.concat_tables(slices).append_column("row", pa.array(rows.positions, pa.int64()))
+    theirs = beside([*answers.column_names, *name_columns(answers.schema).values()], carried.column_names)
+    table = pa.table([*answers.columns, *rows.table(carried.schema).columns], [*answers.column_names, *theirs])
+    shares = tuple(name for name in answers.column_names if name.partition("_")[0] == "probability")
+    return ScoredPartition(space.write_part(table), len(rows) - answers["problem"].null_count, shares, marks)
+
+
+def _with_a_column_for_each_class(predictions: pa.Table) -> pa.Table:
+    place = predictions.schema.get_field_index("probabilities")
+    if place < 0 or (by_class := as_fields(whole(predictions.column(place)))) is None:
+        return predictions
+    names, columns = predictions.column_names, predictions.columns
+    names[place:place] = [f"probability_{label.name}" for label in by_class.type]
+    columns[place:place] = by_class.flatten()
+    return pa.table(columns, names)

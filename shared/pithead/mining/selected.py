@@ -10,7 +10,7 @@ from pithead.data.rows import Rows
 from pithead.data.selection import Selection
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner
-from pithead.mining.contract import Comparison, Input, Model
+from pithead.mining.contract import Comparison, Examiner, Input, Model
 
 
 @record
@@ -46,6 +46,9 @@ class SelectedModel(Model):
         if join and join.fits(data) and not self._looked_up():
             data = Selection(join=join).apply(runner, data, must_match=False)[0]
         return self.model.rows_to_score(data, runner)
+
+    def examiner(self, data: Dataset, runner: Runner) -> Examiner | None:
+        return self.model.examiner(data, runner)
 
     def segments(self) -> list[int]:
         return self.model.segments()

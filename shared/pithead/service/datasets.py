@@ -15,6 +15,7 @@ from pithead.catalog import inputs, manifests, states
 from pithead.catalog.inputs import Inputs
 from pithead.catalog.tables import ACTIVE, DatasetVersion, DataSource, Job, JobInput, new_id, now
 from pithead.data.dataset import Dataset
+from pithead.data.export import TableStream, dataset_stream
 from pithead.data.reading import ReadOptions
 from pithead.engine.codec import fingerprint
 from pithead.engine.options import validate
@@ -75,6 +76,10 @@ def unreadable(session: Session, names: Sequence[str]) -> dict[str, DatasetVersi
     )
     failed = select(DatasetVersion).where(DatasetVersion.name.in_(names), ~made_good.exists())
     return {version.name: version for version in session.scalars(failed.order_by(*NEWEST_FIRST)).all()[::-1]}
+
+
+def stream_of(site: Site, version: DatasetVersion) -> TableStream:
+    return dataset_stream(site.workspace(version.root), site.dataset(version))
 
 
 def delete(site: Site, dataset_id: str, all_versions: bool = False) -> None:

@@ -27,7 +27,7 @@ def read_like(site: Site, runner: Runner, version: DatasetVersion, precedent: Pr
     """A stored dataset as a job needs it: read again for that job alone, if by itself it came out otherwise."""
     if version.upload is None or (version.status == "ready" and precedent.agrees_with(site.dataset(version))):
         return site.dataset(version)
-    return _read(site, runner, version, precedent, version.options)[0]
+    return _read(site, runner, version, precedent, precedent.named_alike(version.options))[0]
 
 
 def _read(

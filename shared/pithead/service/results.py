@@ -3,21 +3,23 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from pithead.catalog.tables import Job
 from pithead.data.dataset import Column, Conventions, Dataset
-from pithead.data.export import Format, stored_stream
+from pithead.data.export import Format, TableStream, stored_stream
 from pithead.data.rows import Rows
 from pithead.engine.options import validate
 from pithead.errors import ConflictError, InputError, NotFoundError
-from pithead.mining import execution, scoring
+from pithead.mining import execution, labelled
 from pithead.mining.contract import Algorithm, Finished, Lookup, Result
 from pithead.mining.plain import json_chunks, plain
 from pithead.mining.registry import algorithm_names, find_algorithm
 from pithead.mining.results import Table
 from pithead.service import datasets, exports, jobs, models
 from pithead.service.kinds.fit import Fit, second_datasets
+from pithead.service.segment_names import told_apart
 from pithead.service.site import Site
 
 MAX_PREDICTED_ROWS = 1000
@@ -27,21 +29,67 @@ JSON_FORMAT = 1
 
 def findings(site: Site, job: Job) -> Result:
     """A job's result to be shown. One of format 1 lacks the notes of the reading, which its dataset may still have."""
-    result = site.result(job)
+    result = replace(site.result(job), tables=tables_of(site, job))
     if result.precedent is None and job.dataset_id:
         return execution.with_reading_notes(result, site.dataset(datasets.get(site, job.dataset_id)), {})
     return result
 
 
-def table_of(site: Site, job: Job, name: str) -> Table:
+def table_names(job: Job) -> list[str]:
+    return [labelled.LABELLED, *job.tables] if _assigns_rows(job) and job.dataset_id else job.tables
+
+
+def tables_of(site: Site, job: Job) -> dict[str, Table]:
+    """How to present each table. Its rows come from `stream_of`."""
     tables = {} if job.makes_dataset else site.result(job).tables
-    if name not in tables:
-        raise NotFoundError(f'The job has no table "{name}". It has: {", ".join(tables) or "none"}.')
-    return tables[name]
+    if _assigns_rows(job) and job.dataset_id:
+        return labelled.with_labelled(tables, datasets.get(site, job.dataset_id).rows or 0)
+    return tables
+
+
+def table_of(site: Site, job: Job, name: str) -> Table:
+    if name in (tables := tables_of(site, job)):
+        return tables[name]
+    if name == labelled.LABELLED and _assigns_rows(job):
+        raise ConflictError(
+            f'This table is made from the data "{job.dataset_name}", which has been deleted. '
+            f'The table "{labelled.ASSIGNMENTS}" still has each row\'s number and cluster.'
+        )
+    raise NotFoundError(f'The job has no table "{name}". It has: {", ".join(tables) or "none"}.')
+
+
+def stream_of(site: Site, job: Job, name: str) -> TableStream:
+    """The one way in which a table leaves Pithead: with its segments' current names, once any has been given."""
+    table, names = table_of(site, job, name), current_names(site, job)
+    if isinstance(table, labelled.Labelled):
+        version = datasets.get(site, job.dataset_id or "")
+        return labelled.labelled_stream(site.workspace(version.root), site.dataset(version), table, names)
+    stored = stored_stream(site.storage, table.parts)
+    if not (names and labelled.name_columns(stored.schema)):
+        return stored
+    # Release 0.1.0 stored the names of the day with scored rows.
+    is_outdated = job.kind == "score" and ("cluster", "segment") in pairwise(stored.schema.names)
+    return labelled.named_stream(stored, names, ["segment"] if is_outdated else [])
+
+
+def is_stored(site: Site, job: Job, name: str) -> bool:
+    """Whether the table's Parquet parts hold just what `stream_of` gives."""
+    table = table_of(site, job, name)
+    if isinstance(table, labelled.Labelled):
+        return False
+    return not (current_names(site, job) and labelled.name_columns(stored_stream(site.storage, table.parts).schema))
 
 
 def export_table(site: Site, job: Job, name: str, format: Format) -> Iterator[bytes]:
-    return exports.export(site, stored_stream(site.storage, table_of(site, job, name).parts), format)
+    return exports.export(site, stream_of(site, job, name), format)
+
+
+def current_names(site: Site, job: Job) -> dict[int, str]:
+    return told_apart(models.segment_names(site, job))
+
+
+def _assigns_rows(job: Job) -> bool:
+    return job.kind == Fit.kind and labelled.ASSIGNMENTS in job.tables and labelled.LABELLED not in job.tables
 
 
 def predict(site: Site, job: Job, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
@@ -50,8 +98,8 @@ def predict(site: Site, job: Job, rows: Sequence[Mapping[str, Any]]) -> list[dic
         raise InputError(message, "rows")
     # Numbers and dates sent as text are read as they were in the training file.
     sent = Rows.from_records(rows, Conventions(**Fit.of(job).conventions))
-    predictions = scoring.predict(site.model(job), sent, models.segment_names(site, job))
-    return list(plain(predictions))
+    predictions, names = site.model(job).predict(sent), current_names(site, job)
+    return list(plain(labelled.with_names(predictions, names) if names else predictions))
 
 
 def method_of(job: Job) -> Algorithm[Any] | None:

@@ -5,18 +5,20 @@ from datetime import datetime
 from typing import Any, Literal
 
 from apiflask import APIBlueprint
-from flask import request
+from flask import Response, request
 from pydantic import Field
 
 from pithead.catalog.tables import ConnectionKind
+from pithead.data.export import Format
 from pithead.errors import InputError
 from pithead.mining.plain import plain
-from pithead.service import connections, datasets, paging, sources, waiting
+from pithead.service import column_names, connections, datasets, paging, sources, waiting
 from pithead.service.kinds import read
 from pithead.service.kinds.read import add_stored
 from pithead_web.access import allow
 from pithead_web.api.shapes import Answer, Paged, Paging, Request, Waiting, page_of
 from pithead_web.context import site, user
+from pithead_web.downloads import dataset_download
 from pithead_web.uploading import received
 
 routes = APIBlueprint("api_datasets", __name__, tag="Datasets")
@@ -73,6 +75,10 @@ class Preview(Answer):
 
 class Rereading(Request):
     options: dict[str, Any] = Field(default_factory=dict)
+
+
+class Renaming(Request):
+    names: dict[str, str] = Field(description="New names, by the present ones.")
 
 
 class NewSource(Rereading):
@@ -156,6 +162,20 @@ def get_preview(id: str) -> Any:
     data = site().dataset(version)
     rows = paging.first_rows(site().workspace(version.root), data, data.names)
     return {"items": [dict(zip(data.names, row, strict=True)) for row in plain(rows)]}
+
+
+@routes.get("/datasets/<id>/rows.<any(parquet, csv, json, xlsx):format>")
+def download_dataset(id: str, format: Format) -> Response:
+    """Download a dataset's rows as they were read"""
+    return dataset_download(datasets.get(site(), id), format)
+
+
+@routes.post("/datasets/<id>/rename")
+@routes.input(Renaming)
+@routes.output(Dataset, 202)
+def rename_columns(id: str, json_data: Renaming) -> Any:
+    """Rename columns, in later versions too. If jobs have used this version, it makes a new one"""
+    return Dataset.model_validate(column_names.rename_columns(site(), user().name, id, json_data.names))
 
 
 @routes.post("/datasets/<id>/read")

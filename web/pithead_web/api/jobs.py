@@ -129,6 +129,7 @@ def described(found: Sequence[tables.Job]) -> list[Job]:
             waiting_because=reasons.get(job.id),
         )
         derived: dict[str, Any] = {"dataset": job.dataset_id, "schedule": job.schedule_id, "progress": progress}
+        derived["tables"] = results.table_names(job)
         answers.append(
             Job(**{name: derived[name] if name in derived else getattr(job, name) for name in Job.model_fields})
         )

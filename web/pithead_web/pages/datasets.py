@@ -3,20 +3,22 @@
 from dataclasses import replace
 from typing import Any
 
-from flask import Blueprint, render_template, request
+from flask import Blueprint, Response, render_template, request
 from flask.typing import ResponseReturnValue
 
 from pithead.catalog.tables import DatasetVersion
 from pithead.data.dataset import Dataset
+from pithead.data.export import Format
 from pithead.data.reading import ReadOptions
 from pithead.errors import NotFoundError
-from pithead.service import connections, datasets, jobs, monitoring, paging, schedules, sources, waiting
+from pithead.service import column_names, connections, datasets, jobs, monitoring, paging, schedules, sources, waiting
 from pithead.service.jobs import JobFilter
 from pithead.service.kinds import read
 from pithead.service.kinds.read import add_stored
 from pithead.service.listing import sliced
 from pithead_web import forms
 from pithead_web.context import site, user
+from pithead_web.downloads import dataset_download
 from pithead_web.pages.navigation import back, go, page_asked_for
 from pithead_web.pages.new_job import methods_for
 from pithead_web.presenter import Presenter
@@ -80,13 +82,29 @@ def show(id: str) -> ResponseReturnValue:
     )
 
 
+@routes.get("/<id>/rows.<any(parquet, csv, json, xlsx):format>")
+def download(id: str, format: Format) -> Response:
+    return dataset_download(datasets.get(site(), id), format)
+
+
+@routes.post("/<id>/rename")
+def rename_columns(id: str) -> ResponseReturnValue:
+    present = site().dataset(datasets.get(site(), id)).names
+    fields = {name: f"column.{place}" for place, name in enumerate(present)}
+    names = {name: request.form[field] for name, field in fields.items() if field in request.form}
+    return _after_reading(id, column_names.rename_columns(site(), user().name, id, names, fields))
+
+
 @routes.post("/<id>/read")
 def read_again(id: str) -> ResponseReturnValue:
     fields = forms.fields_of(ReadOptions)
     options = datasets.get(site(), id).options
     sent = {name.partition(".")[0] for name in request.form}
     kept = {name: value for name, value in options.items() if name not in sent}
-    version = read.read_again(site(), user().name, id, kept | forms.read_form(fields, request.form))
+    return _after_reading(id, read.read_again(site(), user().name, id, kept | forms.read_form(fields, request.form)))
+
+
+def _after_reading(id: str, version: DatasetVersion) -> ResponseReturnValue:
     note = f"Jobs have used the earlier reading, so this is version {version.version}."
     if version.created_at < (newest := datasets.get(site(), version.name)).created_at:
         note += f" Version {newest.version} is still the newest."
@@ -158,5 +176,5 @@ def _reading_fields(data: Dataset | None) -> list[forms.Field]:
     return [
         replace(field, widget="choice", choices=sheets) if field.name == "sheet" and sheets else field
         for field in forms.fields_of(ReadOptions)
-        if field.name != "sheet" or sheets or data is None
+        if field.name != "rename" and (field.name != "sheet" or sheets or data is None)
     ]

@@ -5,12 +5,12 @@ from typing import Literal
 
 import pyarrow.parquet as pq
 
-from pithead.data.export.streams import Outbox, Spread, TableStream, stored_stream
+from pithead.data.export.streams import Outbox, Spread, TableStream, dataset_stream, stored_stream
 from pithead.data.export.text import csv_chunks, json_chunks
 from pithead.data.export.workbook import workbook_chunks
 from pithead.engine.workspace import PARQUET_OPTIONS
 
-__all__ = ["Format", "Spread", "TableStream", "export_chunks", "stored_stream"]
+__all__ = ["Format", "Spread", "TableStream", "dataset_stream", "export_chunks", "stored_stream"]
 
 Format = Literal["parquet", "csv", "json", "xlsx"]
 

@@ -7,10 +7,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from pithead.data.dataset import Dataset
+from pithead.data.rows import Rows
 from pithead.engine import names
 from pithead.engine.runner import Function
 from pithead.engine.storage import Storage
-from pithead.engine.workspace import Part
+from pithead.engine.workspace import Part, Workspace
 
 Spread = Callable[[Callable[[Any], Any], Iterator[Any]], Iterator[Any]]
 """Does what `map` does, perhaps on other threads or machines."""
@@ -64,6 +66,15 @@ def stored_stream(storage: Storage, parts: Sequence[Part]) -> TableStream:
                         yield pa.Table.from_batches([batch])
 
     return TableStream(pq.read_schema(storage.path(parts[0].key)), sum(part.rows for part in parts), read)
+
+
+def dataset_stream(space: Workspace, data: Dataset) -> TableStream:
+    """A dataset's rows as they were read, with every column in its type."""
+
+    def read() -> Iterator[pa.Table]:
+        return (Rows.of(space, partition, once=True).table(data.schema) for partition in data.partitions)
+
+    return TableStream(data.schema, data.rows, read)
 
 
 class Outbox:

@@ -85,6 +85,18 @@ class ReadOptions(Schema):
     types: dict[str, ColumnType] = option(
         {}, "Column types", "Types for named columns, in place of the detected ones.", advanced=True, picks="column"
     )
+    rename: dict[str, str] = option(
+        {}, "New names", "New names for columns, by their names in the file. `types` goes by the new.", advanced=True
+    )
+
+    @field_validator("rename")
+    @classmethod
+    def _distinct_names(cls, rename: dict[str, str]) -> dict[str, str]:
+        if len(set(rename.values())) < len(rename) or not all(
+            new.strip() and new.isprintable() for new in rename.values()
+        ):
+            raise ValueError("give each column a printable name of its own")
+        return {old: new for old, new in rename.items() if old != new}
 
     @field_validator("sheet", mode="before")
     @classmethod

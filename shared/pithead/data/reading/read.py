@@ -23,6 +23,7 @@ from pithead.data.reading.found import File, Found, ParsedPartition
 from pithead.data.reading.intake import Request, check_width
 from pithead.data.reading.options import Limits, ReadOptions, Source
 from pithead.data.reading.receipt import Receipt
+from pithead.data.reading.renaming import renamed, typed_by_either_name
 from pithead.data.reading.revise import convert_again, sum_up, without_totals
 from pithead.data.reading.split import list_members, plan_file, read_range
 from pithead.data.reading.totals import find_totals
@@ -47,7 +48,8 @@ def read_dataset(
     with runner.stage("Looking at the file", 0, 0.1):
         listed = runner.map(list_members, sources, limits)
         members = [member for found, _ in listed for member in found]
-        request = Request(options, precedent, limits, several=len(members) > 1)
+        own, earlier = (typed_by_either_name(given, options.rename) for given in (options, precedent))
+        request = Request(own, earlier, limits, several=len(members) > 1)
         planned = runner.map(plan_file, list(enumerate(members)), request)
     with runner.stage("Reading rows", 0.1, 0.85):
         found = reduce(add, (planning for _, planning in planned))
@@ -76,9 +78,10 @@ def read_dataset(
     in_force |= {"decimal": data.conventions.decimal, "date_order": data.conventions.date_order}
     reading = {name: value for name, value in in_force.items() if value is not None}
     reading |= options.model_dump(exclude_defaults=True, exclude={"sheet"})
-    return replace(
+    data = replace(
         data, reading=reading, receipt=receipt.notes, sheets=first.sheets, header_in_doubt=first.header_in_doubt
     )
+    return renamed(data, options.rename)
 
 
 def _without_totals(runner: Runner, found: Found, request: Request) -> Found:
@@ -108,8 +111,10 @@ def _table(runner: Runner, found: Found, first: File, request: Request, receipt:
     seen = {name: column.evidence for name, column in converted.items()}
     hints, options = _hints(found, first, matched, request), request.options
     columns = [Column(name, first_type(name, evidence, hints)) for name, evidence in seen.items()]
+    known = {options.rename.get(name, name) for name in seen}
     for name in options.types:
-        Dataset("table", tuple(columns), ()).column(name, "types")
+        if options.rename.get(name, name) not in known:
+            Dataset("table", tuple(columns), ()).column(name, "types")
     shown = shown_conventions(seen, hints)
     readings = {name: choose_reading(name, evidence, hints, shown, receipt) for name, evidence in seen.items()}
 

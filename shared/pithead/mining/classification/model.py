@@ -7,9 +7,10 @@ from pithead.data.dataset import Dataset
 from pithead.data.rows import Rows
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner
+from pithead.mining.classification.examiner import LabelExaminer
 from pithead.mining.classification.gate import compare_versions
 from pithead.mining.classification.trained import Trained
-from pithead.mining.contract import Comparison, Input, Model
+from pithead.mining.contract import Comparison, Examiner, Input, Model
 from pithead.mining.tabular import inputs_of
 
 
@@ -29,6 +30,9 @@ class Classifier(Trained):
                 "problem": self.predictor.problems(rows),
             }
         )
+
+    def examiner(self, data: Dataset, runner: Runner) -> Examiner | None:
+        return LabelExaminer.of(self.predictor.target, data, runner)
 
     def exports(self) -> dict[str, str]:
         return self.predictor.exports()

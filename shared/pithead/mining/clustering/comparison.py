@@ -14,14 +14,13 @@ from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Part, Workspace
 from pithead.mining.clustering.common import identifiers_of
-from pithead.mining.clustering.explain.plots import segment_name
 from pithead.mining.clustering.explain.quality import Quality
 from pithead.mining.clustering.explain.tally import LabelledSample, Tally, sample_offsets
 from pithead.mining.clustering.matching import Moves
 from pithead.mining.clustering.segmentation import NOISE, Segmentation
 from pithead.mining.contract import Comparison
 from pithead.mining.distances import Distance
-from pithead.mining.results import Chart, Fact, Facts, Grid, Section, Table, Text, beside, stored_table
+from pithead.mining.results import Chart, Fact, Facts, Grid, Section, Table, Text, beside, segment_name, stored_table
 
 _MOST_FLOWS = 60
 _MOST_LISTED = 20

@@ -12,8 +12,9 @@ from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
-from pithead.mining.contract import Comparison, Input, Model
+from pithead.mining.contract import Comparison, Examiner, Input, Model
 from pithead.mining.recommendation.evaluation import HeldOut, predict_on_workers
+from pithead.mining.recommendation.examiner import RatingExaminer
 from pithead.mining.recommendation.loading import Names
 from pithead.mining.recommendation.parameters import RatingColumns, RatingParams
 from pithead.mining.recommendation.partitions import are_rated, by_user, in_memory, split
@@ -82,6 +83,9 @@ class Recommender(Model):
         renamed = [replace(data.column(old), name=name) for name, old in copies.items()]
         partitions = tuple(runner.map(copy_columns, data.partitions, copies))
         return replace(data, columns=(*renamed, *kept), partitions=partitions)
+
+    def examiner(self, data: Dataset, runner: Runner) -> Examiner | None:
+        return RatingExaminer(self.columns.rating) if self.columns.rating in data.names else None
 
     def files(self) -> set[str]:
         partitions = by_user(self.predictor.ratings)

@@ -87,10 +87,13 @@ def add_stored(site: Site, user: str, upload: Upload, name: str | None, options:
 
 
 def read_again(site: Site, user: str, dataset_id: str, options: Mapping[str, Any]) -> DatasetVersion:
-    """Reads the kept originals with other options: in place, or as a new version if jobs have used this one."""
-    checked = datasets.checked_options(options)
+    """Reads the kept originals with other options: in place, or as a new version if jobs have used this one.
+
+    Columns keep their new names unless the options say otherwise.
+    """
     with site.catalog.writing() as session:
         version = datasets.find(session, dataset_id)
+        checked = datasets.checked_options({"rename": version.options.get("rename", {}), **options})
         if version.status == "reading":
             raise ConflictError("The dataset is still being read.")
         if version.upload is None:

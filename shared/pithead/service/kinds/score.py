@@ -24,7 +24,7 @@ class Score(JobSpec):
         with runner.stage("Reading", 0, 0.1):
             data = following.read_like(site, runner, context.input_dataset(), _precedent_of(site, fitted))
         with runner.stage("Scoring", 0.1, 1):
-            result = score_dataset(runner, data, f"{fitted.root}/{MODEL}", models.segment_names(site, fitted))
+            result = score_dataset(runner, data, f"{fitted.root}/{MODEL}")
         return context.store_result(replace(with_reading_notes(result, data, {}), precedent=Precedent.of(data, {})))
 
 

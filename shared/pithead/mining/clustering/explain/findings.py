@@ -17,7 +17,7 @@ from pithead.mining.clustering.explain.verdict import verdict
 from pithead.mining.clustering.model import ClusterModel
 from pithead.mining.clustering.segmentation import NOISE
 from pithead.mining.contract import Result
-from pithead.mining.results import Fact, Facts, Grid, Section, Table, Text, beside, stored_table
+from pithead.mining.results import Fact, Facts, Grid, Section, Table, Text, beside, segment_name, stored_table
 
 QUALITY = "Quality"
 """The tab for scores, and for a method's own diagnostics."""
@@ -78,7 +78,7 @@ class Findings:
         if len(listed):
             shown = clusters.take(np.searchsorted(model.segments(), model.number(listed))).drop_columns("silhouette")
             caption = "Each cluster's means against those of all rows." + " The 30 largest." * (model.k > 30)
-            names = [plots.segment_name(number) for number in model.number(profiled)]
+            names = [segment_name(number) for number in model.number(profiled)]
             page.append(Grid("What sets each cluster apart", shown, caption, percents=("share",)))
             page.append(profiles.profile_chart(self.traits, profiled, names))
         everyone = self._largest(model.k, noise=True)

@@ -8,16 +8,12 @@ from pithead.data.preparation import Preparation
 from pithead.engine.arrays import Floats, Ints
 from pithead.mining.charts import axis
 from pithead.mining.clustering.explain.profiles import is_date
-from pithead.mining.results import Chart
+from pithead.mining.results import Chart, segment_name
 
 NOISE_COLOR = "#adb5bd"
 
 _MOST_TRACES = 130
 _MOST_PROJECTED = 200
-
-
-def segment_name(number: int) -> str:
-    return f"Cluster {number}" if number >= 0 else "Noise"
 
 
 def column_axis(preparation: Preparation, feature: int) -> tuple[float, dict[str, Any]]:

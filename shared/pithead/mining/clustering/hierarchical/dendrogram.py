@@ -10,11 +10,10 @@ from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
 from pithead.mining.charts import axis
 from pithead.mining.clustering.common import by_size
-from pithead.mining.clustering.explain.plots import segment_name
 from pithead.mining.clustering.hierarchical import kernels
 from pithead.mining.distances import Distance
 from pithead.mining.distances_kernels import to_each
-from pithead.mining.results import Chart
+from pithead.mining.results import Chart, segment_name
 
 Linkage = Literal["ward", "average", "complete", "single"]
 

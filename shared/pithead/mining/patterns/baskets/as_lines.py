@@ -6,7 +6,7 @@ from itertools import accumulate
 import pyarrow as pa
 
 from pithead.data.dataset import ITEMS, Column, Dataset, Partition
-from pithead.data.rows import Rows, write_partition
+from pithead.data.rows import Rows, is_text, write_partition
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
@@ -29,32 +29,37 @@ def as_lines(runner: Runner, data: Dataset, trained_on: Shape) -> Dataset:
             raise
         advice = "Give it the same columns, or one basket a line."
         raise InputError(f"This file's baskets cannot be told. In the training data: {trained_on} {advice}") from None
-    if isinstance(baskets.shape, Long):
-        identifiers = [baskets.shape.basket]
-    else:
-        used = baskets.shape.columns if isinstance(baskets.shape, Wide) else ()
-        identifiers = [
-            column.name for column in data.columns if column.type == "identifier" and column.name not in used
-        ]
-    renamed = dict(zip(identifiers, beside([ITEMS], identifiers), strict=True))
-    files = runner.map(store_lines, baskets.partitions, runner.space.put(baskets.keys), renamed)
+    # A basket that was one row keeps that row's columns. One that was many lines keeps only its id.
+    kept = (
+        replace(data, columns=(Column(baskets.shape.basket, "identifier"),))
+        if isinstance(baskets.shape, Long)
+        else data
+    )
+    names = beside([ITEMS], kept.names)
+    files = runner.map(
+        store_lines, baskets.partitions, runner.space.put(baskets.keys), kept.schema.empty_table(), names
+    )
     starts = [0, *accumulate(partition.baskets for partition in baskets.partitions)]
     partitions = [Partition(at, starts[at], own.baskets, files[at]) for at, own in enumerate(baskets.partitions)]
-    columns = (*(Column(name, "identifier") for name in renamed.values()), Column(ITEMS, "category"))
+    columns = (
+        *(Column(name, old.type) for name, old in zip(names, kept.columns, strict=True)),
+        Column(ITEMS, "category"),
+    )
     return replace(data, layout="baskets", columns=columns, partitions=tuple(partitions))
 
 
 @step
 def store_lines(
-    space: Workspace, partition: BasketPartition, keys: str, identifiers: dict[str, str]
+    space: Workspace, partition: BasketPartition, keys: str, kept: pa.Table, names: list[str]
 ) -> tuple[str, ...]:
     offsets, items = partition.arrays(space)
     lines = pa.ListArray.from_arrays(offsets.astype("int32"), space.get(keys).take(items))
     if isinstance(partition.origin, str):
-        labels = dict.fromkeys(identifiers.values(), partition.labels(space))
+        table = pa.table([partition.labels(space)], names)
     else:
-        labels = {shown: Rows.of(space, partition.origin).text(name) for name, shown in identifiers.items()}
-    return write_partition(space, pa.table({ITEMS: lines}), pa.table(labels))
+        table = Rows.of(space, partition.origin).table(kept.schema).rename_columns(names)
+    texts = [column.name for column in table.schema if is_text(column.type)]
+    return write_partition(space, table.append_column(ITEMS, lines).drop_columns(texts), table.select(texts))
 
 
 def _params_for(data: Dataset, shape: Shape) -> BasketParams:
