@@ -15,9 +15,8 @@ from markupsafe import Markup, escape
 from pithead.catalog.tables import Job
 from pithead.mining.plain import plain
 from pithead.mining.results import Chart, Grid, Link, Section, Table, segment_name
-from pithead.service import datasets, models
+from pithead.service import datasets, results
 from pithead.service.paging import is_number
-from pithead.service.segment_names import told_apart
 from pithead_web import wording
 from pithead_web.context import site
 
@@ -44,7 +43,7 @@ class Presenter:
     @staticmethod
     def of(job: Job) -> "Presenter":
         columns = datasets.get(site(), job.dataset_id).columns if job.dataset_id else []
-        return Presenter(job.id, told_apart(models.segment_names(site(), job)), {column["name"] for column in columns})
+        return Presenter(job.id, results.current_names(site(), job), {column["name"] for column in columns})
 
     def heading(self, column: str) -> str:
         is_ours = column not in self.users_columns and re.fullmatch(r"[a-z][a-z0-9_ ]+", column)

@@ -144,6 +144,8 @@ def export_model(site: Site, job: Job, filename: str) -> Iterable[bytes]:
     model = site.model(job)
     if filename == MODEL_JSON:
         about = {"format": JSON_FORMAT, "algorithm": job.algorithm, "params": job.params, "summary": job.summary}
+        if names := current_names(site, job):
+            about["segment_names"] = {str(number): name for number, name in names.items()}
         return map(str.encode, json_chunks(about | {"inputs": model.inputs(), "model": model}))
     if filename not in (files := model.exports()):
         raise NotFoundError(f'The model has no "{filename}". It has: {", ".join([MODEL_JSON, *files])}.')
