@@ -48,7 +48,8 @@ def test_a_rename_holds_for_later_versions_and_spares_earlier_jobs(server):
 
     renamed = first.rename_columns({"x": "size", "y": "trend"})
     later = schedule.run().wait(60)
-    assert later.params["target"] == "trend" and client.model("renamed shop").current == 2
+    assert later.params["target"] == "trend"
+    assert client.model("renamed shop").current == 1, "callers still send the old names"
     again = renamed.rename_columns({"size": "length"})
     newer = [client.upload(frame, "renamed shop") for frame in (SHOP, SHOP.rename(columns={"x": "length"}))]
     for version in (again, *newer):

@@ -46,8 +46,8 @@ def _checked(data: Dataset, names: Mapping[str, str], fields: Mapping[str, str])
         at = fields.get(now, "names")
         data.column(now, at)
         new = clean_name(new, at)
-        if (holder := holders.setdefault(new.casefold(), now)) != now:
-            raise InputError(f'{at}: "{new}" is taken by the column "{holder}". Choose another name.', at)
+        if holders.setdefault(new.casefold(), now) != now:
+            raise InputError(f'{at}: "{new}" is taken by another column, here or in the file. Choose another.', at)
         return now, new
 
     return dict(check_all(*(partial(take, now, new) for now, new in names.items() if now != new)))

@@ -8,7 +8,7 @@ import pyarrow as pa
 from sqlalchemy.orm import Session
 
 from pithead.catalog.tables import Job, new_id
-from pithead.data.export import TableStream, stored_stream
+from pithead.data.export import TableStream
 from pithead.engine.runner import Runner
 from pithead.errors import InputError
 from pithead.mining.contract import Result
@@ -37,7 +37,7 @@ class Deliver(JobSpec):
         with site.catalog.reading() as session:
             target = check(site, session, delivery)
         _require_table(source, delivery.table)
-        table = stored_stream(site.storage, results.table_of(site, source, delivery.table).parts)
+        table = results.stream_of(site, source, delivery.table)
 
         def confirm() -> None:
             context.apply(lambda session, job: None)
@@ -71,8 +71,8 @@ def submit_delivery(site: Site, user: str, source: Job, delivery: Delivery) -> J
 
 
 def _require_table(source: Job, name: str) -> None:
-    if name not in source.tables:
-        raise InputError(f'table: the job has no "{name}". It has: {", ".join(source.tables) or "none"}.', "table")
+    if name not in (names := results.table_names(source)):
+        raise InputError(f'table: the job has no "{name}". It has: {", ".join(names) or "none"}.', "table")
 
 
 def _reporting(table: TableStream, runner: Runner) -> TableStream:
