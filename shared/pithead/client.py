@@ -173,6 +173,25 @@ class Schedule(Resource):
     def run(self) -> Job:
         return self.client.as_job(self.client.post(f"{self.path}/run"))
 
+    def wait(self, timeout: float | None = None) -> dict[str, Any]:
+        """Waits for all stages of the latest run. Returns it, and raises if it failed or was cancelled."""
+        started = time.monotonic()
+        going = [run for run in self.refresh().runs if run["outcome"] == "running"] or self.runs
+        if not going:
+            raise ConflictError("The schedule has not run yet.")
+        while (run := self.client.get(f"{self.path}/runs/{going[0]['id']}"))["outcome"] == "running":
+            if timeout is not None and time.monotonic() - started > timeout:
+                raise TimeoutError(f"{self!r} did not end within {timeout} s")
+            time.sleep(0.25)
+        if run["outcome"] in ("failed", "cancelled"):
+            raise ConflictError(run["note"])
+        return dict(run)
+
+    def cancel(self) -> "Schedule":
+        """Ends the run that is under way."""
+        self.fields = self.client.post(f"{self.path}/cancel")
+        return self
+
     def update(self, **changes: Any) -> "Schedule":
         self.fields = self.client.call("PATCH", self.path, json=as_json(changes)).json()
         return self
@@ -239,8 +258,10 @@ class Client:
     def run(self, algorithm: str, dataset: Dataset | str, /, **params: Any) -> Job:
         return self.submit(algorithm, dataset, **params).wait()
 
-    def schedule(self, name: str, cron: str, algorithm: str, dataset: str, **settings: Any) -> Schedule:
-        """Further keywords are the schedule's other fields, such as `params` and `timezone`."""
+    def schedule(
+        self, name: str, cron: str = "", algorithm: str | None = None, dataset: str | None = None, **settings: Any
+    ) -> Schedule:
+        """Further keywords are the schedule's other fields, such as `params`, `score`, `deliveries` and `model`."""
         made = self.post("/schedules", name=name, cron=cron, algorithm=algorithm, dataset=dataset, **settings)
         return Schedule(self, f"/schedules/{made['id']}", made)
 

@@ -74,6 +74,10 @@ def test_a_schedule_and_its_model(pithead, server, tmp_path):
     assert "Friday" in pithead('schedules edit segments --cron "0 3 * * 5" --keep-versions 5')
     for line in ("pause segments", "run segments --wait", "resume segments"):
         pithead(f"schedules {line}")
+    trained_on = server.client.job(job).dataset
+    assert "no set time" in pithead(f"schedules add-scoring daily segments --score {trained_on} --on-new-data")
+    assert "Score " in pithead("schedules run daily --wait") and "daily" in pithead("schedules")
+    pithead("schedules delete daily")
     assert "promoted" in pithead("schedules show segments") and "Europe/Berlin" in pithead("schedules")
 
     assert pithead("models compare segments 1 2")

@@ -223,3 +223,16 @@ def test_a_postgres_source_only_reads(server):
         server.client.post("/connections", name="shop", kind="sql", location=location)
         check_sql_source(server, "shop", ["SELECT wipe()", "SELECT 1; COMMIT; DELETE FROM sales"])
     assert "hush" not in server.refusal(from_source, server, "shop", "shop", "SELECT 1")
+
+
+def test_new_data_is_trained_on_scored_and_delivered(server, schedule, tmp_path):
+    server.client.post("/connections", name="out", kind="folder", location=str(tmp_path), writable=True)
+    schedule.upload(customers(0))
+    delivery = {"table": "predictions", "connection": "out", "target": "scores.csv"}
+    loop = schedule(cron="", on_new_data=True, score=schedule.name, deliveries=[delivery])
+    schedule.upload(customers(1)[:500])
+    until(lambda: loop.refresh().runs)
+    run = loop.wait(120)
+    assert (run["trigger"], run["outcome"]) == ("data", "promoted")
+    assert [stage["kind"] for stage in run["stages"]] == ["train", "gate", "score", "deliver"]
+    assert len(pd.read_csv(tmp_path / "scores.csv")) == 500

@@ -2,7 +2,6 @@
 
 import io
 import re
-import threading
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,6 @@ from pithead.service import (
     datasets,
     jobs,
     models,
-    notices,
     results,
     retention,
     retraining,
@@ -84,6 +82,7 @@ def run(site, schedule, timed=True):
     else:
         retraining.run_now(site, "owner", schedule.id)
     settle(site)
+    retraining.advance_runs(site)
     return schedules.recent_runs(site, schedule.id)[0]
 
 
@@ -257,15 +256,3 @@ def test_lookups_outlast_their_data(site):
     before = results.look_up(site, job, "baskets", rule).summary
     datasets.delete(site, version.id)
     assert results.look_up(site, jobs.get(site, job.id), "baskets", rule).summary == before
-
-
-def test_a_notice_is_sent_again_until_it_arrives(site, monkeypatch):
-    answers, arrived = [False, False, True], threading.Event()
-    monkeypatch.setattr(notices, "RETRY_SECONDS", (0, 0, 0))
-    monkeypatch.setattr(notices, "send", lambda *_: answers.pop(0) and not arrived.set())
-    connections.add(site, "inbox", "notify", "json://localhost")
-    version, nightly = upload(site, table(50)), schedule(site)
-    datasets.delete(site, version.id)
-    run(site, nightly)
-    notices.send_due(site)
-    assert arrived.wait(10)

@@ -29,7 +29,7 @@ LEAST_ROLE = {
         GET /api/v1/jobs  GET /api/v1/jobs/*  GET /api/v1/jobs/*/log  GET /api/v1/jobs/*/result
         GET /api/v1/jobs/*/tables/*.*  GET /api/v1/jobs/*/exports/*  GET /api/v1/jobs/*/lookups/*
         POST /api/v1/jobs/*/predict  GET /api/v1/jobs/*/chain
-        GET /api/v1/schedules  GET /api/v1/schedules/preview  GET /api/v1/schedules/*
+        GET /api/v1/schedules  GET /api/v1/schedules/preview  GET /api/v1/schedules/*  GET /api/v1/schedules/*/runs/*
         GET /api/v1/models  GET /api/v1/models/*  GET /api/v1/models/*/lookups/*  GET /api/v1/models/*/exports/*
         POST /api/v1/models/*/predict
     """,
@@ -41,7 +41,7 @@ LEAST_ROLE = {
         POST /jobs/*  POST /jobs/*/cancel  POST /jobs/*/retry  POST /jobs/*/delete  POST /jobs/*/edit
         POST /jobs/*/score  POST /jobs/*/model  POST /jobs/*/segments  POST /jobs/*/labels  POST /jobs/*/deliver
         GET /jobs/*/schedule  POST /jobs/*/schedule  GET /schedules/*/edit  POST /schedules/*/edit
-        POST /schedules/*/*  POST /schedules/*/run  POST /schedules/*/delete
+        POST /schedules/*/*  POST /schedules/*/run  POST /schedules/*/cancel  POST /schedules/*/delete
         POST /models/*/compare  POST /models/*/delete  POST /models/*/score
         POST /models/*/versions/*/promote  POST /models/*/versions/*/*  POST /models/*/versions/*/delete
 
@@ -51,6 +51,7 @@ LEAST_ROLE = {
         POST /api/v1/jobs/*/retry  POST /api/v1/jobs/*/score  POST /api/v1/jobs/*/labels  POST /api/v1/jobs/bulk
         POST /api/v1/jobs/*/deliver
         POST /api/v1/schedules  PATCH /api/v1/schedules/*  DELETE /api/v1/schedules/*  POST /api/v1/schedules/*/run
+        POST /api/v1/schedules/*/cancel
         POST /api/v1/models  PATCH /api/v1/models/*  DELETE /api/v1/models/*
         PATCH /api/v1/models/*/versions/*  DELETE /api/v1/models/*/versions/*
         POST /api/v1/models/*/promote  POST /api/v1/models/*/compare  POST /api/v1/models/*/score

@@ -145,7 +145,7 @@ class Coordinator(Node):
         self.rescuer.patrol(statuses)
 
     def chores(self) -> list[Callable[[], None]]:
-        duties = (retraining.start_due_runs, notices.send_due, trash.empty, trash.drop_memos)
+        duties = (retraining.start_due_runs, retraining.advance_runs, notices.send_due, trash.empty, trash.drop_memos)
         return [partial(duty, self.site) for duty in duties]
 
 

@@ -8,7 +8,7 @@ from sqlalchemy import Select, func, select, update
 from sqlalchemy.orm import Session, defer
 from sqlalchemy.orm.attributes import flag_modified
 
-from pithead.catalog import inputs
+from pithead.catalog import inputs, run_states
 from pithead.catalog.tables import (
     DATA,
     DatasetVersion,
@@ -72,7 +72,7 @@ def startable() -> Select[Job]:
     return (
         select(Job)
         .where(Job.status == "queued", Job.queue.not_in(select(PausedQueue.name)))
-        .where(~inputs.waits().where(JobInput.job_id == Job.id).exists())
+        .where(~inputs.waits().where(JobInput.job_id == Job.id).exists(), ~run_states.behind_another_run())
         .order_by(Job.rank)
     )
 
@@ -153,6 +153,7 @@ def coordinator_lost(session: Session, job: Job) -> None:
 def succeed(session: Session, job: Job) -> None:
     job.fraction = 1
     _end(session, job, "succeeded", "Succeeded.")
+    run_states.job_ended(session, job)
 
 
 def fail(session: Session, job: Job, error: str, field: str | None = None, traceback: str | None = None) -> None:
@@ -210,7 +211,6 @@ def _end(session: Session, job: Job, status: Status, message: str) -> None:
 
 
 def _tell_run_and_dataset(session: Session, job: Job, reason: str) -> None:
-    if run := run_of(session, job):
-        run.outcome, run.note, run.notice_due = job.status, reason, job.status == "failed"
     if dataset := session.scalar(select(DatasetVersion).where(DatasetVersion.job_id == job.id)):
         dataset.status, dataset.error, dataset.error_field = "failed", reason, job.error_field
+    run_states.job_ended(session, job, reason)

@@ -292,6 +292,7 @@ class Schedule(Base):
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
     name: Mapped[str] = mapped_column(unique=True)
     cron: Mapped[str]
+    """Blank if only new data starts it."""
     timezone: Mapped[str]
     algorithm: Mapped[str]
     dataset_name: Mapped[str]
@@ -304,6 +305,30 @@ class Schedule(Base):
     next_due_at: Mapped[datetime] = mapped_column(index=True)
     created_by: Mapped[str]
     created_at: Mapped[datetime] = mapped_column(default=now)
+    model: Mapped[str | None]
+    """If set, it scores with that model and trains none."""
+    score: Mapped[str | None]
+    deliveries: Mapped[list[Any]] = mapped_column(default=list)
+    on_new_data: Mapped[bool] = mapped_column(default=False)
+    retries: Mapped[int] = mapped_column(default=0)
+    notify: Mapped[str] = mapped_column(default="auto")
+    seen: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    """By dataset, the newest version that a run has known: when its data came, and the job that read it."""
+    delivered: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    """By destination, the digest of what last arrived there."""
+
+    @property
+    def retrains(self) -> bool:
+        return self.model is None
+
+    @property
+    def model_name(self) -> str:
+        return self.model or self.name
+
+    @property
+    def datasets(self) -> list[str]:
+        """The names of those that it trains on and scores."""
+        return list(dict.fromkeys(filter(None, (self.dataset_name if self.retrains else None, self.score))))
 
 
 class ScheduleRun(Base):
@@ -313,15 +338,73 @@ class ScheduleRun(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     schedule_id: Mapped[str] = mapped_column(ForeignKey("schedules.id", ondelete="CASCADE"))
     due_at: Mapped[datetime | None]
-    """Null for a run started by hand."""
+    """Null for a run started by hand or by new data."""
     job_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id", ondelete="SET NULL"), index=True)
-    outcome: Mapped[str] = mapped_column(default="running")
-    """`running`, `promoted`, `held`, `succeeded` (it makes no model), `skipped`, `failed` or `cancelled`."""
+    """The job that retrains or, if none does, the one that scores."""
+    outcome: Mapped[str] = mapped_column(default="running", index=True)
+    """`running`, `promoted`, `held`, `succeeded` (it made no version), `skipped`, `failed` or `cancelled`."""
     note: Mapped[str] = mapped_column(default="")
     digest: Mapped[str | None]
     """Of the data and settings it trained on."""
     notice_due: Mapped[bool] = mapped_column(default=False, index=True)
     created_at: Mapped[datetime] = mapped_column(default=now)
+    on_new_data: Mapped[bool] = mapped_column(default=False)
+    started_by: Mapped[str | None]
+    pruning_due: Mapped[bool] = mapped_column(default=False, index=True)
+
+    @property
+    def by_hand(self) -> bool:
+        return self.due_at is None and not self.on_new_data
+
+    @property
+    def trigger(self) -> str:
+        return "hand" if self.by_hand else "time" if self.due_at else "data"
+
+
+class RunStage(Base):
+    """One step of a run. A run that ended under format 1 has none."""
+
+    __tablename__ = "run_stages"
+
+    run_id: Mapped[int] = mapped_column(ForeignKey("schedule_runs.id", ondelete="CASCADE"), primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    kind: Mapped[str]
+    """`refresh`, `train`, `gate`, `score` or `deliver`."""
+    settings: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    """Its dataset or delivery, as the schedule had it when the run began."""
+    status: Mapped[str] = mapped_column(default="waiting")
+    """`waiting`, `running`, `retrying`, `succeeded`, `skipped`, `failed` or `cancelled`; `promoted` or `held`."""
+    note: Mapped[str] = mapped_column(default="")
+    job_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id", ondelete="SET NULL"), index=True)
+    tried: Mapped[list[Any]] = mapped_column(default=list)
+    """The ids of all the jobs that were queued for it."""
+    failures: Mapped[int] = mapped_column(default=0)
+    retry_at: Mapped[datetime | None]
+    digest: Mapped[str | None]
+    """Of what it delivers."""
+
+    @property
+    def destination(self) -> str:
+        return f"{self.settings['connection']}/{self.settings['target']}"
+
+    @property
+    def title(self) -> str:
+        if self.kind == "deliver":
+            return "Deliver {table} to {target} in {connection}".format_map(self.settings)
+        return f"{self.kind.capitalize()} {self.settings.get('dataset', '')}".strip()
+
+
+class Notice(Base):
+    __tablename__ = "notices"
+
+    run_id: Mapped[int] = mapped_column(ForeignKey("schedule_runs.id", ondelete="CASCADE"), primary_key=True)
+    target: Mapped[str] = mapped_column(ForeignKey("connections.name", ondelete="CASCADE"), primary_key=True)
+    title: Mapped[str]
+    body: Mapped[str]
+    attempts: Mapped[int] = mapped_column(default=0)
+    due_at: Mapped[datetime | None] = mapped_column(index=True)
+    """Null once it has arrived, or has been given up."""
+    arrived: Mapped[bool] = mapped_column(default=False)
 
 
 class NamedModel(Base):

@@ -1,6 +1,7 @@
 """`pithead schedules`."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -8,7 +9,7 @@ import click
 from pithead.cli.jobs import PRIORITIES, assignments, finish
 from pithead.cli.printing import json_option, print_fields, print_list, print_table
 from pithead.client import Client, Schedule
-from pithead.errors import NotFoundError
+from pithead.errors import InputError, NotFoundError
 
 
 def _settings_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -18,6 +19,17 @@ def _settings_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--window-column", help="A date column, to train on recent rows only."),
         click.option("--window-days", type=int),
         click.option("--keep-versions", type=int),
+        click.option("--score", metavar="DATASET", help="The current model scores its newest version."),
+        click.option(
+            "--deliver",
+            nargs=4,
+            multiple=True,
+            metavar="TABLE CONNECTION TARGET MODE",
+            help="MODE is replace, append, or overwrite: replace a target even if Pithead did not create it.",
+        ),
+        click.option("--on-new-data/--not-on-new-data", default=None, help="Run when its data gets a new version."),
+        click.option("--retries", type=int, help="How often a failed stage is tried again."),
+        click.option("--notify", type=click.Choice(["auto", "always", "problems"])),
         click.option("--set", "changes", multiple=True, metavar="NAME=VALUE", help="A parameter to change."),
     ):
         command = option(command)
@@ -32,7 +44,7 @@ def schedules(context: click.Context, as_json: bool) -> None:
     if not context.invoked_subcommand:
         rows = [
             schedule.fields
-            | {"next_at": None if schedule.paused else schedule.next_runs[0]}
+            | {"next_at": None if schedule.paused else next(iter(schedule.next_runs), None)}
             | {"last": schedule.runs[0]["outcome"] if schedule.runs else None}
             for schedule in Client().schedules()
         ]
@@ -42,13 +54,25 @@ def schedules(context: click.Context, as_json: bool) -> None:
 @schedules.command()
 @click.argument("name")
 @click.argument("job")
-@click.argument("cron")
+@click.argument("cron", default="")
 @_settings_options
 def add(name: str, job: str, cron: str, changes: Sequence[str], **settings: Any) -> None:
     """Repeat a job on its dataset's newest version."""
     first = Client().job(job)
     settings = _given(settings) | {"params": first.params | assignments(changes), "job": first.id}
     _describe(first.client.schedule(name, cron, first.algorithm, first.dataset_name, **settings))
+
+
+@schedules.command("add-scoring")
+@click.argument("name")
+@click.argument("model")
+@click.argument("cron", default="")
+@_settings_options
+def add_scoring(name: str, model: str, cron: str, changes: Sequence[str], **settings: Any) -> None:
+    """Score a dataset with a model's current version, without retraining."""
+    if changes:
+        raise click.UsageError("--set changes how a model is trained, and this schedule trains none.")
+    _describe(Client().schedule(name, cron, model=model, **_given(settings)))
 
 
 @schedules.command()
@@ -62,32 +86,52 @@ def show(name: str) -> None:
 @click.argument("name")
 @click.option("--cron")
 @click.option("--dataset")
+@click.option("--model", help="Score with this model, and stop retraining.")
+@click.option(
+    "--clear", multiple=True, type=click.Choice(["score", "deliveries", "model"]), help="A setting to remove."
+)
 @_settings_options
-def edit(name: str, changes: Sequence[str], **settings: Any) -> None:
+def edit(name: str, changes: Sequence[str], clear: Sequence[str], **settings: Any) -> None:
     """Change a schedule."""
     schedule = _named(name)
-    _describe(schedule.update(params=schedule.params | assignments(changes), **_given(settings)))
+    cleared: dict[str, Any] = {setting: [] if setting == "deliveries" else None for setting in clear}
+    _describe(schedule.update(params=schedule.params | assignments(changes), **cleared | _given(settings)))
 
 
 @schedules.command()
 @click.argument("name")
-@click.option("--wait", is_flag=True)
+@click.option("--wait", is_flag=True, help="Until its last delivery.")
 def run(name: str, wait: bool) -> None:
     """Run a schedule now."""
-    finish(_named(name).run(), wait)
+    schedule = _named(name)
+    job = schedule.run()
+    if not (wait and (schedule.score or schedule.deliveries)):
+        finish(job, wait)
+        return
+    # The job may fail while the run goes on to a retry.
+    with suppress(InputError):
+        finish(job, wait)
+    _print_stages(schedule.wait())
+
+
+@schedules.command()
+@click.argument("name")
+def cancel(name: str) -> None:
+    """End the run that is under way."""
+    _named(name).cancel()
 
 
 @schedules.command()
 @click.argument("name")
 def pause(name: str) -> None:
-    """Stop a schedule's timed runs."""
+    """Stop a schedule from running by itself."""
     _named(name).update(paused=True)
 
 
 @schedules.command()
 @click.argument("name")
 def resume(name: str) -> None:
-    """Start its timed runs again."""
+    """Let it run by itself again."""
     _named(name).update(paused=False)
 
 
@@ -106,10 +150,22 @@ def _named(name: str) -> Schedule:
 
 
 def _given(settings: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if value is not None}
+    given = {name: value for name, value in settings.items() if value is not None and name != "deliver"}
+    return given | ({"deliveries": [_delivery(*words) for words in settings["deliver"]]} if settings["deliver"] else {})
+
+
+def _delivery(table: str, connection: str, target: str, mode: str) -> dict[str, Any]:
+    how = {"overwrite": True} if mode == "overwrite" else {"mode": mode}
+    return {"table": table, "connection": connection, "target": target, **how}
+
+
+def _print_stages(run: dict[str, Any]) -> None:
+    if run["stages"]:
+        print_table(run["stages"], ["title", "status", "job_id", "note"], "The latest run")
 
 
 def _describe(schedule: Schedule) -> None:
     print_fields({name: value for name, value in schedule.fields.items() if name != "runs"})
     if schedule.runs:
         print_table(schedule.runs, ["created_at", "outcome", "job_id", "note"])
+        _print_stages(schedule.runs[0])

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from pithead.catalog.tables import Connection, ConnectionKind, DataSource
+from pithead.catalog.tables import Connection, ConnectionKind, DataSource, Schedule
 from pithead.errors import ConflictError, InputError
 from pithead.service import buckets, notices, source_files, source_queries
 from pithead.service.listing import clean_name, found
@@ -46,6 +46,9 @@ def remove(site: Site, name: str) -> None:
     with site.catalog.writing() as session:
         if source := session.scalar(select(DataSource).where(DataSource.connection == name).limit(1)):
             raise ConflictError(f'The dataset "{source.dataset_name}" reads from it. Remove that source first.')
+        for schedule in session.scalars(select(Schedule)):
+            if any(delivery["connection"] == name for delivery in schedule.deliveries):
+                raise ConflictError(f'The schedule "{schedule.name}" delivers to it. Remove that delivery first.')
         session.delete(found(session, Connection, name, "connection"))
 
 
@@ -54,9 +57,7 @@ def send_test_notice(site: Site, name: str) -> None:
         target = found(session, Connection, name, "connection")
     if target.kind != "notify":
         raise ConflictError(f'"{name}" is not a notice target.')
-    if not notices.send(
-        site.location_of(target), "Pithead: a test", "Failed runs and held versions will be reported here."
-    ):
+    if not notices.send(site.location_of(target), "Pithead: a test", "Schedules will report their runs here."):
         raise ConflictError("The notice was not delivered. Check the target's address.")
 
 

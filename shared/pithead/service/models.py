@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from pithead.catalog.tables import Job, JobInput, ModelVersion, NamedModel, Schedule, ScheduleRun
+from pithead.catalog.tables import Job, JobInput, ModelVersion, NamedModel, RunStage, Schedule, ScheduleRun
 from pithead.errors import ConflictError, InputError, NotFoundError
 from pithead.mining.registry import find_algorithm
 from pithead.service import jobs, trash
@@ -83,12 +83,12 @@ def promote(site: Site, name: str, version: int) -> None:
     with site.catalog.writing() as session:
         chosen = _version(session, name, version)
         found(session, NamedModel, name, "model").current = chosen.version
-        if run := session.scalar(select(ScheduleRun).filter_by(job_id=chosen.job_id, outcome="held")):
-            run.outcome, run.note, run.notice_due = (
-                "promoted",
-                f"Version {version}. Held, then promoted by hand.",
-                False,
-            )
+        note = f"Version {version}. Held, then promoted by hand."
+        if run := session.scalar(select(ScheduleRun).filter_by(job_id=chosen.job_id)):
+            if gate := session.scalar(select(RunStage).filter_by(run_id=run.id, status="held")):
+                gate.status, gate.note = "promoted", note
+            if run.outcome == "held":
+                run.outcome, run.note, run.notice_due = "promoted", note, False
 
 
 def pin(site: Site, name: str, version: int, pinned: bool) -> None:
@@ -114,8 +114,10 @@ def delete(site: Site, name: str, version: int | None = None) -> None:
             if doomed.pinned or version == model.current:
                 raise ConflictError(f"Version {version} is {'pinned' if doomed.pinned else 'the current one'}.")
             session.delete(doomed)
-        elif session.scalar(select(Schedule).where(Schedule.name == name)):
+        elif session.scalar(select(Schedule).filter_by(name=name, model=None)):
             raise ConflictError("A schedule retrains this model. Delete the schedule first.")
+        elif scoring := session.scalar(select(Schedule).where(Schedule.model == name).limit(1)):
+            raise ConflictError(f'The schedule "{scoring.name}" scores with this model. Delete the schedule first.')
         else:
             session.delete(model)
     trash.empty(site)

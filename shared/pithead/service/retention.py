@@ -3,7 +3,8 @@
 from sqlalchemy import Text, cast, or_, select
 from sqlalchemy.orm import Session
 
-from pithead.catalog.tables import ACTIVE, DatasetVersion, Job, ModelVersion, Schedule, ScheduleRun
+from pithead.catalog import run_states
+from pithead.catalog.tables import ACTIVE, DatasetVersion, Job, ModelVersion, RunStage, Schedule, ScheduleRun
 from pithead.service import datasets, jobs
 from pithead.service.job_spec import JobSpec
 
@@ -28,12 +29,32 @@ def prune_fetched(session: Session, name: str) -> None:
 
 
 def prune_runs(session: Session, schedule: Schedule) -> None:
-    """Forgets old runs that made nothing."""
+    """Removes older scorings and results without a model, and then the older of the runs that have nothing left.
+
+    A result is found through its run's stages, so one stored under format 1 stays.
+    """
+    made = (
+        select(RunStage.run_id)
+        .join(Job)
+        .where(Job.schedule_id == schedule.id, Job.status == "succeeded", RunStage.kind.in_(("train", "score")))
+    )
+    for kind in ("train", "score"):
+        older = made.where(RunStage.kind == kind, ~Job.has_model).order_by(RunStage.run_id.desc())
+        for _, job, tried in session.execute(
+            older.add_columns(Job, RunStage.tried).offset(schedule.keep_versions)
+        ).all():
+            # The job that the schedule was made from is its user's.
+            if job.id in tried:
+                _remove_unless_needed(session, job)
     empty = select(ScheduleRun).where(
-        ScheduleRun.schedule_id == schedule.id, ScheduleRun.outcome.in_(("skipped", "failed", "cancelled"))
+        ScheduleRun.schedule_id == schedule.id,
+        ScheduleRun.outcome != "running",
+        ScheduleRun.id.not_in(made),
+        ScheduleRun.outcome.in_(("skipped", "failed", "cancelled")) | ScheduleRun.id.in_(select(RunStage.run_id)),
     )
     for run in session.scalars(empty.order_by(ScheduleRun.id.desc()).offset(KEPT_EMPTY_RUNS)).all():
-        if run.job_id and (job := session.get(Job, run.job_id)):
+        ids = [run.job_id, *(id for stage in run_states.stages_of(session, run) for id in stage.tried)]
+        for job in session.scalars(select(Job).where(Job.id.in_(ids), ~Job.makes_dataset)).all():
             _remove_unless_needed(session, job)
         session.delete(run)
 

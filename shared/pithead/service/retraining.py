@@ -1,17 +1,19 @@
-"""Starts schedules' runs. `runs` turns their results into model versions."""
+"""Starts schedules' runs, and keeps them going through their `stages`."""
 
 import logging
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
-from pithead.catalog import inputs, states
-from pithead.catalog.tables import ACTIVE, DataSource, Job, ModelVersion, Schedule, ScheduleRun, now
-from pithead.errors import ConflictError, InputError, PitheadError
-from pithead.service import datasets, models, retention, runs, timetable
-from pithead.service.kinds.fit import Fit, Window, plan_fit
-from pithead.service.kinds.read import queue_fetch
+from pithead.broker.connection import UNREACHABLE
+from pithead.catalog import inputs, run_states, states
+from pithead.catalog.tables import DatasetVersion, Job, ModelVersion, RunStage, Schedule, ScheduleRun, now
+from pithead.errors import ConflictError, InputError
+from pithead.service import datasets, models, retention, stages, timetable
+from pithead.service.kinds.fit import Fit
 from pithead.service.listing import found
 from pithead.service.site import Site
 
@@ -19,30 +21,69 @@ logger = logging.getLogger(__name__)
 
 
 def run_now(site: Site, user: str, schedule_id: str) -> Job:
+    """Returns the job that retrains or, in a schedule that does not, the one that scores."""
     with site.catalog.writing() as session:
         schedule = found(session, Schedule, schedule_id, "schedule")
-        if _is_running(session, schedule):
-            raise ConflictError("The schedule's previous run has not ended. Wait for it, or cancel it.")
-        job = _start(site, session, user, schedule, ScheduleRun(schedule_id=schedule.id))
+        _make_way(session, schedule)
+        run = ScheduleRun(schedule_id=schedule.id, started_by=user)
+        _start(site, session, schedule, run)
+        job = session.get_one(Job, run.job_id)
     site.broker.call_coordinator()
     return job
 
 
+def cancel(site: Site, user: str, schedule_id: str) -> None:
+    with site.catalog.writing() as session:
+        if not (going := run_states.open_runs(session, found(session, Schedule, schedule_id, "schedule"))):
+            raise ConflictError("The schedule is not running.")
+        stopped = [job for run in going for job in stages.cancel(session, run, user)]
+    with suppress(*UNREACHABLE):
+        for job in stopped:
+            site.rounds.close(job.id)
+
+
 def start_due_runs(site: Site, moment: datetime | None = None) -> None:
-    """However many due times have passed, a schedule runs once, and then waits for the next one to come."""
+    """However many due times have passed or versions have come, a schedule runs once, and then waits for the next."""
     moment = moment or now()
-    due = select(Schedule).where(Schedule.paused.is_(False), Schedule.next_due_at <= moment)
+
+    def is_due(session: Session, schedule: Schedule) -> bool:
+        return not schedule.paused and (schedule.next_due_at <= moment or _has_new_data(session, schedule))
+
+    def start(session: Session, schedule: Schedule) -> None:
+        if not is_due(session, schedule):
+            return
+        if schedule.next_due_at <= moment:
+            _start_timed_run(site, session, schedule, moment)
+        else:
+            _start(site, session, schedule, ScheduleRun(schedule_id=schedule.id, on_new_data=True))
+
+    candidates = select(Schedule).where(or_(Schedule.next_due_at <= moment, Schedule.on_new_data))
     with site.catalog.reading() as session:
-        names = [schedule.name for schedule in session.scalars(due)]
-    for name in names:
-        try:
-            with site.catalog.writing() as session:
-                if schedule := session.scalar(due.where(Schedule.name == name)):
-                    _start_timed_run(site, session, schedule, moment)
-        except Exception:
-            # It stays due, and must not keep the others from running.
-            logger.exception("A run could not start, and will be tried again.", extra={"schedule": name})
-        site.broker.call_coordinator()
+        ids = [schedule.id for schedule in session.scalars(candidates).all() if is_due(session, schedule)]
+    _for_each(site, ids, start)
+
+
+def advance_runs(site: Site) -> None:
+    """Queues the stages whose turn has come, and prunes after the runs that have ended."""
+
+    def advance(session: Session, schedule: Schedule) -> None:
+        for run in run_states.open_runs(session, schedule)[:1]:
+            stages.advance(site, session, schedule, run)
+        if ended := session.scalars(select(ScheduleRun).filter_by(schedule_id=schedule.id, pruning_due=True)).all():
+            for run in ended:
+                run.pruning_due = False
+            retention.prune_runs(session, schedule)
+
+    unsettled = select(ScheduleRun).where(or_(ScheduleRun.outcome == "running", ScheduleRun.pruning_due))
+    with site.catalog.reading() as session:
+        found_runs = session.scalars(unsettled).all()
+        ids = {run.schedule_id for run in found_runs if run.pruning_due or stages.can_advance(session, run)}
+    _for_each(site, ids, advance)
+
+
+def mark_data_seen(session: Session, schedule: Schedule) -> None:
+    for version in _newest_data(session, schedule):
+        run_states.mark_seen(schedule, version)
 
 
 def start_model(session: Session, schedule: Schedule, job: Job) -> None:
@@ -58,58 +99,69 @@ def start_model(session: Session, schedule: Schedule, job: Job) -> None:
     if job.active:
         # As its first run, which no other starts beside.
         job.schedule_id = schedule.id
-        session.add(ScheduleRun(schedule_id=schedule.id, job_id=job.id))
+        session.add(run := ScheduleRun(schedule_id=schedule.id, job_id=job.id))
+        session.flush()
+        session.add(RunStage(run_id=run.id, position=0, kind="train", status="running", job_id=job.id))
+        session.add(RunStage(run_id=run.id, position=1, kind="gate"))
     elif job.has_model:
         models.add_version(session, schedule.name, job, ())
 
 
+def _for_each(site: Site, schedule_ids: Iterable[str], change: Callable[[Session, Schedule], None]) -> None:
+    for id in schedule_ids:
+        try:
+            with site.catalog.writing() as session:
+                if schedule := session.get(Schedule, id):
+                    change(session, schedule)
+        except Exception:
+            # It stays due, and must not keep the others from running.
+            logger.exception("A run could not go on, and will be tried again.", extra={"schedule": id})
+        site.broker.call_coordinator()
+
+
 def _start_timed_run(site: Site, session: Session, schedule: Schedule, moment: datetime) -> None:
     due_at = schedule.next_due_at
-    [schedule.next_due_at] = timetable.next_runs(schedule.cron, schedule.timezone, moment, 1)
+    schedule.next_due_at = timetable.next_due(schedule.cron, schedule.timezone, moment)
     if session.scalar(select(ScheduleRun).where(ScheduleRun.schedule_id == schedule.id, ScheduleRun.due_at == due_at)):
         return
     run = ScheduleRun(schedule_id=schedule.id, due_at=due_at)
-    if _is_running(session, schedule):
-        run.outcome, run.note = "skipped", "The previous run had not ended."
+    if run_states.open_runs(session, schedule):
+        run.outcome, run.note, run.pruning_due = "skipped", "The previous run had not ended.", True
+        session.add(run)
     else:
-        try:
-            _start(site, session, schedule.created_by, schedule, run)
-        except PitheadError as refusal:
-            run.outcome, run.note, run.notice_due = "failed", str(refusal), True
-            logger.warning("A run could not start: %s", refusal, extra={"schedule": schedule.name})
-    session.add(run)
-    retention.prune_runs(session, schedule)
+        _start(site, session, schedule, run)
 
 
-def _start(site: Site, session: Session, user: str, schedule: Schedule, run: ScheduleRun) -> Job:
-    dataset = schedule.dataset_name
-    if source := session.get(DataSource, dataset):
-        dataset = queue_fetch(session, user, source).id
-    plan = plan_fit(site, session, schedule.algorithm, dataset, schedule.params)
-    names = [dataset, *(schedule.params[parameter] for parameter in plan.others)]
-    for failed in datasets.unreadable(session, names).values():
-        problem = f'Version {failed.version} of "{failed.name}" could not be read'
-        if run.due_at:
-            raise InputError(f"{problem}. {failed.error} Correct it, replace it or delete it.")
-        run.note = f"{problem}, so the run uses the last good one."
-    previous, column, days = runs.current_job(session, schedule), schedule.window_column, schedule.window_days
-    window = Window(column=column, days=days) if column and days else None
-    spec = Fit(model=schedule.name, window=window, unused_segment=_unused_segment(session, schedule))
-    reads = {**plan.reads, **({models.PREVIOUS: previous} if previous else {})}
-    fields = {name: getattr(schedule, name) for name in ("name", "algorithm", "priority")}
-    job = spec.enqueue(session, reads, params=plan.params, schedule_id=schedule.id, submitted_by=user, **fields)
-    run.job_id = job.id
-    session.add(run)
-    spec.on_dataset_ready(session, job)
-    return job
+def _start(site: Site, session: Session, schedule: Schedule, run: ScheduleRun) -> None:
+    mark_data_seen(session, schedule)
+    stages.begin(site, session, schedule, run)
+    if run.outcome == "failed":
+        logger.warning("A run could not start: %s", run.note, extra={"schedule": schedule.name})
 
 
-def _unused_segment(session: Session, schedule: Schedule) -> int:
-    """Each run passes it on to the next, whichever version is current."""
-    versions = select(Job).join(ModelVersion).where(ModelVersion.model == schedule.name)
-    newest = session.scalar(versions.order_by(ModelVersion.version.desc()).limit(1))
-    return Fit.of(newest).unused_segment if newest else 0
+def _make_way(session: Session, schedule: Schedule) -> None:
+    """A run by hand waits behind one that has trained, and replaces one that is waiting to fetch or train again."""
+    going = run_states.open_runs(session, schedule)
+    left = [stage for run in going for stage in run_states.stages_of(session, run) if stage.status in run_states.OPEN]
+    if len(going) == 1 and left and left[0].kind in ("refresh", "train") and left[0].status == "retrying":
+        left[0].status, left[0].retry_at = "failed", None
+        run_states.conclude(session, going[0])
+    elif len(going) > 1 or any(stage.kind == "train" for stage in left):
+        raise ConflictError("The schedule's previous run has not ended. Wait for it, or cancel it.")
+    for stage in left:
+        stage.retry_at = stage.retry_at and now()
 
 
-def _is_running(session: Session, schedule: Schedule) -> bool:
-    return bool(session.scalar(select(Job.id).where(Job.schedule_id == schedule.id, Job.status.in_(ACTIVE)).limit(1)))
+def _has_new_data(session: Session, schedule: Schedule) -> bool:
+    """A version that comes during a run, or beside one that is still being read, waits its turn."""
+    newest = _newest_data(session, schedule) if schedule.on_new_data else []
+    return (
+        any(run_states.is_unseen(schedule, version) for version in newest)
+        and all(version.status != "reading" for version in newest)
+        and not run_states.open_runs(session, schedule)
+    )
+
+
+def _newest_data(session: Session, schedule: Schedule) -> list[DatasetVersion]:
+    newest = select(DatasetVersion).order_by(*datasets.NEWEST_FIRST).limit(1)
+    return [version for name in schedule.datasets if (version := session.scalar(newest.filter_by(name=name)))]

@@ -1,7 +1,7 @@
 """Making and changing schedules. `retraining` runs them."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 from sqlalchemy import select
@@ -10,10 +10,11 @@ from sqlalchemy.orm import Session
 from pithead.catalog.tables import DatasetVersion, Job, ModelVersion, NamedModel, Priority, Schedule, ScheduleRun, now
 from pithead.engine.codec import Schema
 from pithead.engine.options import validate
-from pithead.errors import InputError
+from pithead.errors import InputError, NotFoundError
 from pithead.mining.execution import datasets_named
 from pithead.mining.registry import algorithm_names, find_algorithm
-from pithead.service import retraining, timetable
+from pithead.service import datasets, retraining, runs, stages, timetable
+from pithead.service.delivery.plan import Delivery, check
 from pithead.service.kinds.fit import Fit, plan_fit
 from pithead.service.listing import Page, clean_name, found, paged
 from pithead.service.site import Site
@@ -21,10 +22,15 @@ from pithead.service.site import Site
 
 class ScheduleSettings(Schema):
     name: str = Field(description="Also the name of the model that its runs add versions to.")
-    cron: str = Field(description="Minute, hour, day of month, month and day of week.", examples=["0 3 * * 1"])
+    cron: str = Field(
+        default="",
+        description="Minute, hour, day of month, month and day of week. With `on_new_data`, it may be left out.",
+        examples=["0 3 * * 1"],
+    )
     timezone: str = "UTC"
-    algorithm: str
-    dataset: str = Field(description="A dataset's name. Each run trains on its newest version.")
+    on_new_data: bool = Field(default=False, description="Run when `dataset` or `score` gets a new version.")
+    algorithm: str | None = Field(default=None, description="Needed unless `model` is given.")
+    dataset: str | None = Field(default=None, description="A dataset's name. Each run trains on its newest version.")
     params: dict[str, Any] = Field(default_factory=dict)
     priority: Priority = "normal"
     window_column: str | None = Field(default=None, description="A date column, to train on recent rows only.")
@@ -32,7 +38,18 @@ class ScheduleSettings(Schema):
         default=None, ge=1, le=36500, description="How far back from the newest date to go."
     )
     keep_versions: int = Field(
-        default=20, ge=1, le=10000, description="The current and pinned versions are kept as well."
+        default=20, ge=1, le=10000, description="Also of scorings. The current and pinned versions are kept as well."
+    )
+    model: str | None = Field(default=None, description="A model's name: the schedule scores with it, and trains none.")
+    score: str | None = Field(
+        default=None, description="A dataset's name. The current model scores its newest version."
+    )
+    deliveries: list[Delivery] = Field(
+        default_factory=list, max_length=20, description="Of `predictions`, or of the current model's own tables."
+    )
+    retries: int = Field(default=3, ge=0, le=10, description="How often a failed stage is tried again.")
+    notify: Literal["auto", "always", "problems"] = Field(
+        default="auto", description="`auto` tells of problems, and of every result if the schedule scores or delivers."
     )
     paused: bool = False
 
@@ -52,10 +69,13 @@ def create(site: Site, user: str, values: Mapping[str, Any], first: Job | None =
             raise InputError(f'name: a schedule "{fields["name"]}" exists. Choose another name.', "name")
         schedule = Schedule(created_by=user, **fields)
         session.add(schedule)
-        if session.get(NamedModel, schedule.name):
+        session.flush()
+        if schedule.retrains and _has_model(session, schedule):
             _check_continues(session, schedule, first)
-        elif first:
+        elif schedule.retrains and first:
             retraining.start_model(session, schedule, found(session, Job, first.id, "job"))
+        _check_tables(session, schedule, first)
+        retraining.mark_data_seen(session, schedule)
     site.broker.call_coordinator()
     return schedule
 
@@ -71,8 +91,15 @@ def update(site: Site, schedule_id: str, changes: Mapping[str, Any]) -> Schedule
         fields.pop("next_due_at", None)
     with site.catalog.writing() as session:
         schedule = found(session, Schedule, schedule_id, "schedule")
+        watched = schedule.on_new_data and schedule.datasets
         for name, value in fields.items():
             setattr(schedule, name, value)
+        if schedule.retrains and before["model"] not in (None, schedule.name) and _has_model(session, schedule):
+            _check_continues(session, schedule, None)
+        if changes != {"paused": True}:
+            _check_tables(session, schedule, None)
+        if schedule.datasets != watched:
+            retraining.mark_data_seen(session, schedule)
     return schedule
 
 
@@ -82,8 +109,9 @@ def get(site: Site, schedule_id: str) -> Schedule:
 
 
 def named(site: Site, name: str) -> Schedule | None:
+    """The one that retrains the model of that name."""
     with site.catalog.reading() as session:
-        return session.scalar(select(Schedule).where(Schedule.name == name))
+        return session.scalar(select(Schedule).filter_by(name=name, model=None))
 
 
 def listed(site: Site, page: int = 1, per_page: int = 50) -> Page[Schedule]:
@@ -92,12 +120,12 @@ def listed(site: Site, page: int = 1, per_page: int = 50) -> Page[Schedule]:
 
 
 def using(site: Site, version: DatasetVersion) -> list[Schedule]:
-    """Those that train on the version's dataset, or have it or the version as a second dataset."""
+    """Those that train on or score the version's dataset, or have it or the version as a second dataset."""
     with site.catalog.reading() as session:
         return [
             schedule
             for schedule in session.scalars(select(Schedule).order_by(Schedule.name))
-            if schedule.dataset_name == version.name or {version.name, version.id} & _second_datasets(schedule)
+            if version.name in schedule.datasets or {version.name, version.id} & _second_datasets(schedule)
         ]
 
 
@@ -105,6 +133,19 @@ def recent_runs(site: Site, schedule_id: str, count: int = 20) -> list[ScheduleR
     query = select(ScheduleRun).where(ScheduleRun.schedule_id == schedule_id).order_by(ScheduleRun.id.desc())
     with site.catalog.reading() as session:
         return list(session.scalars(query.limit(count)))
+
+
+def current_result(site: Site, schedule: Schedule) -> Job | None:
+    with site.catalog.reading() as session:
+        return runs.current_result(session, schedule)
+
+
+def get_run(site: Site, schedule_id: str, run_id: int) -> ScheduleRun:
+    with site.catalog.reading() as session:
+        run = session.get(ScheduleRun, run_id) if run_id < 2**31 else None
+    if run is None or run.schedule_id != schedule_id:
+        raise NotFoundError(f"The schedule has no run {run_id}.")
+    return run
 
 
 def waiting_jobs(site: Site) -> set[str]:
@@ -119,8 +160,12 @@ def delete(site: Site, schedule_id: str) -> None:
         session.delete(found(session, Schedule, schedule_id, "schedule"))
 
 
+def _has_model(session: Session, schedule: Schedule) -> bool:
+    return session.get(NamedModel, schedule.name) is not None
+
+
 def _second_datasets(schedule: Schedule) -> set[str]:
-    if schedule.algorithm not in algorithm_names():
+    if not schedule.retrains or schedule.algorithm not in algorithm_names():
         return set()
     return set(datasets_named(validate(find_algorithm(schedule.algorithm).params, schedule.params)).values())
 
@@ -136,11 +181,56 @@ def _check_continues(session: Session, schedule: Schedule, first: Job | None) ->
 
 
 def _checked(site: Site, settings: ScheduleSettings) -> dict[str, Any]:
-    name = clean_name(settings.name, in_urls=True)
-    [next_due_at] = timetable.next_runs(settings.cron, settings.timezone, now(), 1)
+    name, cron = clean_name(settings.name, in_urls=True), settings.cron.strip()
+    if not (cron or settings.on_new_data):
+        raise InputError('cron: give a time, such as "0 3 * * 1", or have the schedule run on new data.', "cron")
+    derived = {"name": name, "cron": cron, "next_due_at": timetable.next_due(cron, settings.timezone, now())}
     with site.catalog.reading() as session:
-        plan = plan_fit(site, session, settings.algorithm, settings.dataset, settings.params)
-        model = session.get(NamedModel, name)
+        derived |= _training(site, session, name, settings) if settings.model is None else _scoring(session, settings)
+        derived["score"] = datasets.usable(session, settings.score, "score", True).name if settings.score else None
+        for delivery in settings.deliveries:
+            try:
+                check(site, session, delivery)
+            except InputError as refusal:
+                raise InputError(f'deliveries: for "{delivery.target}", {refusal}', "deliveries") from None
+    if len({(delivery.connection, delivery.target) for delivery in settings.deliveries}) < len(settings.deliveries):
+        raise InputError("deliveries: two of them have the same target. Give each its own.", "deliveries")
+    return settings.model_dump(exclude={"dataset"}) | derived
+
+
+def _check_tables(session: Session, schedule: Schedule, first: Job | None) -> None:
+    """As far as there is a result to tell which tables the method makes."""
+    result = runs.current_result(session, schedule) or first
+    if not (result and result.status == "succeeded" and result.algorithm == schedule.algorithm):
+        return
+    if schedule.score and not result.has_model:
+        raise InputError("score: this method makes no model to score with.", "score")
+    # Other parameters may give other tables.
+    if result.params == schedule.params:
+        offered = dict.fromkeys([*([stages.PREDICTIONS] if schedule.score else []), *result.tables])
+        for table in (delivery["table"] for delivery in schedule.deliveries if delivery["table"] not in offered):
+            advice = "Give a dataset to score" if table == stages.PREDICTIONS else f"Choose from {', '.join(offered)}"
+            raise InputError(f'deliveries: there is no table "{table}". {advice}.', "deliveries")
+
+
+def _scoring(session: Session, settings: ScheduleSettings) -> dict[str, Any]:
+    """A schedule that only scores has its model's method, unless it keeps its own for later."""
+    job = runs.current_job(session, settings.model or "")
+    if job is None:
+        raise InputError(f'model: there is none called "{settings.model}".', "model")
+    if not settings.score:
+        raise InputError("score: a schedule that does not retrain needs a dataset to score.", "score")
+    if settings.algorithm == job.algorithm and settings.dataset:
+        return {"dataset_name": settings.dataset}
+    return {"algorithm": job.algorithm, "dataset_name": job.dataset_name, "params": job.params}
+
+
+def _training(site: Site, session: Session, name: str, settings: ScheduleSettings) -> dict[str, Any]:
+    if not (settings.algorithm and settings.dataset):
+        field = "dataset" if settings.algorithm else "algorithm"
+        raise InputError(f"{field}: this needs a value, unless `model` names one to score with.", field)
+    plan = plan_fit(site, session, settings.algorithm, settings.dataset, settings.params)
+    model = session.get(NamedModel, name)
     if model and model.family != find_algorithm(settings.algorithm).family:
         raise InputError(f'algorithm: the model "{name}" is for {model.family}. Choose another name.', "algorithm")
     if (settings.window_column is None) != (settings.window_days is None):
@@ -149,5 +239,4 @@ def _checked(site: Site, settings: ScheduleSettings) -> dict[str, Any]:
         column = site.dataset(plan.data).column(settings.window_column, "window_column")
         if column.type != "date":
             raise InputError(f'window_column: "{column.name}" does not hold dates.', "window_column")
-    derived = {"name": name, "dataset_name": plan.data.name, "params": plan.params, "next_due_at": next_due_at}
-    return settings.model_dump(exclude={"dataset"}) | derived
+    return {"dataset_name": plan.data.name, "params": plan.params}

@@ -15,6 +15,7 @@ PRESETS = {
     "0 3 * * 1": "Every Monday",
     "0 3 1 * *": "Every month",
 }
+_NEVER = datetime(9999, 1, 1, tzinfo=UTC)
 _NICKNAMES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -33,6 +34,8 @@ def next_runs(cron: str, timezone: str, after: datetime, count: int = 5) -> list
     """A time of day runs once on a day when the clocks change: at the first of two, or just after a gap."""
     if timezone not in time_zones():
         raise InputError(f'timezone: "{timezone}" is not known. Use a name such as Europe/Berlin or UTC.', "timezone")
+    if not cron:
+        return []
     zone = ZoneInfo(timezone)
     if not 1970 <= after.year <= 9000:
         raise InputError("after: give a time between the years 1970 and 9000.", "after")
@@ -44,8 +47,12 @@ def next_runs(cron: str, timezone: str, after: datetime, count: int = 5) -> list
     return runs
 
 
+def next_due(cron: str, timezone: str, after: datetime) -> datetime:
+    return next(iter(next_runs(cron, timezone, after, 1)), _NEVER)
+
+
 def in_words(cron: str) -> str:
-    return _walk(cron, datetime.now(UTC)).explain()
+    return _walk(cron, datetime.now(UTC)).explain() if cron else "At no set time"
 
 
 def _walk(cron: str, start: datetime) -> CronSim:

@@ -7,7 +7,7 @@ from apiflask import APIBlueprint
 from pydantic import ConfigDict, Field
 
 from pithead.catalog import tables
-from pithead.service import jobs, retraining, schedules, timetable
+from pithead.service import jobs, retraining, run_history, schedules, timetable
 from pithead.service.schedules import ScheduleSettings
 from pithead_web.api.jobs import Job, answer
 from pithead_web.api.shapes import Answer, Paged, Paging, Request, page_of
@@ -40,12 +40,25 @@ class Timetable(Answer):
     next_runs: list[str]
 
 
+class Stage(Answer):
+    kind: str = Field(description="refresh, train, gate, score, deliver or notify.")
+    title: str
+    status: str = Field(description="A job's, or waiting, retrying or skipped. The gate's is promoted or held.")
+    note: str
+    job_id: str | None
+    failures: int
+    retry_at: datetime | None
+
+
 class Run(Answer):
+    id: int
+    trigger: str = Field(description="time, data or hand.")
     due_at: datetime | None
     created_at: datetime
     job_id: str | None
-    outcome: str
+    outcome: str = Field(description="It is running until the last delivery has ended.")
     note: str
+    stages: list[Stage] = Field(default_factory=list)
 
 
 class Schedule(ScheduleSettings):
@@ -65,8 +78,16 @@ def _timetable(cron: str, timezone: str, after: datetime) -> dict[str, Any]:
     return {"next_runs": runs, "in_words": timetable.in_words(cron)}
 
 
+def _with_stages(runs: list[tables.ScheduleRun]) -> list[Run]:
+    stages = run_history.stages_of(site(), runs)
+    return [
+        Run.model_validate(run).model_copy(update={"stages": [Stage.model_validate(one) for one in stages[run.id]]})
+        for run in runs
+    ]
+
+
 def _described(schedule: tables.Schedule) -> dict[str, Any]:
-    runs = [Run.model_validate(run) for run in schedules.recent_runs(site(), schedule.id)]
+    runs = _with_stages(schedules.recent_runs(site(), schedule.id))
     own = {"id": schedule.id, "runs": runs, "created_by": schedule.created_by}
     return schedules.settings_of(schedule) | _timetable(schedule.cron, schedule.timezone, tables.now()) | own
 
@@ -75,7 +96,7 @@ def _described(schedule: tables.Schedule) -> dict[str, Any]:
 @routes.input(NewSchedule)
 @routes.output(Schedule, 201)
 def create_schedule(json_data: NewSchedule) -> Any:
-    """Schedule retraining"""
+    """Schedule retraining, scoring and delivery"""
     first = jobs.get(site(), json_data.job) if json_data.job else None
     return _described(schedules.create(site(), user().name, json_data.model_dump(exclude={"job"}), first))
 
@@ -115,8 +136,23 @@ def change_schedule(id: str, json_data: ScheduleChanges) -> Any:
 @routes.post("/schedules/<id>/run")
 @routes.output(Job, 202)
 def run_now(id: str) -> Any:
-    """Run a schedule now"""
+    """Run a schedule now; the job is the one that retrains, or else the one that scores"""
     return answer(retraining.run_now(site(), user().name, id))
+
+
+@routes.get("/schedules/<id>/runs/<int:run>")
+@routes.output(Run)
+def get_run(id: str, run: int) -> Any:
+    """Get one run, with its stages"""
+    return _with_stages([schedules.get_run(site(), id, run)])[0]
+
+
+@routes.post("/schedules/<id>/cancel")
+@routes.output(Schedule)
+def cancel_run(id: str) -> Any:
+    """Cancel the run that is under way"""
+    retraining.cancel(site(), user().name, id)
+    return _described(schedules.get(site(), id))
 
 
 @routes.delete("/schedules/<id>")

@@ -5,15 +5,16 @@ from typing import Any
 from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
-from pithead.catalog.tables import Schedule, now
+from pithead.catalog.tables import Job, Schedule, now
 from pithead.errors import ConflictError, InputError
 from pithead.mining.registry import find_algorithm
-from pithead.service import datasets, jobs, models, retraining, schedules, sources, timetable
+from pithead.service import connections, datasets, jobs, models, retraining, run_history, schedules, sources, timetable
+from pithead.service.stages import PREDICTIONS
 from pithead_web import forms
 from pithead_web.access import allow
 from pithead_web.context import site, user
 from pithead_web.pages.navigation import back, go, page_asked_for
-from pithead_web.pages.new_job import entered_params, parameter_form
+from pithead_web.pages.new_job import entered_params, parameter_form, usable_datasets
 
 routes = Blueprint("schedules", __name__)
 
@@ -37,20 +38,24 @@ def new(id: str) -> str:
     if job.kind != "fit":
         raise ConflictError("Only a job that mines a dataset can be scheduled.")
     saved = models.version_made_by(site(), job)
+    # A model has one schedule that retrains it, and any number that score with it.
+    scores_with = saved.model if saved and ("scoring" in request.args or schedules.named(site(), saved.model)) else None
     settings = schedules.ScheduleSettings(
-        name=saved.model if saved else job.name.replace("/", " "),
+        name=f"{scores_with} scores" if scores_with else saved.model if saved else job.name.replace("/", " "),
+        model=scores_with,
         cron=_WEEKLY,
         algorithm=job.algorithm or "",
         dataset=job.dataset_name,
         params=job.params,
     )
-    return _form(settings.model_dump(), None)
+    return _form(settings.model_dump(), None, job)
 
 
 @routes.post("/jobs/<id>/schedule")
 def create(id: str) -> ResponseReturnValue:
     job = jobs.get(site(), id)
     values = _entered(job.algorithm or "") | {"algorithm": job.algorithm, "dataset": job.dataset_name}
+    values.setdefault("params", job.params)
     return go("schedules.show", id=schedules.create(site(), user().name, values, first=job).id)
 
 
@@ -66,18 +71,23 @@ def preview() -> str:
 @routes.get("/schedules/<id>")
 def show(id: str) -> str:
     schedule = schedules.get(site(), id)
-    method, model = find_algorithm(schedule.algorithm), models.named(site(), schedule.name)
+    method, model = find_algorithm(schedule.algorithm), models.named(site(), schedule.model_name)
+    runs = schedules.recent_runs(site(), id)
+    inputs = [
+        (name, next(iter(datasets.listed(site(), name, per_page=1).items), None), sources.of(site(), name))
+        for name in schedule.datasets
+    ]
     return render_template(
         "schedules/show.html",
         schedule=schedule,
         method=method,
-        runs=schedules.recent_runs(site(), id),
+        runs=runs,
+        stages=run_history.stages_of(site(), runs),
         waiting=schedules.waiting_jobs(site()),
         overdue=not schedule.paused and schedule.next_due_at <= now(),
         model=model,
         current=model and models.job_of(site(), model.name).id,
-        dataset=next(iter(datasets.listed(site(), schedule.dataset_name, per_page=1).items), None),
-        source=sources.of(site(), schedule.dataset_name),
+        inputs=inputs,
         settings=forms.settings_in_words(method.params, schedule.params),
         **_timetable(schedule.cron, schedule.timezone),
     )
@@ -87,7 +97,7 @@ def show(id: str) -> str:
 @allow("analyst")
 def edit(id: str) -> str:
     schedule = schedules.get(site(), id)
-    return _form(schedules.settings_of(schedule), schedule)
+    return _form(schedules.settings_of(schedule), schedule, schedules.current_result(site(), schedule))
 
 
 @routes.post("/schedules/<id>/edit")
@@ -108,28 +118,60 @@ def run_now(id: str) -> ResponseReturnValue:
     return go("schedules.show", id=id)
 
 
+@routes.post("/schedules/<id>/cancel")
+def cancel_run(id: str) -> ResponseReturnValue:
+    retraining.cancel(site(), user().name, id)
+    return go("schedules.show", id=id)
+
+
 @routes.post("/schedules/<id>/delete")
 def delete(id: str) -> ResponseReturnValue:
     schedules.delete(site(), id)
     return go("schedules.index", "The schedule is deleted. Its model and its jobs stay.")
 
 
-def _form(settings: dict[str, Any], schedule: Schedule | None) -> str:
-    version = datasets.get(site(), settings["dataset"])
+def _form(settings: dict[str, Any], schedule: Schedule | None, result: Job | None) -> str:
+    method = find_algorithm(settings["algorithm"])
+    # One that only scores outlasts its model's training data, so it shows nothing about training.
+    training: dict[str, Any] = {"method": method}
+    if settings["model"] is None:
+        training = parameter_form(datasets.get(site(), settings["dataset"]), method, settings["params"])
+    scorable = [version.name for version in usable_datasets(following=True)]
+    named = [model.name for model in models.listed(site(), per_page=1000).items]
     return render_template(
         "schedules/form.html",
         schedule=schedule,
         settings=settings,
         presets=timetable.PRESETS,
         zones=timetable.time_zones(),
-        **parameter_form(version, find_algorithm(settings["algorithm"]), settings["params"]),
+        scorable=[(name, name) for name in dict.fromkeys([*scorable, settings["score"]]) if name],
+        model_choices=[(name, f"Only score, with {name}") for name in named],
+        writable=[connection.name for connection in connections.listed(site()) if connection.writable],
+        tables=dict.fromkeys([PREDICTIONS, *(result.tables if result else [])]),
+        **training,
     )
 
 
 def _entered(algorithm: str) -> dict[str, Any]:
-    own = {name.removeprefix(_PREFIX): text.strip() for name, text in request.form.items() if name.startswith(_PREFIX)}
-    window = {name: own.get(name) or None for name in ("window_column", "window_days")}
-    return own | window | {"params": entered_params(algorithm)}
+    own: dict[str, Any] = {
+        name.removeprefix(_PREFIX): text.strip() for name, text in request.form.items() if name.startswith(_PREFIX)
+    }
+    own |= {name: own.get(name) or None for name in ("score", "model")}
+    own |= {"on_new_data": "on_new_data" in own, "deliveries": _entered_deliveries()}
+    if "only_scores" not in request.form:
+        own |= {name: own.get(name) or None for name in ("window_column", "window_days")}
+        own["params"] = entered_params(algorithm)
+    return own
+
+
+def _entered_deliveries() -> list[dict[str, Any]]:
+    columns = (request.form.getlist(f"delivery.{name}") for name in ("table", "connection", "target", "mode"))
+    return [
+        {"table": table.strip(), "connection": connection, "target": target.strip()}
+        | ({"overwrite": True} if mode == "overwrite" else {"mode": mode})
+        for table, connection, target, mode in zip(*columns, strict=False)
+        if table.strip() or target.strip()
+    ]
 
 
 def _timetable(cron: str, timezone: str) -> dict[str, Any]:
