@@ -85,7 +85,8 @@ def test_the_form_delivers_once_an_admin_allows_it(site, fit, tmp_path):
         and "Make read-only" in owner.get("/connections").text
     )
     (tmp_path / "out/<b>.xlsx").write_text("mine")
-    sent = owner.post(f"/jobs/{fit.id}/deliver", table="centers", connection="in", target="<b>.xlsx", overwrite="true")
+    sent = owner.post(f"/jobs/{fit.id}/deliver", table="labelled", connection="in", target="<b>.xlsx", overwrite="true")
     work(site)
     assert "&lt;b&gt;.xlsx&#34; now holds these rows" in owner.get(sent.json["location"]).text
-    assert len(pd.read_excel(tmp_path / "out/<b>.xlsx", engine="calamine")) == 2
+    sheet = pd.read_excel(tmp_path / "out/<b>.xlsx", engine="openpyxl")
+    assert (list(sheet), len(sheet)) == (["x", "y", "cluster", "segment"], 200)
