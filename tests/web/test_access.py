@@ -19,6 +19,7 @@ LEAST_ROLE = {
         GET /datasets  GET /datasets/*  GET /datasets/*/rows.*
         GET /jobs  GET /jobs/*  GET /jobs/*/run  GET /jobs/*/preview  GET /jobs/*/use  POST /jobs/*/predict
         GET /jobs/*/tables/*  GET /jobs/*/tables/*.*  GET /jobs/*/exports/*  GET /jobs/*/lookups/*
+        GET /jobs/*/completions  GET /jobs/*/tables/*/completions
         GET /schedules  GET /schedules/preview  GET /schedules/*  GET /models  GET /models/*
         POST /models/*/predict  GET /models/*/exports/*
 

@@ -6,13 +6,14 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote
 
-from flask import Response
+from flask import Response, request
 
 from pithead.catalog.tables import DatasetVersion, Job
 from pithead.data.export import Format
-from pithead.service import datasets, exports, results
+from pithead.service import browsing, datasets, exports, results
 from pithead_web.context import site
 from pithead_web.report import REPORT, render_report
+from pithead_web.table_views import asked_view
 
 _CHUNK_BYTES = 2**18
 _NAME_BYTES = 150
@@ -24,9 +25,13 @@ _TYPES = {
 
 
 def table_download(job: Job, name: str, format: Format) -> Response:
-    return attachment(
-        _in_small_chunks(results.export_table(site(), job, name, format)), _named(job.name, f"-{name}.{format}")
-    )
+    view = asked_view(everything="useful" not in request.args)
+    if view.is_plain and view.everything:
+        chunks, ending = results.export_table(site(), job, name, format), f"-{name}.{format}"
+    else:
+        chunks = exports.export(site(), browsing.browser(site(), job, name).stream(view), format)
+        ending = f"-{name}-view.{format}"
+    return attachment(_in_small_chunks(chunks), _named(job.name, ending))
 
 
 def dataset_download(version: DatasetVersion, format: Format) -> Response:

@@ -58,6 +58,11 @@ class Presenter:
             return "items"
         return "num" if is_number(column.type) and not self.holds_segments(column.name) else "words"
 
+    def stacks(self, schema: pa.Schema) -> bool:
+        """Whether a phone shows each row as a block. Lists or prose would leave no room beside them."""
+        has_prose = "description" in schema.names[:4] and "description" not in self.users_columns
+        return len(schema) > 2 and (has_prose or any(map(pa.types.is_list, schema.types[:3])))
+
     def is_slim(self, grid: Grid) -> bool:
         """Whether it fits half of the page."""
         widths = [max(map(len, map(str, [name, *grid.table[name].to_pylist()]))) for name in grid.table.column_names]
@@ -92,8 +97,10 @@ class Presenter:
             for column in schema
             if pa.types.is_floating(column.type)
         }
-        # Scored rows have a column for their segment's name, so the cluster beside it keeps its number.
-        cell = (replace(self, segment_names={}) if "segment" in {*schema.names} - {*self.users_columns} else self).cell
+        # Beside a column of segments' names, a cluster keeps its number. A user's own `segment` has made way.
+        users = {name for name in self.users_columns if f"{name}_input" not in schema.names}
+        has_names = {"segment", "to_segment"} & {*schema.names} - users
+        cell = (replace(self, segment_names={}) if has_names else self).cell
         return [
             [
                 formats[name](row[name]) if name in formats and row[name] is not None else cell(name, row[name])

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from pithead.catalog.tables import Job
 from pithead.errors import NotFoundError
 from pithead.mining.results import Chart
-from pithead.service import paging, results
+from pithead.service import browsing, paging, results
 from pithead_web import forms
 from pithead_web.context import site
 from pithead_web.presenter import Presenter, by_tab, leading_columns
@@ -22,11 +22,10 @@ def render_report(job: Job) -> str:
         raise NotFoundError("This job made a dataset, so it has no report.")
     result, method, view = results.findings(site(), job), results.method_of(job), Presenter.of(job)
     # The start of a long table in no order says nothing, and may name people. But scoring has nothing else to show.
-    stored = site().result(job).tables.values()
-    telling = [table for table in stored if table.order or table.sentence or table.rows <= _ROWS or job.kind == "score"]
     pages = [
-        (table, paging.page_of_table(site().storage, table, paging.View(per_page=_ROWS)))
-        for table in telling
+        (table, browsing.browser(site(), job, name).page(paging.View(per_page=_ROWS)))
+        for name, table in site().result(job).tables.items()
+        if table.order or table.sentence or table.rows <= _ROWS or job.kind == "score"
         if table.rows and not table.labels_rows
     ]
     has_charts = any(isinstance(section, Chart) for section in result.sections)
@@ -42,7 +41,8 @@ def render_report(job: Job) -> str:
         view=Presenter(None, view.segment_names, view.users_columns),
         styles=[_inline("css/bootstrap.min.css", "bootstrap")]
         + [_inline(f"css/{sheet}.css") for sheet in ("theme", "layout", "results")],
-        scripts=[_inline("plotly.min.js", "plotly"), _inline("js/charts.js")] if has_charts else [],
+        scripts=[_inline("js/scrolling.js")]
+        + ([_inline("plotly.min.js", "plotly"), _inline("js/charts.js")] if has_charts else []),
     )
 
 

@@ -77,6 +77,7 @@ PLACES = {
     "result.grid": "pithead.mining.results:Grid",
     "result.link": "pithead.mining.results:Link",
     "result.part": "pithead.engine.workspace:Part",
+    "result.subset": "pithead.mining.results:Subset",
     "result.table": "pithead.mining.results:Table",
     "result.text": "pithead.mining.results:Text",
     "selection": "pithead.data.selection:Selection",

@@ -122,6 +122,10 @@ class Model(ABC):
         """For a file to score that holds the true answers."""
         return None
 
+    def known(self, name: str) -> tuple[pa.Array, pa.Array | None]:
+        """Every value that it knows for an input, the likeliest first, and their titles if they have any."""
+        return pa.array([c for field in self.inputs() if field.name == name for c in field.choices], pa.string()), None
+
     def segments(self) -> list[int]:
         """The cluster numbers that a user can give names to."""
         return []
@@ -196,6 +200,8 @@ class Lookup:
     params: type[Schema]
     answer: Callable[[Finished, Any], Result]
     """Runs in the web process, so within a second or two. The answer is a summary and sections."""
+    completes: Mapping[str, str] = field(default_factory=dict)
+    """For a parameter that completes as one types, the model's input whose known values it takes."""
 
 
 @dataclass(frozen=True)

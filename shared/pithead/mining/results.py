@@ -89,6 +89,19 @@ class Chart:
 
 
 @record
+class Subset:
+    """Some rows of one of the result's tables, which its page can page through and download."""
+
+    table: str
+    rows: int
+    having: dict[str, list[str]]
+    """By column, the items that a row has."""
+    lacking: dict[str, list[str]] = field(default_factory=dict)
+    """By column, items of which a row lacks at least one."""
+    order: tuple[str, ...] = ()
+
+
+@record
 class Grid:
     """A few dozen rows, shown whole. In a column named `cluster`, numbers appear as named, colored segments."""
 
@@ -98,6 +111,8 @@ class Grid:
     percents: tuple[str, ...] = ()
     links: tuple[Link, ...] = ()
     tab: str = OVERVIEW
+    whole: Subset | None = None
+    """The rows of which these are the first."""
 
 
 Section = Text | Facts | Chart | Grid

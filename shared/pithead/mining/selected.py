@@ -50,6 +50,10 @@ class SelectedModel(Model):
     def examiner(self, data: Dataset, runner: Runner) -> Examiner | None:
         return self.model.examiner(data, runner)
 
+    def known(self, name: str) -> tuple[pa.Array, pa.Array | None]:
+        own, join = self.model.known(name), self.selection.join
+        return (join.keys, None) if join and name == join.by and not len(own[0]) else own
+
     def segments(self) -> list[int]:
         return self.model.segments()
 

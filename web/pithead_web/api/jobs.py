@@ -250,7 +250,7 @@ def get_result(id: str) -> Any:
 
 @routes.get("/jobs/<id>/tables/<name>.<any(parquet, csv, json, xlsx):format>")
 def download_table(id: str, name: str, format: Format) -> Response:
-    """Download a whole table"""
+    """Download a table, or the part that `where.COLUMN`, `without.COLUMN`, `search` and `sort` ask for"""
     return table_download(jobs.get(site(), id), name, format)
 
 

@@ -30,6 +30,7 @@ from pithead_web.pages import (
 )
 from pithead_web.pages.navigation import redirect_scripts, with_query
 from pithead_web.presenter import segment_color
+from pithead_web.table_views import table_address, view_of
 
 # Scripts and styles that others wrote are served from their installed packages.
 PACKAGED = {"plotly": ("plotly", "package_data"), "swagger": ("flask_openapi3_swagger", "templates/swagger")}
@@ -52,6 +53,7 @@ def register(app: Flask) -> None:
     app.jinja_env.globals.update(
         seconds_left=seconds_left, can=_can, with_query=with_query, segment_color=segment_color
     )
+    app.jinja_env.globals.update(table_address=table_address, view_of=view_of)
     app.jinja_env.globals.update(QUESTIONS=QUESTIONS, MIN_PASSWORD=MIN_PASSWORD, MAX_PREDICTED_ROWS=MAX_PREDICTED_ROWS)
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from flask import Blueprint, Response, render_template, request, url_for
+from flask import Blueprint, Response, jsonify, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from pithead.catalog.tables import Job
@@ -10,7 +10,7 @@ from pithead.data.export import Format
 from pithead.errors import InputError
 from pithead.mining.contract import Result
 from pithead.mining.results import Chart, Facts, Section
-from pithead.service import jobs, models, monitoring, paging, results, schedules
+from pithead.service import browsing, jobs, models, monitoring, paging, results, schedules
 from pithead.service.kinds.fit import Fit
 from pithead_web import forms
 from pithead_web.context import site
@@ -19,10 +19,9 @@ from pithead_web.pages.navigation import go, page_number
 from pithead_web.pages.new_job import usable_datasets
 from pithead_web.pages.scoring import segments_of, ways_to_use
 from pithead_web.presenter import PALETTE, Presenter, by_tab, leading_columns
+from pithead_web.table_views import asked_view
 
 routes = Blueprint("results", __name__, url_prefix="/jobs/<id>")
-
-_FILTER = "where."
 
 
 @routes.get("")
@@ -57,33 +56,40 @@ def run(id: str) -> str:
 @routes.get("/tables/<name>")
 def table(id: str, name: str) -> str:
     job = jobs.get(site(), id)
-    stored = results.table_of(site(), job, name)
-    filters = {key.removeprefix(_FILTER): text for key, text in request.args.items() if key.startswith(_FILTER)}
-    wanted = paging.View(
-        order=request.args.getlist("sort"),
-        search=request.args.get("search", ""),
-        filters={column: text for column, text in filters.items() if text.strip()},
-        everything="all" in request.args,
-        page=page_number(),
-    )
+    browser = browsing.browser(site(), job, name)
+    stored, wanted = browser.table, asked_view("all" in request.args, page_number())
     try:
-        page, problem = paging.page_of_table(site().storage, stored, wanted), None
+        page, problem = browser.page(wanted), None
     except InputError as refusal:
-        page, problem = paging.page_of_table(site().storage, stored, paging.View()), refusal
+        page, problem = browser.page(paging.View()), refusal
     # A table may put its preferred rows first, which is not what it is ranked by.
     order = wanted.order or [signed for signed in stored.order if signed.lstrip("+-") not in stored.prefer]
-    in_use = {*wanted.filters, *(signed.lstrip("+-") for signed in order)}
+    in_use = {*wanted.filters, *wanted.without, *(signed.lstrip("+-") for signed in order)}
     schema = page.schema if "wide" in request.args else leading_columns(stored, page.schema, in_use)
     shown = {
         "name": name,
         "table": stored,
         "schema": schema,
+        "columns": browser.columns,
         "order": order,
         "page": page,
         "wanted": wanted,
+        "plain_view": paging.View(),
         "problem": problem,
     }
     return job_page("jobs/table.html", job, f"table:{name}", **shown)
+
+
+@routes.get("/tables/<name>/completions")
+def complete_filter(id: str, name: str) -> Response:
+    browser = browsing.browser(site(), jobs.get(site(), id), name)
+    return jsonify(browser.completions(request.args.get("column", ""), request.args.get("typed", "")))
+
+
+@routes.get("/completions")
+def complete_input(id: str) -> Response:
+    name, typed = request.args.get("input", ""), request.args.get("typed", "")
+    return jsonify(browsing.input_completions(site(), jobs.get(site(), id), name, typed))
 
 
 @routes.get("/tables/<name>.<any(parquet, csv, json, xlsx):format>")
@@ -110,10 +116,7 @@ def look_up(id: str, lookup: str) -> str:
         except InputError as refusal:
             problem = refusal
     columns = {None: results.columns_of(site(), job) if any(field.picks_columns for field in fields) else ()}
-    # A question about a user or an item is offered those that the model knows.
-    inputs = site().model(job).inputs() if job.has_model else []
-    known = {field.name.removesuffix("s"): field.choices or (field.example,) for field in inputs}
-    shown = {"lookup": lookup, "known": known, "fields": fields, "values": values, "columns": columns}
+    shown = {"lookup": lookup, "fields": fields, "values": values, "columns": columns}
     return job_page("jobs/lookup.html", job, "lookups", answer=answer, problem=problem, **shown)
 
 

@@ -114,6 +114,7 @@ def ways_to_use(job: Job, model_name: str | None = None) -> dict[str, Any]:
     return {
         "inputs": inputs,
         "examples": typed,
+        "model_job_id": job.id,
         "command": " \\\n  ".join(command),
         "files": results.model_files(site(), job),
         "datasets": usable_datasets(following=True),

@@ -79,8 +79,8 @@ def like_item(job: Finished, question: ItemQuestion) -> Result:
 
 
 LOOKUPS = {
-    "user": Lookup("Recommend to a user", UserQuestion, for_user),
-    "item": Lookup("Find similar items", ItemQuestion, like_item),
+    "user": Lookup("Recommend to a user", UserQuestion, for_user, {"user": "user"}),
+    "item": Lookup("Find similar items", ItemQuestion, like_item, {"item": "item"}),
 }
 
 

@@ -58,6 +58,12 @@ class Recommender(Model):
         user, item = self.names.users[0].as_py(), self.names.items[int(unseen.argmax())].as_py()
         return [Input("user", "text", user), Input("item", "text", item)]
 
+    def known(self, name: str) -> tuple[pa.Array, pa.Array | None]:
+        if name != "item":
+            return (self.names.users, None) if name == "user" else super().known(name)
+        columns = self.names.item_columns(np.argsort(-self.predictor.ratings.column_counts, kind="stable"))
+        return columns["item"], columns.get("title")
+
     def predict(self, rows: Rows) -> pa.Table:
         """Rows are keyed `user` and `item`, or else as the ratings were."""
         user_text = rows.text("user" if "user" in rows else self.columns.user)

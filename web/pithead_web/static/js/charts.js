@@ -60,6 +60,16 @@ function forDarkPage(key, value) {
   });
 }
 
+/** Plotly shrinks a heat map's figures until they fit their cells. So the map keeps their width, and scrolls. */
+function keepLegible(element, data) {
+  const map = data.find(({ type, texttemplate }) => type === "heatmap" && texttemplate);
+  if (!map?.y || !map.z.length) return;
+  const width = (texts) => 7 * Math.max(...texts.flat().map((text) => String(text ?? "").length));
+  const cell = Math.max(width(map.text ?? map.z) + 12, 40);
+  element.style.setProperty("--least-width", `${map.z[0].length * cell + width(map.y) + 40}px`);
+  element.parentElement.classList.add("scroller");
+}
+
 const resizing = new ResizeObserver((entries) => {
   for (const { target } of entries) if (target.offsetParent) window.Plotly.Plots.resize(target);
 });
@@ -74,8 +84,10 @@ async function draw() {
     const { data, layout } = JSON.parse(element.dataset.chart, theme === "dark" ? forDarkPage : undefined);
     // The element has the height, and the chart follows its size.
     delete layout.height;
+    keepLegible(element, data);
     await library.react(element, data, { uirevision: true, ...layout, template: template() }, CONFIG);
     resizing.observe(element);
+    element.dispatchEvent(new Event("drawn", { bubbles: true }));
   }
 }
 

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pithead.data.dataset import ITEMS
 from pithead.engine.codec import Schema
 from pithead.engine.options import REQUIRED, option
 from pithead.errors import InputError
@@ -16,9 +17,10 @@ from pithead.mining.patterns.rules.model import RuleModel
 from pithead.mining.patterns.rules.report import ORDER, best_first, rule_grid
 from pithead.mining.patterns.rules.sets import arrays_of, column
 from pithead.mining.patterns.wording import counted, listed, percent
-from pithead.mining.results import Fact, Facts, Grid, Section, Text
+from pithead.mining.results import Fact, Facts, Grid, Section, Subset, Text
 
 _SHOWN = 25
+_SIDES = {"antecedent": ITEMS, "consequent": ITEMS}
 
 
 class ItemQuestion(Schema):
@@ -64,11 +66,16 @@ def baskets_behind(job: Finished, question: RuleQuestion) -> Result:
     )
     sections: list[Section] = [Facts(facts), *_sample_notice(job, evidence)]
     sizes = np.bincount(evidence.owners, minlength=len(left))
-    for title, marked in [("Baskets that bear the rule out", left & right), ("Exceptions", left & ~right)]:
+    for title, marked, having, lacking in [
+        ("Baskets that bear the rule out", left & right, antecedent + consequent, {}),
+        ("Exceptions", left & ~right, antecedent, {ITEMS: consequent}),
+    ]:
         rows = np.flatnonzero(marked)
         shown = rows[np.argsort(sizes[rows], kind="stable")[:_SHOWN]]
         caption = f"The {_SHOWN} smallest of {len(rows):,}." if len(rows) > _SHOWN else ""
-        sections.append(Grid(title, evidence.table.take(shown), caption) if len(rows) else Text("None.", title))
+        whole = Subset("baskets", len(rows), {ITEMS: having}, lacking, (f"+{ITEMS}",))
+        found = Grid(title, evidence.table.take(shown), caption, whole=whole)
+        sections.append(found if len(rows) else Text("None.", title))
     return Result({"antecedent_count": trials, "count": both}, {}, tuple(sections))
 
 
@@ -152,7 +159,7 @@ def _model(job: Finished) -> RuleModel:
 
 
 LOOKUPS = {
-    "item": Lookup("Rules with an item", ItemQuestion, rules_with_item),
-    "baskets": Lookup("Baskets behind a rule", RuleQuestion, baskets_behind),
-    "cause": Lookup("Check a rule for cause", RuleQuestion, check_cause),
+    "item": Lookup("Rules with an item", ItemQuestion, rules_with_item, {"item": ITEMS}),
+    "baskets": Lookup("Baskets behind a rule", RuleQuestion, baskets_behind, _SIDES),
+    "cause": Lookup("Check a rule for cause", RuleQuestion, check_cause, _SIDES),
 }

@@ -49,6 +49,9 @@ class RuleModel(RuleSet):
         example = self.rules["antecedent"][0].as_py() if len(self.rules) else self.items["name"][:1].to_pylist()
         return [Input(ITEMS, "items", ", ".join(example), tuple(self.items["name"][:_MOST_CHOICES].to_pylist()))]
 
+    def known(self, name: str) -> tuple[pa.Array, pa.Array | None]:
+        return (column(self.items, "name"), None) if name == ITEMS else super().known(name)
+
     def predict(self, rows: Rows) -> pa.Table:
         offsets, codes, cells = self._baskets_in(rows)
         given = np.concatenate([[0], trimmed(cells).is_valid().to_numpy(zero_copy_only=False)[codes].cumsum()])[offsets]
