@@ -186,6 +186,15 @@ def test_scoring_alone_follows_new_versions_but_not_its_own_fetches(site, export
         connections.remove(site, "crm")
 
 
+def test_labelled_rows_are_delivered_again_after_a_rename(site, loop, crm):
+    timed(site, loop)
+    schedules.update(site, loop.id, {"deliveries": [CENTERS | {"table": "labelled", "target": "rows"}]})
+    for names in (["Low", "High"], ["Few", "Many"]):
+        models.name_segments(site, "shop", dict(enumerate(names)))
+        assert timed(site, loop)[1] == "skipped skipped skipped succeeded"
+        assert set(crm("rows")["segment"]) == set(names)
+
+
 def test_what_could_never_run_is_refused(site, loop):
     by_hand(site, loop)
     for changes, message in [

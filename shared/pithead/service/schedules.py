@@ -13,7 +13,7 @@ from pithead.engine.options import validate
 from pithead.errors import InputError, NotFoundError
 from pithead.mining.execution import datasets_named
 from pithead.mining.registry import algorithm_names, find_algorithm
-from pithead.service import datasets, retraining, runs, stages, timetable
+from pithead.service import datasets, results, retraining, runs, stages, timetable
 from pithead.service.delivery.plan import Delivery, check
 from pithead.service.kinds.fit import Fit, plan_fit
 from pithead.service.listing import Page, clean_name, found, paged
@@ -207,7 +207,7 @@ def _check_tables(session: Session, schedule: Schedule, first: Job | None) -> No
         raise InputError("score: this method makes no model to score with.", "score")
     # Other parameters may give other tables.
     if result.params == schedule.params:
-        offered = dict.fromkeys([*([stages.PREDICTIONS] if schedule.score else []), *result.tables])
+        offered = dict.fromkeys([*([stages.PREDICTIONS] if schedule.score else []), *results.table_names(result)])
         for table in (delivery["table"] for delivery in schedule.deliveries if delivery["table"] not in offered):
             advice = "Give a dataset to score" if table == stages.PREDICTIONS else f"Choose from {', '.join(offered)}"
             raise InputError(f'deliveries: there is no table "{table}". {advice}.', "deliveries")

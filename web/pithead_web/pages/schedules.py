@@ -8,7 +8,18 @@ from flask.typing import ResponseReturnValue
 from pithead.catalog.tables import Job, Schedule, now
 from pithead.errors import ConflictError, InputError
 from pithead.mining.registry import find_algorithm
-from pithead.service import connections, datasets, jobs, models, retraining, run_history, schedules, sources, timetable
+from pithead.service import (
+    connections,
+    datasets,
+    jobs,
+    models,
+    results,
+    retraining,
+    run_history,
+    schedules,
+    sources,
+    timetable,
+)
 from pithead.service.stages import PREDICTIONS
 from pithead_web import forms
 from pithead_web.access import allow
@@ -147,7 +158,7 @@ def _form(settings: dict[str, Any], schedule: Schedule | None, result: Job | Non
         scorable=[(name, name) for name in dict.fromkeys([*scorable, settings["score"]]) if name],
         model_choices=[(name, f"Only score, with {name}") for name in named],
         writable=[connection.name for connection in connections.listed(site()) if connection.writable],
-        tables=dict.fromkeys([PREDICTIONS, *(result.tables if result else [])]),
+        tables=dict.fromkeys([PREDICTIONS, *(results.table_names(result) if result else [])]),
         **training,
     )
 
