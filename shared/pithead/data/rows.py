@@ -141,8 +141,8 @@ def is_text(kind: pa.DataType) -> bool:
 def write_partition(space: Workspace, typed: pa.Table, as_typed: pa.Table) -> tuple[str, ...]:
     """Stores one partition's columns, and returns its `files`. Either table may have no columns."""
     numbers = {column.name for column in typed.schema if pa.types.is_floating(column.type)}
-    columns = [_whole(column) for column in typed.columns] + [
-        _whole(column) if name in numbers else _narrow_codes(_whole(column))
+    columns = [whole(column) for column in typed.columns] + [
+        whole(column) if name in numbers else _narrow_codes(whole(column))
         for name, column in zip(as_typed.column_names, as_typed.columns, strict=True)
     ]
     if not columns:
@@ -161,7 +161,7 @@ class _Buffers(list[Any]):
     write = list.append
 
 
-def _whole(column: pa.ChunkedArray) -> pa.Array:
+def whole(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 

@@ -23,6 +23,13 @@ def bytes_of(text: pa.Array) -> tuple[Array, Array]:
     return found
 
 
+def tidied(text: pa.Array) -> pa.Array:
+    """`tidy` for each cell. Only NUL and bytes beyond ASCII can need it."""
+    if bytes_of(text)[1].view(np.int8).min(initial=1) > 0 or not (untidy := matches(text, _UNTIDY)).any():
+        return text
+    return pc.replace_with_mask(text, untidy, pa.array(map(tidy, text.filter(untidy).to_pylist()), pa.string()))
+
+
 def cleaned(text: pa.Array) -> pa.Array:
     """Cells tidied and trimmed; null if nothing is left."""
     offsets, data = bytes_of(text)
@@ -30,8 +37,7 @@ def cleaned(text: pa.Array) -> pa.Array:
     lowest = data[offsets[0] : offsets[-1]].view(np.int8).min(initial=127)
     if lowest > ord(" ") and np.count_nonzero(offsets[1:] == offsets[:-1]) == text.null_count:
         return text
-    if lowest <= 0 and (untidy := matches(text, _UNTIDY)).any():
-        text = pc.replace_with_mask(text, untidy, pa.array(map(tidy, text.filter(untidy).to_pylist()), pa.string()))
+    text = tidied(text)
     if lowest <= ord("\r") and (data == ord("\r")).any():
         text = pc.replace_substring_regex(text, "\r\n?", "\n")
     return trimmed(text)

@@ -6,8 +6,8 @@ from typing import Any
 import pyarrow as pa
 
 from pithead.data.dataset import Dataset, Partition
-from pithead.data.export.cells import as_fields, whole
-from pithead.data.rows import Rows
+from pithead.data.export.cells import as_fields
+from pithead.data.rows import Rows, whole
 from pithead.data.selection import batches
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step

@@ -8,14 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pithead.data.rows import whole
+
 
 def flat_columns(table: pa.Table) -> list[pa.Array]:
     """Each is text, numbers, booleans, dates, or timestamps without a zone. NaN is a gap."""
     return [_flat(whole(column)) for column in table.columns]
-
-
-def whole(column: pa.ChunkedArray) -> pa.Array:
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def as_fields(values: pa.Array) -> pa.StructArray | None:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from pithead.data.export.cells import as_fields, as_json, flat_columns, is_list, whole
+from pithead.data.export.cells import as_fields, as_json, flat_columns, is_list
 from pithead.data.export.streams import Spread, TableStream
+from pithead.data.rows import whole
 
 if TYPE_CHECKING:
     import polars as pl

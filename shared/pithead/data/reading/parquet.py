@@ -11,13 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from pithead.data.cells import spell_numbers, tidy, trimmed
+from pithead.data.cells import spell_numbers, trimmed
 from pithead.data.dataset import EVENTS, ITEMS, ColumnType
 from pithead.data.dates import TIMESTAMP
 from pithead.data.reading.intake import Intake, name_columns
 from pithead.data.reading.naming import names_identifier
 from pithead.data.reading.options import Limits, ReadOptions
 from pithead.data.reading.receipt import brief
+from pithead.data.strings import tidied
 from pithead.engine.storage import Storage
 from pithead.errors import InputError
 from pithead.frames import UNTYPED, spelled
@@ -201,12 +202,7 @@ def as_text(values: pa.Array) -> pa.Array:
     if pa.types.is_nested(kind) or "binary" in str(kind) or isinstance(kind, pa.BaseExtensionType):
         values = spelled(values.to_pylist())
     text = values.cast(pa.string())
-    spelling = np.frombuffer(text.buffers()[2] or b"", np.int8)
-    # Only NUL and bytes beyond ASCII can need it.
-    if spelling.min(initial=1) <= 0:
-        untidy = pc.match_substring_regex(text, r"[\pM\x{a0}\x{feff}\x{200b}\x00\x{1100}-\x{11ff}]").fill_null(False)
-        text = pc.replace_with_mask(text, untidy, pa.array(map(tidy, text.filter(untidy).to_pylist()), pa.string()))
-    return trimmed(text)
+    return trimmed(tidied(text))
 
 
 def add_lists(lists: pa.Array, intake: Intake) -> None:

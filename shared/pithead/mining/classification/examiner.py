@@ -7,9 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from pithead.data.dataset import Dataset
-from pithead.data.export.cells import whole
 from pithead.data.preparation.preparation import Screen
-from pithead.data.rows import Rows
+from pithead.data.rows import Rows, whole
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner
 from pithead.mining.classification.report import Assessment

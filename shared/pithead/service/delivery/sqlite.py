@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pithead.data.export import TableStream
-from pithead.data.export.cells import whole
+from pithead.data.rows import whole
 from pithead.errors import InputError
 from pithead.service.delivery import columns
 from pithead.service.delivery.columns import LEDGER, LEDGER_COLUMNS, MARK, cells, definitions, quoted
