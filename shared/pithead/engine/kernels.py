@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast, overload
 
 import numba
 from filelock import FileLock, Timeout
-from numba.core import event
+from numba.core import caching, event
 from numba.core.compiler_lock import global_compiler_lock
 from platformdirs import user_cache_path
 
@@ -34,11 +34,11 @@ def kernel(function: Function | None = None, /, **options: Any) -> Any:
         chosen = {"nogil": True, "error_model": "numpy", **options}
         if (folder := cache_folder(_cache_name(function.__module__))) is None:
             return cast(Function, numba.njit(**chosen | {"cache": False})(function))
-        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        users_locators, numba.config.CACHE_LOCATOR_CLASSES = numba.config.CACHE_LOCATOR_CLASSES, f"{__name__}.Locator"
         try:
             dispatcher = numba.njit(**{"cache": True} | chosen)(function)
         finally:
-            numba.config.CACHE_DIR = users_folder
+            numba.config.CACHE_LOCATOR_CLASSES = users_locators
         compile_unlocked = dispatcher.compile
 
         def compile_locked(signature: Any) -> Any:
@@ -56,6 +56,17 @@ def kernel(function: Function | None = None, /, **options: Any) -> Any:
         return cast(Function, dispatcher)
 
     return compiled if function is None else compiled(function)
+
+
+class Locator(caching.InTreeCacheLocator):  # type: ignore[misc]
+    """Finds a kernel by its source alone, so that every install of one version shares what any of them compiled."""
+
+    def __init__(self, function: Callable[..., Any], file: str) -> None:
+        super().__init__(function, file)
+        self._cache_path = str(cache_folder(_cache_name(function.__module__)))
+
+    def ensure_cache_path(self) -> None:
+        """`cache_folder` has."""
 
 
 @cache
