@@ -1,0 +1,37 @@
+"""Why a row got its answer: the few columns that moved it most, with the row's own values."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from pithead.data.rows import Rows
+from pithead.data.selection import pick
+from pithead.engine.arrays import Floats
+
+MOST_REASONS = 3
+REASONS = pa.list_(pa.struct({"column": pa.string(), "value": pa.string(), "effect": pa.float64()}))
+
+
+def reasons_column(effects: Floats, names: Sequence[str], rows: Rows) -> pa.Array:
+    """`effects` has a column for each name. The largest come first, whatever their sign. Zero or NaN is no reason."""
+    sizes, every = np.nan_to_num(np.abs(effects)), np.arange(len(effects))
+    strongest = np.full((len(effects), min(MOST_REASONS, len(names))), -1)
+    for rank in range(strongest.shape[1]):
+        best = sizes.argmax(axis=1)
+        strongest[:, rank] = np.where(sizes[every, best] > 0, best, -1)
+        sizes[every, best] = 0
+    row, rank = np.nonzero(strongest >= 0)
+    column = strongest[row, rank]
+
+    # Only the cells that are named are spelled out, a column at a time.
+    order = np.argsort(column.astype(np.min_scalar_type(len(names))), kind="stable")
+    runs = np.split(row[order], np.bincount(column, minlength=len(names)).cumsum()[:-1])
+    texts = [pick(rows, run).text(name) for name, run in zip(names, runs, strict=False) if len(run)]
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    values = pa.concat_arrays([pa.array([], pa.string()), *texts]).take(places)
+
+    fields = pa.array(names, pa.string()).take(column), values, pa.array(effects[row, column], pa.float64())
+    starts = np.append(0, (strongest >= 0).sum(axis=1).cumsum()).astype(np.int32)
+    return pa.ListArray.from_arrays(starts, pa.StructArray.from_arrays(fields, fields=list(REASONS.value_type)))
