@@ -6,7 +6,7 @@ import pytest
 from sklearn import metrics
 
 from pithead.errors import InputError
-from pithead.mining.classification import evaluation
+from pithead.mining.classification import evaluation, study
 from pithead.mining.classification.scores import Scores
 from pithead.mining.plain import plain
 from pithead.mining.registry import find_algorithm
@@ -78,7 +78,7 @@ def test_large_data_gives_by_messages_what_small_data_gives_in_one_step(bench, m
     quick = {"neural_net": {"max_rounds": 2}, "genetic_rules": {"generations": 3}}.get(algorithm, {})
     data = bench.dataset(patients().assign(ward=list("abc") * 100), partition_rows=200)
     small = bench.run(algorithm, data, target="outcome", folds=2, **quick)
-    monkeypatch.setattr(evaluation, "SMALL_CELLS", 0)
+    monkeypatch.setattr(study, "SMALL_CELLS", 0)
     monkeypatch.setattr("pithead.mining.classification.trees.growing.GROUP_CELLS", 400)
     large = Bench(bench.folder, runner=ForgetfulRunner).run(algorithm, data, target="outcome", folds=2, **quick)
     assert plain([large.summary, large.model]) == plain([small.summary, small.model])

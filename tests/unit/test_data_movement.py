@@ -15,7 +15,7 @@ from pithead.engine import codec, shuffle
 from pithead.engine.runner import LocalRunner, step, whole_fit
 from pithead.engine.storage import FolderStorage
 from pithead.engine.workspace import Workspace
-from pithead.mining.classification import evaluation
+from pithead.mining.classification import study
 from pithead.mining.patterns.itemsets import depth_first
 from pithead_worker.affinity import Affinity
 from tests.support import Bench, baskets
@@ -166,7 +166,7 @@ def test_folds_hold_one_prepared_copy_at_a_time(bench, monkeypatch):
         held.append(sum(space.storage.sizes(f"{space.root}/scratch").values()))
         free(space)
 
-    monkeypatch.setattr(evaluation, "SMALL_CELLS", 0)
+    monkeypatch.setattr(study, "SMALL_CELLS", 0)
     monkeypatch.setattr(Workspace, "free", measure_and_free)
     bench.run("logistic", data, target="kind", folds=10)
     assert len(held) == 11

@@ -2,11 +2,25 @@
 
 from typing import Any
 
+GUIDE: dict[str, Any] = {
+    "type": "scatter",
+    "mode": "lines",
+    "line": {"dash": "dot", "color": "#94a3b8", "width": 1},
+    "hoverinfo": "skip",
+    "showlegend": False,
+}
+"""A dotted line to compare with, such as chance."""
+
 _MOST_POINTS = 1000
 
 
 def axis(title: str, **settings: Any) -> dict[str, Any]:
     return {"title": {"text": title}, **settings}
+
+
+def figure(value: float) -> str:
+    """An amount to about three digits, for people."""
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
 def line(name: str, first: int, values: list[float]) -> dict[str, Any]:

@@ -21,8 +21,7 @@ def reasons_column(effects: Floats, names: Sequence[str], rows: Rows) -> pa.Arra
         best = sizes.argmax(axis=1)
         strongest[:, rank] = np.where(sizes[every, best] > 0, best, -1)
         sizes[every, best] = 0
-    row, rank = np.nonzero(strongest >= 0)
-    column = strongest[row, rank]
+    row, column = np.nonzero(strongest >= 0)[0], strongest[strongest >= 0]
 
     # Only the cells that are named are spelled out, a column at a time.
     order = np.argsort(column.astype(np.min_scalar_type(len(names))), kind="stable")

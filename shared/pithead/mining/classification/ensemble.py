@@ -1,4 +1,4 @@
-"""A soft vote: several methods are fitted to the same rows, and their probabilities are averaged."""
+"""A soft vote: several methods are fitted to the same rows, and their answers are averaged."""
 
 from dataclasses import replace
 
@@ -14,14 +14,19 @@ from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
 from pithead.mining.classification.evaluation import Method
 from pithead.mining.classification.layers import GradientParams
-from pithead.mining.classification.members import TITLES, Member, learner_for, refusal
+from pithead.mining.classification.members import TASKS, TITLES, Member, learner_for, refusal
+from pithead.mining.classification.parameters import TaskName
 from pithead.mining.classification.predictor import MODEL_TAB, Explanation, Predictor, Training
+from pithead.mining.classification.target import task_of
 from pithead.mining.results import Section, Table, Text
+
+_FOR_CLASSES: list[Member] = ["tree", "naive_bayes", "logistic"]
+_FOR_NUMBERS: list[Member] = ["tree", "neural_net"]
 
 
 class EnsembleParams(GradientParams):
     methods: list[Member] = option(
-        ["tree", "naive_bayes", "logistic"],
+        _FOR_CLASSES,
         "Methods",
         "The methods that vote, each with its own defaults. Unlike ones help most.",
         labels=TITLES,
@@ -33,11 +38,11 @@ class Vote(Predictor):
     members: dict[Member, Predictor]
 
     def votes(self, rows: Rows) -> Floats:
-        total: Floats = np.add.reduce([member.probabilities(rows) for member in self.members.values()])
-        return total
+        total: Floats = np.add.reduce([member.answers(rows) for member in self.members.values()])
+        return total / len(self.members) if self.target.is_number else total
 
     def explain(self, space: Workspace) -> Explanation:
-        text = f"The probabilities of these methods are averaged: {', '.join(TITLES[name] for name in self.members)}."
+        text = f"The answers of these methods are averaged: {', '.join(TITLES[name] for name in self.members)}."
         sections: list[Section] = [Text(text, "How it predicts", tab=MODEL_TAB)]
         tables: dict[str, Table] = {}
         for name, member in self.members.items():
@@ -49,15 +54,21 @@ class Vote(Predictor):
 
 @whole_fit
 def learn(runner: Runner, training: Training, params: EnsembleParams) -> Vote:
-    members = {name: learner_for(name, params).learn(runner, training) for name in dict.fromkeys(params.methods)}
-    return Vote(members[params.methods[0]].preparation, training.target, members)
+    task: TaskName = "number" if training.target.is_number else "classes"
+    members = {name: learner_for(name, params, task).learn(runner, training) for name in _voters(params, task)}
+    return Vote(next(iter(members.values())).preparation, training.target, members)
+
+
+def _voters(params: EnsembleParams, task: TaskName) -> list[Member]:
+    return _FOR_NUMBERS if task == "number" and params.methods == _FOR_CLASSES else list(dict.fromkeys(params.methods))
 
 
 def limits(data: Dataset, params: EnsembleParams) -> None:
     if len(set(params.methods)) < 2:
         raise InputError("A vote needs at least two different methods.", "methods")
-    for name in params.methods:
-        if reason := refusal(name, data, params):
+    task = task_of(data, params, TASKS)
+    for name in _voters(params, task):
+        if reason := refusal(name, data, params, task):
             raise InputError(reason, "methods")
 
 
@@ -69,5 +80,6 @@ METHOD = Method(
     EnsembleParams,
     learn,
     limits,
+    TASKS,
 )
 ALGORITHM = METHOD.algorithm()

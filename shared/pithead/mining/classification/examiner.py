@@ -1,6 +1,7 @@
-"""How well a classifier did on a scored file that holds the true labels."""
+"""How well a model did on a scored file that holds the true answers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,44 +12,46 @@ from pithead.data.preparation.preparation import Screen
 from pithead.data.rows import Rows, whole
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner
-from pithead.mining.classification.report import Assessment
-from pithead.mining.classification.scores import Scores
-from pithead.mining.classification.target import Target, match_classes
+from pithead.mining.classification.census import match_target
+from pithead.mining.classification.report import assessment_for
+from pithead.mining.classification.residuals import Interval, Residuals
+from pithead.mining.classification.target import Target
+from pithead.mining.classification.testing import Metrics, measure, widened
 from pithead.mining.contract import Examiner
 from pithead.mining.results import Fact
 
 
 @record
-class LabelExaminer(Examiner):
+class TruthExaminer(Examiner):
+    trained_on: Target
     target: Target
-    """The file's classes, which start with the model's."""
-    usual: int
-    """The most frequent class in training."""
+    """As the file has it. Its classes start with the model's."""
+    interval: Interval | None
 
     @staticmethod
-    def of(trained_on: Target, data: Dataset, runner: Runner) -> "LabelExaminer | None":
+    def of(trained_on: Target, interval: Interval | None, data: Dataset, runner: Runner) -> "TruthExaminer | None":
         if trained_on.name not in data.names or not data.column(trained_on.name).distinct:
             return None
-        target = match_classes(runner, data, trained_on, Screen())[0]
+        target = match_target(runner, data, trained_on, Screen())[0]
         # With no label in common, the column only shares the target's name.
-        return LabelExaminer(target, trained_on.majority) if any(target.counts[: len(trained_on.classes)]) else None
+        related = target.is_number or any(target.counts[: trained_on.width])
+        return TruthExaminer(trained_on, target, interval) if related else None
 
-    def mark(self, rows: Rows, predictions: pa.Table) -> Scores | None:
-        labels = self.target.labels(rows)
-        if not (known := labels >= 0).any():
+    def mark(self, rows: Rows, predictions: pa.Table) -> Metrics | None:
+        truth = self.target.truth(rows)
+        if not (known := ~np.isnan(truth) if self.target.is_number else truth >= 0).any():
             return None
-        shares = whole(predictions["probabilities"]).items.to_numpy().reshape(len(rows), -1)[known]
-        return Scores.of(labels[known], np.pad(shares, [(0, 0), (0, len(self.target.classes) - shares.shape[1])]))
+        given = whole(predictions["value"]) if self.target.is_number else whole(predictions["probabilities"]).items
+        answers = widened(given.to_numpy().reshape(len(rows), -1)[known], self.target)
+        marks = measure(self.target, truth[known], answers, rows.positions[known], self.interval)
+        # The verdict draws nothing, and waits for every partition's marks.
+        return replace(marks, keys=marks.keys[:1], sample=marks.sample[:1]) if isinstance(marks, Residuals) else marks
 
-    def verdict(self, marks: Sequence[Scores]) -> tuple[dict[str, Any], list[Fact]]:
-        assessment = Assessment("test_dataset", self.target, list(marks))
-        figures, rows = assessment.figures(), assessment.scores.rows
-        baseline = float(assessment.actual[self.usual] / rows)
-        facts = [
-            Fact("Accuracy", f"{figures['accuracy']:.1%}", f"on the {rows:,} rows with a value of {self.target.name}"),
-            Fact("Baseline", f"{baseline:.1%}", f'always answering "{self.target.classes[self.usual]}"'),
-        ]
-        if figures["auc"] is not None:
-            facts.append(Fact("ROC area", f"{figures['auc']:.2f}", "0.5 is chance, and 1 is perfect"))
-        kept = {name: figures[name] for name in ("accuracy", "macro_f1", "auc", "log_loss", "brier")}
-        return {**kept, "baseline_accuracy": baseline, "rows_with_truth": rows}, facts
+    def verdict(self, marks: Sequence[Any]) -> tuple[dict[str, Any], list[Fact]]:
+        assessment = assessment_for(self.target)("test_dataset", self.trained_on, self.target, list(marks))
+        (headline, *facts), rows = assessment.facts(), assessment.scores.rows
+        figures = {
+            name: value for name, value in assessment.figures().items() if name not in ("accuracy_spread", "skill")
+        }
+        headline = replace(headline, detail=f"on the {rows:,} rows with a value of {self.target.name}")
+        return figures | {"rows_with_truth": rows}, [headline, *facts]

@@ -9,7 +9,7 @@ from pithead.data.dataset import Dataset, Partition
 from pithead.data.preparation.measures import Measure
 from pithead.data.rows import Loader, Rows
 from pithead.data.selection import pick
-from pithead.engine.arrays import Ints, random_for
+from pithead.engine.arrays import Array, Ints, random_for
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
@@ -22,7 +22,7 @@ _MOST_CELLS = 400_000
 @record
 class Excerpt:
     positions: Ints
-    labels: Ints
+    truth: Array
     measured: dict[str, pa.Array]
     """Numbers and dates."""
     texts: dict[str, pa.Array]
@@ -47,7 +47,7 @@ def take_excerpt(runner: Runner, data: Dataset, target: Target, measured: dict[s
     parts = runner.map(read_excerpt, items, target, measured)
     return Excerpt(
         np.concatenate([part.positions for part in parts]),
-        np.concatenate([part.labels for part in parts]),
+        np.concatenate([part.truth for part in parts]),
         {name: pa.concat_arrays([part.measured[name] for part in parts]) for name in parts[0].measured},
         {name: pa.concat_arrays([part.texts[name] for part in parts]) for name in parts[0].texts},
     )
@@ -57,7 +57,7 @@ def take_excerpt(runner: Runner, data: Dataset, target: Target, measured: dict[s
 def read_excerpt(space: Workspace, item: tuple[Partition, Ints], target: Target, measured: dict[str, bool]) -> Excerpt:
     rows = pick(Rows.of(space, item[0]), item[1])
     typed = {name: rows.typed[name]() for name in measured if measured[name]}
-    return Excerpt(rows.positions, target.labels(rows), typed, {n: rows.text(n) for n in measured if not measured[n]})
+    return Excerpt(rows.positions, target.truth(rows), typed, {n: rows.text(n) for n in measured if not measured[n]})
 
 
 def _loaders(columns: dict[str, pa.Array]) -> dict[str, Loader]:

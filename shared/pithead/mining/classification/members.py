@@ -9,12 +9,14 @@ from pithead.errors import InputError
 from pithead.mining.classification import cba, genetic_rules, knn, logistic, naive_bayes, neural_net, rough_set, tree
 from pithead.mining.classification.evaluation import Method
 from pithead.mining.classification.layers import GradientParams
+from pithead.mining.classification.parameters import TaskName
 from pithead.mining.classification.predictor import Learner
 
 Member = Literal[
     "tree", "gini_tree", "naive_bayes", "logistic", "knn", "neural_net", "cba", "rough_set", "genetic_rules"
 ]
 
+TASKS: tuple[TaskName, ...] = ("classes", "number")
 METHODS: dict[str, Method[Any]] = {
     "tree": tree.METHOD,
     "gini_tree": replace(tree.METHOD, title="Decision tree (Gini)"),
@@ -23,7 +25,7 @@ METHODS: dict[str, Method[Any]] = {
 TITLES = {name: method.title for name, method in METHODS.items()}
 
 
-def learner_for(name: str, params: GradientParams) -> Learner:
+def learner_for(name: str, params: GradientParams, task: TaskName) -> Learner:
     """The method, with the columns and preparation that the job chose."""
     method = METHODS[name]
     shared = {
@@ -31,15 +33,21 @@ def learner_for(name: str, params: GradientParams) -> Learner:
         for field, declared in GradientParams.model_fields.items()
         if field in method.params.model_fields and getattr(params, field) != declared.default
     }
-    return Learner.of(
-        method.learn, validate(method.params, shared | ({"method": "rainforest"} if name == "gini_tree" else {}))
-    )
+    own = {"task": task} | ({"method": "rainforest"} if name == "gini_tree" else {})
+    return Learner.of(method.learn, validate(method.params, shared | own), method.folded)
 
 
-def refusal(name: str, data: Dataset, params: GradientParams) -> str | None:
+def suits(name: str, task: TaskName) -> bool:
+    # For a number, the two trees would be one.
+    return task in METHODS[name].tasks and (name, task) != ("gini_tree", "number")
+
+
+def refusal(name: str, data: Dataset, params: GradientParams, task: TaskName) -> str | None:
     """Why the data is beyond that method, if it is."""
+    if not suits(name, task):
+        return f"{TITLES[name]} cannot predict {'a number' if task == 'number' else 'classes'}. Choose auto, which can."
     try:
-        METHODS[name].limits(data, learner_for(name, params).params)
+        METHODS[name].check(data, learner_for(name, params, task).params)
     except InputError as error:
         return str(error)
     return None

@@ -1,10 +1,11 @@
-"""How good a model's probabilities are, and how sure that is. Methods are ranked, and versions gated, by this."""
+"""How good a model's answers are, and how sure that is. Methods are ranked, and versions gated, by this."""
 
 import math
 
 import numpy as np
 
 from pithead.engine.codec import record
+from pithead.mining.classification.residuals import Residuals
 from pithead.mining.classification.scores import Scores
 
 SURE = 2.5
@@ -14,16 +15,25 @@ _LEAST_AUC = 0.55
 
 @record
 class Merit:
-    accuracy: float
+    accuracy: float | None
+    """None for a number."""
     skill: float
-    """The share of the Brier score of guessing that the model removes. Guessing answers the classes' shares."""
+    """The share of the squared error of guessing that the model removes: Brier's skill score, or R²."""
     skill_error: float
     auc: float
+    """For a number, the share of pairs of rows that are put in the right order."""
     auc_error: float
 
     @staticmethod
-    def of(scores: Scores, redundancy: float = 1.0) -> "Merit | None":
-        """None for rows of a single class. `redundancy` is how many rows tell as much as an independent one."""
+    def of(scores: Scores | Residuals, redundancy: float = 1.0) -> "Merit | None":
+        """None if all rows have one answer. `redundancy` is how many rows tell as much as an independent one."""
+        if isinstance(scores, Residuals):
+            if scores.r2 is None:
+                return None
+            skill_error = scores.squares.deviation * math.sqrt(redundancy / scores.rows) / scores.truth.deviation**2
+            # Half of the standard error of Kendall's tau under chance.
+            auc_error = math.sqrt(redundancy / len(scores.sample)) / 3
+            return Merit(None, scores.r2, skill_error, scores.concordance, auc_error)
         counts, rows = scores.confusion.sum(axis=1), scores.rows
         present = counts > 0
         if present.sum() < 2:

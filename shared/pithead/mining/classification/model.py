@@ -1,4 +1,4 @@
-"""The model of every classifier."""
+"""The model of every supervised method."""
 
 import numpy as np
 import pyarrow as pa
@@ -7,7 +7,7 @@ from pithead.data.dataset import Dataset
 from pithead.data.rows import Rows
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner
-from pithead.mining.classification.examiner import LabelExaminer
+from pithead.mining.classification.examiner import TruthExaminer
 from pithead.mining.classification.gate import compare_versions
 from pithead.mining.classification.trained import Trained
 from pithead.mining.contract import Comparison, Examiner, Input, Model
@@ -15,28 +15,35 @@ from pithead.mining.tabular import inputs_of
 
 
 @record
-class Classifier(Trained):
+class SupervisedModel(Trained):
     def inputs(self) -> list[Input]:
         return inputs_of(self.predictor.preparation)
 
     def predict(self, rows: Rows) -> pa.Table:
-        shares, classes = self.predictor.probabilities(rows), pa.array(self.predictor.target.classes, pa.string())
-        starts = np.arange(len(rows) + 1, dtype=np.int32) * len(classes)
-        keys = classes.take(np.tile(np.arange(len(classes)), len(rows)))
-        return pa.table(
-            {
-                "label": classes.take(shares.argmax(axis=1)),
-                "probabilities": pa.MapArray.from_arrays(starts, keys, shares.ravel()),
-                "problem": self.predictor.problems(rows),
+        target, answers = self.predictor.target, self.predictor.answers(rows)
+        labels = target.decide(answers)
+        if self.interval:
+            low, high = self.interval.around(answers[:, 0])
+            columns = {"value": answers[:, 0], "low": low, "high": high}
+        else:
+            classes = pa.array(target.classes, pa.string())
+            starts = np.arange(len(rows) + 1, dtype=np.int32) * len(classes)
+            keys = classes.take(np.tile(np.arange(len(classes)), len(rows)))
+            columns = {
+                "label": classes.take(labels),
+                "probabilities": pa.MapArray.from_arrays(starts, keys, answers.ravel()),
             }
-        )
+        # Of two classes, all rows' reasons are about the same one, so that a plus always means more risk.
+        reasons = self.predictor.reasons(rows, np.full(len(rows), target.case) if target.width == 2 else labels)
+        explained = {} if reasons is None else {"reasons": reasons}
+        return pa.table(columns | explained | {"problem": self.predictor.problems(rows)})
 
     def examiner(self, data: Dataset, runner: Runner) -> Examiner | None:
-        return LabelExaminer.of(self.predictor.target, data, runner)
+        return TruthExaminer.of(self.predictor.target, self.interval, data, runner)
 
     def exports(self) -> dict[str, str]:
         return self.predictor.exports()
 
     def compare(self, earlier: Model, data: Dataset, runner: Runner) -> Comparison:
-        assert isinstance(earlier, Classifier)
+        assert isinstance(earlier, SupervisedModel)
         return compare_versions(self, earlier, data, runner)

@@ -10,13 +10,25 @@ from pithead.mining.contract import Params
 from pithead.mining.splitting.parameters import SplitParams
 from pithead.mining.tabular import ColumnParams, TableParams
 
+TaskName = Literal["classes", "number"]
+
+OWN_FOLDS = 5
+"""For a model that is made of folds, and for an interval when no estimate is wanted."""
+MOST_OWN_FOLDS = 20
 MOST_FOLDS = 100
 MOST_LEFT_OUT = 1000
 """Leave-one-out fits a model for each row."""
 
 
 class _EvaluationParams(Params):
-    target: str = option(REQUIRED, "Target", "The column to predict.", picks="column", types=["category"])
+    target: str = option(REQUIRED, "Target", "The column to predict.", picks="column", types=["category", "number"])
+    task: TaskName | None = option(
+        None,
+        "Predict",
+        "Whether the target's values are classes or amounts. By default it is told from the column.",
+        labels={"classes": "Classes", "number": "A number"},
+        advanced=True,
+    )
     folds: int | Literal["loo"] = option(
         10,
         "Folds",
@@ -29,6 +41,30 @@ class _EvaluationParams(Params):
         "A second dataset with the same columns, which the finished model is scored on.",
         picks="dataset",
     )
+
+    positive: str | None = option(
+        None, "Class to find", "Of two classes, the one that counts as a case. By default the rarer.", advanced=True
+    )
+    miss_cost: float = option(
+        1.0,
+        "Cost of a miss",
+        "For two classes: what a case that is not found costs. The costs set how likely a row must be to count as one.",
+        advanced=True,
+        ge=1e-9,
+        le=1e15,
+    )
+    false_alarm_cost: float = option(
+        1.0, "Cost of a false alarm", "What it costs to act on a row that is no case.", advanced=True, ge=1e-9, le=1e15
+    )
+
+    @property
+    def has_costs(self) -> bool:
+        return self.positive is not None or self.miss_cost != self.false_alarm_cost
+
+    @field_validator("positive", mode="before")
+    @classmethod
+    def _a_label_is_text(cls, value: Any) -> Any:
+        return str(value) if type(value) in (int, float) else value
 
     @field_validator("folds", mode="before")
     @classmethod
@@ -51,6 +87,18 @@ class ClassifierParams(ColumnParams, SplitParams, _EvaluationParams):
 
     def set_aside(self) -> list[str]:
         return [name for name in (self.group, self.time) if name is not None]
+
+
+class FoldedParams(ClassifierParams):
+    """For methods whose fold models are the model."""
+
+    folds: int | Literal["loo"] = option(
+        OWN_FOLDS,
+        "Folds",
+        "Each part of the rows is predicted by a model fitted to the other parts, and those models answer together. "
+        f"Up to {MOST_OWN_FOLDS}.",
+        advanced=True,
+    )
 
 
 class ScaledParams(TableParams, ClassifierParams):

@@ -19,10 +19,11 @@ from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
-from pithead.mining.classification.parameters import ClassifierParams
-from pithead.mining.classification.target import Target
+from pithead.mining.classification.parameters import OWN_FOLDS, ClassifierParams
+from pithead.mining.classification.target import LARGEST_VALUE, Target
+from pithead.mining.reasons import reasons_column
 from pithead.mining.results import Section, Table
-from pithead.mining.splitting.folds import deal_folds, hold_out, last_tenth
+from pithead.mining.splitting.folds import Folds, deal_folds, hold_out, last_tenth
 from pithead.mining.splitting.hashing import RowHash
 from pithead.mining.tabular import EVERY_TYPE, fit_preparation
 
@@ -47,7 +48,7 @@ class Predictor(ABC):
 
     @abstractmethod
     def votes(self, rows: Rows) -> Floats:
-        """For each row and class, a weight in proportion to its probability."""
+        """For each row and class, a weight in proportion to its probability. For a number, one column of values."""
 
     @abstractmethod
     def explain(self, space: Workspace) -> Explanation: ...
@@ -55,38 +56,60 @@ class Predictor(ABC):
     def exports(self) -> dict[str, str]:
         return {}
 
-    def probabilities(self, rows: Rows) -> Floats:
-        """Rows of shares that sum to 1. Where a method has nothing to say, they are the classes' own shares."""
+    def contributions(self, rows: Rows, toward: Ints) -> Floats | None:
+        """For each row and each of the preparation's columns, how far that column moves the answer from a typical one.
+
+        That is the value, or the log-odds of the row's class in `toward`. None for a method that cannot tell.
+        """
+        return None
+
+    def answers(self, rows: Rows) -> Floats:
+        """Rows of probabilities that sum to 1, or of one value. Where a method has nothing to say, the prior."""
         with np.errstate(all="ignore"):
             votes = np.concatenate([self.votes(batch) for batch in self._batches(rows)])
+            if self.target.is_number:
+                return np.where(np.isfinite(votes), votes.clip(-LARGEST_VALUE, LARGEST_VALUE), self.target.prior)
             sums = votes.sum(axis=1)
         votes[~(np.isfinite(sums) & (sums > 0))] = self.target.counts
         shares: Floats = votes / votes.sum(axis=1, keepdims=True)
         return shares
 
+    def reasons(self, rows: Rows, toward: Ints) -> pa.Array | None:
+        found, start = [], 0
+        for batch in self._batches(rows):
+            with np.errstate(all="ignore"):
+                effects = self.contributions(batch, toward[start : (start := start + len(batch))])
+            if effects is None:
+                return None
+            found.append(reasons_column(np.where(np.isfinite(effects), effects, 0), self.preparation.columns, batch))
+        return pa.concat_arrays(found)
+
     def problems(self, rows: Rows) -> pa.Array:
         return pa.concat_arrays([self.preparation.transform(batch).problems for batch in self._batches(rows)])
 
     def _batches(self, rows: Rows) -> list[Rows]:
-        return batches(rows, max(256, _BATCH_CELLS // (self.preparation.width + len(self.target.classes))))
+        return batches(rows, max(256, _BATCH_CELLS // (self.preparation.width + self.target.width)))
 
 
 @record
 class Examples:
-    """A prepared partition with its classes."""
+    """A prepared partition with its classes or values."""
 
     partition: PreparedPartition
     labels_key: str
     counts: Ints
-    """Rows of each class."""
+    """Rows of each class or, for a number, all rows."""
 
     def labels(self, space: Workspace) -> Ints:
+        return space.array(self.labels_key)
+
+    def values(self, space: Workspace) -> Floats:
         return space.array(self.labels_key)
 
 
 @record
 class Training:
-    """The rows that one fit may see. Each has a class, but a rare class may have no row."""
+    """The rows that one fit may see. Each has a true answer, but a rare class may have no row."""
 
     data: Dataset
     target: Target
@@ -118,19 +141,39 @@ class Training:
 
 
 @record
+class FoldedFit:
+    """What a method that does its own folds returns."""
+
+    model: Predictor
+    by_fold: list[Predictor | None]
+    """For each fold, a predictor that has not seen its rows. None where a fold has none to learn from or to test."""
+
+
+@record
 class Learner:
     """A method with its parameters, in a form that can be sent to a worker."""
 
     function: str
     params: ClassifierParams
+    folded: bool = False
+    """Whether the function takes folds, and returns a `FoldedFit`."""
 
     @staticmethod
-    def of(learn: Callable[..., Predictor], params: ClassifierParams) -> "Learner":
-        return Learner(names.registered_name(learn), params)
+    def of(learn: Callable[..., Any], params: ClassifierParams, folded: bool = False) -> "Learner":
+        return Learner(names.registered_name(learn), params, folded)
 
     def learn(self, runner: Runner, training: Training) -> Predictor:
+        if self.folded:
+            # Under the job's own seed, the rows of a fold would be dealt in the same order again.
+            seed = self.params.seed ^ 1
+            folds = deal_folds(runner, training.data, training.row_hash, OWN_FOLDS, seed, training.target)
+            return self.learn_in_folds(runner, training, folds).model
         predictor: Predictor = names.find(self.function)(runner, training, self.params)
         return predictor
+
+    def learn_in_folds(self, runner: Runner, training: Training, folds: Folds) -> FoldedFit:
+        fit: FoldedFit = names.find(self.function)(runner, training, folds, self.params)
+        return fit
 
 
 @step
@@ -139,14 +182,25 @@ def prepare_examples(
 ) -> list[Examples]:
     made = []
     for prepared in prepare_partition(space, partition, preparation, False):
-        labels = target.labels(Rows.of(space, prepared.source))
-        made.append(Examples(prepared, space.put_array(labels), np.bincount(labels, minlength=len(target.classes))))
+        truth = target.truth(Rows.of(space, prepared.source))
+        counts = np.array([len(truth)]) if target.is_number else np.bincount(truth, minlength=target.width)
+        made.append(Examples(prepared, space.put_array(truth), counts))
     return made
 
 
 def training_rows(space: Workspace, partition: Partition, preparation: Preparation) -> Rows:
     """A partition's rows, less the outliers that the preparation removes."""
     return Rows.of(space, partition.where(space, preparation.screen.keeps(Rows.of(space, partition))))
+
+
+def by_column(preparation: Preparation, by_feature: Floats) -> Floats:
+    """Adds up what each row has for each of `preparation.features`, by the column that the feature comes from."""
+    places = {name: place for place, name in enumerate(preparation.columns)}
+    sums = np.zeros((len(by_feature), len(places)))
+    if preparation.width:
+        owners, starts = np.unique([places[feature.column] for feature in preparation.features], return_index=True)
+        sums[:, owners] = np.add.reduceat(by_feature, starts, axis=1)
+    return sums
 
 
 def odds(scores: Floats) -> Floats:

@@ -1,49 +1,78 @@
-"""The column to predict: whether it can be, what its classes are, and which rows have one."""
+"""The column to predict: whether it can be, and whether as classes or as a number."""
 
-import math
-import operator
 import re
-from collections import Counter
-from dataclasses import replace
-from functools import reduce
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pithead.data import cells
-from pithead.data.dataset import Column, Dataset, Note, Partition
-from pithead.data.preparation.preparation import Screen
-from pithead.data.preparation.statistics import ValueTally
+from pithead.data.dataset import Column, Dataset
+from pithead.data.reading.naming import words_of
 from pithead.data.rows import Rows
-from pithead.engine.arrays import Ints
+from pithead.engine.arrays import Array, Floats, Ints
 from pithead.engine.codec import record
-from pithead.engine.runner import Runner, step
-from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
+from pithead.mining.classification.parameters import ClassifierParams, TaskName
 
 MOST_CLASSES = 250
 MOST_NUMBERED_CLASSES = 50
+FEWEST_ROWS = 10
+"""For a number, whose interval needs errors to go by, and for a model that is made of folds."""
+LARGEST_VALUE = 1e60
+"""Squared errors are squared again, to tell how sure their mean is."""
 
-# Nan and Nat are also names.
-_BLANKS = [mark for mark in cells.MISSING_MARKS if mark not in ("Nan", "Nat", "NAT", "nat")]
-_ANSWERS = {"yes", "no", "y", "n", "true", "false", "0", "1"}
-_CODE = re.compile(r"(?!(YES|NO|TRUE|FALSE|MALE)$)[A-Z0-9]{2,5}")
+_FEW_VALUES = 10
 _LIKELY_NAME = re.compile(r"^(y|is .*|has .*)$|\b(class|label|target|outcome|churn|diagnosis|species|survived|fraud)")
+_LABEL_NAME = re.compile(r"\b(class|label|category|type|code|cluster|segment|group|digit|letter|species)$")
+_AMOUNT_NAME = re.compile(
+    r"^(n|num|number) |\b(count|quantity|qty|units|amount|total|price|cost|sales|revenue|spend|income|salary|age"
+    r"|days|hours|minutes|years|visits|orders|claims|children)\b"
+)
 
 
 @record
 class Target:
+    """Classes. An answer has a probability for each."""
+
     name: str
     classes: tuple[str, ...]
     counts: tuple[int, ...]
     spellings: dict[str, int]
     """The class of each text that the column holds."""
+    positive: int | None = None
+    costs: tuple[float, float] | None = None
+    """Of a miss, and of a false alarm."""
+
+    @property
+    def is_number(self) -> bool:
+        return False
+
+    @property
+    def width(self) -> int:
+        """How many numbers an answer has."""
+        return len(self.classes)
+
+    @property
+    def prior(self) -> Floats:
+        """The answer for a row of which nothing is known."""
+        shares: Floats = np.array(self.counts) / sum(self.counts)
+        return shares
 
     @property
     def majority(self) -> int:
         return int(np.argmax(self.counts))
+
+    @property
+    def case(self) -> int:
+        """Of two classes, the one that is looked for: by default the rarer."""
+        return int(self.counts[1] <= self.counts[0]) if self.positive is None else self.positive
+
+    @property
+    def threshold(self) -> float | None:
+        """The probability of a case at which a miss and a false alarm are expected to cost the same (Elkan 2001)."""
+        return self.costs[1] / sum(self.costs) if self.costs else None
 
     def labels(self, rows: Rows) -> Ints:
         """Each row's class, and -1 where it has none."""
@@ -52,157 +81,191 @@ class Target:
         labels: Ints = np.array([*self.spellings.values(), -1], np.int16)[places]
         return labels
 
+    def truth(self, rows: Rows) -> Array:
+        return self.labels(rows)
 
-def check_target(data: Dataset, name: str) -> None:
-    column = data.column(name, "target")
-    # One number may be two labels, as 1.1 and 1.10 are. Counting the labels will tell.
-    if (column.type, column.distinct) != ("number", 1) and (reason := _unfit(column, data.rows)):
+    def decide(self, probabilities: Floats) -> Ints:
+        """The class to act on: the likeliest or, given costs, the cheaper."""
+        if self.threshold is None:
+            return probabilities.argmax(axis=1)  # type: ignore[no-any-return]
+        return np.where(probabilities[:, self.case] >= self.threshold, self.case, 1 - self.case)
+
+    def losses(self, truth: Array, answers: Floats) -> Floats:
+        """Each row's squared error."""
+        return brier_scores(truth, answers)
+
+    def guessing(self, truth: Array) -> float:
+        """The mean loss of the best constant answer for these rows. With one class, that of a coin toss."""
+        shares = np.bincount(truth) / len(truth)
+        return float(1 - shares @ shares) or 0.5
+
+
+@record
+class NumberTarget(Target):
+    """A number. It has no classes: `labels` and `counts` are of ranges, of which each fold gets its share."""
+
+    edges: tuple[float, ...] = ()
+    mean: float = 0.0
+    deviation: float = 1.0
+    minimum: float = 0.0
+    maximum: float = 0.0
+
+    @property
+    def is_number(self) -> bool:
+        return True
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    @property
+    def prior(self) -> Floats:
+        return np.array([self.mean])
+
+    def labels(self, rows: Rows) -> Ints:
+        return np.searchsorted(self.edges, self.truth(rows)).astype(np.int16)
+
+    def truth(self, rows: Rows) -> Floats:
+        """NaN where a row has no value."""
+        values = rows.number(self.name)
+        return np.where(np.abs(values) <= LARGEST_VALUE, values, np.nan)
+
+    def losses(self, truth: Array, answers: Floats) -> Floats:
+        squares: Floats = (truth - answers[:, 0]) ** 2
+        return squares
+
+    def guessing(self, truth: Array) -> float:
+        return float(truth.var()) or self.deviation**2
+
+
+def brier_scores(labels: Ints, probabilities: Floats) -> Floats:
+    """Each row's squared errors of probability, from 0 to 2. Unlike log loss, it is bounded for a sure wrong answer."""
+    scores: Floats = (probabilities**2).sum(axis=1) - 2 * probabilities[np.arange(len(labels)), labels] + 1
+    return scores
+
+
+def task_of(data: Dataset, params: ClassifierParams, tasks: Sequence[TaskName]) -> TaskName:
+    """What is to be predicted, or an `InputError`. `tasks` are those that the method takes, the preferred first."""
+    column = data.column(params.target, "target")
+    task = params.task or ("classes" if params.has_costs and "classes" in tasks else _default(column, data.rows, tasks))
+    if task not in tasks:
+        wanted = "a number" if task == "number" else "classes"
+        raise InputError(f"This method cannot predict {wanted}. Choose auto, which can.", "task")
+    if task == "number":
+        if params.has_costs:
+            raise InputError("Costs choose between two classes, and the target is a number.", "miss_cost")
+        reason = _unfit_as_number(column, data.rows, params.task == "number")
+    else:
+        # One number may be two labels, as 1.1 and 1.10 are. Counting the labels will tell.
+        may_be_two = (column.type, column.distinct) == ("number", 1) and not _is_whole(column)
+        reason = None if may_be_two else _unfit_as_classes(column, data.rows)
+        if not reason and params.has_costs and column.type == "number" and column.distinct > 2:
+            raise InputError(more_than_two_classes(column.name, column.distinct), "miss_cost")
+    if reason:
         raise InputError(reason, "target")
+    return task
 
 
-def suggest_target(data: Dataset) -> dict[str, Any]:
+def suggest_target(data: Dataset, tasks: Sequence[TaskName] = ("classes",)) -> dict[str, Any]:
     """By its name; else the last column, the first, or the last one that has few values."""
-    fit = [column for column in data.columns if not _unfit(column, data.rows) and column.type != "identifier"]
+
+    def is_classes(column: Column) -> bool:
+        return "classes" in tasks and not _unfit_as_classes(column, data.rows) and column.type != "identifier"
+
+    def is_number(column: Column) -> bool:
+        return "number" in tasks and not _unfit_as_number(column, data.rows, False)
 
     def likelihood(column: Column) -> tuple[Any, ...]:
         named = bool(_LIKELY_NAME.search(column.name.lower().replace("_", " ")))
-        place = data.names.index(column.name)
-        at_an_end = place in (0, len(data.columns) - 1) and (column.type == "category" or column.distinct <= 10)
+        place, last = data.names.index(column.name), len(data.columns) - 1
+        at_an_end = place in (0, last) and is_classes(column) and (column.type == "category" or column.distinct <= 10)
         # Files without a header start with their label about as often as they end with it.
         return (
             named,
             at_an_end,
             at_an_end and data.header and place > 0,
+            place == last and is_number(column),
             column.type == "category",
-            -column.distinct,
+            -column.distinct if is_classes(column) else -np.inf,
             place,
         )
 
+    fit = [column for column in data.columns if is_classes(column) or is_number(column)]
     return {"target": max(fit, key=likelihood).name} if fit else {}
 
 
-def find_classes(runner: Runner, data: Dataset, name: str, screen: Screen) -> tuple[Target, Dataset, list[Note]]:
-    """The target, and a view of the rows that have a class and pass the screen."""
-    found, view, notes = _census(runner, data, name, screen, _BLANKS)
-    if blanks := _blanks_among(found):
-        found, view, notes = _census(runner, data, name, screen, [*_BLANKS, *blanks])
-    # In a column of numbers, 1 and 1.0 are one class, named by its more frequent spelling. 1.1 and 1.10 are two.
-    numbers = data.column(name).type == "number"
-    meanings: dict[tuple[float, str], list[str]] = {}
-    for text, meaning in _meanings(found.ranked()).items():
-        number = meaning if numbers and isinstance(meaning, float) else math.inf
-        meanings.setdefault((number, "" if number.is_integer() else text), []).append(text)
-    order = sorted(meanings)
-    if len(order) < 2:
-        raise InputError(_single_class(name, [texts[0] for texts in meanings.values()]), "target")
-    if len(order) > MOST_CLASSES:
-        raise InputError(_too_many_classes(name, len(order)), "target")
-    classes = tuple(meanings[meaning][0] for meaning in order)
-    counts = tuple(sum(found.counts[text] for text in meanings[meaning]) for meaning in order)
-    spellings = {text: label for label, meaning in enumerate(order) for text in meanings[meaning]}
-    return Target(name, classes, counts, spellings), view, notes
+def _default(column: Column, rows: int, tasks: Sequence[TaskName]) -> TaskName:
+    if len(tasks) == 1:
+        return tasks[0]
+    if column.type != "number":
+        return "classes"
+    if column.distinct > 2 and _unfit_as_classes(column, rows):
+        return "number"
+    words = words_of(column.name)
+    if tasks[0] == "classes" or column.distinct == 2 or _LABEL_NAME.search(words):
+        return "classes"
+    is_amount = not 2 < column.distinct <= _FEW_VALUES or not _is_whole(column) or _AMOUNT_NAME.search(words)
+    return "number" if is_amount else "classes"
 
 
-def match_classes(runner: Runner, data: Dataset, target: Target, screen: Screen) -> tuple[Target, Dataset, list[Note]]:
-    """Reads another dataset's labels as the target's classes, case and a final full stop aside.
-
-    Labels that match none become further classes, which no model predicts.
-    """
-    blanks = [blank for blank in (*_BLANKS, "NA", "None") if blank not in target.spellings]
-    found, view, notes = _census(runner, data, target.name, screen, blanks)
-    known = _meanings(list(target.classes))
-    shared = Counter(known.values())
-    # Beside 1.1, 1.10 is another label.
-    taken = {meaning for text, meaning in known.items() if text in found.counts and _is_fraction(meaning)}
-    by_meaning = {m: label for label, m in enumerate(known.values()) if shared[m] == 1 and m not in taken}
-    classes, spellings = list(target.classes), {}
-    for text, meaning in _meanings(found.ranked()).items():
-        label = target.spellings.get(text, by_meaning.get(meaning))
-        if label is None:
-            if len(classes) < 2 * MOST_CLASSES:
-                classes.append(text)
-            label = len(classes) - 1
-        elif text not in target.spellings:
-            notes.append(Note(f'The label "{text}" was read as "{classes[label]}"', found.counts[text]))
-        spellings[text] = label
-    counts = np.bincount(np.array([*spellings.values()], int), [found.counts[text] for text in spellings], len(classes))
-    return Target(target.name, tuple(classes), tuple(counts.astype(int).tolist()), spellings), view, notes
+def _is_whole(column: Column) -> bool:
+    ends = [end for end in (column.minimum, column.maximum) if end is not None]
+    # Whole numbers cannot be more numerous than their range is wide.
+    return all(float(end).is_integer() for end in ends) and (not ends or column.distinct <= ends[-1] - ends[0] + 1)
 
 
-@step
-def count_labels(
-    space: Workspace, partition: Partition, name: str, numbers: bool, screen: Screen, blanks: list[str]
-) -> tuple[ValueTally, Partition, int]:
-    """The labels of the rows that take part, a view of those rows, and how many others had no label."""
-    rows = Rows.of(space, partition)
-    text = rows.text(name).dictionary_encode()
-    blank = cells.is_gap(text.dictionary) if numbers else pc.is_in(text.dictionary, pa.array(blanks, pa.string()))
-    labelled = pc.invert(blank).take(text.indices).fill_null(False).to_numpy(zero_copy_only=False)
-    kept = labelled & screen.keeps(rows)
-    counts = np.bincount(text.indices.filter(kept).to_numpy(), minlength=len(text.dictionary)).tolist()
-    found = {label: count for label, count in zip(text.dictionary.to_pylist(), counts, strict=True) if count}
-    return ValueTally(found, sum(counts), 0), partition.where(space, kept), int((~labelled).sum())
+def _unfit_as_number(column: Column, rows: int, asked: bool) -> str | None:
+    if column.type == "date":
+        return f'"{column.name}" holds dates. To predict one, give it as a number, such as the days until it.'
+    if column.type != "number" and not asked:
+        return f'"{column.name}" is not read as numbers. To predict its classes, choose auto.'
+    if column.distinct < 2:
+        return constant(column.name)
+    return lacks_rows(column, rows)
 
 
-def _census(
-    runner: Runner, data: Dataset, name: str, screen: Screen, blanks: list[str]
-) -> tuple[ValueTally, Dataset, list[Note]]:
-    found = runner.map(count_labels, data.partitions, name, data.column(name).type == "number", screen, blanks)
-    tallies, partitions, unlabelled = zip(*found, strict=True)
-    view = replace(data, partitions=partitions)
-    notes = [
-        Note(f'Rows without a value of "{name}" were left out', sum(unlabelled)),
-        Note("Rows with a gap were dropped", data.rows - view.rows - sum(unlabelled)),
-    ]
-    return reduce(operator.add, tallies), view, [note for note in notes if note.count]
+def lacks_rows(column: Column, rows: int) -> str | None:
+    # After a filter the rows are fewer, but the description is still the whole column's.
+    counted = sum(count for _, count in column.histogram)
+    valued = min(rows, max(rows - column.gaps, counted))
+    return too_few_rows(column.name, valued) if valued < FEWEST_ROWS else None
 
 
-def _blanks_among(found: ValueTally) -> list[str]:
-    """NA beside EU is a region, and None beside mild a degree. Beside yes and no, both are gaps."""
-    others = found.counts.keys() - {"NA", "None"}
-    gaps = {
-        "NA": not any(_CODE.fullmatch(text) for text in others),
-        "None": len(others) > 1 and {text.lower() for text in others} <= _ANSWERS,
-    }
-    return [text for text, is_gap in gaps.items() if is_gap and text in found.counts]
-
-
-def _meanings(texts: list[str]) -> dict[str, float | str]:
-    read = cells.read_numbers(pa.array(texts, pa.string()))
-    numbers = np.where(read.bounded, np.nan, read.settled(None)).tolist()
-    return {
-        text: text.strip().removesuffix(".").casefold() if math.isnan(number) else number
-        for text, number in zip(texts, numbers, strict=True)
-    }
-
-
-def _is_fraction(meaning: float | str) -> bool:
-    return isinstance(meaning, float) and not meaning.is_integer()
-
-
-def _unfit(column: Column, rows: int) -> str | None:
+def _unfit_as_classes(column: Column, rows: int) -> str | None:
     name, distinct = column.name, column.distinct
     if distinct < 2:
-        return _single_class(name, [label for label, _ in column.histogram[:distinct]])
+        return single_class(name, [label for label, _ in column.histogram[:distinct]])
     mostly_unique = distinct > max(10, (rows - column.gaps) / 2)
-    if column.type in ("number", "date"):
-        ends = [end for end in (column.minimum, column.maximum) if end is not None]
-        # Whole numbers cannot be more numerous than their range is wide.
-        whole = all(float(end).is_integer() for end in ends) and (not ends or distinct <= ends[-1] - ends[0] + 1)
-        if mostly_unique or distinct > (MOST_NUMBERED_CLASSES if whole else 20):
-            return (
-                f'"{name}" is continuous: it has {distinct:,} different {column.type}s, and a classifier predicts '
-                "one of a few classes. Group its values into ranges first, or choose another target."
-            )
-    return _too_many_classes(name, distinct) if mostly_unique or distinct > MOST_CLASSES else None
+    most = MOST_NUMBERED_CLASSES if _is_whole(column) else 20
+    if column.type in ("number", "date") and (mostly_unique or distinct > most):
+        remedy = "Predict it as a number with auto" if column.type == "number" else "Group its values into ranges first"
+        return (
+            f'"{name}" is continuous: it has {distinct:,} different {column.type}s, and a classifier predicts '
+            f"one of a few classes. {remedy}, or choose another target."
+        )
+    return too_many_classes(name, distinct) if mostly_unique or distinct > MOST_CLASSES else None
 
 
-def _single_class(name: str, labels: list[str]) -> str:
+def constant(name: str) -> str:
+    return f'"{name}" is constant: it has no two different numbers, so there is nothing to predict.'
+
+
+def too_few_rows(name: str, rows: int) -> str:
+    return (
+        f'Too few rows have a value of "{name}" to learn from and to test on: {rows}. It takes at least {FEWEST_ROWS}.'
+    )
+
+
+def more_than_two_classes(name: str, count: int) -> str:
+    return f'Costs and a positive class are for two classes, and "{name}" has {count:,}.'
+
+
+def single_class(name: str, labels: list[str]) -> str:
     has = f'a single class, "{labels[0]}"' if labels else "no more than one class"
     return f'"{name}" has {has}, so there is nothing to tell apart. A target needs at least two classes.'
 
 
-def _too_many_classes(name: str, count: int) -> str:
+def too_many_classes(name: str, count: int) -> str:
     return (
         f'"{name}" has {count:,} different values, too many to be classes: a target takes up to {MOST_CLASSES}, '
         "each with several rows. Choose another target."

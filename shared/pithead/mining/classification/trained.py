@@ -3,6 +3,7 @@
 from pithead.engine.codec import record
 from pithead.mining.classification.merit import Merit
 from pithead.mining.classification.predictor import Predictor
+from pithead.mining.classification.residuals import Interval
 from pithead.mining.contract import Model
 from pithead.mining.splitting.hashing import RowHash
 from pithead.mining.splitting.periods import Periods
@@ -22,6 +23,8 @@ class Trained(Model):
     time: str | None = None
     latest: Periods | None = None
     """The held-out tenth, if it was picked by time."""
+    interval: Interval | None = None
+    """For a number."""
 
     @property
     def holding(self) -> RowHash | Periods:

@@ -53,7 +53,10 @@ class RuleList(Predictor):
         return tested, passes.reshape(-1, width), np.cumsum([0, *map(len, self.rules)]), terms
 
     def _table(self) -> pa.Table:
-        labels, sizes = self._votes.argmax(axis=1), self.counts.sum(axis=1)
+        labels, sizes = (
+            self.target.decide(self._votes / self._votes.sum(axis=1, keepdims=True)),
+            self.counts.sum(axis=1),
+        )
         worded = [
             " and ".join(self.attributes[place].condition(allowed) for place, allowed in rule) for rule in self.rules
         ]
