@@ -13,6 +13,7 @@ from flask import url_for
 from markupsafe import Markup, escape
 
 from pithead.catalog.tables import Job
+from pithead.data.export.cells import is_reason, spell_reasons
 from pithead.mining.plain import plain
 from pithead.mining.results import Chart, Grid, Link, Section, Table, segment_name
 from pithead.service import datasets, results
@@ -134,6 +135,8 @@ class Presenter:
             return self.segment_name(value)
         if isinstance(value, int | float):
             return wording.percent(value) if column in percents else wording.number(value)
+        if isinstance(value, dict) and is_reason(value):
+            return str(spell_reasons(pa.array([value], _reason_type(value)))[0])
         if isinstance(value, dict):
             return ", ".join(f"{name}: {self._words(name, inner)}" for name, inner in value.items())
         if isinstance(value, list):
@@ -171,6 +174,10 @@ class Presenter:
         if isinstance(value, str):
             return html.escape(self._renamed(value), quote=False).replace("\n", "<br>")
         return value
+
+
+def _reason_type(reason: Mapping[str, Any]) -> pa.DataType:
+    return pa.struct({name: pa.float64() if name == "effect" else pa.string() for name in reason})
 
 
 def segment_color(number: int) -> str:

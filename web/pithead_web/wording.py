@@ -10,7 +10,7 @@ from markupsafe import Markup
 from pithead.catalog.tables import now
 
 GAP = "–"
-_INITIALS = {"aic", "auc", "bic", "f1", "id", "mae", "rmse", "sse"}
+_INITIALS = {"aic", "auc", "bic", "f1", "id", "mae", "r2", "rmse", "sse"}
 
 
 def number(value: float | None) -> str:

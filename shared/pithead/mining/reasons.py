@@ -15,7 +15,7 @@ REASONS = pa.list_(pa.struct({"column": pa.string(), "value": pa.string(), "effe
 
 def reasons_column(effects: Floats, names: Sequence[str], rows: Rows) -> pa.Array:
     """`effects` has a column for each name. The largest come first, whatever their sign. Zero or NaN is no reason."""
-    sizes, every = np.nan_to_num(np.abs(effects)), np.arange(len(effects))
+    sizes, every = np.where(np.isfinite(effects), np.abs(effects), 0), np.arange(len(effects))
     strongest = np.full((len(effects), min(MOST_REASONS, len(names))), -1)
     for rank in range(strongest.shape[1]):
         best = sizes.argmax(axis=1)

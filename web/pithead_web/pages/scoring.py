@@ -43,7 +43,9 @@ def try_row(id: str) -> str:
     row = {name: texts if name in lists else "".join(texts) for name, texts in entered.items()}
     saved = models.version_made_by(site(), job)
     [prediction] = results.predict(site(), job, [row])
-    return render_template("models/prediction.html", prediction=prediction, saved=saved, view=Presenter.of(job))
+    return render_template(
+        "models/prediction.html", prediction=prediction, job=job, saved=saved, view=Presenter.of(job)
+    )
 
 
 @routes.post("/score")

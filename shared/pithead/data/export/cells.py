@@ -1,6 +1,7 @@
 """One plain value for each cell, as CSV and sheets need."""
 
 import json
+from collections.abc import Collection
 from datetime import date
 from typing import Any
 
@@ -32,6 +33,24 @@ def as_fields(values: pa.Array) -> pa.StructArray | None:
 
 def is_list(kind: pa.DataType) -> bool:
     return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind))
+
+
+def is_reason(fields: Collection[str]) -> bool:
+    return {"column", "value", "effect"} <= set(fields)
+
+
+def spell_reasons(reasons: pa.StructArray) -> pa.Array:
+    """Such as `visits = 2 (+1.25)`, or `quantity = 900, usually 1 to 24 (+6.1)`."""
+    fields = dict(zip(reasons.type.names, reasons.flatten(), strict=True))
+    effects = fields["effect"].to_numpy(zero_copy_only=False)
+    sizes = np.abs(effects)
+    scales = 10.0 ** (2 - np.floor(np.log10(sizes.clip(1e-20, 100))))
+    join = pc.binary_join_element_wise
+    text = join(fields["column"], join(" = ", fields["value"], "").fill_null(" is empty"), "")
+    if "usual" in fields:
+        text = join(text, fields["usual"], ", usually ", null_handling="skip")
+    rounded = pa.array(np.round(sizes * scales) / scales).cast(pa.string())
+    return join(text, pc.if_else(effects < 0, " (-", " (+"), rounded, ")", "")
 
 
 def as_json(value: Any) -> str:
@@ -70,9 +89,11 @@ def _flat(values: pa.Array) -> pa.Array:
 
 def _listed(lists: pa.Array) -> pa.Array:
     """`jam, tea`, or `{jam, tea}, {rye}` for lists of lists."""
-    items = lists.flatten()
+    items, separator = lists.flatten(), ", "
     if is_list(items.type):
         text = pc.binary_join_element_wise("{", _listed(items).fill_null(""), "}", "")
+    elif pa.types.is_struct(items.type) and is_reason(items.type.names):
+        text, separator = spell_reasons(items), "; "
     elif pa.types.is_nested(items.type):
         text = _flat(items).fill_null("")
     else:
@@ -81,7 +102,7 @@ def _listed(lists: pa.Array) -> pa.Array:
         text = _quoted(_flat(encoded.dictionary).cast(pa.string())).take(encoded.indices).fill_null('""')
     ends = pc.cumulative_sum(pc.list_value_length(lists).fill_null(0)).cast(pa.int32())
     offsets = pa.concat_arrays([pa.array([0], pa.int32()), ends])
-    return pc.binary_join(pa.ListArray.from_arrays(offsets, text, mask=lists.is_null()), ", ")
+    return pc.binary_join(pa.ListArray.from_arrays(offsets, text, mask=lists.is_null()), separator)
 
 
 def _quoted(items: pa.Array) -> pa.Array:

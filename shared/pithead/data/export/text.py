@@ -87,7 +87,7 @@ def _is_plain(kind: pa.DataType) -> bool:
     if is_list(kind) or pa.types.is_dictionary(kind):
         return _is_plain(kind.value_type)
     if pa.types.is_struct(kind):
-        return all(pa.types.is_floating(field.type) for field in kind)
+        return all(pa.types.is_floating(field.type) or field.type == pa.string() for field in kind)
     others = (pa.null(), pa.bool_(), pa.string(), pa.large_string(), pa.date32())
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or kind in others
 

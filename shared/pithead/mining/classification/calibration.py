@@ -1,5 +1,6 @@
 """Corrects probabilities that unseen rows show to be too sure or too timid (Platt 1999)."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -64,14 +65,16 @@ class Calibrated(Predictor):
     calibration: Calibration
 
     def votes(self, rows: Rows) -> Floats:
-        shares = self.inner.answers(rows).clip(1e-15, 1 - 1e-15)
-        log_odds = self.calibration.slope * np.log(shares / (1 - shares)) + self.calibration.offsets
-        corrected: Floats = 1 / (1 + np.exp(-log_odds))
-        return corrected
+        return self._corrected(self.inner.votes(rows))
 
-    def contributions(self, rows: Rows, toward: Ints) -> Floats | None:
-        effects = self.inner.contributions(rows, toward)
-        return None if effects is None else effects * self.calibration.slope
+    def explained(self, rows: Rows) -> tuple[Floats, Callable[[Ints], Floats | None]]:
+        votes, contributions = self.inner.explained(rows)
+
+        def scaled(toward: Ints) -> Floats | None:
+            effects = contributions(toward)
+            return None if effects is None else effects * self.calibration.slope
+
+        return self._corrected(votes), scaled
 
     def problems(self, rows: Rows) -> pa.Array:
         return self.inner.problems(rows)
@@ -79,3 +82,9 @@ class Calibrated(Predictor):
     def explain(self, space: Workspace) -> Explanation:
         own = self.inner.explain(space)
         return replace(own, summary=own.summary | {"calibration_slope": self.calibration.slope})
+
+    def _corrected(self, votes: Floats) -> Floats:
+        shares = self.answers_from(votes).clip(1e-15, 1 - 1e-15)
+        log_odds = self.calibration.slope * np.log(shares / (1 - shares)) + self.calibration.offsets
+        corrected: Floats = 1 / (1 + np.exp(-log_odds))
+        return corrected

@@ -20,7 +20,7 @@ _TAB = "Effects"
 _MOST_COLUMNS = 6
 _MOST_VALUES = 10
 _MOST_CLASSES = 5
-_ROWS = 50
+_ROWS = 40
 
 
 @step

@@ -1,7 +1,7 @@
 """A supervised method, and the algorithm that it makes once a `Study` evaluates it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 
@@ -9,7 +9,13 @@ from pithead.data.dataset import Dataset
 from pithead.engine.runner import Runner
 from pithead.errors import InputError
 from pithead.mining.classification.model import SupervisedModel
-from pithead.mining.classification.parameters import MOST_LEFT_OUT, MOST_OWN_FOLDS, ClassifierParams, TaskName
+from pithead.mining.classification.parameters import (
+    MOST_LEFT_OUT,
+    MOST_OWN_FOLDS,
+    ClassifierParams,
+    TaskName,
+    folds_for,
+)
 from pithead.mining.classification.predictor import FoldedFit, Learner, Predictor, Training
 from pithead.mining.classification.study import SMALL_CELLS as SMALL_CELLS
 from pithead.mining.classification.study import Study
@@ -44,13 +50,16 @@ class Method(Generic[P]):
 
     def check(self, data: Dataset, params: P) -> None:
         check_task(data, params, self.tasks)
-        if self.folded and (params.folds == "loo" or params.folds > MOST_OWN_FOLDS):
+        if self.folded and (params.folds == "loo" or (params.folds or 0) > MOST_OWN_FOLDS):
             raise InputError(f"This model is made of its folds' models, so it takes at most {MOST_OWN_FOLDS}.", "folds")
         if self.folded and (reason := lacks_rows(data.column(params.target), data.rows)):
             raise InputError(reason, "target")
         self.limits(data, params)
 
     def fit(self, task: Task[P]) -> Result:
+        if task.params.folds is None:
+            folds = folds_for(task.data.rows, task.params.time is not None)
+            task = replace(task, params=task.params.model_copy(update={"folds": folds}))
         learner, runner = Learner.of(self.learn, task.params, self.folded), task.runner
         with runner.stage("Reading the target", 0, 0.04):
             study = Study(task, predicted_by(task, self.tasks))

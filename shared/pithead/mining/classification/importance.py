@@ -17,6 +17,7 @@ from pithead.mining.splitting.hashing import identities
 MOST_SHUFFLED_COLUMNS = 300
 
 _DRAWS = 2000
+_FEWEST_DRAWS = 200
 _MOST_CELLS = 2**24
 
 
@@ -42,18 +43,24 @@ def influences(excerpt: Excerpt, target: Target, columns: list[str], shuffled: F
     return sorted(found, key=lambda column: (-(column.loss_rise or 0), -column.alone))
 
 
+def draws_for(rows: int, columns: int, costly: bool = False) -> int:
+    """How many rows to shuffle. For a `costly` model, that should take a fraction of the time that fitting it did."""
+    wanted = max(_FEWEST_DRAWS, 2 * rows // columns) if costly else 20 * rows
+    return min(_DRAWS, wanted, _MOST_CELLS // columns**2)
+
+
 @step
 def shuffle_columns(
-    space: Workspace, offsets: Ints, predictor: Predictor, excerpt: Excerpt, columns: list[str], seed: int
+    space: Workspace, offsets: Ints, predictor: Predictor, excerpt: Excerpt, columns: list[str], in_all: int, seed: int
 ) -> Floats:
-    """Among the excerpt's rows at `offsets`: the draws, then what shuffling each column loses.
+    """Among the excerpt's rows at `offsets`: their share of the draws, then what shuffling each column loses.
 
     One row counts right answers, and one adds up squared errors.
     """
     if not len(offsets) or len(columns) > MOST_SHUFFLED_COLUMNS:
         return np.zeros((2, len(columns) + 1))
     random, size = random_for(seed, int(offsets[0])), len(excerpt.truth)
-    draws = max(1, min(_DRAWS, 20 * size, _MOST_CELLS // len(columns) ** 2) * len(offsets) // size)
+    draws = max(1, in_all * len(offsets) // size)
     # One batch: the rows as they are, then again for each column, with its values taken from any other rows.
     own = np.tile(np.resize(random.permutation(offsets), draws), len(columns) + 1)
     donors, turn = random.integers(size, size=len(own)), np.arange(len(own)) // draws

@@ -20,8 +20,7 @@ class SupervisedModel(Trained):
         return inputs_of(self.predictor.preparation)
 
     def predict(self, rows: Rows) -> pa.Table:
-        target, answers = self.predictor.target, self.predictor.answers(rows)
-        labels = target.decide(answers)
+        target, (answers, reasons) = self.predictor.target, self.predictor.answers_with_reasons(rows)
         if self.interval:
             low, high = self.interval.around(answers[:, 0])
             columns = {"value": answers[:, 0], "low": low, "high": high}
@@ -30,11 +29,9 @@ class SupervisedModel(Trained):
             starts = np.arange(len(rows) + 1, dtype=np.int32) * len(classes)
             keys = classes.take(np.tile(np.arange(len(classes)), len(rows)))
             columns = {
-                "label": classes.take(labels),
+                "label": classes.take(target.decide(answers)),
                 "probabilities": pa.MapArray.from_arrays(starts, keys, answers.ravel()),
             }
-        # Of two classes, all rows' reasons are about the same one, so that a plus always means more risk.
-        reasons = self.predictor.reasons(rows, np.full(len(rows), target.case) if target.width == 2 else labels)
         explained = {} if reasons is None else {"reasons": reasons}
         return pa.table(columns | explained | {"problem": self.predictor.problems(rows)})
 

@@ -12,8 +12,6 @@ from pithead.mining.tabular import ColumnParams, TableParams
 
 TaskName = Literal["classes", "number"]
 
-OWN_FOLDS = 5
-"""For a model that is made of folds, and for an interval when no estimate is wanted."""
 MOST_OWN_FOLDS = 20
 MOST_FOLDS = 100
 MOST_LEFT_OUT = 1000
@@ -69,6 +67,8 @@ class _EvaluationParams(Params):
     @field_validator("folds", mode="before")
     @classmethod
     def _folds_that_can_be_made(cls, value: Any) -> Any:
+        if value is None:
+            return None
         text = str(value).strip().lower().removesuffix(".0")
         if text not in ("loo", "0", *map(str, range(2, MOST_FOLDS + 1))):
             raise ValueError(f'Give a number from 2 to {MOST_FOLDS}, 0 for none, or "loo" for leave-one-out')
@@ -92,13 +92,18 @@ class ClassifierParams(ColumnParams, SplitParams, _EvaluationParams):
 class FoldedParams(ClassifierParams):
     """For methods whose fold models are the model."""
 
-    folds: int | Literal["loo"] = option(
-        OWN_FOLDS,
+    folds: int | Literal["loo"] | None = option(  # type: ignore[assignment]
+        None,
         "Folds",
         "Each part of the rows is predicted by a model fitted to the other parts, and those models answer together. "
-        f"Up to {MOST_OWN_FOLDS}.",
+        f"Up to {MOST_OWN_FOLDS}. By default 5, or fewer for many rows.",
         advanced=True,
     )
+
+
+def folds_for(rows: int, in_time: bool = False) -> int:
+    """For a model that is made of folds, and for an interval when no estimate is wanted."""
+    return 5 if rows <= 30_000 else 3 if rows <= 300_000 or in_time else 2
 
 
 class ScaledParams(TableParams, ClassifierParams):

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
-from pithead.mining.classification.parameters import OWN_FOLDS, ClassifierParams
+from pithead.mining.classification.parameters import ClassifierParams, folds_for
 from pithead.mining.classification.target import LARGEST_VALUE, Target
 from pithead.mining.reasons import reasons_column
 from pithead.mining.results import Section, Table
@@ -63,26 +64,35 @@ class Predictor(ABC):
         """
         return None
 
-    def answers(self, rows: Rows) -> Floats:
-        """Rows of probabilities that sum to 1, or of one value. Where a method has nothing to say, the prior."""
-        with np.errstate(all="ignore"):
-            votes = np.concatenate([self.votes(batch) for batch in self._batches(rows)])
-            if self.target.is_number:
-                return np.where(np.isfinite(votes), votes.clip(-LARGEST_VALUE, LARGEST_VALUE), self.target.prior)
-            sums = votes.sum(axis=1)
-        votes[~(np.isfinite(sums) & (sums > 0))] = self.target.counts
-        shares: Floats = votes / votes.sum(axis=1, keepdims=True)
-        return shares
+    def explained(self, rows: Rows) -> tuple[Floats, Callable[[Ints], Floats | None]]:
+        """`votes`, and `contributions` for the same rows: for a method that finds both in one pass."""
+        return self.votes(rows), partial(self.contributions, rows)
 
-    def reasons(self, rows: Rows, toward: Ints) -> pa.Array | None:
-        found, start = [], 0
+    def answers(self, rows: Rows) -> Floats:
+        """Rows of probabilities that sum to 1, or of one value."""
+        with np.errstate(all="ignore"):
+            return self.answers_from(np.concatenate([self.votes(batch) for batch in self._batches(rows)]))
+
+    def answers_with_reasons(self, rows: Rows) -> tuple[Floats, pa.Array | None]:
+        answers, reasons, target = [], [], self.target
         for batch in self._batches(rows):
             with np.errstate(all="ignore"):
-                effects = self.contributions(batch, toward[start : (start := start + len(batch))])
-            if effects is None:
-                return None
-            found.append(reasons_column(np.where(np.isfinite(effects), effects, 0), self.preparation.columns, batch))
-        return pa.concat_arrays(found)
+                votes, contributions = self.explained(batch)
+                answers.append(self.answers_from(votes))
+                # Of two classes, all rows' reasons are about the same one, so that a plus always means more risk.
+                toward = np.full(len(batch), target.case) if target.width == 2 else target.decide(answers[-1])
+                if (effects := contributions(toward)) is not None:
+                    reasons.append(reasons_column(effects, self.preparation.columns, batch))
+        return np.concatenate(answers), pa.concat_arrays(reasons) if reasons else None
+
+    def answers_from(self, votes: Floats) -> Floats:
+        """Where a method has nothing to say, the answer is the target's prior."""
+        if self.target.is_number:
+            return np.where(np.isfinite(votes), votes.clip(-LARGEST_VALUE, LARGEST_VALUE), self.target.prior)
+        sums = votes.sum(axis=1, keepdims=True)
+        weights = np.where(np.isfinite(sums) & (sums > 0), votes, self.target.counts)
+        shares: Floats = weights / weights.sum(axis=1, keepdims=True)
+        return shares
 
     def problems(self, rows: Rows) -> pa.Array:
         return pa.concat_arrays([self.preparation.transform(batch).problems for batch in self._batches(rows)])
@@ -165,8 +175,8 @@ class Learner:
     def learn(self, runner: Runner, training: Training) -> Predictor:
         if self.folded:
             # Under the job's own seed, the rows of a fold would be dealt in the same order again.
-            seed = self.params.seed ^ 1
-            folds = deal_folds(runner, training.data, training.row_hash, OWN_FOLDS, seed, training.target)
+            seed, count = self.params.seed ^ 1, folds_for(training.data.rows)
+            folds = deal_folds(runner, training.data, training.row_hash, count, seed, training.target)
             return self.learn_in_folds(runner, training, folds).model
         predictor: Predictor = names.find(self.function)(runner, training, self.params)
         return predictor

@@ -15,9 +15,9 @@ from pithead.mining.classification.assessment import Assessment, Kind
 from pithead.mining.classification.census import find_target, match_target
 from pithead.mining.classification.dependence import dependence_charts, main_columns
 from pithead.mining.classification.excerpt import Excerpt, take_excerpt
-from pithead.mining.classification.importance import influences, shuffle_columns
+from pithead.mining.classification.importance import draws_for, influences, shuffle_columns
 from pithead.mining.classification.model import SupervisedModel
-from pithead.mining.classification.parameters import OWN_FOLDS, ClassifierParams, TaskName
+from pithead.mining.classification.parameters import ClassifierParams, TaskName, folds_for
 from pithead.mining.classification.predictor import Explanation, Learner, Predictor, Training
 from pithead.mining.classification.report import Findings, assessment_for
 from pithead.mining.classification.residuals import Interval
@@ -64,7 +64,7 @@ class Study:
         self.group = self._find_group(data)
         unread: tuple[str, ...] = ()
         self.redundancy = self.group.redundancy if self.group else 1.0
-        if self.group and data.column(self.group.name).type == "category" and not self.params.columns:
+        if self.group and data.column(self.group.name).type in ("category", "identifier") and not self.params.columns:
             unread = (self.group.name,)
             self.columns = choose_columns(data, self.params, types=EVERY_TYPE, exclude=[self.target.name, *unread])
         self.tests: dict[Kind, tuple[Dataset, Any]] = {}
@@ -113,10 +113,11 @@ class Study:
         if validation:
             shuffled = validation.shuffled
         else:
-            every = np.arange(len(self.excerpt.truth))
-            [shuffled] = runner.map(shuffle_columns, [every], predictor, self.excerpt, self.columns, seed)
+            every, draws = np.arange(len(self.excerpt.truth)), draws_for(self.training.data.rows, len(self.columns))
+            [shuffled] = runner.map(shuffle_columns, [every], predictor, self.excerpt, self.columns, draws, seed)
         columns = influences(self.excerpt, self.target, self.columns, shuffled)
-        [effects] = runner.map(dependence_charts, [main_columns(columns)], predictor, self.excerpt, seed)
+        probed = (validation and validation.member) or predictor
+        [effects] = runner.map(dependence_charts, [main_columns(columns)], probed, self.excerpt, seed)
 
         shared = Findings(predictor, assessments, columns, validation is not None).describe(runner.space)
         own, opening = predictor.explain(runner.space), opening or Explanation()
@@ -211,7 +212,11 @@ class Study:
     @cached_property
     def plan(self) -> EvaluationPlan:
         data, row_hash, seed = self.training.data, self.training.row_hash, self.params.seed
-        count = data.rows if self.params.folds == "loo" else self.params.folds or OWN_FOLDS
+        count = (
+            data.rows
+            if self.params.folds == "loo"
+            else self.params.folds or folds_for(data.rows, self.time is not None)
+        )
         if self.time:
             folds = folds_in_time(self.runner, data, self.time, row_hash, count, seed)
             name = self.time.name

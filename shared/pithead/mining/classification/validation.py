@@ -18,7 +18,7 @@ from pithead.engine.runner import Runner, whole_fit
 from pithead.errors import InputError
 from pithead.mining.classification.calibration import Calibration
 from pithead.mining.classification.excerpt import Excerpt
-from pithead.mining.classification.importance import shuffle_columns
+from pithead.mining.classification.importance import draws_for, shuffle_columns
 from pithead.mining.classification.predictor import FoldedFit, Learner, Predictor, Training
 from pithead.mining.classification.residuals import Interval
 from pithead.mining.classification.target import NumberTarget
@@ -47,6 +47,8 @@ class Validation:
     interval: Interval | None
     model: Predictor | None = None
     """If the folds' models are the model."""
+    member: Predictor | None = None
+    """One of those, which answers much as they all do, and sooner."""
 
 
 def validate(runner: Runner, learner: Learner, plan: EvaluationPlan, small: bool, folds: Sequence[int]) -> Validation:
@@ -56,14 +58,15 @@ def validate(runner: Runner, learner: Learner, plan: EvaluationPlan, small: bool
 def validate_own_folds(
     runner: Runner, learner: Learner, plan: EvaluationPlan, small: bool, redundancy: float
 ) -> Validation:
-    training, seed = plan.training, learner.params.seed
+    training = plan.training
     if plan.folds.count < (1 if training.time else 2):
         raise _no_folds(training)
     with runner.stage("Cross-validating", 0, 0.9):
         fit = runner.scoped(fit_own_folds, learner, plan)
     items = [(fold, predictor) for fold, predictor in enumerate(fit.by_fold) if predictor]
     with runner.stage("Testing the folds", 0.9, 0.97):
-        validation = _validation(runner.fits(assess_fold, items, small, plan, seed), training)
+        validation = _validation(runner.fits(assess_fold, items, small, plan, learner), training)
+    validation = replace(validation, member=items[-1][1])
     if training.time:
         # No fold has learned from the latest rows, which a model of the future needs most.
         return validation
@@ -72,7 +75,7 @@ def validate_own_folds(
     calibrated = [(fold, calibration.applied_to(predictor)) for fold, predictor in items]
     with runner.stage("Calibrating", 0.97, 1):
         folds = [scored for scored in runner.fits(score_fold, calibrated, small, plan.folds) if scored]
-    return replace(validation, folds=folds, model=calibration.applied_to(fit.model))
+    return replace(validation, folds=folds, model=calibration.applied_to(fit.model), member=calibrated[-1][1])
 
 
 @whole_fit
@@ -81,7 +84,7 @@ def fit_fold(runner: Runner, fold: int, learner: Learner, plan: EvaluationPlan) 
     if not (inside.rows and outside.rows):
         return None
     predictor = learner.learn(runner, replace(plan.training, data=outside))
-    return _test(runner, fold, predictor, inside, plan, learner.params.seed)
+    return _test(runner, fold, predictor, inside, plan, learner)
 
 
 @whole_fit
@@ -90,9 +93,9 @@ def fit_own_folds(runner: Runner, learner: Learner, plan: EvaluationPlan) -> Fol
 
 
 @whole_fit
-def assess_fold(runner: Runner, item: tuple[int, Predictor], plan: EvaluationPlan, seed: int) -> Tested | None:
+def assess_fold(runner: Runner, item: tuple[int, Predictor], plan: EvaluationPlan, learner: Learner) -> Tested | None:
     inside = plan.folds.views(runner, item[0])[1]
-    return _test(runner, *item, inside, plan, seed) if inside.rows else None
+    return _test(runner, *item, inside, plan, learner) if inside.rows else None
 
 
 @whole_fit
@@ -101,9 +104,12 @@ def score_fold(runner: Runner, item: tuple[int, Predictor], folds: Folds) -> Sco
     return score(runner, item[1], inside, item[1].target) if inside.rows else None
 
 
-def _test(runner: Runner, fold: int, predictor: Predictor, inside: Dataset, plan: EvaluationPlan, seed: int) -> Tested:
+def _test(
+    runner: Runner, fold: int, predictor: Predictor, inside: Dataset, plan: EvaluationPlan, learner: Learner
+) -> Tested:
     offsets = np.flatnonzero(plan.excerpt_folds == fold)
-    [shuffled] = runner.map(shuffle_columns, [offsets], predictor, plan.excerpt, plan.columns, seed)
+    draws, seed = draws_for(plan.training.data.rows, len(plan.columns), learner.folded), learner.params.seed
+    [shuffled] = runner.map(shuffle_columns, [offsets], predictor, plan.excerpt, plan.columns, draws, seed)
     return score(runner, predictor, inside, plan.training.target), shuffled
 
 
