@@ -52,7 +52,7 @@ class Calibration:
             if move @ slopes < 1e-6:
                 break
             change = min((change - move / 4**shorter for shorter in range(4)), key=loss)
-        worthwhile = change[-1] > -1 and loss(none) - loss(change) > scores.classes
+        worthwhile = change[-1] > -1 and loss(none) - loss(change) > len(change)
         return Calibration(float(1 + change[-1]), change[:-1]) if worthwhile else None
 
     def applied_to(self, predictor: Predictor) -> "Calibrated":
