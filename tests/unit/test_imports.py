@@ -36,7 +36,8 @@ def test_no_module_imports_itself_through_others(graph):
 def test_the_declared_dependencies_are_just_those_that_are_used(graph):
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
     extras = [line for extra, lines in project["optional-dependencies"].items() if extra != "dev" for line in lines]
-    declared = {canonicalize_name(Requirement(line).name) for line in [*project["dependencies"], *extras]}
+    required = map(Requirement, [*project["dependencies"], *extras])
+    declared = {canonicalize_name(each.name) for each in required if not each.marker or each.marker.evaluate()}
     outside = {module.partition(".")[0] for module in graph.modules} - {*PACKAGES, *sys.stdlib_module_names}
     providers = packages_distributions()
     imported = {canonicalize_name(name) for module in outside for name in providers.get(module, [module])}

@@ -23,6 +23,8 @@ _MODULES: dict[str, str] = {
     "itemsets": "patterns.itemsets.algorithm",
     "sequences": "patterns.sequences.algorithm",
     # Classification
+    "auto": "classification.auto.algorithm",
+    "boosting": "classification.auto.boosting",
     "tree": "classification.tree",
     "naive_bayes": "classification.naive_bayes",
     "knn": "classification.knn",

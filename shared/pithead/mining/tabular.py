@@ -9,7 +9,7 @@ An algorithm's `check` calls `choose_columns`. Its model keeps the `Preparation`
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -47,6 +47,9 @@ def _some_columns(title: str, description: str, *types: ColumnType) -> list[str]
 
 class ColumnParams(Params):
     """For methods that no scale affects, such as trees and naive Bayes."""
+
+    reads_codes: ClassVar[bool] = False
+    """Whether the method can use thousands of categories, so that an identifier whose values repeat is one."""
 
     columns: list[str] | None = option(
         None,
@@ -240,6 +243,8 @@ def _choose(data: Dataset, params: ColumnParams, types: Sequence[ColumnType], ex
     for column in data.columns:
         if column.name in aside or (named and column.name not in named):
             unwanted.append(column.name)
+        elif _repeats(column, data) and params.reads_codes and column.name not in treated:
+            roles[column.name] = "category"
         elif column.name not in named | treated and (reason := _reason_to_skip(column, types)):
             left_out.setdefault(reason, []).append(column.name)
         else:
@@ -251,6 +256,10 @@ def _choose(data: Dataset, params: ColumnParams, types: Sequence[ColumnType], ex
         )
     notes = tuple(Note(reason, len(names), "columns", tuple(names[:12])) for reason, names in left_out.items())
     return Recipe(roles, notes=notes, unwanted=tuple(unwanted))
+
+
+def _repeats(column: Column, data: Dataset) -> bool:
+    return column.type == "identifier" and 1 < column.distinct <= (data.rows - column.gaps) / 3
 
 
 def _reason_to_skip(column: Column, types: Sequence[ColumnType]) -> str | None:

@@ -96,6 +96,24 @@ def _baskets(random: np.random.Generator) -> Lines:
             yield [f"A{number + 1:05}", day, product, random.geometric(0.7)]
 
 
+_DISTRICTS = {"Old Town": 1.45, "Harbor": 1.25, "University": 1.1, "Riverside": 1.0, "Hillcrest": 0.9, "Airport": 0.7}
+_CONDITIONS = {"needs work": 0.8, "fair": 0.95, "good": 1.0, "renovated": 1.15}
+
+
+def _homes(random: np.random.Generator) -> Lines:
+    yield ["listing_id", "sold_on", "district", "floor_area", "bedrooms", "year_built", "condition", "garden", "price"]
+    for number, day in enumerate(np.sort(random.integers(3 * 365, size=2500)).tolist()):
+        district, condition = random.choice(list(_DISTRICTS)), random.choice(list(_CONDITIONS), p=[0.1, 0.3, 0.4, 0.2])
+        area, built, garden = random.lognormal(4.5, 0.35), random.integers(1900, 2022), random.random() < 0.4
+        bedrooms = max(1, round(area / 35 + random.normal(0, 0.6)))
+        # Old and new homes are dearer than those in between, and a garden counts most in town.
+        price = 7000 * area**0.85 * _DISTRICTS[district] * _CONDITIONS[condition] * (1 + ((built - 1965) / 140) ** 2)
+        price *= (1 + garden * (0.2 if district == "Old Town" else 0.05)) * 1.05 ** (day / 365)
+        known = [round(area), bedrooms, built if random.random() > 0.03 else "", condition, "yes" if garden else "no"]
+        sold = date(2023, 1, 1) + timedelta(days=day)
+        yield [f"H{number + 1:05}", sold, district, *known, int(round(price * random.lognormal(0, 0.07), -3))]
+
+
 SAMPLES = {
     "customers": SampleDataset(
         "Sample customers", "Find customer segments", "2,000 made-up customers and their orders", "kmeans", _customers
@@ -103,4 +121,5 @@ SAMPLES = {
     "baskets": SampleDataset(
         "Sample baskets", "Find what sells together", "4,000 made-up grocery orders, a product a row", "rules", _baskets
     ),
+    "homes": SampleDataset("Sample homes", "Predict a price", "2,500 made-up sales of homes", "auto", _homes),
 }
