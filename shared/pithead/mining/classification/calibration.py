@@ -83,6 +83,9 @@ class Calibrated(Predictor):
         own = self.inner.explain(space)
         return replace(own, summary=own.summary | {"calibration_slope": self.calibration.slope})
 
+    def _batches(self, rows: Rows) -> list[Rows]:
+        return self.inner._batches(rows)
+
     def _corrected(self, votes: Floats) -> Floats:
         shares = self.answers_from(votes).clip(1e-15, 1 - 1e-15)
         log_odds = self.calibration.slope * np.log(shares / (1 - shares)) + self.calibration.offsets

@@ -25,7 +25,7 @@ from pithead.mining.results import Chart, Grid, Text, stored_table
 
 class CompareParams(GradientParams):
     methods: list[Member] = option(
-        list(get_args(Member)),
+        [name for name in get_args(Member) if name != "boosting"],
         "Methods",
         "The methods to rank, each with its own defaults. One that does not suit the data is skipped.",
         labels=TITLES,

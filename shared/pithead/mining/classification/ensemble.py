@@ -56,7 +56,8 @@ class Vote(Predictor):
 def learn(runner: Runner, training: Training, params: EnsembleParams) -> Vote:
     task: TaskName = "number" if training.target.is_number else "classes"
     members = {name: learner_for(name, params, task).learn(runner, training) for name in _voters(params, task)}
-    return Vote(next(iter(members.values())).preparation, training.target, members)
+    widest = max((member.preparation for member in members.values()), key=lambda each: len(each.columns))
+    return Vote(widest, training.target, members)
 
 
 def _voters(params: EnsembleParams, task: TaskName) -> list[Member]:

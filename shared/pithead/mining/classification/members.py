@@ -7,17 +7,31 @@ from pithead.data.dataset import Dataset
 from pithead.engine.options import validate
 from pithead.errors import InputError
 from pithead.mining.classification import cba, genetic_rules, knn, logistic, naive_bayes, neural_net, rough_set, tree
+from pithead.mining.classification.auto import algorithm as auto
+from pithead.mining.classification.auto import boosting
 from pithead.mining.classification.evaluation import Method
 from pithead.mining.classification.layers import GradientParams
 from pithead.mining.classification.parameters import TaskName
 from pithead.mining.classification.predictor import Learner
 
 Member = Literal[
-    "tree", "gini_tree", "naive_bayes", "logistic", "knn", "neural_net", "cba", "rough_set", "genetic_rules"
+    "auto",
+    "boosting",
+    "tree",
+    "gini_tree",
+    "naive_bayes",
+    "logistic",
+    "knn",
+    "neural_net",
+    "cba",
+    "rough_set",
+    "genetic_rules",
 ]
 
 TASKS: tuple[TaskName, ...] = ("classes", "number")
 METHODS: dict[str, Method[Any]] = {
+    "auto": auto.METHOD,
+    "boosting": boosting.METHOD,
     "tree": tree.METHOD,
     "gini_tree": replace(tree.METHOD, title="Decision tree (Gini)"),
     **{m.METHOD.name: m.METHOD for m in (naive_bayes, logistic, knn, neural_net, cba, rough_set, genetic_rules)},
