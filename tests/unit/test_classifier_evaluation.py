@@ -239,7 +239,7 @@ def test_adult_scores_on_its_test_file_as_other_tools_do(bench):
 )
 def test_the_suggested_target(bench, columns, expected):
     frame = patients().assign(sex=["f", "m"] * 150, ward=list("abcde") * 60, result=list("xyz") * 100)
-    assert find_algorithm("tree").suggest(bench.dataset(frame[columns])).get("target") == expected
+    assert find_algorithm("logistic").suggest(bench.dataset(frame[columns])).get("target") == expected
 
 
 def retrained(bench, frame, earlier=None, algorithm="naive_bayes", **params):

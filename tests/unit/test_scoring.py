@@ -17,7 +17,7 @@ def test_a_file_scored_in_slices_answers_as_each_row_alone(bench, monkeypatch, a
     monkeypatch.setattr(scoring, "_SLICE_ROWS", 7)
     scored = bench.arrow(scoring.score_dataset(bench.runner, bench.dataset(frame), "model"), "predictions")
     alone = pa.concat_tables(model.predict(Rows.from_records([row])) for row in frame.to_dict("records"))
-    exact = [name for name in ("label", "probabilities", "cluster", "problem") if name in alone.schema.names]
+    exact = [name for name in ("label", "probabilities", "reasons", "cluster", "problem") if name in alone.schema.names]
     assert scored.select(exact).to_pylist() == alone.select(exact).to_pylist()
     assert scored["problem"].to_pylist()[:4] == ["no usable value", None, "a is missing", "b is missing"]
     if algorithm == "tree":
@@ -39,9 +39,9 @@ def test_the_answers_come_first_and_then_every_column_in_its_type(bench):
     new = churn(40, 1)[["spend"]].assign(zip="007", label="mine", seen=pd.Timestamp("2024-03-01"))
     result = scored_by(bench, model, new, partition_rows=15)
     scored = bench.table(result, "predictions")
-    answers = ["label", "probability_no", "probability_yes", "probabilities", "problem", "row"]
+    answers = ["label", "probability_no", "probability_yes", "probabilities", "reasons", "problem", "row"]
     assert list(scored) == [*answers, "spend", "zip", "label_input", "seen"]
-    assert scored.iloc[:, 6:].to_numpy().tolist() == new.to_numpy().tolist()
+    assert scored.iloc[:, 7:].to_numpy().tolist() == new.to_numpy().tolist()
     assert list(scored["probability_yes"]) == [dict(shares)["yes"] for shares in scored["probabilities"]]
     assert result.summary == {"rows": 40, "flagged": 0}
 

@@ -26,6 +26,7 @@ PLACES = {
     "classification.decision_tree": "pithead.mining.classification.tree:DecisionTree",
     "classification.evolved_rules": "pithead.mining.classification.genetic_rules:EvolvedRules",
     "classification.interval": "pithead.mining.classification.residuals:Interval",
+    "classification.linear": "pithead.mining.classification.linear:Linear",
     "classification.logistic": "pithead.mining.classification.logistic:Logistic",
     "classification.merit": "pithead.mining.classification.merit:Merit",
     "classification.naive_bayes": "pithead.mining.classification.naive_bayes:NaiveBayes",

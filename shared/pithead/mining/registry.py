@@ -29,6 +29,7 @@ _MODULES: dict[str, str] = {
     "naive_bayes": "classification.naive_bayes",
     "knn": "classification.knn",
     "logistic": "classification.logistic",
+    "linear": "classification.linear",
     "neural_net": "classification.neural_net",
     "cba": "classification.cba",
     "rough_set": "classification.rough_set",

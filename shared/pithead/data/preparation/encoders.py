@@ -142,18 +142,23 @@ class CategoryEncoder:
             return _measure_faults(self.source.measure, rows, codes == GAP)
         return {f"{self.name} is missing": codes == GAP, f"{self.name} has an unseen category": codes == UNSEEN}
 
-    def encode(self, codes: Ints, out: Floats) -> None:
+    def levels_of(self, codes: Ints) -> Ints:
+        """The level that each code is taken for. It is negative where there is none."""
         if self.pooled:
             codes = np.where(codes == UNSEEN, len(self.levels) - 1, codes)
+        return np.where(codes == GAP, self.mode, codes) if self.one_hot else codes
+
+    def encode(self, codes: Ints, out: Floats) -> None:
+        codes = self.levels_of(codes)
         if not self.one_hot:
             out[:, 0] = np.where(codes < 0, np.nan, codes)
             return
-        codes = np.where(codes == GAP, self.mode, codes)
         known = np.flatnonzero(codes >= 0)
         out[:] = 0
         out[known, codes[known]] = self.weight
 
-    def sql(self) -> list[str]:
+    def level_sql(self) -> str:
+        """As `levels_of`, with NULL for none."""
         if self.bins and self.source:
             value = _measure_sql(self.source.measure)
             tests = [f"{value} <= {sql_number(edge)}" for edge in self.bins.edges]
@@ -162,7 +167,10 @@ class CategoryEncoder:
             tests = [f"{value} = {literal(level)}" for level in (self.levels[:-1] if self.pooled else self.levels)]
         cases = "".join(f" WHEN {test} THEN {code}" for code, test in enumerate(tests))
         rest = len(tests) if len(tests) < len(self.levels) else "NULL"
-        code = f"CASE WHEN {value} IS NULL THEN {self.mode if self.one_hot else 'NULL'}{cases} ELSE {rest} END"
+        return f"CASE WHEN {value} IS NULL THEN {self.mode if self.one_hot else 'NULL'}{cases} ELSE {rest} END"
+
+    def sql(self) -> list[str]:
+        code = self.level_sql()
         if not self.one_hot:
             return [code]
         return [f"CASE WHEN {code} = {n} THEN {sql_number(self.weight)} ELSE 0 END" for n in range(len(self.levels))]

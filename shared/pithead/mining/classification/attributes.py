@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from pithead.data.dataset import Partition
-from pithead.data.preparation import CategoryEncoder, NumberEncoder, Preparation
+from pithead.data.preparation import CategoryEncoder, Moments, NumberEncoder, Preparation
 from pithead.data.preparation.measures import Measure
 from pithead.data.preparation.quantiles import Sketch, sketch_columns
 from pithead.data.rows import Rows
@@ -83,7 +83,9 @@ class Coded:
     """A row for each attribute."""
     labels_key: str
     counts: Ints
-    """Rows of each class."""
+    """Rows of each class, or just the rows if the labels are numbers."""
+    moments: Moments = Moments()
+    """Of labels that are numbers."""
 
 
 def class_totals(partitions: list[Coded]) -> Floats:
@@ -149,9 +151,11 @@ def code_partition(
     space: Workspace, partition: Partition, preparation: Preparation, attributes: list[Attribute], target: Target
 ) -> Coded:
     rows = training_rows(space, partition, preparation)
-    labels = target.labels(rows)
-    codes_key = space.put_array(codes_of(rows, preparation, attributes))
-    return Coded(codes_key, space.put_array(labels), np.bincount(labels, minlength=len(target.classes)))
+    labels = target.truth(rows)
+    keys = space.put_array(codes_of(rows, preparation, attributes)), space.put_array(labels)
+    if target.is_number:
+        return Coded(*keys, np.array([len(labels)]), Moments.of(labels))
+    return Coded(*keys, np.bincount(labels, minlength=len(target.classes)))
 
 
 @lru_cache(2**16)

@@ -1,4 +1,4 @@
-"""k nearest neighbors: a row takes the class of the stored rows most like it.
+"""k nearest neighbors: a row takes the class, or the mean number, of the stored rows most like it.
 
 Workers prepare the partitions, which the model keeps. Scoring walks through them, merging each one's nearest rows
 into the best k so far. Rows tied with the k-th also vote, so the order of the file never matters.
@@ -10,7 +10,7 @@ import numpy as np
 
 from pithead.data.dataset import Dataset
 from pithead.data.rows import Rows
-from pithead.engine.arrays import Floats, Ints
+from pithead.engine.arrays import Array, Floats
 from pithead.engine.codec import record
 from pithead.engine.options import option
 from pithead.engine.runner import Runner, step, whole_fit
@@ -46,28 +46,34 @@ class Neighbors(Predictor):
     distance: Distance
     k: int
     by_distance: bool
-    tiles: list[tuple[Floats, Ints]]
-    """Runs of placed rows, transposed, each with its classes."""
+    tiles: list[tuple[Floats, Array]]
+    """Runs of placed rows, transposed, each with its classes or numbers."""
 
     def votes(self, rows: Rows) -> Floats:
         placed = self.distance.place(self.preparation.encode(rows)[0])
-        distances, classes = np.full((len(rows), self.k), np.inf), np.zeros((len(rows), self.k), np.int16)
-        ties = np.zeros((len(rows), len(self.target.classes)))
+        numbers, distances = self.target.is_number, np.full((len(rows), self.k), np.inf)
+        nearest = np.zeros(distances.shape, np.float64 if numbers else np.int16)
+        ties = np.zeros((len(rows), 2 if numbers else len(self.target.classes)))
+        form, order = self.distance.form, self.distance.order
         for tile, labels in self.tiles:
-            merge_nearest(self.distance.form, self.distance.order, placed, tile, labels, distances, classes, ties)
+            merge_nearest(form, order, placed, tile, labels, numbers, distances, nearest, ties)
         weights = np.isfinite(distances) * 1.0
         if self.by_distance:
             # In proportion to 1/d, which at a distance of zero leaves the identical rows alone with a vote.
             weights *= np.where(distances > 0, distances[:, :1] / distances, 1.0)
         votes: Floats = ties * weights[:, -1:]
-        np.add.at(votes, (np.arange(len(rows))[:, None], classes), weights)
+        if numbers:
+            means: Floats = (votes[:, 1] + (weights * nearest).sum(axis=1)) / (votes[:, 0] + weights.sum(axis=1))
+            return means[:, None]
+        np.add.at(votes, (np.arange(len(rows))[:, None], nearest), weights)
         return votes
 
     def explain(self, space: Workspace) -> Explanation:
         votes = "each weighted by one over its distance" if self.by_distance else "all with equal weight"
+        decide = "are averaged" if self.target.is_number else "vote"
         text = (
             f"The model is its {self.preparation.rows:,} rows. A new row is compared with all of them by the "
-            f"{self.distance.name} distance, and the {self.k} nearest vote, {votes}."
+            f"{self.distance.name} distance, and the {self.k} nearest {decide}, {votes}."
         )
         return Explanation((Text(text, "How it predicts", tab=MODEL_TAB),), summary={"k": self.k})
 
@@ -78,7 +84,7 @@ def partition_moments(space: Workspace, examples: Examples) -> JointMoments:
 
 
 @step
-def tile_partition(space: Workspace, examples: Examples, distance: Distance) -> list[tuple[Floats, Ints]]:
+def tile_partition(space: Workspace, examples: Examples, distance: Distance) -> list[tuple[Floats, Array]]:
     placed, labels = distance.place(examples.partition.matrix(space)), examples.labels(space)
     starts = range(0, len(labels), _TILE_ROWS)
     return [
@@ -105,7 +111,7 @@ def limits(data: Dataset, params: KnnParams) -> None:
         raise InputError(
             f"Nearest neighbors keeps every row in its model, so it takes at most {MOST_ROWS:,} rows and "
             f"{MOST_VALUES:,} values. This is {data.rows:,} rows of about {width:,} values. "
-            "Choose a decision tree, logistic regression or a neural network, which take any number.",
+            "Choose a decision tree, a regression or a neural network, which take any number.",
             "dataset",
         )
 
@@ -113,10 +119,11 @@ def limits(data: Dataset, params: KnnParams) -> None:
 METHOD = Method(
     "knn",
     "Nearest neighbors",
-    "When similar rows share a class, and the boundary between classes has no simple shape.",
+    "When similar rows have similar outcomes, and the pattern has no simple shape.",
     "Cover and Hart (1967); distance weights by Dudani (1976)",
     KnnParams,
     learn,
     limits,
+    ("classes", "number"),
 )
 ALGORITHM = METHOD.algorithm()

@@ -4,23 +4,23 @@ Workers compute the loss and its gradient over their partitions; the coordinator
 It steps in coordinates where a sample of the rows is uncorrelated, so that a few dozen rounds are enough.
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from pithead.data.preparation import NumberEncoder, sample_rows
+from pithead.data.preparation import CategoryEncoder, NumberEncoder, TextEncoder, sample_rows
 from pithead.data.rows import Rows
-from pithead.engine.arrays import Floats
+from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
 from pithead.engine.options import option
 from pithead.engine.runner import Runner, step, whole_fit
 from pithead.engine.workspace import Workspace
-from pithead.mining.charts import axis
 from pithead.mining.classification.evaluation import Method
-from pithead.mining.classification.layers import GradientParams, weighted_sums
+from pithead.mining.classification.layers import GradientParams, coefficient_chart, own_units, weighted_sums
 from pithead.mining.classification.logistic_kernels import loss_and_gradient
-from pithead.mining.classification.predictor import MODEL_TAB, Examples, Explanation, Predictor, Training, odds
+from pithead.mining.classification.predictor import Examples, Explanation, Predictor, Training, by_column, odds
 from pithead.mining.classification.report import curve_chart
 from pithead.mining.results import Chart, Section, Text, stored_table
 
@@ -28,7 +28,6 @@ _SAMPLE_CELLS = 2**21
 _MOST_DECORRELATED = 600
 _CURVATURE = 0.1
 """A typical p (1 - p), which makes the columns' covariance a guess at the loss's second derivative."""
-_FEATURES_SHOWN = 15
 
 
 class LogisticParams(GradientParams):
@@ -53,6 +52,28 @@ class Logistic(Predictor):
     def votes(self, rows: Rows) -> Floats:
         return odds(weighted_sums(*self.preparation.encode(rows), self.layer))
 
+    def contributions(self, rows: Rows, toward: Ints) -> Floats:
+        (matrix, words), start = self.preparation.encode(rows), 0
+        # A class's weights, less the mean of the others'.
+        leads = (self.layer - self.layer.mean(axis=1, keepdims=True)) * self.target.width / (self.target.width - 1)
+        found = by_column(self.preparation, (matrix - self._typical) * leads[: matrix.shape[1]].T[toward])
+        for place, encoder in enumerate(self.preparation.encoders):
+            if isinstance(encoder, TextEncoder):
+                own = slice(start, start := start + len(encoder.words))
+                found[:, place] = (words[:, own] @ leads[matrix.shape[1] :][own])[np.arange(len(rows)), toward]
+        return found
+
+    @cached_property
+    def _typical(self) -> Floats:
+        """A prepared row of typical numbers, with each level's share."""
+        values: list[float] = []
+        for encoder in self.preparation.encoders:
+            if isinstance(encoder, NumberEncoder):
+                values.append(encoder.fill or 0.0)
+            elif isinstance(encoder, CategoryEncoder):
+                values += [count / sum(encoder.counts) for count in encoder.counts]
+        return self.preparation.from_original(np.array([values]))
+
     def explain(self, space: Workspace) -> Explanation:
         features = [*self.preparation.features, *self.preparation.word_features]
         first = int(len(self.target.classes) == 2)
@@ -60,7 +81,9 @@ class Logistic(Predictor):
         names = pa.array([*(feature.name for feature in features), "(intercept)"])
         feature, label = np.divmod(np.arange(layer.size), len(classes))
         columns = {"feature": names.take(feature), "class": classes.take(label), "coefficient": layer.ravel()}
-        table = pa.table(columns | {"per_unit": self._in_original_units(layer).ravel()})
+        factors, origin = own_units(self.preparation, features)
+        per_unit = np.vstack([layer[:-1] * factors[:, None], layer[-1] + origin @ layer[:-1]])
+        table = pa.table(columns | {"per_unit": per_unit.ravel()})
         description = "The change in log-odds for one scaled unit of a feature, and for one of its own units."
         sections: list[Section] = [
             _coefficient_chart(names[:-1], classes, layer[:-1]),
@@ -72,17 +95,6 @@ class Logistic(Predictor):
         summary = {"iterations": len(self.losses) - 1, "loss": self.losses[-1], "converged": self.converged}
         tables = {"coefficients": stored_table(space, "Coefficients", table, description=description)}
         return Explanation(tuple(sections), tables, summary)
-
-    def _in_original_units(self, layer: Floats) -> Floats:
-        """A column's logarithm, if taken, counts as its own unit."""
-        converted = layer.copy()
-        for place, feature in enumerate([*self.preparation.features, *self.preparation.word_features]):
-            encoder = self.preparation.encoder(feature.column)
-            converted[place] *= encoder.weight
-            if isinstance(encoder, NumberEncoder):
-                converted[place] /= encoder.spread
-                converted[-1] -= converted[place] * encoder.center
-        return converted
 
 
 @step
@@ -158,16 +170,13 @@ def _times(rows: Floats, axes: Floats) -> Floats:
 
 
 def _coefficient_chart(names: pa.Array, classes: pa.Array, layer: Floats) -> Chart:
-    shown = np.argsort(-np.abs(layer).ravel(), kind="stable")[:_FEATURES_SHOWN][::-1]
-    feature, label = np.divmod(shown, len(classes))
-    labels = names.take(feature).to_pylist()
-    if len(classes) > 1:
-        labels = [f"{name} → {of}" for name, of in zip(labels, classes.take(label).to_pylist(), strict=True)]
-    bars = {"type": "bar", "orientation": "h", "x": layer.ravel()[shown].tolist(), "y": labels}
-    toward = f'"{classes[0].as_py()}"' if len(classes) == 1 else "the class"
-    layout = {"xaxis": axis("Change in log-odds"), "yaxis": {"type": "category"}}
+    def name_of(place: int) -> str:
+        feature, label = divmod(place, len(classes))
+        return f"{names[feature]} → {classes[label]}" if len(classes) > 1 else str(names[feature])
+
+    toward = f'"{classes[0]}"' if len(classes) == 1 else "the class"
     caption = f"A bar to the right makes {toward} more likely. Numbers are in scaled units."
-    return Chart("The largest coefficients", [bars], layout, caption, tab=MODEL_TAB)
+    return coefficient_chart(layer.ravel(), name_of, "Change in log-odds", caption)
 
 
 METHOD = Method(

@@ -20,7 +20,11 @@ class SupervisedModel(Trained):
         return inputs_of(self.predictor.preparation)
 
     def predict(self, rows: Rows) -> pa.Table:
-        target, (answers, reasons) = self.predictor.target, self.predictor.answers_with_reasons(rows)
+        predictor, target = self.predictor, self.predictor.target
+        if self.with_reasons:
+            answers, reasons = predictor.answers_with_reasons(rows)
+        else:
+            answers, reasons = predictor.answers(rows), None
         if self.interval:
             low, high = self.interval.around(answers[:, 0])
             columns = {"value": answers[:, 0], "low": low, "high": high}
@@ -33,7 +37,7 @@ class SupervisedModel(Trained):
                 "probabilities": pa.MapArray.from_arrays(starts, keys, answers.ravel()),
             }
         explained = {} if reasons is None else {"reasons": reasons}
-        return pa.table(columns | explained | {"problem": self.predictor.problems(rows)})
+        return pa.table(columns | explained | {"problem": predictor.problems(rows)})
 
     def examiner(self, data: Dataset, runner: Runner) -> Examiner | None:
         return TruthExaminer.of(self.predictor.target, self.interval, data, runner)

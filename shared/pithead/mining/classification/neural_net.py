@@ -1,4 +1,6 @@
-"""A multilayer neural network: layers of rectified units under a softmax, trained by backpropagation with Adam.
+"""A multilayer neural network: layers of rectified units trained by backpropagation with Adam.
+
+The output is a softmax for classes. For a number it is linear, and is trained on the number's z-scores.
 
 In each round, workers start from the same weights and train on different cross-sections of the rows, and the
 coordinator averages what they reach. A cross-section is drawn from every partition, since a file may be sorted
@@ -7,6 +9,7 @@ best on them.
 """
 
 import math
+import operator
 from dataclasses import replace
 from itertools import pairwise
 from typing import Annotated, Any
@@ -14,9 +17,9 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from pithead.data.preparation import Preparation
+from pithead.data.preparation import Moments, Preparation
 from pithead.data.rows import Rows
-from pithead.engine.arrays import Floats, Ints, random_for
+from pithead.engine.arrays import Array, Floats, random_for
 from pithead.engine.codec import record
 from pithead.engine.options import option
 from pithead.engine.runner import Runner, step, whole_fit
@@ -76,20 +79,21 @@ class Network(Predictor):
         sums = weighted_sums(*self.preparation.encode(rows), self.layers[0])
         for layer in self.layers[1:]:
             sums = weighted_sums(sums.clip(0), None, layer)
-        return odds(sums)
+        return sums if self.target.is_number else odds(sums)
 
     def explain(self, space: Workspace) -> Explanation:
         sizes = [len(self.layers[0]) - 1, *(layer.shape[1] for layer in self.layers)]
         rounds = len(self.losses["Training"])
         facts = (
-            Fact("Layers", " → ".join(f"{size:,}" for size in sizes), "inputs, hidden units and classes"),
+            Fact("Layers", " → ".join(f"{size:,}" for size in sizes), "inputs, hidden units and outputs"),
             Fact("Weights", f"{sum(layer.size for layer in self.layers):,}"),
             Fact("Best round", f"{self.best_round}", f"of {rounds}; its weights were kept"),
         )
         caption = "Training stops once the loss on the validation rows no longer falls."
         if len(self.losses) == 1:
             caption = "There are too few rows to set any aside, so training stops once its own loss no longer falls."
-        chart = curve_chart("Loss", self.losses, "Round", "Mean log loss", caption)
+        loss = "Half the mean squared error, in z-scores" if self.target.is_number else "Mean log loss"
+        chart = curve_chart("Loss", self.losses, "Round", loss, caption)
         return Explanation((Facts(facts, MODEL_TAB), chart), summary={"rounds": rounds, "best_round": self.best_round})
 
 
@@ -115,7 +119,7 @@ class CrossSection:
     start: float
     end: float
 
-    def read(self, space: Workspace, partitions: list[Examples]) -> tuple[Floats, Any, Ints]:
+    def read(self, space: Workspace, partitions: list[Examples]) -> tuple[Floats, Any, Array]:
         parts = []
         for place, examples in enumerate(partitions):
             # Partitions round differently, so that their fractions of a row do not all fall to one cross-section.
@@ -132,7 +136,7 @@ class CrossSection:
 
 
 def forward(layers: list[Floats], matrix: Floats, words: Any) -> list[Floats]:
-    """Each hidden layer's output, then the probabilities."""
+    """Each hidden layer's output, then the last layer's sums."""
     width = matrix.shape[1]
     sums = matrix @ layers[0][:width] + layers[0][-1]
     if words is not None:
@@ -141,15 +145,25 @@ def forward(layers: list[Floats], matrix: Floats, words: Any) -> list[Floats]:
     for layer in layers[1:]:
         outputs.append(np.maximum(sums, 0, out=sums))
         sums = sums @ layer[:-1] + layer[-1]
-    shares = odds(sums)
-    return [*outputs, shares / shares.sum(axis=1, keepdims=True)]
+    return [*outputs, sums]
 
 
-def backpropagate(layers: list[Floats], matrix: Floats, words: Any, labels: Ints, gradients: list[Floats]) -> float:
-    """Fills `gradients` with those of the mean log loss, and returns the total loss."""
-    *outputs, errors = forward(layers, matrix, words)
-    loss = _log_loss(errors, labels)
-    errors[np.arange(len(labels)), labels] -= 1
+def loss_and_slopes(sums: Floats, labels: Array) -> tuple[float, Floats]:
+    """The total log loss, or half the squared error of a lone output, and its slope in each of the last sums."""
+    if sums.shape[1] == 1:
+        errors = sums - labels[:, None]
+        return float(np.square(errors).sum() / 2), errors
+    errors, own = odds(sums), (np.arange(len(labels)), labels)
+    errors /= errors.sum(axis=1, keepdims=True)
+    loss = float(-np.log(np.maximum(errors[own], 1e-15)).sum())
+    errors[own] -= 1
+    return loss, errors
+
+
+def backpropagate(layers: list[Floats], matrix: Floats, words: Any, labels: Array, gradients: list[Floats]) -> float:
+    """Fills `gradients` with those of the mean loss, and returns the total loss."""
+    *outputs, sums = forward(layers, matrix, words)
+    loss, errors = loss_and_slopes(sums, labels)
     errors /= len(labels)
     for layer, gradient, inputs in zip(layers[:0:-1], gradients[:0:-1], outputs[::-1], strict=True):
         gradient[:-1], gradient[-1] = inputs.T @ errors, errors.sum(axis=0)
@@ -161,12 +175,21 @@ def backpropagate(layers: list[Floats], matrix: Floats, words: Any, labels: Ints
 
 
 @step
-def shuffle_partition(space: Workspace, item: tuple[int, Examples], seed: int) -> Examples:
+def label_moments(space: Workspace, examples: Examples) -> Moments:
+    return Moments.of(examples.values(space))
+
+
+@step
+def shuffle_partition(space: Workspace, item: tuple[int, Examples], seed: int, scale: Moments | None) -> Examples:
+    """With a `scale`, the labels become z-scores."""
     place, examples = item
     partition, order = examples.partition, random_for(seed, 0, place).permutation(examples.partition.rows)
     words_key = None if partition.words_key is None else space.put(partition.words(space)[order])
     shuffled = replace(partition, key=space.put_array(partition.matrix(space)[order]), words_key=words_key)
-    return replace(examples, partition=shuffled, labels_key=space.put_array(examples.labels(space)[order]))
+    labels: Array = examples.labels(space)[order]
+    if scale:
+        labels = (labels - scale.mean) / (scale.deviation or 1)
+    return replace(examples, partition=shuffled, labels_key=space.put_array(labels))
 
 
 @step
@@ -199,7 +222,7 @@ def cross_section_loss(
     space: Workspace, cross_section: CrossSection, partitions: list[Examples], layers: list[Floats]
 ) -> float:
     matrix, words, labels = cross_section.read(space, partitions)
-    return _log_loss(forward(layers, matrix, words)[-1], labels) / len(labels)
+    return loss_and_slopes(forward(layers, matrix, words)[-1], labels)[0] / len(labels)
 
 
 @whole_fit
@@ -207,13 +230,13 @@ def learn(runner: Runner, training: Training, params: NeuralNetParams) -> Networ
     fewer_words = params.model_copy(update={"max_words": params.max_words or _WORDS})
     preparation = training.prepare(runner, fewer_words, "vectors", sparse=True)
     most = min(CROSS_SECTION_ROWS, _CROSS_SECTION_CELLS // max(preparation.width, *params.layers))
-    partitions, validation = _partitions(runner, training, preparation, params.seed)
+    partitions, validation, scale = _partitions(runner, training, preparation, params.seed)
     rows, aside = (sum(examples.partition.rows for examples in some) for some in (partitions, validation))
     bounds = np.linspace(0, 1, math.ceil(rows / most) + 1).tolist()
     cross_sections = [CrossSection(start, end) for start, end in pairwise(bounds)]
     at_once = min(len(cross_sections), _CROSS_SECTIONS_A_ROUND)
 
-    sizes = [preparation.width + len(preparation.word_features), *params.layers, len(training.target.classes)]
+    sizes = [preparation.width + len(preparation.word_features), *params.layers, training.target.width]
     state = _first_state(sizes, params.seed)
     losses: dict[str, list[float]] = {"Training": [], **({"Validation": []} if aside else {})}
     watched = losses["Validation" if aside else "Training"]
@@ -232,22 +255,24 @@ def learn(runner: Runner, training: Training, params: NeuralNetParams) -> Networ
             best, best_round = layers, done + 1
         elif done + 1 - best_round >= params.patience:
             break
+    if scale:
+        best = [*best[:-1], best[-1] * scale.deviation]
+        best[-1][-1] += scale.mean
     return Network(preparation, training.target, best, losses, best_round)
 
 
 def _partitions(
     runner: Runner, training: Training, preparation: Preparation, seed: int
-) -> tuple[list[Examples], list[Examples]]:
-    """Shuffled partitions to train on, and to validate on if there are rows enough."""
-
-    def shuffled(part: Training) -> list[Examples]:
-        return runner.map(shuffle_partition, list(enumerate(part.examples(runner, preparation))), seed)
-
+) -> tuple[list[Examples], list[Examples], Moments | None]:
+    """Shuffled partitions to train on, those to validate on if there are rows enough, and a number's scale."""
+    parts: list[list[Examples]] = [[]]
     if preparation.rows >= _LEAST_TO_VALIDATE:
-        rest, aside = map(shuffled, training.set_a_tenth_aside(runner, seed))
-        if all(sum(examples.partition.rows for examples in some) for some in (rest, aside)):
-            return rest, aside
-    return shuffled(training), []
+        parts = [part.examples(runner, preparation) for part in training.set_a_tenth_aside(runner, seed)]
+    if not all(parts):
+        parts = [training.examples(runner, preparation), []]
+    scale = runner.fold(label_moments, operator.add, parts[0] + parts[1]) if training.target.is_number else None
+    rest, aside = (runner.map(shuffle_partition, list(enumerate(part)), seed, scale) if part else [] for part in parts)
+    return rest, aside, scale
 
 
 def _first_state(sizes: list[int], seed: int) -> State:
@@ -259,10 +284,6 @@ def _first_state(sizes: list[int], seed: int) -> State:
     return state
 
 
-def _log_loss(probabilities: Floats, labels: Ints) -> float:
-    return float(-np.log(np.maximum(probabilities[np.arange(len(labels)), labels], 1e-15)).sum())
-
-
 METHOD = Method(
     "neural_net",
     "Neural network",
@@ -270,5 +291,6 @@ METHOD = Method(
     "Rumelhart, Hinton and Williams (1986); Adam by Kingma and Ba (2015)",
     NeuralNetParams,
     learn,
+    tasks=("classes", "number"),
 )
 ALGORITHM = METHOD.algorithm()

@@ -127,7 +127,18 @@ class Study:
             shared.summary | {"group": self.row_hash.group, "time": time} | opening.summary | own.summary,
             opening.tables | own.tables | shared.tables,
             (*shared.sections[:1], *opening.sections, *shared.sections[1:], *own.sections, *effects),
-            SupervisedModel(title, predictor, self.row_hash, held_out, accuracy, merit, time, self.latest, interval),
+            SupervisedModel(
+                title,
+                predictor,
+                self.row_hash,
+                held_out,
+                accuracy,
+                merit,
+                time,
+                self.latest,
+                interval,
+                with_reasons=True,
+            ),
             (*self.notes, *predictor.preparation.receipt),
         )
 

@@ -25,6 +25,8 @@ class Trained(Model):
     """The held-out tenth, if it was picked by time."""
     interval: Interval | None = None
     """For a number."""
+    with_reasons: bool = False
+    """A stored model keeps the answer columns that its callers know."""
 
     @property
     def holding(self) -> RowHash | Periods:

@@ -7,31 +7,37 @@ in how they count: see `trees.counting`. What runs where is in `trees.growing`.
 
 Where one class leads in every leaf, no test saves errors and C4.5 prunes them all. The probability tree is pruned by
 likelihood instead, so it keeps the tests that tell a 1% risk from a 20% one.
+
+A regression tree predicts a number: its tests remove the most variance, and each leaf answers with its mean.
 """
 
 import math
 from functools import cached_property
 from itertools import islice
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
+from pydantic import model_validator
 
+from pithead.data.dataset import Dataset
 from pithead.data.preparation import Preparation
 from pithead.data.rows import Rows
-from pithead.engine.arrays import Floats
+from pithead.engine.arrays import Floats, Ints
 from pithead.engine.codec import record
 from pithead.engine.options import option
 from pithead.engine.runner import Runner, whole_fit
 from pithead.engine.workspace import Workspace
+from pithead.errors import InputError
 from pithead.mining.classification.attributes import Attribute, codes_of, find_attributes, store_codes
 from pithead.mining.classification.evaluation import Method
-from pithead.mining.classification.parameters import ClassifierParams
+from pithead.mining.classification.parameters import ClassifierParams, TaskName
 from pithead.mining.classification.predictor import MODEL_TAB, Explanation, Predictor, Training
 from pithead.mining.classification.rules.tables import explain_rules, rules_text
+from pithead.mining.classification.target import task_of
 from pithead.mining.classification.trees.drawing import draw
 from pithead.mining.classification.trees.growing import grow
-from pithead.mining.classification.trees.layout import DEPTH, leaf_shares
+from pithead.mining.classification.trees.layout import DEPTH, MEAN, leaf_shares
 from pithead.mining.classification.trees.pruning import credences
 from pithead.mining.classification.trees.splitting import Growth
 from pithead.mining.classification.trees.sql import tree_sql
@@ -42,19 +48,22 @@ from pithead.mining.results import Fact, Facts, Text
 _GINI_METHODS = ["sliq", "sprint", "rainforest", "mind"]
 _DOMINANT = 0.8
 """With this share of the rows in one class, or in one leaf of C4.5's tree, `auto` grows a probability tree."""
+_TASKS: tuple[TaskName, ...] = ("classes", "number")
+_LEAST_LEAF = {"id3": 1, "regression": 5}
 _OUTLINE_LINES = 60
 _MOST_SQL_TERMS = 100_000
 
 
 class TreeParams(ClassifierParams):
-    method: Literal["auto", "c45", "probability", "id3", "rainforest", "sliq", "sprint", "mind"] = option(
+    method: Literal["auto", "c45", "probability", "regression", "id3", "rainforest", "sliq", "sprint", "mind"] = option(
         "auto",
         "Method",
         "How tests are chosen. The four Gini methods grow the same tree, each counting in its own way.",
         labels={
-            "auto": "C4.5, or a probability tree for a rare outcome",
+            "auto": "C4.5; a probability tree for a rare outcome; regression for a number",
             "c45": "C4.5: gain ratio, pruned",
             "probability": "Probability tree: information gain, pruned by likelihood",
+            "regression": "Regression tree: variance, for a number",
             "id3": "ID3: information gain, unpruned",
             "rainforest": "RainForest: Gini, from counts for each partition",
             "sliq": "SLIQ: Gini, from presorted lists",
@@ -66,7 +75,7 @@ class TreeParams(ClassifierParams):
     min_leaf: int | None = option(
         None,
         "Rows a leaf",
-        "A test needs two branches with at least this many rows. By default 2 (1 for ID3), "
+        "A test needs two branches with at least this many rows. By default 2 (1 for ID3, 5 for a number), "
         "or one for each million rows if that is more.",
         advanced=True,
         ge=1,
@@ -77,7 +86,7 @@ class TreeParams(ClassifierParams):
         "Prune",
         "Cuts back the branches that fit only noise.",
         advanced=True,
-        only_if={"method": ["auto", "c45", "probability", *_GINI_METHODS]},
+        only_if={"method": ["auto", "c45", "probability", "regression", *_GINI_METHODS]},
     )
     confidence: float = option(
         0.25,
@@ -89,6 +98,12 @@ class TreeParams(ClassifierParams):
         le=0.5,
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _regression_means_a_number(cls, given: Any) -> Any:
+        unsaid = isinstance(given, dict) and given.get("method") == "regression" and not given.get("task")
+        return given | {"task": "number"} if unsaid else given
+
 
 @record
 class DecisionTree(Predictor):
@@ -99,7 +114,9 @@ class DecisionTree(Predictor):
 
     @cached_property
     def shares(self) -> Floats:
-        """Each node's classes, with half a row more in its parent's proportions: a small leaf is never certain."""
+        """Each node's mean or classes. Half a row more in its parent's proportions keeps a small leaf uncertain."""
+        if self.tree.regression:
+            return self.tree.totals[:, [MEAN]]
         shares, sizes = self.tree.totals / self.tree.sizes[:, None], self.tree.sizes
         for level in self.tree.levels():
             children, parents = self.tree.children(level)
@@ -112,11 +129,28 @@ class DecisionTree(Predictor):
 
     @cached_property
     def wording(self) -> Wording:
-        return Wording(self.tree, self.shares, self.attributes, self.target.classes, self.preparation)
+        return Wording(self.tree, self.shares, self.attributes, self.target, self.preparation)
 
     def votes(self, rows: Rows) -> Floats:
         codes = codes_of(rows, self.preparation, self.attributes)
         return leaf_shares(self.tree.nodes, self.tree.listed, self.tree.sizes, self.shares, codes)
+
+    def contributions(self, rows: Rows, toward: Ints) -> Floats:
+        codes = codes_of(rows, self.preparation, self.attributes)
+        return self.tree.pushes(codes, self._scores, toward, self._column_of)
+
+    @cached_property
+    def _scores(self) -> Floats:
+        if self.tree.regression:
+            return self.shares
+        shares = self.shares.clip(1e-6, 1 - 1e-6)
+        log_odds: Floats = np.log(shares / (1 - shares))
+        return log_odds
+
+    @cached_property
+    def _column_of(self) -> Ints:
+        places = {name: place for place, name in enumerate(self.preparation.columns)}
+        return np.array([places[attribute.column] for attribute in self.attributes])
 
     def explain(self, space: Workspace) -> Explanation:
         leaves, depth = int(self.tree.is_leaf.sum()), int(self.tree.nodes[:, DEPTH].max())
@@ -124,7 +158,8 @@ class DecisionTree(Predictor):
         rules = explain_rules(space, self._rules(), "A rule for each leaf, those with the most rows first.")
         sections = [Facts(facts, MODEL_TAB), draw(self.wording), *rules.sections]
         if len(outline := list(islice(self.wording.outline(), _OUTLINE_LINES + 1))) <= _OUTLINE_LINES:
-            sections.append(Text("\n".join(outline), "As text, with rows/errors", preformatted=True, tab=MODEL_TAB))
+            title = "As text: mean ± deviation (rows)" if self.tree.regression else "As text, with rows/errors"
+            sections.append(Text("\n".join(outline), title, preformatted=True, tab=MODEL_TAB))
         summary = {"leaves": leaves, "nodes": len(self.tree), "depth": depth}
         return Explanation(tuple(sections), rules.tables, summary | {"probability_tree": self.credences is not None})
 
@@ -140,20 +175,19 @@ class DecisionTree(Predictor):
         leaves, conditions = map(
             list, zip(*sorted(self.wording.rules(), key=lambda rule: -sizes[rule[0]]), strict=True)
         )
-        totals = self.tree.totals[leaves]
-        return pa.table(
-            {
-                "conditions": [" and ".join(path) or "always" for path in conditions],
-                "class": [self.wording.labels[leaf] for leaf in leaves],
-                "rows": totals.sum(axis=1).round(2),
-                "confidence": totals[np.arange(len(leaves)), self.shares[leaves].argmax(axis=1)] / totals.sum(axis=1),
-            }
-        )
+        rows, columns = self.tree.sizes[leaves], {"conditions": [" and ".join(path) or "always" for path in conditions]}
+        if self.tree.regression:
+            means, deviations = self.shares[leaves, 0], self.wording.deviations[leaves]
+            return pa.table(columns | {"mean": means, "rows": rows.astype(np.int64), "deviation": deviations})
+        labels, right = [self.wording.labels[leaf] for leaf in leaves], self.wording.right[leaves]
+        return pa.table(columns | {"class": labels, "rows": rows.round(2), "confidence": right / rows})
 
 
 @whole_fit
 def learn(runner: Runner, training: Training, params: TreeParams) -> DecisionTree:
     preparation = training.prepare(runner, params, "codes")
+    if training.target.is_number:
+        return _grown(runner, training, preparation, params, "regression")
     if params.method != "auto":
         return _grown(runner, training, preparation, params, params.method)
     if max(training.target.counts) < _DOMINANT * sum(training.target.counts):
@@ -168,11 +202,22 @@ def _grown(
 ) -> DecisionTree:
     # C4.5's thresholds are values that occur in the data.
     attributes = find_attributes(runner, training, preparation, midpoints=method != "c45")
-    min_leaf = params.min_leaf or max(1 if method == "id3" else 2, math.ceil(preparation.rows / 10**6))
+    min_leaf = params.min_leaf or max(_LEAST_LEAF.get(method, 2), math.ceil(preparation.rows / 10**6))
     growth = Growth(method, attributes, min_leaf, params.max_depth, params.prune, params.confidence)
     tree = grow(runner, store_codes(runner, training, preparation, attributes), growth)
     weights = credences(tree, growth) if method == "probability" else None
     return DecisionTree(preparation, training.target, attributes, tree, weights)
+
+
+def limits(data: Dataset, params: TreeParams) -> None:
+    number = task_of(data, params, _TASKS) == "number"
+    if params.method != "auto" and number != (params.method == "regression"):
+        has, predicts = ("a number", "classes") if number else ("classes", "a number")
+        raise InputError(
+            f'"{params.target}" is taken as {has}, and the method {params.method} predicts only {predicts}. '
+            "Set method to auto, or change task.",
+            "method",
+        )
 
 
 METHOD = Method(
@@ -183,5 +228,7 @@ METHOD = Method(
     "Gehrke, Ramakrishnan and Ganti (1998); Wang, Iyer and Vitter (1998)",
     TreeParams,
     learn,
+    limits,
+    _TASKS,
 )
 ALGORITHM = METHOD.algorithm()

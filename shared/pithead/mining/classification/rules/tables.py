@@ -1,4 +1,7 @@
-"""Shows and exports rules, from a table of `conditions`, `class`, `rows` and `confidence`."""
+"""Shows and exports rules, from a table of `conditions`, `class`, `rows` and `confidence`.
+
+Rules for a number have `mean` and `deviation` in place of `class` and `confidence`.
+"""
 
 import pyarrow as pa
 
@@ -11,13 +14,14 @@ _RULES_SHOWN = 12
 
 def explain_rules(space: Workspace, rules: pa.Table, description: str) -> Explanation:
     caption = description + (f" These are {_RULES_SHOWN} of {len(rules):,}." if len(rules) > _RULES_SHOWN else "")
-    grid = Grid("Rules", rules.slice(0, _RULES_SHOWN), caption, ("confidence",), tab=MODEL_TAB)
-    table = stored_table(space, "Rules", rules, description=description, percents=("confidence",))
+    percents = ("confidence",) if "confidence" in rules.column_names else ()
+    grid = Grid("Rules", rules.slice(0, _RULES_SHOWN), caption, percents, tab=MODEL_TAB)
+    table = stored_table(space, "Rules", rules, description=description, percents=percents)
     return Explanation((grid,), {"rules": table}, {"rules": len(rules)})
 
 
 def rules_text(rules: pa.Table) -> str:
-    return "".join(
-        f"IF {rule['conditions']} THEN {rule['class']}  ({rule['rows']:,.10g} rows, {rule['confidence']:.1%} right)\n"
-        for rule in rules.to_pylist()
-    )
+    line = "IF {conditions} THEN {class}  ({rows:,.10g} rows, {confidence:.1%} right)\n"
+    if "mean" in rules.column_names:
+        line = "IF {conditions} THEN {mean:.10g}  ({rows:,} rows, deviation {deviation:.3g})\n"
+    return "".join(line.format_map(rule) for rule in rules.to_pylist())

@@ -17,7 +17,10 @@ from pithead.mining.classification.trees import counting_kernels as kernels
 from pithead.mining.classification.trees.layout import ATTRIBUTE_SHIFT, NODE_SHIFT, VALUE_SHIFT
 
 Count = Callable[[Array, Array, Floats], Counts]
-"""From rows, their leaf ids and their weights. Only RainForest takes weights other than 1."""
+"""From rows, their leaf ids and their weights. Only RainForest takes weights other than 1.
+
+A regression tree gives, in place of weights, each row's difference from the mean of its leaf.
+"""
 
 
 @contextmanager
@@ -28,6 +31,17 @@ def rainforest(codes: Array, labels: Array) -> Iterator[Count]:
     def count(rows: Array, leaf_ids: Array, weights: Floats) -> Counts:
         nodes = int(leaf_ids.max(initial=0)) + 1
         return Counts(*kernels.avc_sets(codes, labels, rows, leaf_ids, weights, nodes, values, classes))
+
+    yield count
+
+
+@contextmanager
+def regression(codes: Array, labels: Array) -> Iterator[Count]:
+    """As RainForest, with the sums that `variance` describes in place of classes."""
+    values = int(codes.max()) + 1
+
+    def count(rows: Array, leaf_ids: Array, differences: Floats) -> Counts:
+        return Counts(*kernels.power_sums(codes, rows, leaf_ids, differences, int(leaf_ids.max(initial=0)) + 1, values))
 
     yield count
 
@@ -87,6 +101,7 @@ COUNTERS: dict[str, Callable[[Array, Array], AbstractContextManager[Count]]] = {
     "c45": rainforest,
     "probability": rainforest,
     "rainforest": rainforest,
+    "regression": regression,
     "sliq": sliq,
     "sprint": sprint,
     "mind": mind,

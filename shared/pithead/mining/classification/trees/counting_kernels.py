@@ -9,20 +9,28 @@ from pithead.mining.classification.trees.layout import ATTRIBUTE_SHIFT, NODE_SHI
 
 
 @kernel
-def avc_sets(
-    codes: Array, labels: Array, rows: Array, leaf_ids: Array, weights: Floats, nodes: int, values: int, classes: int
-) -> tuple[Array, Floats]:
-    """RainForest: one scan of each node's rows fills a table of attribute values by classes."""
-    ends = np.zeros(nodes + 1, np.int64)
+def _by_node(leaf_ids: Array, nodes: int) -> tuple[Array, Array]:
+    """Each entry's place once they are sorted by node, and where each node's end."""
+    ends, places = np.zeros(nodes + 1, np.int64), np.empty(len(leaf_ids), np.int64)
     for leaf_id in leaf_ids:
         ends[leaf_id + 1] += 1
     for node in range(nodes):
         ends[node + 1] += ends[node]
-    by_node, label_of, weight_of = np.empty_like(rows), np.empty(len(rows), np.uint16), np.empty_like(weights)
-    for entry in range(len(rows)):
-        place = ends[leaf_ids[entry]]
-        by_node[place], label_of[place], weight_of[place] = rows[entry], labels[rows[entry]], weights[entry]
+    for entry in range(len(leaf_ids)):
+        places[entry] = ends[leaf_ids[entry]]
         ends[leaf_ids[entry]] += 1
+    return places, ends
+
+
+@kernel
+def avc_sets(
+    codes: Array, labels: Array, rows: Array, leaf_ids: Array, weights: Floats, nodes: int, values: int, classes: int
+) -> tuple[Array, Floats]:
+    """RainForest: one scan of each node's rows fills a table of attribute values by classes."""
+    places, ends = _by_node(leaf_ids, nodes)
+    by_node, label_of, weight_of = np.empty_like(rows), np.empty(len(rows), np.uint16), np.empty_like(weights)
+    for entry, place in enumerate(places):
+        by_node[place], label_of[place], weight_of[place] = rows[entry], labels[rows[entry]], weights[entry]
 
     room = len(codes) * min(len(rows), nodes * values * classes) + 1
     keys, counts, size = np.empty(room, np.int64), np.empty(room), 0
@@ -46,6 +54,38 @@ def avc_sets(
                         counts[size], table[found, label] = table[found, label], 0.0
                         size += counts[size] > 0
     return keys[:size], counts[:size]
+
+
+@kernel
+def power_sums(
+    codes: Array, rows: Array, leaf_ids: Array, numbers: Floats, nodes: int, values: int
+) -> tuple[Array, Floats]:
+    """RainForest's scan for a number. In place of classes, each value has sums of the powers 0, 1 and 2."""
+    places, ends = _by_node(leaf_ids, nodes)
+    by_node, number_of = np.empty_like(rows), np.empty_like(numbers)
+    for entry, place in enumerate(places):
+        by_node[place], number_of[place] = rows[entry], numbers[entry]
+
+    room = 3 * len(codes) * min(len(rows), nodes * values)
+    keys, sums, size = np.empty(room, np.int64), np.empty(room), 0
+    table, seen = np.zeros((values, 3)), np.zeros(values // 64 + 1, np.int64)
+    for attribute in range(len(codes)):
+        for node in range(nodes):
+            for entry in range(ends[node - 1] if node else 0, ends[node]):
+                value, number = codes[attribute, np.uint32(by_node[entry])], number_of[entry]
+                table[value, 0] += 1
+                table[value, 1] += number
+                table[value, 2] += number * number
+                seen[value >> 6] |= 1 << (np.int64(value) & 63)
+            for word in range(len(seen)):
+                while seen[word]:
+                    found = word * 64 + trailing_zeros(seen[word])
+                    seen[word] &= seen[word] - 1
+                    for power in range(3):
+                        keys[size] = attribute << ATTRIBUTE_SHIFT | node << NODE_SHIFT | found << VALUE_SHIFT | power
+                        sums[size], table[found, power] = table[found, power], 0.0
+                        size += 1
+    return keys[:size], sums[:size]
 
 
 @kernel

@@ -44,12 +44,14 @@ def draw(tree: Wording) -> Chart:
                     notes.append(_note(x, height, _shortened(part, room), yanchor=anchor, xshift=8))
     for node in ends:
         more = " …" if tree.branches(node) else ""
-        text = f"{_shortened(tree.labels[node], 20)}  {_purity(tree, node):.0%} of {_rows(tree, node)}{more}"
+        rows = _rows(tree, node)
+        detail = f"({rows} rows)" if tree.tree.regression else f"{_purity(tree, node):.0%} of {rows}"
+        text = f"{_shortened(tree.labels[node], 20)}  {detail}{more}"
         notes.append(_note(*places[node], text, xshift=12))
 
     skeleton = {"x": [x for x, _ in lines], "y": [y for _, y in lines], "line": {"color": "#94a3b8", "width": 1}}
-    traces = []
-    for label in tree.classes:
+    traces = [_markers(tree, tree.target.name, list(places), places, conditions)] if tree.tree.regression else []
+    for label in tree.target.classes:
         if nodes := [node for node in places if tree.labels[node] == label]:
             traces.append(_markers(tree, label, nodes, places, conditions))
     traces.append(
@@ -60,10 +62,12 @@ def draw(tree: Wording) -> Chart:
         "height": 110 + _LINE_PIXELS * max(3, len(ends)),
         "xaxis": {"visible": False, "range": [-0.03 * (levels + 1), levels * 1.16 + 0.2], "fixedrange": True},
         "yaxis": {"visible": False, "range": [len(ends) - 0.4, -0.9], "fixedrange": True},
-        "showlegend": len(traces) <= _MOST_CLASSES + 1,
+        "showlegend": not tree.tree.regression and len(traces) <= _MOST_CLASSES + 1,
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
     }
-    caption = "Read from the left. A dot's color is its rows' most frequent class, and its size their number."
+    caption = "Read from the left. A dot's color is the class given to its rows, and its size their number."
+    if tree.tree.regression:
+        caption = f'Read from the left. Each branch ends in its rows\' mean of "{tree.target.name}". Darker is higher.'
     if len(places) < len(tree.tree):
         caption += f" These are {len(places)} of {len(tree.tree):,} nodes; … marks where the tree goes on."
     return Chart("The tree", traces, layout, caption, wide=True, tab=MODEL_TAB)
@@ -88,6 +92,11 @@ def _largest_branches(tree: Wording) -> dict[int, list[int]]:
 def _markers(
     tree: Wording, label: str, nodes: list[int], places: dict[int, tuple[int, float]], conditions: dict[int, str]
 ) -> dict[str, Any]:
+    if tree.tree.regression:
+        details = [f"mean {tree.labels[node]} ± {tree.deviation(node)}" for node in nodes]
+        colors = {"color": tree.answers[nodes, 0].tolist(), "colorscale": [[0, "#bfdbfe"], [1, "#1e3a8a"]]}
+    else:
+        details, colors = [f"{_purity(tree, node):.1%} {label}" for node in nodes], {}
     return {
         "type": "scatter",
         "mode": "markers",
@@ -95,19 +104,20 @@ def _markers(
         "x": [places[node][0] for node in nodes],
         "y": [places[node][1] for node in nodes],
         "text": [
-            f"{_shortened(conditions[node], 160)}\n{_rows(tree, node)} rows, {_purity(tree, node):.1%} {label}"
-            for node in nodes
+            f"{_shortened(conditions[node], 160)}\n{_rows(tree, node)} rows, {detail}"
+            for node, detail in zip(nodes, details, strict=True)
         ],
         "hovertemplate": "%{text}<extra></extra>",
         "marker": {
             "size": [round(7 + 13 * (tree.sizes[node] / tree.sizes[0]) ** 0.5, 1) for node in nodes],
             "opacity": 1,
+            **colors,
         },
     }
 
 
 def _purity(tree: Wording, node: int) -> float:
-    return float(tree.tree.totals[node, tree.shares[node].argmax()] / tree.sizes[node])
+    return float(tree.right[node] / tree.sizes[node])
 
 
 def _rows(tree: Wording, node: int) -> str:

@@ -10,14 +10,15 @@ import operator
 
 import numpy as np
 
+from pithead.data.preparation import Moments
 from pithead.engine import shuffle
-from pithead.engine.arrays import Ints
+from pithead.engine.arrays import Array, Ints
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.mining.classification.attributes import Coded, class_totals
 from pithead.mining.classification.counts import Counts
-from pithead.mining.classification.trees.counting import COUNTERS
-from pithead.mining.classification.trees.layout import DEPTH
+from pithead.mining.classification.trees.counting import COUNTERS, Count
+from pithead.mining.classification.trees.layout import MEAN
 from pithead.mining.classification.trees.pruning import pruned
 from pithead.mining.classification.trees.splitting import Growth, split
 from pithead.mining.classification.trees.structure import Reach, Tree
@@ -29,7 +30,7 @@ _ROUND_COUNTS = 2**22
 
 
 def grow(runner: Runner, partitions: list[Coded], growth: Growth) -> Tree:
-    tree = Tree.of_leaves(class_totals(partitions)[None], np.zeros(1, int))
+    tree = _root(partitions, growth)
     most_rows = max(1, GROUP_CELLS // len(growth.attributes))
     most_nodes = max(1, _ROUND_COUNTS // int(growth.widths.sum() * tree.totals.shape[1]))
     waiting = growth.open(tree, 0)
@@ -46,13 +47,23 @@ def grow(runner: Runner, partitions: list[Coded], growth: Growth) -> Tree:
         )
         groups = np.split(np.arange(len(waiting)), firsts[1:])
         files = runner.map(scatter_rows, partitions, tree, waiting, group_of_leaf)
-        items = [
-            (number, int(group[0]), Tree.of_leaves(tree.totals[waiting[group]], tree.nodes[waiting[group], DEPTH]))
-            for number, group in enumerate(groups)
-        ]
+        items = [(number, int(group[0]), tree.as_roots(waiting[group])) for number, group in enumerate(groups)]
         forests = runner.map(grow_subtrees, items, files, growth)
         tree = tree.grafted([(waiting[group], forest) for group, forest in zip(groups, forests, strict=True)])
     return pruned(tree, growth)
+
+
+def _root(partitions: list[Coded], growth: Growth) -> Tree:
+    totals = class_totals(partitions)
+    if growth.regression:
+        moments = sum((partition.moments for partition in partitions), Moments())
+        totals = np.array([moments.count, moments.mean, moments.squares])
+    return Tree.of_leaves(totals[None], np.zeros(1, int), growth.regression)
+
+
+def _counts_at(count: Count, labels: Array, tree: Tree, leaves: Ints, reach: Reach) -> Counts:
+    weights = labels[reach.rows] - tree.totals[reach.at, MEAN] if tree.regression else reach.weights
+    return count(reach.rows, tree.leaf_ids(leaves)[reach.at], weights)
 
 
 @step
@@ -60,7 +71,7 @@ def count_partition(space: Workspace, partition: Coded, tree: Tree, leaves: Ints
     codes, labels = space.array(partition.codes_key), space.array(partition.labels_key)
     reach = tree.route(codes, Reach.root(len(labels)), leaves)
     with COUNTERS[method](codes, labels) as count:
-        return count(reach.rows, tree.leaf_ids(leaves)[reach.at], reach.weights)
+        return _counts_at(count, labels, tree, leaves, reach)
 
 
 @step
@@ -99,7 +110,7 @@ def grow_subtrees(space: Workspace, item: tuple[int, int, Tree], files: list[str
                 # Fractional gaps have multiplied the rows, so the level is taken in halves.
                 parts_of_level = np.array_split(leaves, 2)
             else:
-                counts = count(reach.rows, forest.leaf_ids(leaves)[reach.at], reach.weights)
+                counts = _counts_at(count, labels, forest, leaves, reach)
                 first_new, forest = len(forest), split(forest, leaves, counts, growth)
                 parts_of_level = [growth.open(forest, first_new)]
             waiting += [(part, forest.route(codes, reach, part)) for part in parts_of_level if len(part)]

@@ -12,6 +12,9 @@ LEAF = -1
 BLEND = -1
 """In place of a branch: the row goes down all of them, in proportion to their sizes."""
 
+# The columns of a regression tree's `Tree.totals`.
+ROWS, MEAN, SQUARES = range(3)
+
 # A count's key packs attribute, node, value and class, so that sorting keys sorts by those in turn.
 ATTRIBUTE_SHIFT, NODE_SHIFT, VALUE_SHIFT = 48, 26, 10
 NODE_MASK, VALUE_MASK, CLASS_MASK = 2**22 - 1, 2**16 - 1, 2**10 - 1

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from pithead.engine.arrays import Floats
-from pithead.mining.classification.trees.layout import ATTRIBUTE, BRANCHES, LIST_END, LIST_START
+from pithead.mining.classification.trees.layout import ATTRIBUTE, LIST_END, LIST_START, SQUARES
 from pithead.mining.classification.trees.splitting import Growth
 from pithead.mining.classification.trees.structure import Tree
 
@@ -20,6 +20,8 @@ def pruned(tree: Tree, growth: Growth, roots: int = 1) -> Tree:
         as_leaf, as_test, allowance = estimated_errors(tree.totals, growth.confidence), np.zeros(len(tree)), 0.1
     elif growth.method == "probability":
         as_leaf, as_test, allowance = _class_bits(tree), _prices(tree, growth), 1e-9
+    elif growth.regression:
+        as_leaf, as_test, allowance = tree.totals[:, SQUARES], _prices_in_squares(tree, growth), 0.0
     else:
         as_leaf, as_test, allowance = *_description_lengths(tree, growth), 1e-9
     costs = as_leaf.copy()
@@ -48,9 +50,17 @@ def _class_bits(tree: Tree) -> Floats:
 
 
 def _prices(tree: Tree, growth: Growth) -> Floats:
-    attributes = tree.nodes[:, ATTRIBUTE]
-    values = np.where(growth.ordered[attributes], growth.widths[attributes] - 1, tree.nodes[:, BRANCHES])
+    attributes, categories = tree.nodes[:, ATTRIBUTE], tree.nodes[:, LIST_END] - tree.nodes[:, LIST_START]
+    values = np.where(growth.ordered[attributes], growth.widths[attributes] - 1, categories)
     return growth.price(attributes, values, tree.totals)
+
+
+def _prices_in_squares(tree: Tree, growth: Growth) -> Floats:
+    """As in Mallows's Cp, a nat is worth twice the variance of the noise: here, that left within the branches."""
+    children, parents = tree.children(np.arange(len(tree)))
+    noise = np.bincount(parents, tree.totals[children, SQUARES], len(tree)) / (tree.sizes - 2).clip(1)
+    prices: Floats = 2 * math.log(2) * noise * _prices(tree, growth)
+    return prices
 
 
 def estimated_errors(totals: Floats, confidence: float) -> Floats:

@@ -1,6 +1,7 @@
 """Chooses the test at each open node from its counts, and makes its children."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -9,8 +10,8 @@ from pithead.engine.arrays import Array, Bools, Floats, Ints
 from pithead.engine.codec import record
 from pithead.mining.classification.attributes import Attribute
 from pithead.mining.classification.counts import Counts
-from pithead.mining.classification.trees import layout
-from pithead.mining.classification.trees.layout import BLEND, DEPTH
+from pithead.mining.classification.trees import layout, variance
+from pithead.mining.classification.trees.layout import BLEND, DEPTH, MEAN, SQUARES
 from pithead.mining.classification.trees.splitting_kernels import GAIN, GAIN_RATIO, GINI, NO_TEST, TIE, score_tests
 from pithead.mining.classification.trees.structure import Tree, runs
 
@@ -28,6 +29,10 @@ class Growth:
     max_depth: int
     prune: bool
     confidence: float
+
+    @property
+    def regression(self) -> bool:
+        return self.method == "regression"
 
     @property
     def criterion(self) -> int:
@@ -48,27 +53,35 @@ class Growth:
 
     def price(self, attributes: Ints, branches: Ints, totals: Floats) -> Floats:
         """The bits that a test must gain to be believed: Akaike's charge for its shares, and more for the search."""
-        classes, ordered = np.count_nonzero(totals, axis=-1), self.ordered[attributes]
-        shares = (np.where(ordered, 2, branches) - 1) * (classes - 1)
+        estimates = 1 if self.regression else np.count_nonzero(totals, axis=-1) - 1
+        ordered = self.ordered[attributes]
+        shares = (np.where(ordered, 2, branches) - 1) * estimates
         thresholds = np.where(ordered, np.log(branches.clip(1)).clip(max=_THRESHOLD_SEARCH), 0)
         bits: Floats = (shares + thresholds + math.log(len(self.attributes))) / math.log(2)
         return bits
 
     def open(self, tree: Tree, first: int) -> Ints:
         """The nodes from `first` on that are worth counting: mixed, large enough, and not too deep."""
-        totals, depths = tree.totals[first:], tree.nodes[first:, DEPTH]
-        sizes = totals.sum(axis=1)
-        mixed = sizes - totals.max(axis=1) > 1e-6
+        sizes, depths = tree.sizes[first:], tree.nodes[first:, DEPTH]
+        # Only a node's own counts can tell that its numbers are all the same.
+        mixed = self.regression or sizes - tree.totals[first:].max(axis=1) > 1e-6
         return first + np.flatnonzero(mixed & (sizes >= 2 * self.min_leaf - 1e-6) & (depths < self.max_depth))
 
 
 def split(tree: Tree, leaves: Ints, counts: Counts, growth: Growth) -> Tree:
     """The tree with a test at each of the leaves that has one worth making. `counts` numbers them in this order."""
-    totals, shape = tree.totals[leaves], (len(leaves), len(growth.attributes))
+    roots, shape = tree.as_roots(leaves), (len(leaves), len(growth.attributes))
+    totals, weights = roots.totals, counts.weights
+    if growth.regression:
+        roots = replace(roots, totals=variance.recounted(roots.totals, counts))
+        tree, (totals, weights) = tree.grafted([(leaves, roots)]), variance.as_classes(roots.totals, counts)
     gains, spreads, places = np.full(shape, NO_TEST), np.ones(shape), np.empty((*shape, 4), np.int64)
     sides = np.zeros(len(counts.keys), np.int32)
     rules = growth.criterion, float(growth.min_leaf)
-    score_tests(counts.keys, counts.weights, growth.ordered, totals, *rules, gains, spreads, places, sides)
+    score_tests(counts.keys, weights, growth.ordered, totals, *rules, gains, spreads, places, sides)
+    if growth.regression:
+        # Half the share of variance removed is about the gain in nats, and prices are in bits.
+        gains = np.where((gains >= 0) & (roots.totals[:, [SQUARES]] > 0), gains / math.log(2), NO_TEST)
 
     merits = gains
     if growth.criterion == GAIN_RATIO:
@@ -76,7 +89,7 @@ def split(tree: Tree, leaves: Ints, counts: Counts, growth: Growth) -> Tree:
         average = gains.clip(0).sum(axis=1, keepdims=True) / (gains >= 0).sum(axis=1, keepdims=True).clip(1)
         merits = np.where((gains > TIE) & (gains >= average - 1e-3), gains / spreads.clip(TIE), NO_TEST)
     tested = np.flatnonzero(merits.max(axis=1) >= 0)
-    if growth.method == "probability":
+    if growth.method == "probability" or (growth.regression and growth.prune):
         # Even a test below its price is made, since the tests after it may repay it.
         prices = growth.price(np.arange(shape[1]), _values_present(counts, shape), totals[:, None])
         merits = np.where(gains >= 0, gains - prices / totals.sum(axis=1, keepdims=True), -np.inf)
@@ -84,8 +97,8 @@ def split(tree: Tree, leaves: Ints, counts: Counts, growth: Growth) -> Tree:
     if not len(tested):
         return tree
     winners = (merits >= best[:, None] - TIE).argmax(axis=1)[tested]
-    roots = Tree.of_leaves(totals[tested], tree.nodes[leaves[tested], DEPTH])
-    return tree.grafted([(leaves[tested], _stumps(roots, winners, places[tested, winners], counts, sides, growth))])
+    stumps = _stumps(roots.as_roots(tested), winners, places[tested, winners], counts, sides, growth)
+    return tree.grafted([(leaves[tested], stumps)])
 
 
 def _stumps(roots: Tree, attributes: Ints, places: Array, counts: Counts, sides: Array, growth: Growth) -> Tree:
@@ -104,6 +117,8 @@ def _stumps(roots: Tree, attributes: Ints, places: Array, counts: Counts, sides:
     if not whole.all():
         gaps, sizes = _table(owners[~whole], labels[~whole], weights[~whole], len(roots), roots), totals.sum(axis=1)
         totals += gaps[parents] * (sizes / np.bincount(parents, sizes)[parents])[:, None]
+    if growth.regression:
+        totals = variance.totals_from(totals, roots.totals[parents, MEAN])
 
     listed = ~ordered[owners] & (values > 0) & (np.diff(counts.keys[entries] >> layout.VALUE_SHIFT, prepend=-1) != 0)
     lengths = np.bincount(owners[listed], minlength=len(roots))
@@ -116,9 +131,9 @@ def _stumps(roots: Tree, attributes: Ints, places: Array, counts: Counts, sides:
         nodes[at, layout.CUT] = _middle(
             growth.tops[attribute], _values(counts, cuts[at] - 1), _values(counts, cuts[at])
         )
-    children = Tree.of_leaves(totals, nodes[parents, DEPTH] + 1)
+    children = Tree.of_leaves(totals, nodes[parents, DEPTH] + 1, growth.regression)
     pairs = np.column_stack([values[listed], branches[listed]]).astype(np.int32)
-    return Tree(np.concatenate([nodes, children.nodes]), pairs, np.concatenate([roots.totals, totals]))
+    return Tree(np.vstack([nodes, children.nodes]), pairs, np.vstack([roots.totals, totals]), growth.regression)
 
 
 def _middle(tops: Floats, below: Ints, above: Ints) -> Ints:

@@ -1,27 +1,31 @@
-"""A tree as a SQL query that labels rows just as the model does, gaps and unseen categories included."""
+"""A tree as a SQL query that answers for rows just as the model does, gaps and unseen categories included."""
 
 from pithead.data.preparation import CategoryEncoder
 from pithead.data.preparation.encoders import sql_number
 from pithead.engine.duck import identifier, literal
+from pithead.mining.classification.queries import header, query
 from pithead.mining.classification.trees.layout import BLEND, CUT, OTHERWISE
 from pithead.mining.classification.trees.wording import Wording
 
-_HEADER = '-- Adds the column "predicted_label" to every row. Replace "data" with the name of your table.\n'
-_BLENDING = "-- A row that meets a gap or an unseen category goes down every branch, and takes the largest share.\n"
+_BLENDING = "-- A row that meets a gap or an unseen category goes down every branch, and blends their shares.\n"
 
 
 def tree_sql(tree: Wording) -> str:
     label = _label(tree, 0, "    ")
     if not (tree.tree.nodes[:, OTHERWISE] == BLEND).any():
-        return f'{_HEADER}SELECT *,\n    {label} AS "predicted_label"\nFROM "data"\n'
-    names = [identifier(f"predicted_share_{n}") for n in range(1, len(tree.classes) + 1)]
+        return query("predicted_value" if tree.tree.regression else "predicted_label", label)
+    target, classes = tree.target, [literal(name) for name in tree.target.classes]
+    names = [identifier(f"predicted_share_{n}") for n in range(1, len(classes) + 1)]
     shares = "".join(f",\n    {_share(tree, 0, n)} AS {name}" for n, name in enumerate(names))
-    largest = "".join(
-        f" WHEN {' AND '.join(f'{name} >= {other}' for other in names[n + 1 :])} THEN {literal(tree.classes[n])}"
-        for n, name in enumerate(names[:-1])
-    )
+    if target.threshold is None:
+        largest = [" AND ".join(f"{name} >= {other}" for other in names[n + 1 :]) for n, name in enumerate(names[:-1])]
+        cases, otherwise = dict(zip(largest, classes, strict=False)), classes[-1]
+    else:
+        cases = {f"{names[target.case]} >= {sql_number(target.threshold)}": classes[target.case]}
+        otherwise = classes[1 - target.case]
+    blended = "CASE" + "".join(f" WHEN {test} THEN {name}" for test, name in cases.items()) + f" ELSE {otherwise} END"
     return (
-        f"{_HEADER}{_BLENDING}SELECT *,\n    COALESCE({label}, CASE{largest} ELSE {literal(tree.classes[-1])} END) "
+        f"{header('predicted_label')}{_BLENDING}SELECT *,\n    COALESCE({label}, {blended}) "
         f'AS "predicted_label"\nFROM (SELECT *{shares}\nFROM "data") AS "blended"\n'
     )
 
@@ -30,7 +34,7 @@ def _label(tree: Wording, node: int, indent: str) -> str:
     """NULL for a row that has to be blended."""
     tests = _tests(tree, node)
     if not tests:
-        return literal(tree.labels[node])
+        return sql_number(tree.answers[node, 0]) if tree.tree.regression else literal(tree.labels[node])
     inner, otherwise = indent + "    ", min(tests) + tree.tree.nodes[node, OTHERWISE]
     lines = [f"WHEN {test} THEN {_label(tree, child, inner)}" for child, test in tests.items() if child != otherwise]
     if otherwise in tests:
@@ -41,7 +45,7 @@ def _label(tree: Wording, node: int, indent: str) -> str:
 def _share(tree: Wording, node: int, label: int) -> str:
     tests = _tests(tree, node)
     if not tests:
-        return sql_number(tree.shares[node, label])
+        return sql_number(tree.answers[node, label])
     known = _among(tree, node, sum(tree.branches(node).values())) if len(tests) > 2 else " OR ".join(tests.values())
     terms = [
         f"CASE WHEN {test} THEN 1 WHEN {known} THEN 0 ELSE {sql_number(tree.sizes[child] / tree.sizes[node])} END "

@@ -1,6 +1,6 @@
 """A tree as arrays, and the few things done to one: growing a level, grafting, and dropping cut branches."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from pithead.mining.classification.trees.layout import (
     LEAF,
     LIST_END,
     LIST_START,
+    ROWS,
     send_down,
 )
 
@@ -40,20 +41,24 @@ class Tree:
     listed: Array
     """Pairs of a category's code and its branch. A node's pairs are consecutive, and sorted."""
     totals: Floats
-    """The training rows of each class at each node."""
+    """The training rows of each class at each node; for a number, the columns named in `layout`."""
+    regression: bool = False
 
     @staticmethod
-    def of_leaves(totals: Floats, depths: Ints) -> "Tree":
+    def of_leaves(totals: Floats, depths: Ints, regression: bool) -> "Tree":
         nodes = np.zeros((len(totals), DEPTH + 1), np.int32)
         nodes[:, ATTRIBUTE], nodes[:, DEPTH] = LEAF, depths
-        return Tree(nodes, np.zeros((0, 2), np.int32), totals)
+        return Tree(nodes, np.zeros((0, 2), np.int32), totals, regression)
+
+    def as_roots(self, leaves: Ints) -> "Tree":
+        return Tree.of_leaves(self.totals[leaves], self.nodes[leaves, DEPTH], self.regression)
 
     def __len__(self) -> int:
         return len(self.nodes)
 
     @property
     def sizes(self) -> Floats:
-        sizes: Floats = self.totals.sum(axis=1)
+        sizes: Floats = self.totals[:, ROWS].copy() if self.regression else self.totals.sum(axis=1)
         return sizes
 
     @property
@@ -73,31 +78,31 @@ class Tree:
 
     def grafted(self, grafts: list[tuple[Ints, "Tree"]]) -> "Tree":
         """Puts the roots of each forest in place of the leaves given with it."""
-        nodes, listed, totals = [self.nodes.copy()], [self.listed], [self.totals]
+        nodes, listed, totals = [self.nodes.copy()], [self.listed], [self.totals.copy()]
         size, pairs = len(self), len(self.listed)
         for leaves, forest in grafts:
             moved = forest.nodes.copy()
             moved[:, FIRST] += size - len(leaves)
             moved[:, [LIST_START, LIST_END]] += pairs
-            nodes[0][leaves] = moved[: len(leaves)]
+            nodes[0][leaves], totals[0][leaves] = moved[: len(leaves)], forest.totals[: len(leaves)]
             nodes.append(moved[len(leaves) :])
             listed.append(forest.listed)
             totals.append(forest.totals[len(leaves) :])
             size, pairs = size + len(forest) - len(leaves), pairs + len(forest.listed)
-        return Tree(np.concatenate(nodes), np.concatenate(listed), np.concatenate(totals))
+        return Tree(np.concatenate(nodes), np.concatenate(listed), np.concatenate(totals), self.regression)
 
     def cut(self, leaves: Bools, roots: int = 1) -> "Tree":
         """Makes leaves of the marked nodes, and numbers the rest breadth first: equal trees have equal arrays."""
         nodes = self.nodes.copy()
         nodes[leaves, :DEPTH] = 0
         nodes[leaves, ATTRIBUTE] = LEAF
-        kept = np.concatenate(Tree(nodes, self.listed, self.totals).levels(roots))
+        kept = np.concatenate(replace(self, nodes=nodes).levels(roots))
         nodes = nodes[kept]
         lengths = nodes[:, LIST_END] - nodes[:, LIST_START]
         listed = self.listed[runs(nodes[:, LIST_START], lengths)[0]]
         nodes[:, FIRST] = roots + nodes[:, BRANCHES].cumsum() - nodes[:, BRANCHES]
         nodes[:, LIST_START], nodes[:, LIST_END] = lengths.cumsum() - lengths, lengths.cumsum()
-        return Tree(nodes, listed, self.totals[kept])
+        return Tree(nodes, listed, self.totals[kept], self.regression)
 
     def leaf_ids(self, leaves: Ints) -> Array:
         """For each node, its place among those leaves, or -1."""
@@ -116,6 +121,22 @@ class Tree:
             if found <= room:
                 return Reach(out[0][:found], out[1][:found], out[2][:found])
             room = found
+
+    def pushes(self, codes: Array, scores: Floats, toward: Ints, column_of: Ints) -> Floats:
+        """By row and column, how far the tests on a row's path moved the score that `toward` picks (Saabas)."""
+        count, width = codes.shape[1], int(column_of.max()) + 1
+        reach = self.route(codes, Reach.root(count), np.flatnonzero(self.is_leaf))
+        children, parents = self.children(np.arange(len(self)))
+        parent_of, found = np.zeros(len(self), np.int64), np.zeros(count * width)
+        parent_of[children] = parents
+        rows, at, weights = reach.rows.astype(np.int64), reach.at, reach.weights
+        while (below := at > 0).any():
+            rows, at, weights = rows[below], at[below], weights[below]
+            above, picked = parent_of[at], toward[rows]
+            moves = weights * (scores[at, picked] - scores[above, picked])
+            np.add.at(found, rows * width + column_of[self.nodes[above, ATTRIBUTE]], moves)
+            at = above
+        return found.reshape(count, width)
 
 
 def runs(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:

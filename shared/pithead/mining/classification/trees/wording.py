@@ -1,27 +1,51 @@
 """A finished tree in words: as an outline, and as rules."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from pithead.data.preparation import Preparation
+from pithead.data.preparation.measures import Measure
 from pithead.engine.arrays import Floats
 from pithead.mining.classification.attributes import Attribute
-from pithead.mining.classification.trees.layout import ATTRIBUTE, BLEND, LEAF
+from pithead.mining.classification.target import Target
+from pithead.mining.classification.trees.layout import ATTRIBUTE, BLEND, LEAF, MEAN, SQUARES
 from pithead.mining.classification.trees.structure import Tree
 
 
 @dataclass(frozen=True)
 class Wording:
     tree: Tree
-    shares: Floats
+    answers: Floats
+    """Each node's class shares, or its mean."""
     attributes: list[Attribute]
-    classes: tuple[str, ...]
+    target: Target
     preparation: Preparation
 
     @cached_property
     def labels(self) -> list[str]:
-        return [self.classes[label] for label in self.shares.argmax(axis=1)]
+        """Each node's class, or its mean with digits enough to tell it from the others."""
+        if not self.tree.regression:
+            return [self.target.classes[label] for label in self.target.decide(self.answers)]
+        means = self.tree.totals[:, MEAN]
+        digits = 4 + int(math.log10(max(1, abs(means[0]) / (self.deviations[0] or math.inf))))
+        return [Measure("").show(mean, digits) for mean in means.tolist()]
+
+    @cached_property
+    def right(self) -> Floats:
+        """The rows at each node that are of its class."""
+        return self.tree.totals[np.arange(len(self.tree)), self.target.decide(self.answers)]
+
+    @cached_property
+    def deviations(self) -> Floats:
+        """Of the numbers at each node."""
+        return np.sqrt(self.tree.totals[:, SQUARES] / self.tree.sizes)
+
+    def deviation(self, node: int) -> str:
+        return Measure("").show(float(self.deviations[node]), 2)
 
     @cached_property
     def sizes(self) -> list[float]:
@@ -44,7 +68,7 @@ class Wording:
         return dict(enumerate(allowed, first))
 
     def outline(self, node: int = 0, depth: int = 0) -> Iterator[str]:
-        """A line for each branch, as C4.5 prints them, with each leaf's rows and errors."""
+        """A line for each branch, as C4.5 prints them, with each leaf's rows, and its errors or deviation."""
         if len(self.tree) == 1:
             yield f"every row{self._verdict(0)}"
         for child, allowed in self.branches(node).items():
@@ -69,5 +93,7 @@ class Wording:
         return numbers | {encoder.name for encoder in self.preparation.encoders if getattr(encoder, "gap_count", 0)}
 
     def _verdict(self, node: int) -> str:
-        errors = round(self.sizes[node] - self.tree.totals[node, self.shares[node].argmax()], 1)
+        if self.tree.regression:
+            return f": {self.labels[node]} ± {self.deviation(node)} ({self.sizes[node]:.0f})"
+        errors = round(self.sizes[node] - self.right[node], 1)
         return f": {self.labels[node]} ({round(self.sizes[node], 1):.10g}{f'/{errors:.10g}' if errors else ''})"
