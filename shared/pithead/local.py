@@ -25,7 +25,7 @@ from pithead.errors import ConflictError
 from pithead.frames import Data, Records, Tables, as_json, as_records, open_files
 from pithead.mining.contract import Result, Task
 from pithead.mining.execution import TEST_ROWS, execute, with_reading_notes
-from pithead.mining.labelled import ASSIGNMENTS, LABELLED, Labelled, labelled_stream, with_labelled
+from pithead.mining.labelled import Labelled, labelled_stream, with_labelled
 from pithead.mining.plain import plain
 from pithead.mining.registry import find_algorithm, load_plugins
 from pithead.mining.results import Table
@@ -38,8 +38,7 @@ class LocalResult:
         self._space, self._data = space, data
         self.summary, self.sections, self.model = result.summary, result.sections, result.model
         self.receipt = result.receipt
-        assigns_rows = ASSIGNMENTS in result.tables and LABELLED not in result.tables
-        self.stored_tables = stored = with_labelled(result.tables, data.rows) if assigns_rows else result.tables
+        self.stored_tables = stored = with_labelled(result.tables, data.rows)
         self.tables = Tables(stored, lambda name: _whole(_stream(space, data, stored[name])))
 
     def predict(self, rows: Records) -> list[dict[str, Any]]:

@@ -3,7 +3,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from pithead.mining.labelled import labelled_stream, with_names
+from pithead.mining.labelled import labelled_stream, with_labelled, with_names
 
 
 @pytest.mark.parametrize(
@@ -15,7 +15,7 @@ def test_each_row_has_its_own_cluster_though_some_were_left_out(bench, algorithm
     frame = frame.assign(kept=np.where((frame.index // 50 == 2) | (frame.index % 7 == 0), "no", "yes"), segment="007")
     data, filters = bench.dataset(frame, partition_rows=40), [{"column": "kept", "value": "yes"}]
     result = bench.run(algorithm, data, columns=["a", "b"], filters=filters, **params)
-    stream = labelled_stream(bench.runner.space, data, result.tables["assignments"], {0: "Small"})
+    stream = labelled_stream(bench.runner.space, data, with_labelled(result.tables, 300)["labelled"], {0: "Small"})
     labelled = pa.concat_tables(stream.read()).to_pydict()
 
     assigned = bench.table(result, "assignments").set_index("row")["cluster"].to_dict()

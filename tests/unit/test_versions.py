@@ -120,6 +120,7 @@ def export(site, tmp_path):
     [
         ("kmeans", {"k": 2}, table),
         ("naive_bayes", {"target": "kind"}, table),
+        ("anomalies", {}, table),
         ("rules", {"min_support": 0.1}, baskets),
         ("item_cf", {"folds": 0}, ratings),
     ],

@@ -5,6 +5,14 @@ when a file needs it.
 """
 
 PLACES = {
+    "anomalies.categories": "pithead.mining.anomalies.columns:UsualCategories",
+    "anomalies.category_pair": "pithead.mining.anomalies.pairs:CategoryPair",
+    "anomalies.dates": "pithead.mining.anomalies.columns:UsualDates",
+    "anomalies.detector": "pithead.mining.anomalies.detector:Detector",
+    "anomalies.distribution": "pithead.mining.anomalies.distribution:Distribution",
+    "anomalies.model": "pithead.mining.anomalies.model:AnomalyModel",
+    "anomalies.number_pair": "pithead.mining.anomalies.pairs:NumberPair",
+    "anomalies.numbers": "pithead.mining.anomalies.columns:UsualNumbers",
     "baskets.lists": "pithead.mining.patterns.baskets.shapes:Lists",
     "baskets.long": "pithead.mining.patterns.baskets.shapes:Long",
     "baskets.wide": "pithead.mining.patterns.baskets.shapes:Wide",

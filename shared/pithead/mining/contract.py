@@ -17,12 +17,13 @@ from pithead.engine.runner import Runner
 from pithead.engine.workspace import Workspace
 from pithead.mining.results import Fact, Section, Table
 
-Family = Literal["clustering", "patterns", "classification", "recommendation"]
+Family = Literal["clustering", "patterns", "classification", "anomalies", "recommendation"]
 
 QUESTIONS: dict[Family, str] = {
     "clustering": "Which rows belong together?",
     "patterns": "What is bought together?",
     "classification": "Can one column be predicted from the others?",
+    "anomalies": "Which rows are unusual?",
     "recommendation": "What would each person like?",
 }
 

@@ -1,9 +1,9 @@
-"""A user's own rows with their segments, and segments' names in any table.
+"""A user's own rows with their segments or scores, and segments' names in any table.
 
 Both are made as a table is read. So nothing is copied, and a rename shows at once.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,54 +11,68 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pithead.data.dataset import Dataset
-from pithead.data.export import TableStream, dataset_stream
+from pithead.data.export import TableStream, dataset_stream, stored_stream
 from pithead.engine.workspace import Workspace
 from pithead.mining.results import Table, beside, segment_name
 
-LABELLED, ASSIGNMENTS = "labelled", "assignments"
+LABELLED, ASSIGNMENTS, SCORES = "labelled", "assignments", "scores"
 
 _NAME_COLUMNS = {"cluster": "segment", "from_cluster": "from_segment", "to_cluster": "to_segment"}
 
 
 @dataclass(frozen=True)
 class Labelled(Table):
-    """Describes the table `labelled`. Its parts are those of the assignments, which lack the rows a job left out."""
+    """Describes the table `labelled`. Its parts are those of its source, which lack the rows a job left out."""
 
     dataset_rows: int = 0
+    added: tuple[str, ...] = ()
+    """The source's columns that follow the user's."""
 
     @property
     def rows(self) -> int:
         return self.dataset_rows
 
 
+def source_of_labels(tables: Collection[str]) -> str | None:
+    """The table of a fit from which `labelled` is made, if any."""
+    return next((name for name in (ASSIGNMENTS, SCORES) if name in tables and LABELLED not in tables), None)
+
+
 def with_labelled(tables: Mapping[str, Table], dataset_rows: int) -> dict[str, Table]:
-    """A clustering's tables, with `labelled` first."""
-    about = "Every row of your data, with its segment. A row that the job left out has none."
-    return {LABELLED: Labelled("Your rows", tables[ASSIGNMENTS].parts, about, dataset_rows=dataset_rows), **tables}
+    """A fit's tables, with `labelled` first if it has a source."""
+    if (source := source_of_labels(tables)) is None:
+        return dict(tables)
+    what, added = ("score", ("score", "rank", "unusual", "reasons")) if source == SCORES else ("segment", ("cluster",))
+    about = f"Every row of your data, with its {what}. A row that the job left out has none."
+    order = tables[source].order if source == SCORES else ()
+    own = Labelled("Your rows", tables[source].parts, about, order, dataset_rows=dataset_rows, added=added)
+    return {LABELLED: own, **tables}
 
 
-def labelled_stream(space: Workspace, data: Dataset, assignments: Table, names: Mapping[int, str]) -> TableStream:
-    rows = dataset_stream(space, data)
-    columns = [*beside(("cluster", "segment"), data.names), "cluster", "segment"]
-    schema = pa.schema(zip(columns, [*rows.schema.types, pa.int32(), pa.string()], strict=True))
+def labelled_stream(space: Workspace, data: Dataset, labelled: Labelled, names: Mapping[int, str]) -> TableStream:
+    rows, wanted = dataset_stream(space, data), ["row", *labelled.added]
+    nothing = stored_stream(space.storage, labelled.parts).schema.empty_table().select(wanted)
+    own = with_names(nothing.drop_columns("row"), names).schema
+    columns = [*beside(own.names, data.names), *own.names]
+    schema = pa.schema(zip(columns, [*rows.schema.types, *own.types], strict=True))
 
     def read() -> Iterator[pa.Table]:
-        # Both come in the order of the rows, so only the assignments of one partition are held.
-        parts = (space.read_range(part, ["row", "cluster"]) for part in assignments.parts if part.rows)
-        held, start = next(parts, pa.table({"row": np.zeros(0, int), "cluster": np.zeros(0, np.int32)})), 0
+        # Both come in the order of the rows, so only the labels of one partition are held.
+        parts = (space.read_range(part, wanted) for part in labelled.parts if part.rows)
+        held, start = nothing, 0
         for table in rows.read():
-            clusters, missing = np.zeros(len(table), np.int32), np.ones(len(table), bool)
+            found = []
             while True:
-                offsets = held["row"].to_numpy() - start
-                here = offsets[: np.searchsorted(offsets, len(table))]
-                clusters[here], missing[here] = held["cluster"][: len(here)].to_numpy(), False
-                held = held.slice(len(here))
+                found.append(held.slice(0, np.searchsorted(held["row"].to_numpy(), start + len(table))))
+                held = held.slice(len(found[-1]))
                 if len(held) or (following := next(parts, None)) is None:
                     break
                 held = following
+            labels = pa.concat_tables(found)
+            if len(labels) < len(table):
+                labels = labels.take(pc.index_in(np.arange(start, start + len(table)), labels["row"]))
             start += len(table)
-            numbers = pa.array(clusters, mask=missing)
-            yield pa.table([*table.columns, numbers, _spelled(numbers, names)], schema=schema)
+            yield pa.table([*table.columns, *with_names(labels.drop_columns("row"), names).columns], schema=schema)
 
     return TableStream(schema, rows.rows, read)
 

@@ -36,6 +36,8 @@ _MODULES: dict[str, str] = {
     "genetic_rules": "classification.genetic_rules",
     "ensemble": "classification.ensemble",
     "compare": "classification.compare",
+    # Unusual rows
+    "anomalies": "anomalies.algorithm",
     # Recommendation
     "item_cf": "recommendation.item_cf",
     "als": "recommendation.als",

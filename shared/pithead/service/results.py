@@ -36,13 +36,13 @@ def findings(site: Site, job: Job) -> Result:
 
 
 def table_names(job: Job) -> list[str]:
-    return [labelled.LABELLED, *job.tables] if _assigns_rows(job) and job.dataset_id else job.tables
+    return [labelled.LABELLED, *job.tables] if _labels_rows(job) and job.dataset_id else job.tables
 
 
 def tables_of(site: Site, job: Job) -> dict[str, Table]:
     """How to present each table. Its rows come from `stream_of`."""
     tables = {} if job.makes_dataset else site.result(job).tables
-    if _assigns_rows(job) and job.dataset_id:
+    if _labels_rows(job) and job.dataset_id:
         return labelled.with_labelled(tables, datasets.get(site, job.dataset_id).rows or 0)
     return tables
 
@@ -50,10 +50,10 @@ def tables_of(site: Site, job: Job) -> dict[str, Table]:
 def table_of(site: Site, job: Job, name: str) -> Table:
     if name in (tables := tables_of(site, job)):
         return tables[name]
-    if name == labelled.LABELLED and _assigns_rows(job):
+    if name == labelled.LABELLED and _labels_rows(job):
         raise ConflictError(
             f'This table is made from the data "{job.dataset_name}", which has been deleted. '
-            f'The table "{labelled.ASSIGNMENTS}" still has each row\'s number and cluster.'
+            f'The table "{labelled.source_of_labels(job.tables)}" still has each row\'s number and result.'
         )
     raise NotFoundError(f'The job has no table "{name}". It has: {", ".join(tables) or "none"}.')
 
@@ -88,8 +88,8 @@ def current_names(site: Site, job: Job) -> dict[int, str]:
     return told_apart(models.segment_names(site, job))
 
 
-def _assigns_rows(job: Job) -> bool:
-    return job.kind == Fit.kind and labelled.ASSIGNMENTS in job.tables and labelled.LABELLED not in job.tables
+def _labels_rows(job: Job) -> bool:
+    return job.kind == Fit.kind and labelled.source_of_labels(job.tables) is not None
 
 
 def predict(site: Site, job: Job, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:

@@ -114,6 +114,37 @@ def _homes(random: np.random.Generator) -> Lines:
         yield [f"H{number + 1:05}", sold, district, *known, int(round(price * random.lognormal(0, 0.07), -3))]
 
 
+# Each kind of expense with its department, typical price and typical quantity.
+_EXPENSES = [
+    ("hotel", "Sales", 130, 2),
+    ("train", "Sales", 60, 1),
+    ("meals", "Sales", 28, 3),
+    ("software", "Engineering", 45, 5),
+    ("hardware", "Engineering", 420, 1),
+    ("stationery", "Office", 6, 8),
+]
+_CURRENCIES = {"France": "EUR", "Germany": "EUR", "Britain": "GBP", "Canada": "CAD"}
+
+
+def _expenses(random: np.random.Generator) -> Lines:
+    yield ["claim_id", "date", "department", "kind", "country", "currency", "quantity", "price"]
+    for number in range(5000):
+        kind, department, usual_price, usual_quantity = _EXPENSES[random.integers(len(_EXPENSES))]
+        day = date(2025, 1, 6) + timedelta(weeks=number // 100, days=int(random.integers(5)))
+        country = random.choice(list(_CURRENCIES))
+        price, quantity = usual_price * random.lognormal(0, 0.25), 1 + random.poisson(usual_quantity - 0.8)
+        claim = {"day": day, "department": department, "kind": kind, "country": country}
+        claim |= {"currency": _CURRENCIES[country], "quantity": quantity, "price": f"{price:.2f}"}
+        slips: list[dict[str, Any]] = [
+            {"price": f"{100 * price:.2f}"},
+            {"quantity": 111 * quantity},
+            {"currency": "CAD" if country != "Canada" else "GBP"},
+            {"day": day.replace(year=2052)},
+            {"kind": kind[::-1]},
+        ]
+        yield [f"E{number + 1:05}", *(claim | (slips[number % 5] if number % 251 == 250 else {})).values()]
+
+
 SAMPLES = {
     "customers": SampleDataset(
         "Sample customers", "Find customer segments", "2,000 made-up customers and their orders", "kmeans", _customers
@@ -122,4 +153,7 @@ SAMPLES = {
         "Sample baskets", "Find what sells together", "4,000 made-up grocery orders, a product a row", "rules", _baskets
     ),
     "homes": SampleDataset("Sample homes", "Predict a price", "2,500 made-up sales of homes", "auto", _homes),
+    "expenses": SampleDataset(
+        "Sample expenses", "Find unusual rows", "5,000 made-up expense claims, a few mistyped", "anomalies", _expenses
+    ),
 }

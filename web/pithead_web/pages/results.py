@@ -138,7 +138,7 @@ def job_page(template: str, job: Job, current: str, **shown: Any) -> str:
         job=job,
         chain=chain,
         reasons=monitoring.waiting_reasons(site(), chain) if current == "run" else {},
-        labelling=job.dataset_id and (has_labels or family in ("clustering", "classification")),
+        labelling=job.dataset_id and (has_labels or family in ("clustering", "classification", "anomalies")),
         to_score=usable_datasets(following=True) if family not in (None, "patterns") else [],
         result=result,
         method=method,

@@ -84,13 +84,19 @@ def sample_rows(
 
     Returns the rows of the matrix and their numbers in the dataset, in row order. `path` tells samples apart.
     """
-    starts = np.cumsum([0, *(partition.rows for partition in partitions)])
-    total = int(starts[-1])
-    chosen = np.sort(random_for(seed, *path).choice(total, size, replace=False)) if size < total else np.arange(total)
-    offsets = np.split(chosen, np.searchsorted(chosen, starts[1:-1]))
-    items = [(partition, own - start) for partition, own, start in zip(partitions, offsets, starts, strict=False)]
+    offsets = draw_offsets([partition.rows for partition in partitions], size, random_for(seed, *path))
+    items = list(zip(partitions, offsets, strict=True))
     taken = runner.map(take_rows, [item for item in items if len(item[1])] or items[:1])
     return np.concatenate([matrix for matrix, _ in taken]), np.concatenate([positions for _, positions in taken])
+
+
+def draw_offsets(lengths: Sequence[int], size: int, random: np.random.Generator) -> list[Ints]:
+    """For partitions of those lengths, the rising offsets in each of a uniform sample, or of all rows if fewer."""
+    starts = np.cumsum([0, *lengths])
+    total = int(starts[-1])
+    chosen = np.sort(random.choice(total, size, replace=False)) if size < total else np.arange(total)
+    offsets = np.split(chosen, np.searchsorted(chosen, starts[1:-1]))
+    return [own - start for own, start in zip(offsets, starts, strict=False)]
 
 
 @step

@@ -1,0 +1,1 @@
+"""Unusual rows: a score, a rank and reasons for each, learned without labels."""
