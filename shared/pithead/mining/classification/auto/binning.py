@@ -5,7 +5,7 @@ import numpy as np
 from pithead.engine.arrays import Array, Floats, Ints, random_for
 from pithead.engine.codec import record
 from pithead.mining.classification.auto.examples import Examples, Features, Layout
-from pithead.mining.classification.auto.kernels import add_terms, find_bins
+from pithead.mining.classification.auto.kernels import add_terms, count_cuts_passed
 from pithead.mining.classification.auto.losses import Loss
 from pithead.mining.classification.auto.terms import Terms
 
@@ -34,7 +34,11 @@ class Binning:
 
     def bins(self, features: Features) -> Array:
         sums = _sums(self.terms, _codes_of(features, self.coded), self.means)
-        return find_bins(np.hstack([features.values.take(self.plain, axis=1), sums]), self.starts, self.cuts)
+        return self.of_columns(_columns(features.values, self.plain, sums))
+
+    def of_columns(self, columns: Floats) -> Array:
+        """From 1. A gap's count wraps around to 0."""
+        return count_cuts_passed(columns, self.starts[:-1], self.starts[1:], self.cuts) + np.uint8(1)
 
 
 def fit_binning(examples: Examples, layout: Layout, loss: Loss, bins: int, seed: int) -> tuple[Binning, Array]:
@@ -60,13 +64,17 @@ def fit_binning(examples: Examples, layout: Layout, loss: Loss, bins: int, seed:
 
     # With many classes, the means of the most frequent ones may not tell a few codes apart.
     plain = np.flatnonzero(layout.levels <= (_FEW_LEVELS if loss.classes > _MOST_CLASSES else 0))
-    columns = np.hstack([values.take(plain, axis=1), sums]) if sums.size else values
+    columns = _columns(values, plain, sums)
     sample = columns[random.choice(len(columns), min(len(columns), _SAMPLED), replace=False)]
     cuts = [_cuts(column, bins, random.random()) for column in sample.T]
     summed = np.append(coded, np.arange(len(layout.levels), layout.width))
     owners = np.append(plain, np.repeat(summed, means.shape[1]))
     binning = Binning(terms, plain, coded, means, owners, np.cumsum([0, *map(len, cuts)]), np.concatenate(cuts))
-    return binning, find_bins(columns, binning.starts, binning.cuts)
+    return binning, binning.of_columns(columns)
+
+
+def _columns(values: Floats, plain: Ints, sums: Floats) -> Floats:
+    return np.hstack([values.take(plain, axis=1), sums]) if sums.shape[1] else values
 
 
 def _codes_of(features: Features, coded: Ints) -> Features:

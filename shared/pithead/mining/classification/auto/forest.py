@@ -1,11 +1,11 @@
 """Boosted trees. XGBoost grows them, and they are kept as plain arrays, so that a model outlives its versions."""
 
-import json
 from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
+from pydantic_core import from_json
 
 from pithead.engine.arrays import Array, Floats, Ints
 from pithead.engine.codec import record
@@ -102,7 +102,10 @@ def grow_forest(
     options = _options(loss, growth, float(loss.curvature(start[None])[0]), seed)
     starts = [after.margins(rows.features) if after else np.tile(start, (len(rows), 1)) for rows in (examples, aside)]
     shared: dict[str, Any] = {"missing": 0, "nthread": 1}
-    learned = xgboost.QuantileDMatrix(bins, examples.truth, base_margin=starts[0], **shared)
+    # Given a row for each bin, XGBoost does not search all rows for their quantiles again.
+    every_bin = np.minimum.outer(np.arange(1, growth.bins + 1), np.diff(binning.starts) + 1).astype(np.uint8)
+    known = xgboost.QuantileDMatrix(every_bin, **shared) if len(bins) > 20 * len(every_bin) else None
+    learned = xgboost.QuantileDMatrix(bins, examples.truth, base_margin=starts[0], ref=known, **shared)
     tested = xgboost.DMatrix(binning.bins(aside.features), base_margin=starts[1], **shared)
     booster = xgboost.Booster(options, [learned, tested])
 
@@ -118,7 +121,7 @@ def grow_forest(
             curve.append(measured(booster.predict(tested, output_margin=True, validate_features=False)))
             if done - curve.index(min(curve)) * CHECKED_EVERY >= growth.patience:
                 break
-    trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
+    trees = from_json(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
     return _forest(trees, binning, np.zeros_like(start) if after else start), np.array(curve)
 
 

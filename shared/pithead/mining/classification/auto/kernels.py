@@ -6,23 +6,41 @@ from pithead.engine.arrays import Array, Floats, Ints
 from pithead.engine.kernels import kernel
 
 _TILE_ROWS = 32
+_GAP = 255
 
 
 @kernel
-def _count_up_to(sorted_values: Floats, start: int, end: int, value: float) -> int:
-    """The place after the last of `sorted_values[start:end]` that is at most `value`."""
-    while start < end:
-        middle = (start + end) // 2
-        below = sorted_values[middle] <= value
-        start, end = (middle + 1 if below else start), (end if below else middle)
-    return start
+def count_cuts_passed(values: Floats, starts: Ints, ends: Ints, cuts: Floats) -> Array:
+    """For each value, how many of its column's cuts are at most it: up to 254, or `_GAP` for NaN.
+
+    A tile of rows does its binary searches in step, without branches, so that their loads overlap.
+    """
+    counts = np.empty(values.shape, np.uint8)
+    tile, places = np.zeros(_TILE_ROWS), np.zeros(_TILE_ROWS, np.uint64)
+    for start in range(0, len(values), _TILE_ROWS):
+        rows = min(_TILE_ROWS, len(values) - start)
+        for column in range(values.shape[1]):
+            for row in range(rows):
+                tile[row], places[row] = values[start + row, column], starts[column]
+            left = ends[column] - starts[column] + 1
+            while left > 1:
+                half = np.uint64(left // 2)
+                for row in range(rows):
+                    places[row] += half * np.uint64(cuts[places[row] + half - np.uint64(1)] <= tile[row])
+                left -= left // 2
+            for row in range(rows):
+                counts[start + row, column] = _GAP if np.isnan(tile[row]) else np.int64(places[row]) - starts[column]
+    return counts
 
 
 @kernel
-def spread_over_terms(values: Floats, levels: Ints, starts: Ints, knots: Floats) -> tuple[Floats, Array, Array]:
+def spread_over_terms(
+    values: Floats, levels: Ints, starts: Ints, knots: Floats, passed: Array
+) -> tuple[Floats, Array, Array]:
     """CSR arrays: a code is one term, and a number is shared between the two knots around it.
 
     Column c has the terms from `starts[c]`, of which the last stands for a gap. `knots` has a place for each term.
+    `passed` is from `count_cuts_passed`.
     """
     most = len(values) * (len(levels) + (levels == 0).sum())
     shares, terms, ends = np.empty(most), np.empty(most, np.int32), np.zeros(len(values) + 1, np.int32)
@@ -36,7 +54,7 @@ def spread_over_terms(values: Floats, levels: Ints, starts: Ints, knots: Floats)
             elif levels[column]:
                 terms[at] = first + int(value)
             else:
-                above = _count_up_to(knots, first, gap, value)
+                above = first + np.int64(passed[row, column])
                 terms[at] = max(above - 1, first)
                 if first < above < gap and value > knots[above - 1]:
                     share = (value - knots[above - 1]) / (knots[above] - knots[above - 1])
@@ -58,18 +76,6 @@ def add_terms(
             if owners[term] >= 0:
                 for output in range(table.shape[1]):
                     sums[row, owners[term], output] += weight * shares[at] * table[term, output]
-
-
-@kernel
-def find_bins(values: Floats, starts: Ints, cuts: Floats) -> Array:
-    """From 1, with 0 for a gap."""
-    bins = np.zeros(values.shape, np.uint8)
-    for row in range(len(values)):
-        for column in range(values.shape[1]):
-            value = values[row, column]
-            if not np.isnan(value):
-                bins[row, column] = 1 + _count_up_to(cuts, starts[column], starts[column + 1], value) - starts[column]
-    return bins
 
 
 @kernel
@@ -111,7 +117,7 @@ def walk_trees(
         for row in range(count):
             for column in range(width):
                 found = bins[start + row, column]
-                tile[2 * column, row], tile[2 * column + 1, row] = found if found else 255, found
+                tile[2 * column, row], tile[2 * column + 1, row] = found if found else _GAP, found
         for output in range(outputs):
             changes[:] = 0
             for tree in range(output, len(roots), outputs):

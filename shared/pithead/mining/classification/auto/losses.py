@@ -64,10 +64,8 @@ class Loss:
             odds: Floats = np.exp((margins - margins.max(axis=1, keepdims=True)).clip(min=-_FARTHEST))
             odds /= odds.sum(axis=1, keepdims=True)
             return odds
-        odds = np.exp(margins.clip(-_FARTHEST, self.ceiling))
-        if self.name == "log":
-            odds /= 1 + odds
-        return odds
+        means: Floats = np.exp(margins.clip(-_FARTHEST, self.ceiling))
+        return means / (1 + means) if self.name == "log" else means
 
     def answers(self, margins: Floats) -> Floats:
         """A column of values in their own unit, or a column of probabilities for each class."""

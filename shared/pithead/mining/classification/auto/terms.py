@@ -8,7 +8,7 @@ import numpy as np
 from pithead.engine.arrays import Array, Floats, Ints
 from pithead.engine.codec import record
 from pithead.mining.classification.auto.examples import Features, Layout
-from pithead.mining.classification.auto.kernels import spread_over_terms
+from pithead.mining.classification.auto.kernels import count_cuts_passed, spread_over_terms
 
 _KNOTS = np.array([0, 0.01, 0.04, *np.linspace(0.1, 0.9, 13), 0.96, 0.99, 1])
 _REACH = 0.5
@@ -38,7 +38,10 @@ class Terms:
         return np.repeat(np.arange(self.layout.width), np.diff(self.starts))
 
     def spread(self, features: Features) -> Spread:
-        spread = spread_over_terms(features.values, self.layout.levels, self.starts, self.knots)
+        levels, firsts = self.layout.levels, self.starts[: len(self.layout.levels)]
+        ends = np.where(levels, firsts, self.starts[1 : len(levels) + 1] - 1)
+        passed = count_cuts_passed(features.values, firsts, ends, self.knots)
+        spread = spread_over_terms(features.values, levels, self.starts, self.knots, passed)
         if features.words is None:
             return spread
         from scipy.sparse import csr_array, hstack
