@@ -1,8 +1,8 @@
-"""Trees, naive Bayes and logistic regression on a million rows, against scikit-learn.
+"""Trees, naive Bayes, and logistic and linear regression on a million rows, against scikit-learn.
 
 Both sides go from a stored file to a fitted model. With --folds they also cross-validate and write the predictions,
-which scikit-learn does on both cores. Accuracy is on fresh rows, outside the timing. Each of scikit-learn's
-three trees is slow enough to be timed only once.
+which scikit-learn does on both cores. Accuracy (R² for a number) is on fresh rows, outside the timing. Each of
+scikit-learn's trees is slow enough to be timed only once.
 """
 
 import argparse
@@ -20,7 +20,10 @@ CASES: dict[str, tuple[str, dict[str, Any]]] = {
     **{method: ("tree", {"method": method}) for method in ("c45", "id3", *GINI)},
     "naive_bayes": ("naive_bayes", {}),
     "logistic": ("logistic", {}),
+    "linear": ("linear", {}),
+    "regression": ("tree", {"method": "regression"}),
 }
+NUMBER_CASES = ("linear", "regression")
 FRESH_ROWS = 5000
 
 
@@ -28,29 +31,35 @@ def make_rows(rows: int, columns: int) -> pd.DataFrame:
     from sklearn.datasets import make_classification
 
     values, labels = make_classification(rows, columns, n_informative=columns // 2, flip_y=0.05, random_state=0)
-    return pd.DataFrame(values).add_prefix("x").assign(kind=np.array(["no", "yes"])[labels])
+    amount = values.mean(axis=1) + labels
+    return pd.DataFrame(values).add_prefix("x").assign(kind=np.array(["no", "yes"])[labels], amount=amount)
 
 
 def scikit_learn(case: str, path: Path, folds: int) -> Any:
     from joblib import parallel_config
-    from sklearn.linear_model import LogisticRegression
+    from sklearn.linear_model import LogisticRegression, Ridge
     from sklearn.model_selection import cross_val_predict
     from sklearn.naive_bayes import GaussianNB
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
-    from sklearn.tree import DecisionTreeClassifier
+    from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
     models = {"naive_bayes": GaussianNB(), "logistic": make_pipeline(StandardScaler(), LogisticRegression())}
+    models |= {
+        "linear": make_pipeline(StandardScaler(), Ridge()),
+        "regression": DecisionTreeRegressor(min_samples_leaf=5),
+    }
     criterion = "entropy" if case in ("c45", "id3") else "gini"
     tree = DecisionTreeClassifier(criterion=criterion, min_samples_leaf=1 if case == "id3" else 2, random_state=0)
     model, frame = models.get(case, tree), pd.read_parquet(path)
     # As numbers, since scikit-learn is slow to sort a million strings.
-    labels = (frame.pop("kind") == "yes").to_numpy()
+    kinds, amounts, number = frame.pop("kind"), frame.pop("amount"), case in NUMBER_CASES
+    labels, method = (amounts.to_numpy(), "predict") if number else ((kinds == "yes").to_numpy(), "predict_proba")
     values = frame.to_numpy()
     if folds:
         with parallel_config("threading"):
-            shares = cross_val_predict(model, values, labels, cv=folds, n_jobs=2, method="predict_proba")
-        pd.DataFrame({"yes": shares[:, 1]}).to_parquet(path.with_name("predictions.parquet"))
+            answers = cross_val_predict(model, values, labels, cv=folds, n_jobs=2, method=method)
+        pd.DataFrame({"answer": answers if number else answers[:, 1]}).to_parquet(path.with_name("predictions.parquet"))
     return model.fit(values, labels)
 
 
@@ -66,22 +75,24 @@ def main() -> None:
 
     frame, lines = make_rows(options.rows + FRESH_ROWS, options.columns), []
     fresh = frame.tail(FRESH_ROWS).copy()
-    truth, records = fresh.pop("kind").to_numpy(), fresh.to_dict("records")
+    truth, amounts, records = fresh.pop("kind").to_numpy(), fresh.pop("amount").to_numpy(), fresh.to_dict("records")
     with harness.scratch() as folder, harness.pithead() as server, harness.peer() as peer:
         frame.head(options.rows).to_parquet(path := folder / "rows.parquet")
         dataset = server.client.upload(path)
         once = cache(peer)
         for case in options.cases:
             algorithm, params = CASES[case]
-            params = params | {"target": "kind", "folds": options.folds}
-            theirs_for = "gini" if case in GINI or (options.against_gini and algorithm == "tree") else case
+            number = case in NUMBER_CASES
+            params = params | {"target": "amount" if number else "kind", "columns": list(fresh), "folds": options.folds}
+            theirs_for = "gini" if case in GINI or (options.against_gini and case in ("c45", "id3")) else case
             contenders = {
                 "ours": partial(harness.timed_job, server, algorithm, dataset, **params),
                 "theirs": partial(once if algorithm == "tree" else peer, scikit_learn, theirs_for, path, options.folds),
             }
             ours, theirs = harness.alternate(contenders, options.repeats).values()
-            accuracy = np.mean([row["label"] for row in ours.answer.predict(records)] == truth)
-            their_accuracy = theirs.answer.score(fresh.to_numpy(), truth == "yes")
+            answers = [row["value" if number else "label"] for row in ours.answer.predict(records)]
+            accuracy = 1 - np.mean((answers - amounts) ** 2) / amounts.var() if number else np.mean(answers == truth)
+            their_accuracy = theirs.answer.score(fresh.to_numpy(), amounts if number else truth == "yes")
             times = map(harness.seconds, (ours.first, ours.median, theirs.median))
             memory = " / ".join(harness.megabytes(timing.peak_bytes) for timing in (ours, theirs))
             ratio = f"{theirs.median / ours.median:.1f}x"

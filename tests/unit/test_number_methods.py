@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from pithead.data.rows import Rows
 from pithead.errors import InputError
-from pithead.mining.classification import linear_solving, neural_net
+from pithead.mining.classification import linear, linear_solving, neural_net, study
 from pithead.mining.classification.trees import growing
 
 
@@ -113,6 +113,26 @@ def test_ridge_on_numbers_categories_and_words_is_scikit_learns(bench, monkeypat
     expected = Ridge(regularization or 1e-9).fit(matrix, frame["y"]).predict(matrix)
     result = fit(bench, "linear", frame, regularization=regularization, as_text=["notes"])
     assert values(result, frame) == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("gaps", "params", "shared"),
+    [
+        (0, {"regularization": 40, "column_weights": {"area": 0.5}}, True),
+        (0, {"regularization": 0}, True),
+        (0.1, {}, False),
+    ],
+)
+def test_folds_that_share_their_sums_answer_as_separate_fits_do(bench, monkeypatch, gaps, params, shared):
+    frame = flats(gaps=gaps).assign(near=lambda f: f["area"] + 1e-4 * normal(300), once=[1.0] + [0.0] * 299)
+    frame.loc[7, "town"] = "Looe"
+    separate = fit(bench, "linear", frame, folds=4, **params)
+    monkeypatch.setattr(study, "SMALL_CELLS", 0)
+    monkeypatch.delattr(linear, "learn_without" if shared else "solve_in_folds")
+    together = fit(bench, "linear", frame, folds=4, **params)
+    for name, column in [("predictions", "predicted"), ("coefficients", "coefficient")]:
+        expected = bench.table(separate, name)[column].to_numpy()
+        assert bench.table(together, name)[column].to_numpy() == pytest.approx(expected)
 
 
 def test_a_date_counts_by_the_day(bench):

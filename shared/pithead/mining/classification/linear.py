@@ -3,6 +3,7 @@
 Workers sum products of their partitions' features about the means; `linear_solving` says what is done with them.
 """
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -16,13 +17,17 @@ from pithead.engine.codec import record
 from pithead.engine.options import option
 from pithead.engine.runner import Runner, whole_fit
 from pithead.engine.workspace import Workspace
+from pithead.mining.classification import study
 from pithead.mining.classification.evaluation import Method
 from pithead.mining.classification.layers import GradientParams, coefficient_chart, own_units
 from pithead.mining.classification.linear_design import spans_of, weighted
-from pithead.mining.classification.linear_solving import solve
-from pithead.mining.classification.predictor import MODEL_TAB, Explanation, Predictor, Training
+from pithead.mining.classification.linear_folds import can_share, solve_in_folds
+from pithead.mining.classification.linear_solving import Problem, Solution
+from pithead.mining.classification.predictor import MODEL_TAB, Explanation, FoldedFit, Predictor, Training
 from pithead.mining.classification.queries import query
+from pithead.mining.contract import Result, Task
 from pithead.mining.results import Grid, Section, Text, stored_table
+from pithead.mining.splitting.folds import Folds
 
 _FEATURES_SHOWN = 20
 
@@ -115,16 +120,51 @@ def _features(preparation: Preparation) -> list[Feature]:
     return [feature for encoder, _ in spans_of(preparation) for feature in encoder.features()]
 
 
-@whole_fit
-def learn(runner: Runner, training: Training, params: LinearParams) -> Linear:
+def _problem(runner: Runner, training: Training, params: LinearParams) -> Problem:
     preparation = training.prepare(runner, params, "vectors", sparse=True)
     _, origin = own_units(preparation, _features(preparation))
-    found = solve(runner, training, preparation, params.regularization, origin)
-    deviations = np.sqrt(found.squares[1:].clip(0) / preparation.rows)
-    return Linear(preparation, training.target, found.weights, found.means, deviations, found.errors, found.converged)
+    penalty = np.full(len(origin), params.regularization)
+    return Problem(runner, lambda: training.data, training.target, preparation, penalty, origin)
 
 
-METHOD = Method(
+def _model(problem: Problem, found: Solution) -> Linear:
+    deviations = np.sqrt(found.squares[1:].clip(0) / problem.preparation.rows)
+    fitted = found.weights, found.means, deviations, found.errors, found.converged
+    return Linear(problem.preparation, problem.target, *fitted)
+
+
+@whole_fit
+def learn(runner: Runner, training: Training, params: LinearParams) -> Linear:
+    problem = _problem(runner, training, params)
+    return _model(problem, problem.solve())
+
+
+@whole_fit
+def learn_without(runner: Runner, fold: int, training: Training, folds: Folds, params: LinearParams) -> Linear | None:
+    outside, inside = folds.views(runner, fold)
+    return learn(runner, replace(training, data=outside), params) if outside.rows and inside.rows else None
+
+
+@whole_fit
+def learn_in_folds(runner: Runner, training: Training, folds: Folds, params: LinearParams) -> FoldedFit:
+    problem = _problem(runner, training, params)
+    if not can_share(problem.preparation, folds):
+        by_fold = runner.fits(learn_without, range(folds.count), False, training, folds, params)
+        return FoldedFit(_model(problem, problem.solve()), list(by_fold))
+    whole, solutions = solve_in_folds(problem, folds)
+    return FoldedFit(_model(problem, whole), [_model(problem, found) if found else None for found in solutions])
+
+
+class _LeastSquares(Method[LinearParams]):
+    def fit(self, task: Task[LinearParams]) -> Result:
+        """On data too large for folds to run side by side, they share their sums if they can."""
+        params = task.params
+        large = task.data.cells > study.SMALL_CELLS and params.folds not in (0, "loo")
+        together = large and params.time is None and params.scale == "zscore"
+        return Method.fit(replace(self, learn=learn_in_folds, folded=True) if together else self, task)
+
+
+METHOD = _LeastSquares(
     "linear",
     "Linear regression",
     "For a number, when you want a formula: a coefficient says what one more unit of each column adds.",

@@ -41,6 +41,9 @@ class Design:
 
         return Design(dense, hstack(others, format="csr"))
 
+    def part(self, rows: slice) -> "Design":
+        return Design(self.dense[:, rows], None if self.sparse is None else self.sparse[rows])
+
     def moments(self) -> JointMoments:
         """Of the target and every feature, in that order."""
         dense = JointMoments.of(self.dense.T)

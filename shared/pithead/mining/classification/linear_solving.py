@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pithead.data.dataset import Partition
+from pithead.data.dataset import Dataset, Partition
 from pithead.data.preparation import CategoryEncoder, NumberEncoder, Preparation
 from pithead.engine.arrays import Bools, Floats
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.mining.classification.linear_design import Design, spans_of
-from pithead.mining.classification.predictor import Training, training_rows
+from pithead.mining.classification.predictor import training_rows
 from pithead.mining.classification.target import Target
 from pithead.mining.distances import JointMoments
 
@@ -37,12 +37,6 @@ class Solution:
     errors: Floats | None = None
     """The standard error of each weight, then of the intercept. NaN where the rows do not settle it."""
     converged: bool = True
-
-
-def solve(runner: Runner, training: Training, preparation: Preparation, penalty: float, origin: Floats) -> Solution:
-    """`origin` is the point at which the intercept is taken."""
-    problem = _Problem(runner, training, preparation, penalty)
-    return problem.directly(origin) if len(origin) <= MOST_DIRECT else problem.iteratively()
 
 
 @step
@@ -76,20 +70,28 @@ def _design(space: Workspace, partition: Partition, preparation: Preparation, ta
 
 
 @dataclass(frozen=True)
-class _Problem:
+class Problem:
     runner: Runner
-    training: Training
+    data: Callable[[], Dataset]
+    target: Target
     preparation: Preparation
-    penalty: float
+    penalty: Floats
+    """For each feature."""
+    origin: Floats
+    """The point at which the intercept is taken."""
 
-    def directly(self, origin: Floats) -> Solution:
-        partitions, target = self.training.data.partitions, self.training.target
-        moments = self.runner.fold(design_moments, JointMoments.merge, partitions, self.preparation, target)
+    def solve(self) -> Solution:
+        if len(self.origin) > MOST_DIRECT:
+            return self._iteratively()
+        partitions, merge = self.data().partitions, JointMoments.merge
+        return self.solve_from(self.runner.fold(design_moments, merge, partitions, self.preparation, self.target))
+
+    def solve_from(self, moments: JointMoments) -> Solution:
         squares, right = moments.scatter.diagonal(), moments.scatter[0, 1:]
         # With a unit diagonal, no column's unit decides whether it counts as collinear.
         scales = np.where(self._free(squares), squares[1:] + self.penalty, np.inf) ** -0.5
-        system = scales[:, None] * (moments.scatter[1:, 1:] + self.penalty * np.eye(len(scales))) * scales
-        if self.penalty > _WELL_CONDITIONED * squares[1:].max():
+        system = scales[:, None] * (moments.scatter[1:, 1:] + np.diag(self.penalty)) * scales
+        if (self.penalty > _WELL_CONDITIONED * squares[1:]).all():
             from scipy.linalg import cho_factor, cho_solve
 
             np.fill_diagonal(system, 1)
@@ -107,10 +109,10 @@ class _Problem:
                 product = times(np.append(1, -weights))
                 residual = product[0] - weights @ product[1:]
                 weights = weights + root @ ((product[1:] - self.penalty * weights) @ root)
-        if self.penalty or (freedom := moments.count - 1 - kept.sum()) < 1:
+        if self.penalty.any() or (freedom := moments.count - 1 - kept.sum()) < 1:
             return Solution(weights, moments.mean, squares)
 
-        away, loose = origin - moments.mean[1:], axes[:, ~kept]
+        away, loose = self.origin - moments.mean[1:], axes[:, ~kept]
         variances = np.append(np.square(root).sum(axis=1), 1 / moments.count + np.square(away @ root).sum())
         unsettled = np.append(
             np.square(loose).sum(axis=1) > _WELL_CONDITIONED,
@@ -119,7 +121,7 @@ class _Problem:
         errors = np.where(unsettled, np.nan, np.sqrt(variances * max(residual, 0) / freedom))
         return Solution(weights, moments.mean, squares, errors)
 
-    def iteratively(self) -> Solution:
+    def _iteratively(self) -> Solution:
         from scipy.sparse.linalg import LinearOperator, cg
 
         keys, means = self._stored()
@@ -134,7 +136,7 @@ class _Problem:
 
         system = LinearOperator((len(scales), len(scales)), scaled_product, dtype=np.float64)
         right = scales * times(np.append(1, np.zeros(len(scales))))[1:]
-        point, unfinished = cg(system, right, rtol=1e-7 if self.penalty else 1e-12, maxiter=MOST_ITERATIONS)
+        point, unfinished = cg(system, right, rtol=1e-7 if self.penalty.any() else 1e-12, maxiter=MOST_ITERATIONS)
         return Solution(scales * point, means, squares, converged=not unfinished)
 
     def _free(self, squares: Floats) -> Bools:
@@ -143,12 +145,12 @@ class _Problem:
         for encoder, span in spans_of(self.preparation):
             if isinstance(encoder, NumberEncoder):
                 free[span] &= encoder.moments.minimum < encoder.moments.maximum
-            elif isinstance(encoder, CategoryEncoder) and not self.penalty:
+            elif isinstance(encoder, CategoryEncoder) and not self.penalty.any():
                 free[span.start + encoder.mode] = False
         return free
 
     def _stored(self) -> tuple[list[str], Floats]:
-        stored = self.runner.map(store_design, self.training.data.partitions, self.preparation, self.training.target)
+        stored = self.runner.map(store_design, self.data().partitions, self.preparation, self.target)
         return [key for key, _ in stored], np.sum([sums for _, sums in stored], axis=0) / self.preparation.rows
 
     def _product(self, keys: list[str], means: Floats) -> Callable[[Floats], Floats]:
