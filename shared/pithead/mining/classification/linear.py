@@ -161,7 +161,8 @@ class _LeastSquares(Method[LinearParams]):
         params = task.params
         large = task.data.cells > study.SMALL_CELLS and params.folds not in (0, "loo")
         together = large and params.time is None and params.scale == "zscore"
-        return Method.fit(replace(self, learn=learn_in_folds, folded=True) if together else self, task)
+        method: Method[LinearParams] = self
+        return Method.fit(replace(method, learn=learn_in_folds, folded=True) if together else method, task)
 
 
 METHOD = _LeastSquares(
