@@ -90,6 +90,18 @@ def test_dates_codes_words_and_gaps_are_all_used_on_later_rows(bench, random):
     assert sales.min() < new["value"] < sales.max()
 
 
+@pytest.mark.parametrize(
+    ("name", "noise", "is_group"), [("merchant_id", 0.3, False), ("customer_id", 0.3, True), ("ticket_id", 0, True)]
+)
+def test_a_repeating_identifier_is_an_input_unless_it_is_an_entity(bench, random, name, noise, is_group):
+    codes = random.integers(120, size=900)
+    y = random.normal(size=120)[codes] + noise * random.normal(size=900)
+    data = bench.dataset(pd.DataFrame({name: codes, "x": random.normal(size=900), "y": y}).to_csv(index=False))
+    summary = bench.run("boosting", data, target="y", folds=2, rounds=10, learning_rate=0.5).summary
+    assert summary["group"] == (name if is_group else None)
+    assert summary["r2"] < 0.1 if is_group else summary["r2"] > 0.6
+
+
 def test_noise_gets_no_flattering_estimate(bench, random):
     frame = pd.DataFrame(random.normal(size=(200, 10))).add_prefix("x").assign(code=random.integers(60, size=200))
     data = bench.dataset(frame.assign(y=random.normal(size=200)))

@@ -194,7 +194,7 @@ class Study:
             if name is not None and name in data.names and name != params.target:
                 group = given_group(self.runner, data, name, self.target)
             else:
-                group = find_group(self.runner, data, params.target, self.target, self.columns)
+                group = find_group(self.runner, data, params.target, self.target, self.columns, params.reads_codes)
         if group:
             reason = f'Rows with the same "{group.name}" were kept in one fold'
             found = "" if params.group else ", since it seems to name an entity (see group and find_group)"

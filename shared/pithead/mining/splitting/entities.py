@@ -68,13 +68,15 @@ class EntitySample:
         return (agreeing - chance) / (1 - chance) if chance < 1 else 0.0
 
 
-def find_group(runner: Runner, data: Dataset, target: str, strata: Strata, columns: list[str]) -> Group | None:
+def find_group(
+    runner: Runner, data: Dataset, target: str, strata: Strata, columns: list[str], reads_codes: bool
+) -> Group | None:
     """Of several entities, the one whose rows are most redundant. `columns` are those that the model reads."""
     possible = [c for c in data.columns if c.name != target and _may_be_entity(c, data, len(strata.counts), columns)]
     possible.sort(key=lambda c: (not _is_id(c), c.type == "number", not _is_whole(c), -c.distinct))
     found = []
     for sample in _samples(runner, data, possible[:_MOST_CANDIDATES], strata, []):
-        if _is_entity(runner, data, sample, strata, columns):
+        if _is_entity(runner, data, sample, strata, columns, reads_codes):
             group = _group(sample, data)
             found.append(
                 (group.redundancy * (1.1 if _is_id(sample.column) else 1), sample.column.type != "number", group)
@@ -98,12 +100,16 @@ def _may_be_entity(column: Column, data: Dataset, kinds: int, columns: list[str]
     return columns != [column.name]
 
 
-def _is_entity(runner: Runner, data: Dataset, sample: EntitySample, strata: Strata, columns: list[str]) -> bool:
+def _is_entity(
+    runner: Runner, data: Dataset, sample: EntitySample, strata: Strata, columns: list[str], reads_codes: bool
+) -> bool:
     column, sizes = sample.column, np.bincount(sample.values)
     if sizes[sizes > 1].sum() < 0.1 * sizes.sum() or sizes.max() > sizes.sum() / 2:
         return False
     is_kind = bool(_KIND.search(words_of(column.name)))
-    if _is_id(column) and not is_kind:
+    # To a method that can learn from codes, `merchant_id` is an input, unless more than its form says otherwise.
+    may_be_input = reads_codes and sample.agreement < _FIXED and not _names_a_being(column)
+    if _is_id(column) and not is_kind and not may_be_input:
         return column.distinct >= _MANY or sample.agreement >= _SHARED
     if sample.agreement < (_FIXED if is_kind else _SHARED):
         return False
@@ -145,6 +151,11 @@ def _group(sample: EntitySample, data: Dataset) -> Group:
 
 def _is_id(column: Column) -> bool:
     return column.type == "identifier" or bool(_BEING.fullmatch(words_of(column.name)))
+
+
+def _names_a_being(column: Column) -> bool:
+    name = re.sub(r" ?(id|no|nr|number|key)$", "", words_of(column.name))
+    return not name or bool(_BEING.fullmatch(name))
 
 
 def _is_whole(column: Column) -> bool:

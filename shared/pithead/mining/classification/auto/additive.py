@@ -12,7 +12,6 @@ import numpy as np
 from pithead.engine.arrays import Floats, Ints, random_for
 from pithead.engine.codec import record
 from pithead.mining.classification.auto.examples import Examples, Features, Layout
-from pithead.mining.classification.auto.kernels import add_terms
 from pithead.mining.classification.auto.losses import Loss
 from pithead.mining.classification.auto.terms import Terms
 
@@ -38,11 +37,11 @@ class Additive:
 
     def margins(self, features: Features) -> Floats:
         sums = np.zeros((len(features), 1, len(self.intercept)))
-        add_terms(*self.terms.spread(features), self.table, np.zeros(len(self.table), np.int64), 1.0, sums)
+        self.terms.add(features, self.table, np.zeros(len(self.table), np.int64), 1.0, sums)
         return sums[:, 0] + self.intercept
 
     def add_effects(self, features: Features, weight: float, effects: Floats) -> None:
-        add_terms(*self.terms.spread(features), self.table, self.terms.owners, weight, effects)
+        self.terms.add(features, self.table, self.terms.owners, weight, effects)
 
 
 def fit_additive(

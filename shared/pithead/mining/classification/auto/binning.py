@@ -5,7 +5,7 @@ import numpy as np
 from pithead.engine.arrays import Array, Floats, Ints, random_for
 from pithead.engine.codec import record
 from pithead.mining.classification.auto.examples import Examples, Features, Layout
-from pithead.mining.classification.auto.kernels import add_terms, count_cuts_passed
+from pithead.mining.classification.auto.kernels import count_cuts_passed
 from pithead.mining.classification.auto.losses import Loss
 from pithead.mining.classification.auto.terms import Terms
 
@@ -87,7 +87,7 @@ def _means(totals: Floats) -> Floats:
 
 def _sums(terms: Terms, codes: Features, means: Floats) -> Floats:
     sums = np.zeros((len(codes), terms.layout.width, means.shape[1]))
-    add_terms(*terms.spread(codes), means, terms.owners, 1.0, sums)
+    terms.add(codes, means, terms.owners, 1.0, sums)
     return sums.reshape(len(codes), sums.shape[1] * sums.shape[2])
 
 

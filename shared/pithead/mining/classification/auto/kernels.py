@@ -69,13 +69,11 @@ def spread_over_terms(
 def add_terms(
     shares: Floats, terms: Array, ends: Array, table: Floats, owners: Ints, weight: float, sums: Floats
 ) -> None:
-    """Adds each term's row of the table to `sums[row, owner]`, unless its owner is negative."""
     for row in range(len(ends) - 1):
         for at in range(ends[row], ends[row + 1]):
             term = terms[at]
-            if owners[term] >= 0:
-                for output in range(table.shape[1]):
-                    sums[row, owners[term], output] += weight * shares[at] * table[term, output]
+            for output in range(table.shape[1]):
+                sums[row, owners[term], output] += weight * shares[at] * table[term, output]
 
 
 @kernel

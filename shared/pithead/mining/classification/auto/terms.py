@@ -8,14 +8,11 @@ import numpy as np
 from pithead.engine.arrays import Array, Floats, Ints
 from pithead.engine.codec import record
 from pithead.mining.classification.auto.examples import Features, Layout
-from pithead.mining.classification.auto.kernels import count_cuts_passed, spread_over_terms
+from pithead.mining.classification.auto.kernels import add_terms, count_cuts_passed, spread_over_terms
 
 _KNOTS = np.array([0, 0.01, 0.04, *np.linspace(0.1, 0.9, 13), 0.96, 0.99, 1])
 _REACH = 0.5
 """A trend goes on for this share of a column's range beyond either end, and is then flat."""
-
-Spread = tuple[Floats, Array, Array]
-"""The arrays of a CSR matrix with a column for each term."""
 
 
 @record
@@ -37,22 +34,25 @@ class Terms:
         """The feature of each term."""
         return np.repeat(np.arange(self.layout.width), np.diff(self.starts))
 
-    def spread(self, features: Features) -> Spread:
-        levels, firsts = self.layout.levels, self.starts[: len(self.layout.levels)]
-        ends = np.where(levels, firsts, self.starts[1 : len(levels) + 1] - 1)
-        passed = count_cuts_passed(features.values, firsts, ends, self.knots)
-        spread = spread_over_terms(features.values, levels, self.starts, self.knots, passed)
-        if features.words is None:
-            return spread
+    def matrix(self, features: Features) -> Any:
+        """Sparse, with a column for each term."""
         from scipy.sparse import csr_array, hstack
 
-        both = hstack([csr_array(spread, (len(features), len(self.knots))), features.words], format="csr")
-        return both.data, both.indices.astype(np.int32, copy=False), both.indptr.astype(np.int32, copy=False)
+        matrix = csr_array(self._spread(features.values), (len(features), len(self.knots)))
+        return matrix if features.words is None else hstack([matrix, features.words], format="csr")
 
-    def matrix(self, features: Features) -> Any:
-        from scipy.sparse import csr_array
+    def add(self, features: Features, table: Floats, owners: Ints, weight: float, sums: Floats) -> None:
+        """Adds the table's row for each of a row's terms to `sums[row, owner]`."""
+        add_terms(*self._spread(features.values), table, owners, weight, sums)
+        if (words := features.words) is not None:
+            first, places = len(self.knots), (words.indices.astype(np.int32), words.indptr.astype(np.int32))
+            add_terms(words.data, *places, table[first:], owners[first:], weight, sums)
 
-        return csr_array(self.spread(features), (len(features), self.starts[-1]))
+    def _spread(self, values: Floats) -> tuple[Floats, Array, Array]:
+        levels, firsts = self.layout.levels, self.starts[: len(self.layout.levels)]
+        ends = np.where(levels, firsts, self.starts[1 : len(levels) + 1] - 1)
+        passed = count_cuts_passed(values, firsts, ends, self.knots)
+        return spread_over_terms(values, levels, self.starts, self.knots, passed)
 
 
 def _knots(values: Floats) -> Floats:
