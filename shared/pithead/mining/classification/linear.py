@@ -83,6 +83,8 @@ class Linear(Predictor):
         some = (
             f" These are the {_FEATURES_SHOWN} largest of {len(effects):,}." if len(effects) > _FEATURES_SHOWN else ""
         )
+        if self.errors is not None and any(feature.kind == "indicator" for feature in features):
+            description += " A category is measured from its column's most frequent, which has 0."
         caption = f'A bar to the right raises "{target}", when the other columns stay as they are.'
         sections: list[Section] = [
             coefficient_chart(effects, names.__getitem__, f"Change in {target} for one standard deviation", caption),

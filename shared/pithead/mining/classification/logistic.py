@@ -4,7 +4,8 @@ Workers compute the loss and its gradient over their partitions; the coordinator
 It steps in coordinates where a sample of the rows is uncorrelated, so that a few dozen rounds are enough.
 """
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -50,17 +51,21 @@ class Logistic(Predictor):
     converged: bool
 
     def votes(self, rows: Rows) -> Floats:
-        return odds(weighted_sums(*self.preparation.encode(rows), self.layer))
+        return self.explained(rows)[0]
 
-    def contributions(self, rows: Rows, toward: Ints) -> Floats:
-        (matrix, words), start = self.preparation.encode(rows), 0
+    def explained(self, rows: Rows) -> tuple[Floats, Callable[[Ints], Floats]]:
+        matrix, words = self.preparation.encode(rows)
+        return odds(weighted_sums(matrix, words, self.layer)), partial(self._pushes, matrix, words)
+
+    def _pushes(self, matrix: Floats, words: Any, toward: Ints) -> Floats:
         # A class's weights, less the mean of the others'.
         leads = (self.layer - self.layer.mean(axis=1, keepdims=True)) * self.target.width / (self.target.width - 1)
         found = by_column(self.preparation, (matrix - self._typical) * leads[: matrix.shape[1]].T[toward])
+        start = 0
         for place, encoder in enumerate(self.preparation.encoders):
             if isinstance(encoder, TextEncoder):
                 own = slice(start, start := start + len(encoder.words))
-                found[:, place] = (words[:, own] @ leads[matrix.shape[1] :][own])[np.arange(len(rows)), toward]
+                found[:, place] = (words[:, own] @ leads[matrix.shape[1] :][own])[np.arange(len(toward)), toward]
         return found
 
     @cached_property

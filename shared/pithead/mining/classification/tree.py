@@ -12,6 +12,7 @@ A regression tree predicts a number: its tests remove the most variance, and eac
 """
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from itertools import islice
 from typing import Any, Literal
@@ -132,12 +133,12 @@ class DecisionTree(Predictor):
         return Wording(self.tree, self.shares, self.attributes, self.target, self.preparation)
 
     def votes(self, rows: Rows) -> Floats:
-        codes = codes_of(rows, self.preparation, self.attributes)
-        return leaf_shares(self.tree.nodes, self.tree.listed, self.tree.sizes, self.shares, codes)
+        return self.explained(rows)[0]
 
-    def contributions(self, rows: Rows, toward: Ints) -> Floats:
+    def explained(self, rows: Rows) -> tuple[Floats, Callable[[Ints], Floats]]:
         codes = codes_of(rows, self.preparation, self.attributes)
-        return self.tree.pushes(codes, self._scores, toward, self._column_of)
+        votes = leaf_shares(self.tree.nodes, self.tree.listed, self.tree.sizes, self.shares, codes)
+        return votes, lambda toward: self.tree.pushes(codes, self._scores, toward, self._column_of)
 
     @cached_property
     def _scores(self) -> Floats:
@@ -223,7 +224,7 @@ def limits(data: Dataset, params: TreeParams) -> None:
 METHOD = Method(
     "tree",
     "Decision tree",
-    "Start here: it takes any mix of columns and gaps, and gives rules that anyone can read.",
+    "For rules that anyone can read, from any mix of columns and gaps.",
     "Quinlan (1986, 1993); Mehta, Agrawal and Rissanen (1996); Shafer, Agrawal and Mehta (1996); "
     "Gehrke, Ramakrishnan and Ganti (1998); Wang, Iyer and Vitter (1998)",
     TreeParams,

@@ -91,7 +91,8 @@ def split(tree: Tree, leaves: Ints, counts: Counts, growth: Growth) -> Tree:
     tested = np.flatnonzero(merits.max(axis=1) >= 0)
     if growth.method == "probability" or (growth.regression and growth.prune):
         # Even a test below its price is made, since the tests after it may repay it.
-        prices = growth.price(np.arange(shape[1]), _values_present(counts, shape), totals[:, None])
+        keys = counts.keys[::3] if growth.regression else counts.keys
+        prices = growth.price(np.arange(shape[1]), _values_present(keys, shape), totals[:, None])
         merits = np.where(gains >= 0, gains - prices / totals.sum(axis=1, keepdims=True), -np.inf)
     best = merits.max(axis=1)
     if not len(tested):
@@ -142,9 +143,9 @@ def _middle(tops: Floats, below: Ints, above: Ints) -> Ints:
     return np.where(below > 0, middle.clip(below, above - 1), 0)
 
 
-def _values_present(counts: Counts, shape: tuple[int, int]) -> Ints:
+def _values_present(keys: Ints, shape: tuple[int, int]) -> Ints:
     """By node and attribute."""
-    keys = counts.keys[np.diff(counts.keys >> layout.VALUE_SHIFT, prepend=-1) != 0]
+    keys = keys[np.diff(keys >> layout.VALUE_SHIFT, prepend=-1) != 0]
     places = (keys >> layout.NODE_SHIFT & layout.NODE_MASK) * shape[1] + (keys >> layout.ATTRIBUTE_SHIFT)
     return np.bincount(places, minlength=shape[0] * shape[1]).reshape(shape)
 
