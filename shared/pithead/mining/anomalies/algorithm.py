@@ -32,7 +32,7 @@ from pithead.mining.tabular import ColumnParams, choose_columns, fit_preparation
 _TYPES: tuple[ColumnType, ...] = ("number", "category", "date")
 _FEWEST_ROWS = 10
 _MOST_LEVELS = 10_000
-_FEWEST_SAMPLES, _MOST_SAMPLES, _SAMPLE_BUDGET = 16, 100, 2**23
+_FEWEST_SAMPLES, _MOST_SAMPLES, _SAMPLE_BUDGET = 12, 100, 2**23
 """More samples steady the scores, and take longer. So there are as many as the budget allows for each row."""
 _LISTED = 15
 _PARQUET: dict[str, Any] = {
