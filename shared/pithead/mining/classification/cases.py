@@ -64,14 +64,10 @@ class Cases:
 
     def facts(self) -> list[Fact]:
         figures, threshold = self.figures(), self.target.threshold
-        right = (
-            "none is labelled so"
-            if figures["precision"] is None
-            else f"{figures['precision']:.0%} of those labelled so are"
-        )
-        facts = [Fact("Found", f"{figures['recall']:.0%}", f'of "{self.name}"; {right}')]
+        precision = "" if figures["precision"] is None else f", at a precision of {figures['precision']:.0%}"
+        facts = [Fact("Recall", f"{figures['recall']:.0%}", f'of "{self.name}"{precision}')]
         if threshold is not None:
-            detail = f"with a threshold of {100 * threshold:.3g}%; {figure(figures['baseline_cost'])} with no model"
+            detail = f"{figure(figures['baseline_cost'])} with no model; threshold {100 * threshold:.3g}%"
             facts.append(Fact("Cost a row", figure(figures["cost"]), detail))
         return facts
 
@@ -106,7 +102,7 @@ class Cases:
             "precision": cases[ends] / rows[ends],
             "recall": cases[ends] / cases[-1],
         }
-        caption = "Act on the top rows, and precision is the share of them that are cases; recall, of all cases found."
+        caption = "Precision: how many of the top rows are cases. Recall: how many of all cases they hold."
         return Grid("Where to draw the line", pa.table(columns), caption, tuple(columns), tab=tab)
 
 

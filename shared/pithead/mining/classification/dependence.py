@@ -57,10 +57,13 @@ def _donors(excerpt: Excerpt, name: str) -> Ints:
     column = excerpt.columns[name]
     if isinstance(column, Measure):
         values = column.original(excerpt.rows)
-        order = np.argsort(values, kind="stable")[: np.count_nonzero(~np.isnan(values))]
-        if len(np.unique(values[order])) > _MOST_VALUES:
-            order = order[(np.linspace(0.02, 0.98, _MOST_VALUES) * len(order)).astype(int)]
-        return order[np.unique(values[order], return_index=True)[1]]
+        known = np.flatnonzero(~np.isnan(values))
+        _, firsts, counts = np.unique(values[known], return_index=True, return_counts=True)
+        if len(firsts) > _MOST_VALUES:
+            # By the root of their counts, or a column that is mostly zero would be tried at little else.
+            places = np.sqrt(counts).cumsum()
+            firsts = firsts[np.unique(np.searchsorted(places, np.linspace(0.02, 0.98, _MOST_VALUES) * places[-1]))]
+        return known[firsts]
     codes = excerpt.texts[name].dictionary_encode().indices.fill_null(-1).to_numpy()
     _, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
     frequent = np.argsort(-counts, kind="stable")[:_MOST_VALUES]

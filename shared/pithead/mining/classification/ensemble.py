@@ -21,14 +21,15 @@ from pithead.mining.classification.target import task_of
 from pithead.mining.results import Section, Table, Text
 
 _FOR_CLASSES: list[Member] = ["tree", "naive_bayes", "logistic"]
-_FOR_NUMBERS: list[Member] = ["tree", "neural_net"]
+_FOR_NUMBERS: list[Member] = ["tree", "linear", "neural_net"]
 
 
 class EnsembleParams(GradientParams):
     methods: list[Member] = option(
         _FOR_CLASSES,
         "Methods",
-        "The methods that vote, each with its own defaults. Unlike ones help most.",
+        "The methods that vote, each with its own defaults. Unlike ones help most. "
+        "For a number, the default becomes a tree, a linear model and a network.",
         labels=TITLES,
     )
 

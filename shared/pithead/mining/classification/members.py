@@ -6,7 +6,17 @@ from typing import Any, Literal
 from pithead.data.dataset import Dataset
 from pithead.engine.options import validate
 from pithead.errors import InputError
-from pithead.mining.classification import cba, genetic_rules, knn, logistic, naive_bayes, neural_net, rough_set, tree
+from pithead.mining.classification import (
+    cba,
+    genetic_rules,
+    knn,
+    linear,
+    logistic,
+    naive_bayes,
+    neural_net,
+    rough_set,
+    tree,
+)
 from pithead.mining.classification.auto import algorithm as auto
 from pithead.mining.classification.auto import boosting
 from pithead.mining.classification.evaluation import Method
@@ -20,6 +30,7 @@ Member = Literal[
     "tree",
     "gini_tree",
     "naive_bayes",
+    "linear",
     "logistic",
     "knn",
     "neural_net",
@@ -34,7 +45,9 @@ METHODS: dict[str, Method[Any]] = {
     "boosting": boosting.METHOD,
     "tree": tree.METHOD,
     "gini_tree": replace(tree.METHOD, title="Decision tree (Gini)"),
-    **{m.METHOD.name: m.METHOD for m in (naive_bayes, logistic, knn, neural_net, cba, rough_set, genetic_rules)},
+    **{
+        m.METHOD.name: m.METHOD for m in (naive_bayes, linear, logistic, knn, neural_net, cba, rough_set, genetic_rules)
+    },
 }
 TITLES = {name: method.title for name, method in METHODS.items()}
 
