@@ -154,7 +154,7 @@ def test_reasons_add_up_to_the_distance_from_the_mean(bench, algorithm):
 def test_a_classifiers_reasons_add_up_to_its_log_odds(bench, algorithm):
     frame = flats().assign(notes=["damp cellar", "sunny garden", "quiet"] * 100).iloc[:, [0, 4, 1, 3]]
     frame["y"] = np.where(frame["y"] - 200 * frame["notes"].str.count("damp") > 1300, "dear", "cheap")
-    result = fit(bench, algorithm, frame, task="classes", as_text=["notes"])
+    result = fit(bench, algorithm, frame, task="classes", as_text=["notes"], reasons=True)
     answers = bench.predict(result, frame[:30].to_dict("records"))
     odds = [answer["probabilities"]["dear"] / answer["probabilities"]["cheap"] for answer in answers]
     sums = [sum(reason["effect"] for reason in answer["reasons"]) for answer in answers]

@@ -39,9 +39,9 @@ def test_the_answers_come_first_and_then_every_column_in_its_type(bench):
     new = churn(40, 1)[["spend"]].assign(zip="007", label="mine", seen=pd.Timestamp("2024-03-01"))
     result = scored_by(bench, model, new, partition_rows=15)
     scored = bench.table(result, "predictions")
-    answers = ["label", "probability_no", "probability_yes", "probabilities", "reasons", "problem", "row"]
+    answers = ["label", "probability_no", "probability_yes", "probabilities", "problem", "row"]
     assert list(scored) == [*answers, "spend", "zip", "label_input", "seen"]
-    assert scored.iloc[:, 7:].to_numpy().tolist() == new.to_numpy().tolist()
+    assert scored.iloc[:, 6:].to_numpy().tolist() == new.to_numpy().tolist()
     assert list(scored["probability_yes"]) == [dict(shares)["yes"] for shares in scored["probabilities"]]
     assert result.summary == {"rows": 40, "flagged": 0}
 

@@ -92,8 +92,8 @@ def test_every_methods_result_can_be_drawn(app, bench, case):
 
 def test_the_dashboard_names_no_method():
     built_in = {name for name in algorithm_names() if find_algorithm(name).fit.__module__.startswith("pithead.")}
-    # These two are also ordinary words.
-    names = built_in - {"compare", "sequences"}
+    # These are also ordinary words, or a family's name.
+    names = built_in - {"anomalies", "auto", "compare", "sequences"}
     sources = [path for path in Path(pithead_web.__file__).parent.rglob("*") if path.suffix in (".py", ".html", ".js")]
     quoted = {word for path in sources for word in re.findall(r"""["'](\w+)["']""", path.read_text())}
     assert quoted & names == set()

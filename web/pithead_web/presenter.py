@@ -85,7 +85,8 @@ class Presenter:
             return Markup('<span class="then">→</span>').join(self.cell(column, inner) for inner in value[:_MOST_ITEMS])
         if isinstance(value, list | dict):
             items = [self._words(column, {k: v}) for k, v in value.items()] if isinstance(value, dict) else value
-            chip = Markup('<span class="chip">{}</span> ')
+            are_reasons = items and isinstance(items[0], dict) and is_reason(items[0])
+            chip = Markup('<span class="chip why">{}</span> ' if are_reasons else '<span class="chip">{}</span> ')
             more = f"and {len(items) - _MOST_ITEMS:,} more" if len(items) > _MOST_ITEMS else ""
             return Markup().join(chip.format(self._words(column, item)) for item in items[:_MOST_ITEMS]) + more
         return escape(self._words(column, value, percents))

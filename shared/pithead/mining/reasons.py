@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pithead.data.rows import Rows
 from pithead.data.selection import pick
@@ -11,6 +12,9 @@ from pithead.engine.arrays import Floats
 
 MOST_REASONS = 3
 REASONS = pa.list_(pa.struct({"column": pa.string(), "value": pa.string(), "effect": pa.float64()}))
+
+_LONGEST_VALUE = 200
+"""Characters. A document is not repeated."""
 
 
 def reasons_column(effects: Floats, names: Sequence[str], rows: Rows) -> pa.Array:
@@ -29,7 +33,8 @@ def reasons_column(effects: Floats, names: Sequence[str], rows: Rows) -> pa.Arra
     texts = [pick(rows, run).text(name) for name, run in zip(names, runs, strict=False) if len(run)]
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
-    values = pa.concat_arrays([pa.array([], pa.string()), *texts]).take(places)
+    values = pa.concat_arrays([pa.array([], pa.string()), *texts])
+    values = pc.utf8_slice_codeunits(values, 0, _LONGEST_VALUE).take(places)
 
     fields = pa.array(names, pa.string()).take(column), values, pa.array(effects[row, column], pa.float64())
     starts = np.append(0, (strongest >= 0).sum(axis=1).cumsum()).astype(np.int32)

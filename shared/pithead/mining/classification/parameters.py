@@ -40,6 +40,13 @@ class _EvaluationParams(Params):
         picks="dataset",
     )
 
+    reasons: bool | None = option(
+        None,
+        "Reasons",
+        "Whether each answer names the columns that moved it most, if the method can tell. That doubles the time "
+        "to score. By default, yes for a number and for auto and boosting.",
+        advanced=True,
+    )
     positive: str | None = option(
         None, "Class to find", "Of two classes, the one that counts as a case. By default the rarer.", advanced=True
     )

@@ -122,7 +122,7 @@ class Study:
         shared = Findings(predictor, assessments, columns, validation is not None).describe(runner.space)
         own, opening = predictor.explain(runner.space), opening or Explanation()
         accuracy, merit = shared.summary.get("accuracy"), assessments[0].merit if assessments else None
-        held_out, time = "held_out" in self.tests, self.params.time
+        held_out, time, wanted = "held_out" in self.tests, self.params.time, self.params.reasons
         return Result(
             shared.summary | {"group": self.row_hash.group, "time": time} | opening.summary | own.summary,
             opening.tables | own.tables | shared.tables,
@@ -137,7 +137,7 @@ class Study:
                 time,
                 self.latest,
                 interval,
-                with_reasons=True,
+                with_reasons=(learner.folded or self.target.is_number) if wanted is None else wanted,
             ),
             (*self.notes, *predictor.preparation.receipt),
         )

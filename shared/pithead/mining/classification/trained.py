@@ -26,7 +26,6 @@ class Trained(Model):
     interval: Interval | None = None
     """For a number."""
     with_reasons: bool = False
-    """A stored model keeps the answer columns that its callers know."""
 
     @property
     def holding(self) -> RowHash | Periods:

@@ -78,9 +78,9 @@ def find_group(
     for sample in _samples(runner, data, possible[:_MOST_CANDIDATES], strata, []):
         if _is_entity(runner, data, sample, strata, columns, reads_codes):
             group = _group(sample, data)
-            found.append(
-                (group.redundancy * (1.1 if _is_id(sample.column) else 1), sample.column.type != "number", group)
-            )
+            # Rounded, since an entity and a trait of its own are equally redundant.
+            weight = round(group.redundancy * (1.1 if _is_id(sample.column) else 1), 6)
+            found.append((weight, sample.column.type != "number", group))
     return max(found, key=lambda entry: entry[:2])[2] if found else None
 
 
