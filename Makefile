@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraints constraints.txt
+# An editable install is left as source, which every process compiles again where Python may not write bytecode.
+COMPILE := $(BIN)/python -m compileall -q shared worker web
 
 .PHONY: run test lint docs benchmark pins
 
@@ -34,8 +36,10 @@ $(BIN)/uv:
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) --editable .
+	$(COMPILE)
 	@touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) --editable '.[dev]'
+	$(COMPILE)
 	@touch $@ .venv/installed

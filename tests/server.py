@@ -19,12 +19,6 @@ from tests.support import as_file
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 PITHEAD = [sys.executable, "-m", "pithead"]
-ROLE_MARKS = {
-    "redis": "-server ",
-    "web": "pithead_web",
-    "coordinator": "pithead_worker coordinator",
-    "worker": "pithead_worker worker",
-}
 
 
 def free_port():
@@ -126,7 +120,8 @@ class Server:
         """The processes of `redis`, `web`, `coordinator` or `worker`, the topmost first."""
         for child in self.process.children():
             with suppress(psutil.NoSuchProcess):
-                if ROLE_MARKS[name] in " ".join(child.cmdline()):
+                marks = {"redis": "-server ", "web": "pithead_web"}
+                if child.name() == name or (name in marks and marks[name] in " ".join(child.cmdline())):
                     return [child, *child.children(recursive=True)]
         return []
 

@@ -3,7 +3,7 @@ import pytest
 from tests.server import Server
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def server(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("server"), plugins="tests.plugins") as running:
         yield running

@@ -141,7 +141,7 @@ def test_a_kernel_runs_though_the_cache_is_full(temporary, monkeypatch):
 def test_a_frozen_process_is_replaced(monkeypatch, depth):
     monkeypatch.setattr(supervisor, "_LOOK_SECONDS", 0.05)
     monkeypatch.setattr(supervisor, "FROZEN_SECONDS", 0.2)
-    child = supervisor.Child("A shell", ["sh", "-c", "sleep 60; true"], os.environ)
+    child = supervisor.Child("shell", lambda: supervisor.become("sh", "-c", "sleep 60; true"))
     child.keep_running()
     try:
         top = psutil.Process(child.process.pid)

@@ -1,17 +1,11 @@
 """`python -m pithead_worker coordinator`, or `python -m pithead_worker worker SLOTS`."""
 
+import logging
+import os
 import sys
 
-from pithead.logs import start_logging
-from pithead.service.site import Site
-from pithead.settings import Settings
-from pithead_worker.node import Coordinator, Worker
+from pithead_worker.node import serve
 
-settings = Settings.load()
-start_logging(settings, sys.argv[1])
-site = Site(settings)
-if sys.argv[1] == "coordinator":
-    site.catalog.migrate()
-    Coordinator(site).run()
-else:
-    Worker(site, int(sys.argv[2])).run()
+if not serve(sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 0):
+    logging.getLogger("pithead_worker").warning("The Celery worker ended. Starting again.")
+    os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])

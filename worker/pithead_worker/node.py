@@ -3,7 +3,6 @@
 import logging
 import os
 import signal
-import sys
 import threading
 import time
 from abc import ABC, abstractmethod
@@ -20,8 +19,10 @@ from pithead.broker.connection import COMPUTE, COORDINATE, UNREACHABLE
 from pithead.broker.nodes import Interruption, NodeState
 from pithead.catalog.tables import new_id
 from pithead.errors import StorageError
+from pithead.logs import start_logging
 from pithead.service import notices, retraining, trash
 from pithead.service.site import Site
+from pithead.settings import Settings
 from pithead.version import code_version
 from pithead_worker.compute import Slot
 from pithead_worker.coordinator import admission_limits, coordinate
@@ -39,8 +40,8 @@ class Node(ABC):
     role: Literal["worker", "coordinator"]
     task: str
 
-    def __init__(self, site: Site, processes: int, busy_at_once: int) -> None:
-        self.site, self.status_table = site, StatusTable(nodes.name_prefix(self.role) + new_id()[:4], processes)
+    def __init__(self, site: Site, tag: str, processes: int, busy_at_once: int) -> None:
+        self.site, self.status_table = site, StatusTable(nodes.name_prefix(self.role) + tag, processes)
         share = usable_memory() * 0.8 / busy_at_once
         self.watchdog = Watchdog(self.status_table, int(site.settings.max_memory or max(share, 2**30)))
         self._stopping = threading.Event()
@@ -49,6 +50,10 @@ class Node(ABC):
     @abstractmethod
     def answer(self) -> None:
         """What a pool process does when a message calls it."""
+
+    @abstractmethod
+    def take_over(self) -> None:
+        """Frees what a dead node of the same name held, without waiting for its leases to end."""
 
     @abstractmethod
     def report_deaths(self, dead: dict[str, Interruption]) -> None: ...
@@ -60,8 +65,10 @@ class Node(ABC):
     def chores(self) -> list[Callable[[], None]]:
         """Slower duties, each repeated on its own thread so that none delays a lease."""
 
-    def run(self) -> None:
+    def run(self) -> bool:
+        """Returns whether it was asked to stop. If not, its pool has died."""
         preload()
+        _attempt(self.take_over)
         pool = fork_pool(self.site.broker, self.status_table, self.task, self.answer)
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda *_: self._stopping.set())
@@ -78,9 +85,7 @@ class Node(ABC):
         _attempt(lambda: self.report_deaths(self.watchdog.stop_all()))
         with suppress(*UNREACHABLE):
             nodes.leave(self.site.broker, self.status_table.node)
-        if not self._stopping.is_set():
-            logger.warning("The Celery worker ended. Starting again.")
-            os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+        return self._stopping.is_set()
 
     def _watch(self) -> None:
         live, dead = self.watchdog.look()
@@ -105,8 +110,11 @@ class Node(ABC):
 class Worker(Node):
     role, task = "worker", COMPUTE
 
-    def __init__(self, site: Site, slots: int) -> None:
-        super().__init__(site, slots, slots)
+    def __init__(self, site: Site, tag: str, slots: int) -> None:
+        super().__init__(site, tag, slots, slots)
+
+    def take_over(self) -> None:
+        nodes.end_leases(self.site.broker, self.status_table.node)
 
     def answer(self) -> None:
         Slot(self.site, self.status_table).serve()
@@ -125,11 +133,14 @@ class Worker(Node):
 class Coordinator(Node):
     role, task = "coordinator", COORDINATE
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, tag: str) -> None:
         # One spare process, for a job that starts while the last one's files are being removed.
-        super().__init__(site, sum(admission_limits(site.settings).values()) + 1, site.settings.long_jobs)
+        super().__init__(site, tag, sum(admission_limits(site.settings).values()) + 1, site.settings.long_jobs)
         self.rescuer = Rescuer(site, self.status_table.node)
         self._renewed = 0.0
+
+    def take_over(self) -> None:
+        self.rescuer.take_over()
 
     def answer(self) -> None:
         coordinate(self.site, self.status_table)
@@ -147,6 +158,18 @@ class Coordinator(Node):
     def chores(self) -> list[Callable[[], None]]:
         duties = (retraining.start_due_runs, retraining.advance_runs, notices.send_due, trash.empty, trash.drop_memos)
         return [partial(duty, self.site) for duty in duties]
+
+
+def serve(role: str, slots: int = 0, tag: str = "") -> bool:
+    """The tag ends the node's name. Only one that no live node of this machine has may be given."""
+    tag = tag or new_id()[:4]
+    settings = Settings.load()
+    start_logging(settings, role)
+    site = Site(settings)
+    if role == "worker":
+        return Worker(site, tag, slots).run()
+    site.catalog.migrate()
+    return Coordinator(site, tag).run()
 
 
 def usable_memory(limit: Path = Path("/sys/fs/cgroup/memory.max")) -> int:

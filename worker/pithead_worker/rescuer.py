@@ -41,6 +41,13 @@ class Rescuer:
             self.site.rounds.keep([id for id, _ in owned])
         return owned
 
+    def take_over(self) -> None:
+        with self.site.catalog.writing() as session:
+            jobs = list(session.scalars(states.running().where(Job.slot.startswith(f"{self.node}/"))))
+            for job in jobs:
+                states.coordinator_lost(session, job)
+        self._close_rounds(jobs)
+
     def report_deaths(self, dead: dict[str, Interruption]) -> None:
         with self.site.catalog.writing() as session:
             jobs = list(session.scalars(states.running().where(Job.slot.in_(dead))))

@@ -79,6 +79,12 @@ def report_death(broker: Broker, slot: str, interruption: Interruption) -> None:
         pipeline.execute()
 
 
+def end_leases(broker: Broker, node: str) -> None:
+    for slot, _ in broker.redis.zscan_iter(ALIVE, f"{node}/*"):
+        broker.redis.zrem(ALIVE, slot)
+        broker.redis.zrem(SERVING, slot)
+
+
 def interruption_of(broker: Broker, slot: str) -> Interruption | None:
     found = broker.redis.get(f"pithead:interruption:{slot}")
     return codec.decode(found) if isinstance(found, bytes) else None

@@ -6,6 +6,7 @@ from typing import NoReturn
 
 import click
 
+from pithead.cli.supervisor import become
 from pithead.cli.up import ONE_THREAD, check_port, role_command, run_everything
 from pithead.errors import PitheadError
 from pithead.logs import start_logging
@@ -108,5 +109,5 @@ def alive(role: str) -> None:
 def _become(*arguments: object) -> NoReturn:
     if Settings.load().address("redis_url") is None:
         raise PitheadError("Set PITHEAD_REDIS_URL, or use `pithead up`, which starts its own Redis.")
-    command = role_command(*arguments)
-    os.execve(command[0], command, os.environ | ONE_THREAD)
+    os.environ.update(ONE_THREAD)
+    become(*role_command(*arguments))

@@ -4,18 +4,19 @@ import ctypes
 import logging
 import os
 import signal
-import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NoReturn
 
 import psutil
 
 logger = logging.getLogger(__name__)
 
-_PR_SET_PDEATHSIG = 1
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_PR_SET_PDEATHSIG, _PR_SET_NAME = 1, 15
 _STOP_SECONDS = 5
 _LOOK_SECONDS = 2
 FROZEN_SECONDS = 20
@@ -23,10 +24,11 @@ FROZEN_SECONDS = 20
 
 @dataclass
 class Child:
+    """A fork of this process. It finds the imports done, so it starts, and starts again, in an instant."""
+
     name: str
-    command: Sequence[str]
-    environment: Mapping[str, str]
-    process: subprocess.Popen[bytes] | None = None
+    main: Callable[[], object]
+    process: psutil.Process | None = None
     started: float = 0
     early_deaths: int = 0
     """How many times in a row it has ended soon after starting."""
@@ -39,26 +41,20 @@ class Child:
         if self.process and time.monotonic() - self.looked > _LOOK_SECONDS:
             self.looked = time.monotonic()
             self._kill_frozen(self.process.pid)
-        if self.process and (code := self.process.poll()) is not None:
+        if self.process and (code := self._exit_code()) is not None:
             self._kill_descendants()
             self.early_deaths = self.early_deaths + 1 if code >= 0 and time.monotonic() - self.started < 30 else 0
             self.process, self.due = None, time.monotonic() + min(self.early_deaths, 5)
             logger.warning(
-                "%s ended (%s). Starting it again.", self.name, signal.strsignal(-code) if code < 0 else code
+                "The %s ended (%s). Starting it again.", self.name, signal.strsignal(-code) if code < 0 else code
             )
         if self.process is None and time.monotonic() >= self.due:
             self.started = time.monotonic()
-            self.process = subprocess.Popen(
-                self.command,
-                env=self.environment,
-                stdin=subprocess.DEVNULL,
-                process_group=0,
-                preexec_fn=_die_with_parent,
-            )
+            self.process = psutil.Process(os.fork() or self._run())
 
     def reap(self) -> None:
         """For a child that is meant to end."""
-        if self.process and self.process.poll() is not None:
+        if self.process and self._exit_code() is not None:
             self.process = None
 
     def ask_to_stop(self) -> None:
@@ -67,10 +63,32 @@ class Child:
 
     def finish_stopping(self) -> None:
         if self.process:
-            with suppress(subprocess.TimeoutExpired):
-                self.process.wait(_STOP_SECONDS)
+            self._exit_code(_STOP_SECONDS)
             self._kill_descendants()
             self.process.wait()
+
+    def _run(self) -> NoReturn:
+        try:
+            for number in STOP_SIGNALS:
+                signal.signal(number, signal.SIG_DFL)
+            os.setpgid(0, 0)
+            os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+            if sys.platform == "linux":
+                ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+                ctypes.CDLL(None).prctl(_PR_SET_NAME, self.name.encode())
+            self.main()
+            os._exit(0)
+        except Exception:
+            logger.exception("The %s failed.", self.name)
+        finally:
+            # It must not return into its parent's loop, nor clean up what is its parent's.
+            os._exit(1)
+
+    def _exit_code(self, seconds: float = 0) -> int | None:
+        assert self.process
+        with suppress(psutil.TimeoutExpired):
+            return self.process.wait(seconds)
+        return None
 
     def _kill_frozen(self, pid: int) -> None:
         """Whoever started a killed process replaces it, and its locks are freed."""
@@ -78,7 +96,7 @@ class Child:
         self.frozen = {process: self.frozen.get(process, 0) + _LOOK_SECONDS for process in _stopped(pid)}
         for process, seconds in self.frozen.items():
             if seconds > FROZEN_SECONDS:
-                logger.warning("%s has a frozen process (%d). Replacing it.", self.name, process.pid)
+                logger.warning("The %s has a frozen process (%d). Replacing it.", self.name, process.pid)
                 with suppress(psutil.Error):
                     process.kill()
 
@@ -86,6 +104,10 @@ class Child:
         if self.process:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.process.pid, signal.SIGKILL)
+
+
+def become(*command: str) -> NoReturn:
+    os.execvp(command[0], command)
 
 
 def stop(*children: Child) -> None:
@@ -105,8 +127,3 @@ def _stopped(pid: int) -> list[psutil.Process]:
                 if process.status() == psutil.STATUS_STOPPED:
                     found.append(process)
     return found
-
-
-def _die_with_parent() -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

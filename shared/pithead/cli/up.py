@@ -15,11 +15,16 @@ import time
 import webbrowser
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import xxhash
+
 from pithead.cli.redis_server import find_redis_server
-from pithead.cli.supervisor import Child, stop
+from pithead.cli.supervisor import STOP_SIGNALS, Child, become, stop
+from pithead.cli.warm_up import warm_up_once
 from pithead.errors import DISK_IS_FULL, PitheadError
 from pithead.privacy import make_home_private
 from pithead.settings import Settings
@@ -33,6 +38,8 @@ ONE_THREAD = dict.fromkeys(
 )
 _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 _SOCKET_FOLDER = "pithead-redis-"
+_NODE = "pithead_worker.node"
+"""By name, since the library stands below the worker."""
 
 
 def role_command(*arguments: object) -> list[str]:
@@ -46,33 +53,37 @@ def run_everything(settings: Settings, host: str, port: int, workers: int, open_
         local = _ANY_ADDRESS.get(host, host)
         url = f"http://{f'[{local}]' if ':' in local else local}:{port}"
         redis_url = settings.redis_url or f"unix://{folder}/socket"
-        environment = os.environ | ONE_THREAD | {"PITHEAD_HOME": str(settings.home), "PITHEAD_REDIS_URL": redis_url}
-        redis = [] if settings.redis_url else [Child("Redis", _redis_command(folder), environment)]
-        roles = [
-            Child("The web server", role_command("pithead_web", host, port), environment),
-            Child("The coordinator", role_command("pithead_worker", "coordinator"), environment),
-            Child("The worker", role_command("pithead_worker", "worker", workers), environment),
+        os.environ.update(ONE_THREAD, PITHEAD_HOME=str(settings.home), PITHEAD_REDIS_URL=redis_url)
+        redis = [] if settings.redis_url else [Child("Redis server", partial(become, *_redis_command(folder)))]
+        web = Child("web server", partial(become, *role_command("pithead_web", host, port)))
+        # The home's lock makes these names unique, so each node knows that whoever had its name before is dead.
+        tag = xxhash.xxh32_hexdigest(os.fsencode(f"{socket.gethostname()}{settings.home}"))[:6]
+        nodes = [
+            Child("coordinator", lambda: import_module(_NODE).serve("coordinator", tag=tag)),
+            Child("worker", lambda: import_module(_NODE).serve("worker", workers, tag)),
         ]
-        warm_up = Child("The warm-up", role_command("pithead.cli.warm_up"), environment)
+        warm_up = Child("warm-up", warm_up_once)
         with os.fdopen(os.open(settings.running_file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
             json.dump({"url": url, "redis_url": redis_url, "folder": str(folder)}, file)
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in STOP_SIGNALS:
             signal.signal(number, lambda number, _: stopping.append(number))
         try:
-            site, announced = None, False
+            for child in (*redis, web):
+                child.keep_running()
+            site, announced = _prepare(settings), False
+            import_module(_NODE).preload()
             while not stopping:
-                for child in (*redis, *roles):
+                for child in (*redis, web, *nodes):
                     child.keep_running()
                     if child.early_deaths >= 3 and not announced:
-                        raise PitheadError(f"{child.name} cannot start. Its message is above.")
-                site = site or _prepare(settings)
+                        raise PitheadError(f"The {child.name} cannot start. Its message is above.")
                 if not announced and (announced := _is_ready(local, port)):
                     warm_up.keep_running()
                     _announce(site, settings.url or url, open_browser)
                 warm_up.reap()
                 time.sleep(0.1)
         finally:
-            stop(warm_up, *roles)
+            stop(warm_up, web, *nodes)
             stop(*redis)
             settings.running_file.unlink(missing_ok=True)
 
@@ -94,6 +105,7 @@ def _prepare(settings: Settings) -> "Site":
     site = Site(settings)
     site.catalog.migrate()
     accounts.prepare(site)
+    site.catalog.engine.dispose()  # A connection must not cross a fork.
     return site
 
 
@@ -130,6 +142,7 @@ def _only_one_in(settings: Settings) -> Iterator[None]:
                 f"The home {settings.home} is in use: Pithead is already running{where}. "
                 "Run `pithead link` to sign in there, or use another --home."
             ) from None
+        os.register_at_fork(after_in_child=lock.close)
         # What a killed `pithead up` left behind.
         if (folder := Path(settings.running().get("folder", ""))).name.startswith(_SOCKET_FOLDER):
             shutil.rmtree(folder, ignore_errors=True)

@@ -4,7 +4,6 @@ import os
 import signal
 import sys
 
-from pithead.engine.kernels import cache_folder
 from pithead.version import code_version
 
 
@@ -19,7 +18,9 @@ def warm_up() -> None:
     run("rules", pd.DataFrame({"items": [list(map(str, random.zipf(2, 5))) for _ in range(500)]}), min_support=0.02)
 
 
-if __name__ == "__main__":
+def warm_up_once() -> None:
+    from pithead.engine.kernels import cache_folder
+
     folder = cache_folder("warm")
     if folder and not (done := folder / f"{code_version()}-{sys.implementation.cache_tag}").exists():
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
