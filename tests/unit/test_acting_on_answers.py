@@ -46,6 +46,15 @@ def test_calibration_is_platts_and_leaves_sound_probabilities_alone():
     assert Calibration.of(scores_of(labels, risk)) is None
 
 
+def test_timid_fold_models_are_calibrated_and_stored(bench):
+    frame = customers(3000)
+    result = bench.run("boosting", bench.dataset(frame), target="left", rounds=5, learning_rate=0.02, max_depth=2)
+    assert result.summary["calibration_slope"] > 2
+    [answer] = bench.predict(bench.reopened(result), [{"calls": -1}])
+    assert answer["probabilities"]["yes"] == pytest.approx(expit(-1), abs=0.1)
+    assert answer["reasons"][0]["effect"] > 0.5
+
+
 def test_gains_and_reliability_agree_with_sorting_the_rows():
     risk, labels = risks(20_000)
     target, scores = Target("left", ("no", "yes"), tuple(np.bincount(labels)), {}), scores_of(labels, risk)

@@ -31,10 +31,12 @@ class Calibration:
         # An error shows in two classes, so each counts half.
         others, own = scores.by_level().transpose(1, 0, 2) / (2 * redundancy)
         label, level = np.nonzero(others + own)
-        own, rows, said = own[label, level], (others + own)[label, level], LEVEL_LOG_ODDS[level]
+        # The slope turns about each class's usual log-odds, so that a steeper one needs no offset.
+        usual = np.log((own.sum(axis=1) + 0.5) / (others.sum(axis=1) + 0.5))
+        own, rows, said = own[label, level], (others + own)[label, level], LEVEL_LOG_ODDS[level] - usual[label]
 
         def corrected(change: Floats) -> Floats:
-            log_odds: Floats = (1 + change[-1]) * said + change[label]
+            log_odds: Floats = (1 + change[-1]) * said + (usual + change[:-1])[label]
             return log_odds
 
         def loss(change: Floats) -> float:
@@ -53,7 +55,7 @@ class Calibration:
                 break
             change = min((change - move / 4**shorter for shorter in range(4)), key=loss)
         worthwhile = change[-1] > -1 and loss(none) - loss(change) > len(change)
-        return Calibration(float(1 + change[-1]), change[:-1]) if worthwhile else None
+        return Calibration(float(1 + change[-1]), change[:-1] - change[-1] * usual) if worthwhile else None
 
     def applied_to(self, predictor: Predictor) -> "Calibrated":
         return Calibrated(predictor.preparation, predictor.target, predictor, self)
