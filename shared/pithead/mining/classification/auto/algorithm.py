@@ -24,17 +24,17 @@ class AutoParams(BlendParams):
 def candidates(stripes: list[Stripe], outputs: int) -> list[Candidate]:
     """More rows bear deeper trees and longer steps. More classes or stripes get fewer rounds, to score quickly."""
     rows = max(stripe.rows for stripe in stripes)
-    pace = min(3.5, max(1, (rows / 2000) ** (1 / 3), (outputs / 2) ** 0.5))
+    pace = min(3.5, max(1.25, (rows / 800) ** (1 / 3), (outputs / 2) ** 0.5))
     rounds = max(30, round(400 / pace / max(1, len(stripes) / 5, outputs / 25) ** 0.5))
-    deeper, bins, patience = (rows > 10_000) + (rows > 50_000), min(254, max(32, rows // 80)), 25 if pace < 2 else 15
+    deeper, bins, patience = (rows > 10_000) + (rows > 50_000), min(254, max(32, rows // 80)), 20 if pace < 2 else 15
     row_share = 0.65 if rows <= 50_000 else 1.0
-    growth = partial(Growth, rounds, row_share=row_share, bins=bins, patience=patience, leaf_rows=2 * pace**2)
+    growth = partial(Growth, rounds, row_share=row_share, bins=bins, patience=patience, leaf_rows=pace**2 + 1)
     return [
         Candidate("Linear model", True),
         Candidate(
             "Small trees after the linear model", True, growth(0.07 * pace, 4 + deeper, shrinkage=20, column_share=0.6)
         ),
-        Candidate("Deep trees", False, growth(0.08 * pace, 6 + deeper, shrinkage=3 * pace**2, column_share=0.4)),
+        Candidate("Deep trees", False, growth(0.08 * pace, 6 + deeper, shrinkage=2 * pace**2, column_share=0.4)),
     ]
 
 
