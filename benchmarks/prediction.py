@@ -111,7 +111,7 @@ def lightgbm_folds(path: Path, folds: int) -> list[Any]:
 
 
 def compare_many_rows(server: Server, peer: Any, count: int) -> None:
-    frame, folds = make_rows(count + FRESH_ROWS, 20), folds_for(count)
+    frame, folds = make_rows(count + FRESH_ROWS, 20).drop(columns="amount"), folds_for(count)
     fresh, truth = frame.drop(columns="kind").tail(FRESH_ROWS), frame["kind"].tail(FRESH_ROWS)
     with harness.scratch() as folder:
         frame.head(count).to_parquet(path := folder / "rows.parquet")
