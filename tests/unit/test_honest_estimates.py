@@ -68,6 +68,14 @@ def test_a_category_is_no_group(bench, name):
     assert run(bench, frame, "naive_bayes", folds=0).summary["group"] is None
 
 
+def test_a_measurement_given_in_two_units_is_no_group(bench):
+    random = np.random.default_rng(0)
+    minutes = random.normal(180, 50, 3000).round(1)
+    left = random.random(3000) < 0.6 * np.abs(np.sin(minutes * 10)) ** 4 + 0.4 * (minutes > 240)
+    frame = pd.DataFrame({"minutes": minutes, "charge": (minutes * 0.17).round(2), "calls": random.normal(size=3000)})
+    assert run(bench, frame.assign(y=left), "naive_bayes", folds=0).summary["group"] is None
+
+
 def test_the_search_for_a_group_can_be_turned_off(bench):
     assert run(bench, visits(), find_group=False).summary["auc"] > 0.75
 

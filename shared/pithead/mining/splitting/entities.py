@@ -130,7 +130,9 @@ def _recognizable(sample: EntitySample, traits: list[Column]) -> bool:
         if column.type in ("number", "date"):
             # On ranks, so that neither gaps nor outliers decide.
             within = ((codes - (np.bincount(values, codes) / sizes)[values]) ** 2).sum() / (len(values) - len(sizes))
-            steady.append(within < codes.var() / 2)
+            # Minutes beside their charge are one measurement in two units, and no trait of anybody.
+            is_twin = not _is_whole(sample.column) and codes.any() and abs(np.corrcoef(values, codes)[0, 1]) > 0.99
+            steady.append(within < codes.var() / 2 and not is_twin)
         else:
             steady.append(_agreeing(values, codes) >= _FIXED)
     firsts = sample.traits[sizes.cumsum() - sizes][:, np.array(steady, bool)]
