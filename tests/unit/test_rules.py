@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pithead.errors import InputError
-from pithead.mining.patterns.rules import derivation, judging, search
+from pithead.mining.patterns.rules import derivation, search
 from tests.contract.cases.itemsets import shop
 from tests.contract.cases.rules import every_rule, listed
 from tests.support import Bench, baskets, reference_answers, reference_file
@@ -42,7 +42,7 @@ def test_rules_match_brute_force(shared_bench, lines, min_count, min_confidence,
 def test_small_shares_of_work_give_the_same_rules(bench, monkeypatch, kind):
     monkeypatch.setattr(derivation, "_ITEMS_AT_ONCE", 200)
     monkeypatch.setattr(search, "_SCANNED_A_STEP", 50_000)
-    monkeypatch.setattr(judging, "_RULES_A_STEP", 1)
+    monkeypatch.setattr(search, "_RULES_A_STEP", 1)
     params = {"min_count": 3, "min_confidence": 0.3, "max_consequent": 4, "kind": kind}
     result = mine(bench, shop(), **params)
     assert len(result.tables["rules"].parts) > 1

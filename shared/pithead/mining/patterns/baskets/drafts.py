@@ -45,6 +45,7 @@ class Draft:
     cells: pa.Array
     origin: Partition | str
     dated: str | None = None
+    grouped: str | None = None
 
     def tally(self, notes: Iterable[Note] = ()) -> ItemTally:
         keys = pc.unique(trimmed(self.cells)).drop_null()
@@ -60,7 +61,7 @@ class Draft:
     def store(self, space: Workspace, keys: str) -> BasketPartition:
         offsets, items, _, _ = self.recoded(space.get(keys))
         stored = space.put_array(offsets), space.put_array(items)
-        return BasketPartition(len(offsets) - 1, len(items), *stored, self.origin, self.dated)
+        return BasketPartition(len(offsets) - 1, len(items), *stored, self.origin, self.dated, self.grouped)
 
     def recoded(self, keys: pa.Array) -> tuple[Array, Array, Array, int]:
         """Offsets, items as positions in `keys`, each key's count, and the number of repeats."""

@@ -20,16 +20,17 @@ _LEAST_ABSENT = 0.2
 
 
 def check_baskets(data: Dataset, params: BasketParams) -> None:
-    _described_shape(data, params)
+    described_shape(data, params)
 
 
 def find_shape(
     runner: Runner, data: Dataset, params: BasketParams, known: dict[str, Bins]
 ) -> tuple[Shape, tuple[Note, ...]]:
     """The shape, and notes on the columns that were guessed or left out."""
-    shape = _described_shape(data, params)
+    shape = described_shape(data, params)
     if isinstance(shape, Lists):
         return shape, ()
+    data = _without(data, params.not_items())
     if isinstance(shape, Long):
         guessed = [name for name in _LONG_ONLY[:4] if getattr(shape, name) != getattr(params, name)]
         examples = tuple(f"{name}: {getattr(shape, name)}" for name in guessed)
@@ -56,7 +57,7 @@ def find_shape(
     )
 
 
-def _described_shape(data: Dataset, params: BasketParams) -> Shape:
+def described_shape(data: Dataset, params: BasketParams) -> Shape:
     """As far as the columns' descriptions tell. A table that may be one-hot is said to be."""
     form = params.baskets_from
     given = [name for name in _LONG_ONLY if getattr(params, name) is not None]
@@ -73,6 +74,9 @@ def _described_shape(data: Dataset, params: BasketParams) -> Shape:
         return _long(data, params)
     if given:
         raise InputError(f"{_titled(given[0])} belongs to a long table. Clear it, or {choosing('long')}.", given[0])
+    data = _without(data, params.not_items())
+    if not data.columns or (params.columns and not set(params.columns) & set(data.names)):
+        raise InputError("No column is left to give the items: the one to compare by cannot.", "columns")
     if form in (None, "lines") and len(data.columns) == 1 and (separator := separator_in(data.columns[0])):
         if separator in data.names[0]:
             message = f'The first basket, "{data.names[0]}", was taken for a header.'
@@ -93,6 +97,10 @@ def _described_shape(data: Dataset, params: BasketParams) -> Shape:
     if form == "attributes" and not params.columns:
         columns = [column for column in columns if column.distinct > 1 or column.gaps] or columns
     return Wide(form, tuple(column.name for column in columns))
+
+
+def _without(data: Dataset, names: set[str | None]) -> Dataset:
+    return replace(data, columns=tuple(column for column in data.columns if column.name not in names))
 
 
 def _long(data: Dataset, params: BasketParams) -> Long:

@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pithead.data.cells import trimmed
 from pithead.data.dataset import Dataset, Note, Partition
 from pithead.data.rows import Rows
 from pithead.engine.arrays import Array, Bools
@@ -23,6 +22,7 @@ from pithead.mining.patterns.baskets.drafts import (
     merge_notes,
     merge_tallies,
 )
+from pithead.mining.patterns.baskets.grouping import UNKNOWN, Grouping, least_of, trimmed_cells
 from pithead.mining.patterns.baskets.item_names import count_namings, merge_namings
 from pithead.mining.patterns.baskets.list_cells import split_items
 from pithead.mining.patterns.baskets.partitions import NO_DATE
@@ -42,24 +42,28 @@ def bucket_count(data: Dataset) -> int:
     return -(-len(data.partitions) // _PARTITIONS_A_BUCKET)
 
 
-def tally_long(runner: Runner, data: Dataset, columns: Long, date: str | None) -> tuple[ItemTally, Scattered]:
+def tally_long(
+    runner: Runner, data: Dataset, columns: Long, date: str | None, by: Grouping | None
+) -> tuple[ItemTally, Scattered]:
     buckets = bucket_count(data)
-    scattered = runner.fold(scatter_rows, merge_scattered, data.partitions, columns, date, buckets)
-    return runner.fold(tally_bucket, merge_tallies, range(buckets), scattered.files), scattered
+    scattered = runner.fold(scatter_rows, merge_scattered, data.partitions, columns, date, by, buckets)
+    return runner.fold(tally_bucket, merge_tallies, range(buckets), scattered.files, by), scattered
 
 
 @step
-def scatter_rows(space: Workspace, partition: Partition, columns: Long, date: str | None, buckets: int) -> Scattered:
+def scatter_rows(
+    space: Workspace, partition: Partition, columns: Long, date: str | None, by: Grouping | None, buckets: int
+) -> Scattered:
     rows = Rows.of(space, partition)
     dates = {"date": rows.date(date).cast(pa.int64())} if date else {}
-    return scatter_items(space, rows, columns, buckets, dates, {})
+    return scatter_items(space, rows, columns, buckets, dates | (by.of_rows(rows) if by else {}), {})
 
 
 def scatter_items(
     space: Workspace, rows: Rows, columns: Long, buckets: int, more: dict[str, Any], more_faults: dict[str, Bools]
 ) -> Scattered:
     """Sends each sound row's `basket`, `item` and `more` columns to its basket's bucket."""
-    kept = {"basket": _trimmed(rows, columns.basket), "item": _trimmed(rows, columns.item), **more}
+    kept = {"basket": trimmed_cells(rows, columns.basket), "item": trimmed_cells(rows, columns.item), **more}
     faults = {
         f'No value in "{columns.basket}", so dropped': is_null(kept["basket"]),
         f'No value in "{columns.item}", so dropped': is_null(kept["item"]),
@@ -71,18 +75,12 @@ def scatter_items(
     batch = pa.record_batch(kept).filter(sound)
     namings = None
     if columns.item_name:
-        namings = count_namings(batch.column("item"), _trimmed(rows, columns.item_name).filter(sound))
+        namings = count_namings(batch.column("item"), trimmed_cells(rows, columns.item_name).filter(sound))
     if columns.item_separator:
         listed = split_items(batch.column("item").dictionary_decode(), columns.item_separator)
         batch = batch.take(pc.list_parent_indices(listed)).set_column(1, "item", listed.flatten())
     file = scatter_table(space, batch, buckets_by_hash(batch.column("basket"), buckets), buckets)
     return Scattered((file,), notes, namings)
-
-
-def _trimmed(rows: Rows, name: str) -> pa.DictionaryArray:
-    cells = rows.encoded(name)
-    distinct = trimmed(cells.dictionary).dictionary_encode()
-    return distinct.take(cells.indices)
 
 
 @merge_step
@@ -92,7 +90,7 @@ def merge_scattered(first: Scattered, second: Scattered) -> Scattered:
 
 
 @step
-def tally_bucket(space: Workspace, bucket: int, files: tuple[str, ...]) -> ItemTally:
+def tally_bucket(space: Workspace, bucket: int, files: tuple[str, ...], by: Grouping | None) -> ItemTally:
     rows = gather_table(space, files, bucket)
     basket, labels = encoded(rows.column("basket"))
     codes, cells = encoded(rows.column("item"))
@@ -100,11 +98,10 @@ def tally_bucket(space: Workspace, bucket: int, files: tuple[str, ...]) -> ItemT
     offsets = offsets_of(np.bincount(basket, minlength=len(labels)))
     dated = None
     if "date" in rows.schema.names:
-        never = np.iinfo(np.int64).max
-        earliest = np.full(len(labels), never)
-        np.minimum.at(earliest, basket, pc.fill_null(rows.column("date"), never).to_numpy())
-        dated = space.put_array(np.where(earliest == never, NO_DATE, earliest))
-    return Draft(offsets, codes[order], cells, space.put(labels), dated).stored_tally(space)
+        earliest = least_of(rows.column("date"), basket, len(labels))
+        dated = space.put_array(np.where(earliest == UNKNOWN, NO_DATE, earliest))
+    grouped = space.put(by.of_baskets(rows, basket, len(labels))) if by else None
+    return Draft(offsets, codes[order], cells, space.put(labels), dated, grouped).stored_tally(space)
 
 
 def without_faults(rows: Rows, faults: dict[str, Bools]) -> tuple[Bools, tuple[Note, ...]]:

@@ -88,3 +88,7 @@ class BasketParams(Params):
     exclude: list[str] = option(
         [], "Items to leave out", "Such as postage or carrier bags, by code or by name.", advanced=True
     )
+
+    def not_items(self) -> set[str | None]:
+        """Columns that have another part to play."""
+        return set()

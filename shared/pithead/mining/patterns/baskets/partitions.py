@@ -24,6 +24,7 @@ class BasketPartition:
     origin: Partition | str
     """The rows that the baskets are, or the key of their ids."""
     dated: str | None = None
+    grouped: str | None = None
 
     def arrays(self, space: Workspace) -> tuple[Array, Array]:
         """Int64 offsets and int32 item codes, mapped. A basket's items are distinct, in no set order."""
@@ -38,6 +39,11 @@ class BasketPartition:
     def dates(self, space: Workspace) -> Array:
         """Each basket's earliest time in microseconds, or `NO_DATE`."""
         return np.full(self.baskets, NO_DATE) if self.dated is None else space.array(self.dated)
+
+    def groups(self, space: Workspace) -> pa.Table:
+        """For baskets read with a `Grouping`: see its `of_baskets`."""
+        assert self.grouped
+        return space.get(self.grouped)
 
 
 @record

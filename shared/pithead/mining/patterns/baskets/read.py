@@ -13,6 +13,7 @@ from pithead.errors import InputError
 from pithead.mining.contract import Task
 from pithead.mining.patterns.baskets.drafts import EXAMPLES, ItemTally, merge_notes, merge_tallies, store_draft
 from pithead.mining.patterns.baskets.forms import find_shape
+from pithead.mining.patterns.baskets.grouping import Grouping
 from pithead.mining.patterns.baskets.item_names import commonest_names, told_apart
 from pithead.mining.patterns.baskets.lines import store_lists, tally_lists
 from pithead.mining.patterns.baskets.long import tally_long
@@ -22,8 +23,10 @@ from pithead.mining.patterns.baskets.shapes import Long, Shape, Wide
 from pithead.mining.patterns.baskets.wide import tally_rows
 
 
-def read_baskets(task: Task[Any], date: str | None = None, like: Shape | None = None) -> Baskets:
-    """The task's parameters are `BasketParams`. Given a column of dates, the partitions have each basket's.
+def read_baskets(
+    task: Task[Any], date: str | None = None, like: Shape | None = None, by: Grouping | None = None
+) -> Baskets:
+    """The task's parameters are `BasketParams`. Given `date` or `by`, the partitions have each basket's date or group.
 
     Numbers are cut into the ranges of `like`, where it has them, so that items keep their meaning over time.
     """
@@ -32,10 +35,10 @@ def read_baskets(task: Task[Any], date: str | None = None, like: Shape | None = 
     shape, notes = find_shape(runner, data, params, like.bins if isinstance(like, Wide) else {})
     namings = None
     if isinstance(shape, Long):
-        tally, scattered = tally_long(runner, data, shape, date)
+        tally, scattered = tally_long(runner, data, shape, date, by)
         notes, namings = notes + scattered.notes, scattered.namings
     elif isinstance(shape, Wide):
-        tally = runner.fold(tally_rows, merge_tallies, data.partitions, shape, date)
+        tally = runner.fold(tally_rows, merge_tallies, data.partitions, shape, date, by)
     else:
         tally = runner.fold(tally_lists, merge_tallies, data.partitions)
     refuse_if_empty(tally, notes, "baskets")

@@ -12,6 +12,7 @@ from pithead.engine.arrays import Array, Bools
 from pithead.engine.runner import step
 from pithead.engine.workspace import Workspace
 from pithead.mining.patterns.baskets.drafts import EXAMPLES, Draft, ItemTally, encoded
+from pithead.mining.patterns.baskets.grouping import Grouping
 from pithead.mining.patterns.baskets.list_cells import split_items
 from pithead.mining.patterns.baskets.partitions import NO_DATE
 from pithead.mining.patterns.baskets.shapes import Wide
@@ -30,11 +31,14 @@ NO = (
 
 
 @step
-def tally_rows(space: Workspace, partition: Partition, shape: Wide, date: str | None) -> ItemTally:
+def tally_rows(space: Workspace, partition: Partition, shape: Wide, date: str | None, by: Grouping | None) -> ItemTally:
     rows = Rows.of(space, partition)
     dated = space.put_array(rows.date(date).cast(pa.int64()).fill_null(NO_DATE).to_numpy()) if date else None
     offsets, codes, items, notes = items_of(rows, shape)
-    return Draft(offsets, codes, items, partition, dated).stored_tally(space, notes)
+    grouped = (
+        space.put(by.of_baskets(pa.record_batch(by.of_rows(rows)), np.arange(len(rows)), len(rows))) if by else None
+    )
+    return Draft(offsets, codes, items, partition, dated, grouped).stored_tally(space, notes)
 
 
 @step

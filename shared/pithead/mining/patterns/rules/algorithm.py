@@ -3,6 +3,7 @@
 Workers count the items of each partition, search for frequent itemsets, and split each into confident rules. The
 rules are then shuffled by their right side, so that one step sees every rule that could make another redundant.
 It measures and tests them, and writes its part of the table. The coordinator holds the items and the model.
+With `by`, `groups` then compares the rules between groups of baskets.
 """
 
 from typing import Any
@@ -11,9 +12,15 @@ from pithead.data.dataset import Dataset
 from pithead.errors import InputError
 from pithead.mining.contract import Algorithm, Result, Task
 from pithead.mining.patterns.baskets import check_baskets, read_baskets, suggest_baskets
+from pithead.mining.patterns.baskets.drafts import merge_notes
 from pithead.mining.patterns.baskets.guessing import guess_date
 from pithead.mining.patterns.baskets.shapes import Shape
 from pithead.mining.patterns.rules.evidence import store_baskets
+from pithead.mining.patterns.rules.groups.arranging import arrange_groups
+from pithead.mining.patterns.rules.groups.candidates import choose_candidates
+from pithead.mining.patterns.rules.groups.choice import grouping_of
+from pithead.mining.patterns.rules.groups.contrast import contrast_rules
+from pithead.mining.patterns.rules.groups.report import describe_groups, group_table
 from pithead.mining.patterns.rules.judging import judge_rules
 from pithead.mining.patterns.rules.lookups import LOOKUPS
 from pithead.mining.patterns.rules.model import RuleModel
@@ -26,15 +33,22 @@ from pithead.mining.patterns.rules.search import RuleSearch
 
 def fit(task: Task[RuleParams]) -> Result:
     runner, params = task.runner, task.params
+    by = grouping_of(task.data, params)
     with runner.stage("Counting items", 0, 0.15):
-        baskets, later = split_periods(runner, read_baskets(task, params.date, _earlier_shape(task)), params)
+        baskets, later = split_periods(runner, read_baskets(task, params.date, _earlier_shape(task), by), params)
+        groups = by and arrange_groups(runner, baskets, by, not params.customer, params.seed)
     search = RuleSearch(runner, baskets, params)
     with runner.stage("Choosing a support", 0.15, 0.25):
         min_count = params.threshold(baskets.count) or search.readable_count()
     with runner.stage("Searching for rules", 0.25, 0.6):
         itemsets, found = search.find(min_count)
-    with runner.stage("Testing and measuring rules", 0.6, 0.95):
+    with runner.stage("Testing and measuring rules", 0.6, 0.7 if groups else 0.95):
         judged = judge_rules(runner, baskets, min_count, found, later)
+    if groups:
+        with runner.stage("Searching each group", 0.7, 0.85):
+            candidates = choose_candidates(runner, baskets, groups, judged.kept, min_count, params)
+        with runner.stage("Comparing groups", 0.85, 0.95):
+            contrasts = contrast_rules(runner, groups, candidates, baskets.names)
     with runner.stage("Describing the rules", 0.95, 1):
         tables = {"rules": rule_table(judged, later), "baskets": store_baskets(runner, baskets, params.seed)}
         model = RuleModel.of(judged.kept, baskets, min_count, params)
@@ -53,7 +67,13 @@ def fit(task: Task[RuleParams]) -> Result:
     }
     if later:
         summary |= {"later_from": later.first_day, "later_baskets": later.baskets}
-    return Result(summary, tables, sections, model, baskets.receipt + search.receipt)
+    receipt = baskets.receipt + search.receipt
+    if groups:
+        summary |= {"groups": len(groups.names), "compared": contrasts.rules, "differing": contrasts.differing}
+        tables = {"rules": tables["rules"], "by_group": group_table(contrasts)} | tables
+        sections = (sections[0], *describe_groups(groups, contrasts), *sections[1:])
+        receipt = merge_notes(receipt + groups.receipt)
+    return Result(summary, tables, sections, model, receipt)
 
 
 def _earlier_shape(task: Task[RuleParams]) -> Shape | None:
@@ -68,6 +88,7 @@ def _earlier_shape(task: Task[RuleParams]) -> Shape | None:
 def check(data: Dataset, params: RuleParams) -> None:
     if params.date and data.layout != "table":
         raise InputError("This file was read as one basket a line, so it has no dates. Clear the date column.", "date")
+    grouping_of(data, params)
     check_baskets(data, params)
 
 

@@ -34,7 +34,7 @@ def scatter(ranked: pa.Table, baskets: int) -> Chart:
             "mode": "markers",
             "x": [rule["count"] / baskets for rule in rules],
             "y": [round(rule["confidence"], 4) for rule in rules],
-            "text": [f"{_side(rule['antecedent'], 90)}\n→ {_side(rule['consequent'], 90)}" for rule in rules],
+            "text": [f"{side_label(rule['antecedent'], 90)}\n→ {side_label(rule['consequent'], 90)}" for rule in rules],
             "customdata": [[rule["count"], lift] for rule, lift in zip(rules, lifts, strict=True)],
             "marker": marker,
             "hovertemplate": "%{text}<br>%{customdata[0]:,} baskets, confidence %{y:.0%}, lift %{customdata[1]}"
@@ -133,7 +133,7 @@ def matrix(rules: list[dict[str, Any]]) -> Chart:
         row, place = rows.get(tuple(rule["antecedent"])), rights.get(tuple(rule["consequent"]))
         if row is not None and place is not None:
             lifts[row][place], confidences[row][place] = round(rule["lift"], 2), f"{rule['confidence']:.0%}"
-            hovers[row][place] = f"{_side(rule['antecedent'], 90)}\n→ {_side(rule['consequent'], 90)}"
+            hovers[row][place] = f"{side_label(rule['antecedent'], 90)}\n→ {side_label(rule['consequent'], 90)}"
     cells = {
         "type": "heatmap",
         "z": lifts,
@@ -147,20 +147,20 @@ def matrix(rules: list[dict[str, Any]]) -> Chart:
         **_LIFT,
     }
     layout = {
-        "xaxis": _labelled([_wrapped(" + ".join(side), 12) for side in rights]) | {"side": "top", "tickangle": 0},
-        "yaxis": _labelled([_side(list(side), 56) for side in rows]) | {"autorange": "reversed"},
+        "xaxis": labelled_axis([_wrapped(" + ".join(side), 12) for side in rights]) | {"side": "top", "tickangle": 0},
+        "yaxis": labelled_axis([side_label(list(side), 56) for side in rows]) | {"autorange": "reversed"},
         "height": 130 + 24 * len(rows),
     }
     caption = "Each cell is a rule from its row to its column, with its confidence. Stronger colors mean more lift."
     return Chart("Left sides by right sides", [cells], layout, caption, wide=True, tab="Matrix")
 
 
-def _labelled(labels: list[str]) -> dict[str, Any]:
+def labelled_axis(labels: list[str]) -> dict[str, Any]:
     ticks = {"tickmode": "array", "tickvals": list(range(len(labels))), "ticktext": labels, "ticks": ""}
     return ticks | {"automargin": True, "showgrid": False, "zeroline": False, "tickfont": {"size": 10}}
 
 
-def _side(items: list[str], room: int) -> str:
+def side_label(items: list[str], room: int) -> str:
     each = max(12, room // len(items))
     return shortened(" + ".join(shortened(item, each) for item in items), room + 3 * len(items[:4]))
 

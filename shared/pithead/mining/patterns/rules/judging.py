@@ -18,7 +18,7 @@ from pithead.mining.patterns.rules import kernels
 from pithead.mining.patterns.rules.chance import Chance, fit_chance
 from pithead.mining.patterns.rules.derivation import RULES
 from pithead.mining.patterns.rules.periods import Later
-from pithead.mining.patterns.rules.search import FoundRules
+from pithead.mining.patterns.rules.search import FoundRules, rules_a_step
 from pithead.mining.patterns.rules.sets import (
     SetCounter,
     Sets,
@@ -31,9 +31,6 @@ from pithead.mining.patterns.rules.sets import (
 )
 
 MOST_KEPT = 200_000
-
-_RULES_A_STEP = 2**17
-_SCANNED_A_STEP = 2**37
 
 
 @record
@@ -60,7 +57,7 @@ def judge_rules(runner: Runner, baskets: Baskets, min_count: int, found: FoundRu
     names = baskets.names[: np.flatnonzero(baskets.counts >= min_count).max(initial=-1) + 1]
     chance = fit_chance(runner, baskets, min_count)
     context = Context(baskets.count, baskets.partitions, runner.space.put(names), runner.space.put(chance), later)
-    size = max(2**8, min(_RULES_A_STEP, _SCANNED_A_STEP // baskets.count))
+    size = rules_a_step(baskets.count)
     spans = [(span.start, span.stop - span.start) for span in spans_of(found.sizes, size) if found.sizes[span].any()]
     return runner.fold(judge_share, _merge, spans or [(0, 1)], found.files, context)
 
@@ -81,7 +78,7 @@ def judge_share(space: Workspace, buckets: tuple[int, int], files: tuple[str, ..
         "count": rules["count"],
         **{name: measured.pop(name) for name in ("support", "confidence", "lift")},
         **(_in_periods(space, rules, context.later, len(chance.by_item)) if context.later else {}),
-        **_with_nulls(measured),
+        **with_nulls(measured),
         "antecedent_count": rules["antecedent_count"],
         "consequent_count": rules["consequent_count"],
         "redundant": redundant,
@@ -101,7 +98,7 @@ def measures(rules: pa.Table, baskets: int) -> dict[str, Floats]:
         "confidence": both / left,
         "lift": both * baskets / (left * right),
         "leverage": (both * baskets - left * right) / baskets**2,
-        "conviction": _ratio(left * (baskets - right), baskets * (left - both)),
+        "conviction": ratio(left * (baskets - right), baskets * (left - both)),
         "kulczynski": (both / left + both / right) / 2,
         "jaccard": both / (left + right - both),
     }
@@ -138,19 +135,19 @@ def _in_periods(space: Workspace, rules: pa.Table, later: Later, items: int) -> 
     antecedents, consequents = column(rules, "antecedent"), column(rules, "consequent")
     whole = joined(antecedents, consequents)
     both, left = (SetCounter(sets, items).in_partitions(space, later.partitions) for sets in (whole, antecedents))
-    confidences = {"later_confidence": _ratio(both, left)}
+    confidences = {"later_confidence": ratio(both, left)}
     if not later.held_out:
-        earlier = _ratio(rules["count"].to_numpy() - both, rules["antecedent_count"].to_numpy() - left)
+        earlier = ratio(rules["count"].to_numpy() - both, rules["antecedent_count"].to_numpy() - left)
         confidences = {"earlier_confidence": earlier} | confidences
-    return _with_nulls(confidences) | {"later_count": both}
+    return with_nulls(confidences) | {"later_count": both}
 
 
-def _ratio(above: Array, below: Array) -> Floats:
-    ratio: Floats = np.divide(above, below, out=np.full(len(above), np.nan), where=below > 0)
-    return ratio
+def ratio(above: Array, below: Array) -> Floats:
+    quotient: Floats = np.divide(above, below, out=np.full(above.shape, np.nan), where=below > 0)
+    return quotient
 
 
-def _with_nulls(columns: Mapping[str, Floats]) -> dict[str, pa.Array]:
+def with_nulls(columns: Mapping[str, Floats]) -> dict[str, pa.Array]:
     return {name: pa.array(values, mask=np.isnan(values)) for name, values in columns.items()}
 
 

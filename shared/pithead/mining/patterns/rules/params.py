@@ -7,6 +7,7 @@ from pydantic import model_validator
 
 from pithead.engine.options import option
 from pithead.errors import InputError
+from pithead.mining.patterns.baskets.grouping import Period
 from pithead.mining.patterns.itemsets import ItemsetParams
 
 
@@ -17,6 +18,29 @@ class RuleParams(ItemsetParams):
         "Of the baskets with a rule's left side, the share that must also have its right side.",
         ge=0,
         le=1,
+    )
+    by: str | None = option(
+        None,
+        "Compare by",
+        "Such as a store, a country or a date. Shows which rules differ between its groups by more than chance.",
+        picks="column",
+        types=["category", "date"],
+    )
+    period: Period = option(
+        "month",
+        "Compare dates by",
+        "What makes a group, where the column to compare by holds dates.",
+        advanced=True,
+        labels={"month": "Month", "weekday": "Day of the week", "quarter": "Quarter", "year": "Year"},
+    )
+    customer: str | None = option(
+        None,
+        "Customer column",
+        "In comparing groups, each customer counts once, so that one buyer's habit is no finding. Left empty, it is "
+        "guessed. Choose the basket column to count every basket.",
+        advanced=True,
+        picks="column",
+        types=["identifier", "category"],
     )
     date: str | None = option(
         None,
@@ -67,6 +91,9 @@ class RuleParams(ItemsetParams):
         except ValueError:
             raise InputError("later_from must be a day written as 2025-03-01.", "later_from") from None
         return self
+
+    def not_items(self) -> set[str | None]:
+        return {self.by, self.customer} if self.by else set()
 
     def first_later_day(self) -> int | None:
         """In days since 1970."""

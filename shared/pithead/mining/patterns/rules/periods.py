@@ -74,7 +74,8 @@ def take_period(
     origin = partition.origin
     origin = space.put(partition.labels(space).filter(taken)) if isinstance(origin, str) else origin.where(space, taken)
     stored = space.put_array(offsets.astype(np.int64)), space.put_array(codes)
-    period = BasketPartition(int(taken.sum()), len(codes), *stored, origin, space.put_array(dates[taken]))
+    grouped = partition.grouped and space.put(partition.groups(space).filter(taken))
+    period = BasketPartition(int(taken.sum()), len(codes), *stored, origin, space.put_array(dates[taken]), grouped)
     return (period,), np.bincount(codes, minlength=items)
 
 

@@ -35,11 +35,12 @@ from pithead.mining.patterns.rules.sampling import RulePopulation, effort_a_rule
 from pithead.mining.patterns.rules.sets import arrays_of, column, index_counts
 
 READABLE = 2_000
-BUCKETS = 251
 SURVEYED_ITEMSETS = 300_000
 
 _FEW, _BROWSABLE = 20, 50_000
 _SCANNED_A_STEP = 2**36
+_RULES_A_STEP = 2**17
+_MOST_BUCKETS = 251
 
 
 @record
@@ -91,7 +92,9 @@ class RuleSearch:
                 if self._surely_too_many(itemsets):
                     raise TooManyRulesError
                 strides, terms = self._plan(itemsets)
-                found = self.runner.fold_in_order(store_rules, merge, strides, terms, limit)
+                found = self.runner.fold_in_order(
+                    store_rules, merge, strides, terms, limit, self._bucket_count(itemsets)
+                )
             if found.rules <= limit:
                 return itemsets, found
             raise TooManyRulesError
@@ -152,6 +155,13 @@ class RuleSearch:
         spectrum = sum(spectra, Spectrum())
         return max(min_count, *floors, spectrum.lowest_within(most)), spectrum
 
+    def _bucket_count(self, itemsets: Itemsets) -> int:
+        """A few for each step that will judge the rules. Even an empty bucket takes time to write and to read."""
+        if self.params.max_consequent > 1:
+            return _MOST_BUCKETS
+        most_rules = sum(partition.items for partition in itemsets.partitions)
+        return min(_MOST_BUCKETS, 1 + 4 * most_rules // rules_a_step(self.baskets.count))
+
     def _surely_too_many(self, itemsets: Itemsets) -> bool:
         """False also where deriving the rules would soon tell."""
         params, items = self.params, sum(partition.items for partition in itemsets.partitions)
@@ -188,20 +198,25 @@ class RuleSearch:
         return strides, self._terms(itemsets.partitions)
 
 
+def rules_a_step(baskets: int) -> int:
+    """How many rules one step judges, each of which it may have to count in all the baskets."""
+    return max(2**8, min(_RULES_A_STEP, 2 * _SCANNED_A_STEP // baskets))
+
+
 @step
-def store_rules(space: Workspace, stride: Stride, terms: Terms, limit: int) -> FoundRules:
+def store_rules(space: Workspace, stride: Stride, terms: Terms, limit: int, buckets: int) -> FoundRules:
     """Stops as soon as it alone has passed the limit."""
     files: list[str] = []
-    sizes = np.zeros(BUCKETS, np.int64)
+    sizes = np.zeros(buckets, np.int64)
     waiting: list[pa.Table] = []
 
     def store() -> None:
         for rules in pa.concat_tables([RULES.empty_table(), *waiting]).combine_chunks().to_batches():
-            files.append(scatter_table(space, rules, _buckets(pa.table(rules)), BUCKETS))
+            files.append(scatter_table(space, rules, _buckets(pa.table(rules), buckets), buckets))
         waiting.clear()
 
     for rules in Derivation(space, stride, terms):
-        sizes += np.bincount(_buckets(rules), minlength=BUCKETS)
+        sizes += np.bincount(_buckets(rules, buckets), minlength=buckets)
         if sizes.sum() > limit:
             return FoundRules((), sizes)
         waiting.append(rules)
@@ -220,9 +235,9 @@ def count_rules(space: Workspace, stride: Stride, terms: Terms, most: int) -> tu
     return derivation.min_count, spectrum
 
 
-def _buckets(rules: pa.Table) -> Array:
+def _buckets(rules: pa.Table, count: int) -> Array:
     offsets, items = arrays_of(column(rules, "consequent"))
-    buckets: Array = (items[offsets[:-1]] * 16 + items[offsets[1:] - 1].astype(np.int64)) % BUCKETS
+    buckets: Array = (items[offsets[:-1]] * 16 + items[offsets[1:] - 1].astype(np.int64)) % _MOST_BUCKETS % count
     return buckets.astype(np.uint8)
 
 
