@@ -59,6 +59,7 @@ PLACES = {
     "clustering.mixture_model": "pithead.mining.clustering.gaussian_mixture.algorithm:MixtureModel",
     "clustering.nearest_row_model": "pithead.mining.clustering.kdtree:NearestRowModel",
     "clustering.subspace_cluster": "pithead.mining.clustering.grids.subspaces:SubspaceCluster",
+    "customers.roles": "pithead.mining.customers.roles:Roles",
     "dataset": "pithead.data.dataset:Dataset",
     "dataset.column": "pithead.data.dataset:Column",
     "dataset.conventions": "pithead.data.dataset:Conventions",

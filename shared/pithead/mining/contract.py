@@ -17,9 +17,10 @@ from pithead.engine.runner import Runner
 from pithead.engine.workspace import Workspace
 from pithead.mining.results import Fact, Section, Table
 
-Family = Literal["clustering", "patterns", "classification", "anomalies", "recommendation"]
+Family = Literal["customers", "clustering", "patterns", "classification", "anomalies", "recommendation"]
 
 QUESTIONS: dict[Family, str] = {
+    "customers": "What does a log say about customers?",
     "clustering": "Which rows belong together?",
     "patterns": "What is bought together?",
     "classification": "Can one column be predicted from the others?",

@@ -7,6 +7,7 @@ from pithead.errors import InputError
 from pithead.mining.contract import Algorithm
 
 _MODULES: dict[str, str] = {
+    # Customers
     # Clustering
     "kmeans": "clustering.kmeans.algorithm",
     "birch": "clustering.birch",

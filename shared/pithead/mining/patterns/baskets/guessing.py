@@ -25,8 +25,8 @@ ITEM = (
     rf"(line)?{_PRODUCT}(s|name|title|desc|description)?|商品|商品名称|artikel|produit|producto",
     r"description|(movie|book|song|track|page|course)(s|id|name|title)?",
 )
-_NAME = (rf"(line)?{_PRODUCT}(name|title|desc|description)?|description|title|商品名称",)
-_QUANTITY = (r"(line)?(item|order|ordered)?(quantity|qty)(ordered|sold)?|units(sold)?|数量|menge|quantité|cantidad",)
+NAME = (rf"(line)?{_PRODUCT}(name|title|desc|description)?|description|title|商品名称",)
+QUANTITY = (r"(line)?(item|order|ordered)?(quantity|qty)(ordered|sold)?|units(sold)?|数量|menge|quantité|cantidad",)
 
 
 def suggest_baskets(data: Dataset) -> dict[str, Any]:
@@ -63,10 +63,10 @@ def guess_item(data: Dataset, basket: Column, spellings: Iterable[str]) -> Colum
 def with_details(data: Dataset, basket: Column, item: Column) -> Long:
     """Adds the columns of quantities and of names, if there seem to be any."""
     rest = [column for column in data.columns if column is not item]
-    quantity = named([column for column in rest if column.type == "number"], _QUANTITY)
+    quantity = named([column for column in rest if column.type == "number"], QUANTITY)
     # With far fewer or far more values than there are items, a column names something else.
     about_as_many = [column for column in rest if item.distinct / 3 <= column.distinct <= item.distinct * 3]
-    name = named([column for column in about_as_many if column.type not in ("number", "date")], _NAME)
+    name = named([column for column in about_as_many if column.type not in ("number", "date")], NAME)
     return Long(basket.name, item.name, quantity.name if quantity else None, name.name if name else None)
 
 

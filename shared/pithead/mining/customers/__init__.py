@@ -1,0 +1,1 @@
+"""Questions about customers, put to a log of their purchases or visits."""
