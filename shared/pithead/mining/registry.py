@@ -8,6 +8,7 @@ from pithead.mining.contract import Algorithm
 
 _MODULES: dict[str, str] = {
     # Customers
+    "customer_outlook": "customers.outlook.algorithm",
     # Clustering
     "kmeans": "clustering.kmeans.algorithm",
     "birch": "clustering.birch",

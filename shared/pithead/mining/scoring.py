@@ -37,7 +37,7 @@ def score_dataset(runner: Runner, data: Dataset, model_key: str) -> Result:
             f"The file lacks columns that the model needs: {', '.join(missing)}. Add or rename them.",
             "dataset",
         )
-    if shaped.layout == data.layout:
+    if shaped.layout == data.layout and set(data.partitions[0].files) <= set(shaped.partitions[0].files):
         # The rows are still the file's own, so they keep all of its columns.
         added = [shaped.column(name) for name in needed if name not in data.names]
         shaped = replace(shaped, columns=(*added, *data.columns))

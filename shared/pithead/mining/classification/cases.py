@@ -72,9 +72,9 @@ class Cases:
         return facts
 
     def sections(self, tab: str) -> list[Section]:
-        return [self._gains_chart(tab), self._cutoffs(tab)]
+        return [self.gains_chart(tab), self._cutoffs(tab)]
 
-    def _gains_chart(self, tab: str) -> Chart:
+    def gains_chart(self, tab: str) -> Chart:
         tops = np.linspace(0, 1, 101)
         found = self.found_in(tops)
         gains = {

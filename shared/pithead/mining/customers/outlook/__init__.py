@@ -1,0 +1,1 @@
+"""Who will come back, and what will they spend?"""
