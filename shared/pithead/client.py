@@ -239,6 +239,12 @@ class Client:
         dataset = Dataset(self, f"/datasets/{made['id']}", made)
         return dataset.wait() if wait else dataset
 
+    def query(self, name: str, sql: str, wait: bool = True) -> Dataset:
+        """Makes a dataset of one DuckDB SELECT, whose tables are the names of datasets."""
+        made = self.post("/queries", name=name, sql=sql)
+        dataset = Dataset(self, f"/datasets/{made['id']}", made)
+        return dataset.wait() if wait else dataset
+
     def submit(
         self,
         algorithm: str,

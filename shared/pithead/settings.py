@@ -55,7 +55,9 @@ class Settings(BaseSettings):
     model_cache: ByteSize = Field(
         default=ByteSize(512 * 2**20), description="Results and models the web process keeps loaded."
     )
-    query_timeout: int = Field(default=600, ge=1, description="The seconds that a source's SQL query may take.")
+    query_timeout: int = Field(
+        default=600, ge=1, description="The seconds that a SQL query may take, a source's or one over datasets."
+    )
     plugins: str = Field(default="", description="Modules that add algorithms, separated by commas.")
     trusted_proxy: str | None = Field(
         default=None, description="The address of a reverse proxy, whose headers are believed."

@@ -99,6 +99,12 @@ class Presenter:
             for column in schema
             if pa.types.is_floating(column.type)
         }
+        # A user's four digits may well be a year.
+        for column in schema:
+            if column.name in self.users_columns and column.name not in percents and self.alignment(column) == "num":
+                values = [row[column.name] or 0 for row in rows]
+                if all(abs(value) < 10_000 and value % 1 == 0 for value in values):
+                    formats[column.name] = "{:.0f}".format
         # Beside a column of segments' names, a cluster keeps its number. A user's own `segment` has made way.
         users = {name for name in self.users_columns if f"{name}_input" not in schema.names}
         has_names = {"segment", "to_segment"} & {*schema.names} - users

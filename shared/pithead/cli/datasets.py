@@ -1,5 +1,6 @@
 """`pithead datasets`."""
 
+import sys
 from typing import Any
 from urllib.parse import quote
 
@@ -82,8 +83,16 @@ def connect(name: str, connection: str, selector: str, **given: Any) -> None:
 
 @datasets.command()
 @click.argument("name")
+@click.argument("sql")
+def query(name: str, sql: str) -> None:
+    """Make a dataset with a SELECT over others. With - for SQL, it is read from standard input."""
+    _describe(Client().query(name, sys.stdin.read() if sql == "-" else sql, wait=False))
+
+
+@datasets.command()
+@click.argument("name")
 def refresh(name: str) -> None:
-    """Read a dataset's source again."""
+    """Read a dataset's source again, or run its query if an input has changed."""
     client = Client()
     _follow(client, client.post(f"/sources/{quote(name)}/refresh"))
 

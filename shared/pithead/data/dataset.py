@@ -64,6 +64,22 @@ class Column:
     """Ranges of numbers or dates, or else the most frequent values, each with its count."""
     lookalikes: tuple[tuple[str, str], ...] = ()
     """Among the frequent values, each that differs from a more frequent one only in case or punctuation."""
+    whole: bool | None = None
+    """Whether no value has a fraction. None in datasets stored before this was noted."""
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it holds numbers that leave as integers."""
+        if self.type != "number" or self.minimum is None or self.maximum is None:
+            return False
+        if max(-self.minimum, self.maximum) >= 2**53:
+            return False
+        if self.whole is not None:
+            return self.whole
+        if len(self.histogram) < 2:
+            return self.minimum == self.maximum == int(self.minimum)
+        # Only the bars of whole numbers do not touch: "0 to 9" is followed by "10 to 19".
+        return self.histogram[0][0].rpartition(" to ")[2] != self.histogram[1][0].partition(" to ")[0]
 
 
 @record
@@ -129,7 +145,10 @@ class Dataset:
     def schema(self) -> pa.Schema:
         """Its columns in the tables that users get."""
         by_type = {"number": pa.float64(), "date": pa.timestamp("us")}
-        types = {column.name: by_type.get(column.type, pa.string()) for column in self.columns}
+        types = {
+            column.name: pa.int64() if column.is_whole else by_type.get(column.type, pa.string())
+            for column in self.columns
+        }
         items = pa.list_(pa.string())
         return pa.schema(
             types | {"baskets": {ITEMS: items}, "sequences": {EVENTS: pa.list_(items)}}.get(self.layout, {})

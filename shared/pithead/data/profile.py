@@ -214,7 +214,7 @@ def _described(column: Column, summary: Summary, bars: Floats | list[str], count
     histogram = tuple(zip(_range_labels(column, bars, summary.whole), counts.tolist(), strict=True))
     if estimated:
         column = replace(column, distinct=min(distinct, int(counts.sum())))
-    return replace(column, minimum=summary.low, maximum=summary.high, histogram=histogram)
+    return replace(column, minimum=summary.low, maximum=summary.high, histogram=histogram, whole=summary.whole)
 
 
 def _lookalikes(summary: Summary) -> tuple[tuple[str, str], ...]:

@@ -124,6 +124,8 @@ class Rows:
         def values(column: pa.Field) -> pa.Array:
             if pa.types.is_list(column.type):
                 return self.lists(column.name).cast(column.type)
+            if pa.types.is_integer(column.type):
+                return self.in_type(column.name, "number").cast(column.type)
             is_number, is_date = pa.types.is_floating(column.type), pa.types.is_timestamp(column.type)
             return self.in_type(column.name, "number" if is_number else "date" if is_date else "text")
 

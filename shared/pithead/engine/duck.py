@@ -11,20 +11,29 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def duck(files: Sequence[Path] = (), threads: int = 1, memory: str = "512MB") -> Iterator["DuckDBPyConnection"]:
+def duck(
+    files: Sequence[Path] = (),
+    threads: int = 1,
+    memory: str = "512MB",
+    spill: str | None = None,
+    spill_in: Path | None = None,
+) -> Iterator["DuckDBPyConnection"]:
     """A connection that can read the given files and registered Arrow tables, and nothing else."""
     import duckdb
 
-    with TemporaryDirectory(prefix="pithead-duckdb-") as spill:
+    with TemporaryDirectory(prefix="pithead-duckdb-", dir=spill_in) as folder:
         config: dict[str, str | bool | int | float | list[str]] = {
             "threads": threads,
             "memory_limit": memory,
-            "temp_directory": spill,
+            "temp_directory": folder,
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "python_enable_replacements": False,
         }
         with duckdb.connect(config=config) as connection:
+            if spill:
+                connection.execute("SET max_temp_directory_size = ?", [spill])
+            connection.execute("SET TimeZone = 'UTC'")
             connection.execute("SET allowed_paths = ?", [[str(file) for file in files]])
             connection.execute("SET enable_external_access = false")
             connection.execute("SET lock_configuration = true")

@@ -45,6 +45,11 @@ def find(session: Session, id_or_name: str) -> DatasetVersion:
     raise NotFoundError(f'There is no dataset "{id_or_name}".')
 
 
+def names_in_any_case(session: Session, name: str) -> list[str]:
+    alike = select(DatasetVersion.name).where(func.lower(DatasetVersion.name) == func.lower(name))
+    return list(session.scalars(alike.distinct()))
+
+
 def listed(site: Site, name: str | None = None, page: int = 1, per_page: int = 50) -> Page[DatasetVersion]:
     """Every version, or every version of one name; the newest first."""
     query = _versions(name) if name else select(DatasetVersion)
@@ -132,6 +137,8 @@ def new_version(
 
 def queue_making(session: Session, user: str, version: DatasetVersion, spec: JobSpec, reads: Inputs) -> None:
     queue = "quick" if version.bytes <= SMALL_FILE_BYTES else "uploads"
+    if spec.defines_dataset and any(queue_for(it) == "long" for it in reads.values() if isinstance(it, DatasetVersion)):
+        queue = "long"
     name = f"{'Make' if reads else 'Read'} {version.name}"
     spec.enqueue(session, reads, version, id=version.job_id, name=name, queue=queue, submitted_by=user)
 
@@ -170,16 +177,19 @@ def same_as_previous(session: Session, version: DatasetVersion) -> DatasetVersio
 
 
 def withdraw_unchanged(session: Session, job: Job) -> None:
-    """A source gave what it gave before, so the version that exists stands in for the new one."""
+    withdraw(session, job, same_as_previous(session, find(session, job.dataset_id or "")), "The source has")
+
+
+def withdraw(session: Session, job: Job, previous: DatasetVersion | None, what_has: str) -> None:
+    """The job would make what was made before, so the version that exists stands in for the new one."""
     version = find(session, job.dataset_id or "")
-    previous = same_as_previous(session, version)
     if previous is None:
         states.requeue(session, job, "The previous version is gone, so this one is read after all.")
         return
     for moved in session.scalars(select(Job).where(Job.dataset_id == version.id)).all():
         moved.dataset_id, moved.dataset_version = previous.id, previous.version
     session.execute(update(JobInput).where(JobInput.dataset_id == version.id).values(dataset_id=previous.id))
-    states.log(session, job, f"The source has not changed since version {previous.version}.")
+    states.log(session, job, f"{what_has} not changed since version {previous.version}.")
     states.succeed(session, job)
     remove(session, version)
     _release(session, job, previous)

@@ -39,6 +39,8 @@ class JobSpec(Schema):
     """Whether the list of jobs shows it unasked."""
     lasts: ClassVar[timedelta | None] = None
     """How long after its end it is deleted."""
+    defines_dataset: ClassVar[bool] = False
+    """Whether the dataset that it makes is refreshed from its spec, so that it must stay as long."""
     follows: ClassVar[tuple[str, ...]] = ()
     """The roles of the datasets that it reads like its training data."""
 

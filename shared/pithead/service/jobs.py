@@ -188,6 +188,8 @@ def act_on_several(site: Site, user: str, action: BulkAction, ids: Iterable[str]
 def why_needed(session: Session, job: Job) -> str | None:
     if job.active:
         return f"The job is still {job.status}. Cancel it first."
+    if JobSpec.of(job).defines_dataset and session.scalar(select(DatasetVersion.id).filter_by(job_id=job.id)):
+        return f'The job holds the query of the dataset "{job.dataset_name}". Delete that instead.'
     if version := session.scalar(select(ModelVersion).where(ModelVersion.job_id == job.id).limit(1)):
         return f'The job is version {version.version} of the model "{version.model}". Delete that first.'
     if user := session.scalar(select(Job).where(Job.status.in_(ACTIVE), inputs.reads(job)).limit(1)):

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime
 
-from sqlalchemy import or_, select
+from sqlalchemy import func, or_, select
 from sqlalchemy.orm import Session
 
 from pithead.broker.connection import UNREACHABLE
 from pithead.catalog import inputs, run_states, states
 from pithead.catalog.tables import DatasetVersion, Job, ModelVersion, RunStage, Schedule, ScheduleRun, now
 from pithead.errors import ConflictError, InputError
-from pithead.service import datasets, models, retention, stages, timetable
+from pithead.service import datasets, models, queries, retention, stages, timetable
 from pithead.service.kinds.fit import Fit
 from pithead.service.listing import found
 from pithead.service.site import Site
@@ -156,10 +156,17 @@ def _has_new_data(session: Session, schedule: Schedule) -> bool:
     """A version that comes during a run, or beside one that is still being read, waits its turn."""
     newest = _newest_data(session, schedule) if schedule.on_new_data else []
     return (
-        any(run_states.is_unseen(schedule, version) for version in newest)
+        any(run_states.is_unseen(schedule, version) or _has_new_input(session, schedule, version) for version in newest)
         and all(version.status != "reading" for version in newest)
         and not run_states.open_runs(session, schedule)
     )
+
+
+def _has_new_input(session: Session, schedule: Schedule, version: DatasetVersion) -> bool:
+    last_run = session.scalar(
+        select(func.max(ScheduleRun.created_at)).filter_by(schedule_id=schedule.id).where(ScheduleRun.on_new_data)
+    )
+    return queries.has_new_input(session, version.name, last_run)
 
 
 def _newest_data(session: Session, schedule: Schedule) -> list[DatasetVersion]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from pithead.catalog.tables import Connection, DatasetVersion, DataSource
 from pithead.errors import InputError
-from pithead.service import datasets, source_files
+from pithead.service import datasets, queries, source_files
 from pithead.service.kinds.read import queue_fetch
 from pithead.service.listing import clean_name, found
 from pithead.service.site import Site
@@ -40,9 +40,9 @@ def of(site: Site, name: str) -> DataSource | None:
 
 
 def refresh(site: Site, user: str, name: str) -> DatasetVersion:
-    """Queues a new version. If the source has not changed, that version is withdrawn again."""
+    """Queues a new version of a source or a query. If nothing has changed, that version is withdrawn again."""
     with site.catalog.writing() as session:
-        version = queue_fetch(session, user, found(session, DataSource, name, "source for the dataset"))
+        version = queries.queue_refresh(session, user, name)
     site.broker.call_coordinator()
     return version
 

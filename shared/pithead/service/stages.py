@@ -14,7 +14,6 @@ from pithead.catalog import inputs, run_states, states
 from pithead.catalog.tables import (
     DATA,
     DatasetVersion,
-    DataSource,
     Job,
     ModelVersion,
     NamedModel,
@@ -25,13 +24,11 @@ from pithead.catalog.tables import (
 )
 from pithead.engine.codec import fingerprint
 from pithead.errors import ConflictError, InputError, PitheadError
-from pithead.service import datasets, models, runs
+from pithead.service import datasets, models, queries, runs
 from pithead.service.delivery.plan import Delivery
 from pithead.service.kinds.deliver import queue_delivery
 from pithead.service.kinds.fit import Fit, Window, plan_fit
-from pithead.service.kinds.read import queue_fetch
 from pithead.service.kinds.score import Score
-from pithead.service.listing import found
 from pithead.service.site import Site
 
 PREDICTIONS = "predictions"
@@ -104,7 +101,7 @@ def _is_due(stage: RunStage) -> bool:
 def _steps(session: Session, schedule: Schedule, run: ScheduleRun) -> list[tuple[str, dict[str, Any]]]:
     steps: list[tuple[str, dict[str, Any]]] = []
     # A run on new data fetches nothing, or two schedules on one source could set each other off for good.
-    fetched = [] if run.on_new_data else [name for name in schedule.datasets if session.get(DataSource, name)]
+    fetched = [name for name in schedule.datasets if queries.can_refresh(session, name, fetch=not run.on_new_data)]
     if schedule.retrains:
         if schedule.dataset_name in fetched:
             fetched.remove(schedule.dataset_name)
@@ -131,8 +128,8 @@ class _Turn:
         work.get(self.stage.kind, self._skip)()
 
     def _refresh(self) -> None:
-        source = found(self.session, DataSource, self.stage.settings["dataset"], "source for the dataset")
-        version = queue_fetch(self.session, self._user, source)
+        name = self.stage.settings["dataset"]
+        version = queries.queue_refresh(self.session, self._user, name, fetch=not self.run.on_new_data)
         run_states.attach(self.stage, self.session.get_one(Job, version.job_id))
 
     def _train(self) -> None:

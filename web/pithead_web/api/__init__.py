@@ -5,11 +5,11 @@ from typing import Any
 from apiflask import APIFlask
 
 from pithead.mining.registry import algorithm_names, find_algorithm
-from pithead_web.api import accounts, datasets, delivery, jobs, models, operations, schedules, scoring
+from pithead_web.api import accounts, datasets, delivery, jobs, models, operations, queries, schedules, scoring
 
 
 def register(app: APIFlask) -> None:
-    for module in (datasets, jobs, delivery, schedules, models, scoring, operations, accounts):
+    for module in (datasets, queries, jobs, delivery, schedules, models, scoring, operations, accounts):
         app.register_blueprint(module.routes, url_prefix="/api/v1")
     app.register_blueprint(operations.probes)
     app.security_schemes = {"token": {"type": "http", "scheme": "bearer"}}

@@ -206,7 +206,7 @@ def define_source(json_data: NewSource) -> Any:
 @routes.post("/sources/<path:name>/refresh")
 @routes.output(Dataset, 202)
 def refresh_source(name: str) -> Any:
-    """Read a dataset's source again; the new version is withdrawn if nothing has changed"""
+    """Read a dataset's source or run its query again; the new version is withdrawn if nothing has changed"""
     return Dataset.model_validate(sources.refresh(site(), user().name, name))
 
 

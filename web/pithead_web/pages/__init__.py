@@ -22,6 +22,7 @@ from pithead_web.pages import (
     jobs,
     models,
     new_job,
+    queries,
     queue,
     results,
     schedules,
@@ -44,7 +45,7 @@ def register(app: Flask) -> None:
         files = Path(spec.origin).parent / folder
         app.register_blueprint(Blueprint(name, __name__, static_folder=files, static_url_path=f"/{name}/static"))
     of_jobs = (new_job, jobs, results, scoring, delivery)
-    for module in (sign_in, home, datasets, *of_jobs, queue, schedules, models, accounts, admin):
+    for module in (sign_in, home, datasets, queries, *of_jobs, queue, schedules, models, accounts, admin):
         app.register_blueprint(module.routes)
     app.after_request(redirect_scripts)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True

@@ -105,6 +105,11 @@ class PostgresTarget(Target):
         self.require_right_to_replace(is_own := MARK in (comment or ""))
         present = dict(database.execute(_COLUMNS, [oid]).fetchall())
         missing = [name for name in wanted if name not in present]
+        for name in wanted:
+            # Amounts that were all whole until now.
+            if is_own and (present.get(name), wanted[name]) == ("bigint", "double precision"):
+                database.execute(f"ALTER TABLE {target} ALTER COLUMN {quoted(name)} TYPE {wanted[name]}")
+                present[name] = wanted[name]
         if self.appends:
             columns.require_columns(self.name, missing)
             return present

@@ -118,12 +118,12 @@ def page_of_table(storage: Storage, table: Table, view: View) -> TablePage:
 def first_rows(space: Workspace, data: Dataset, names: Sequence[str], count: int = 25) -> list[list[Any]]:
     """The start of a dataset as jobs see it: numbers and dates parsed, and None for a gap."""
     rows = Rows.of(space, data.partitions[0])
-    types = {column.name: column.type for column in data.columns}
+    types, schema = {column.name: column.type for column in data.columns}, data.schema
 
     def values(name: str) -> pa.Array:
         if data.layout != "table":
             return rows.lists(name)[:count]
-        first = rows.in_type(name, types[name])[:count]
+        first = rows.in_type(name, types[name])[:count].cast(schema.field(name).type)
         return spell_dates(first) if types[name] == "date" else first
 
     return [list(row) for row in zip(*(values(name).to_pylist() for name in names), strict=True)]

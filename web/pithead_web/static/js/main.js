@@ -5,6 +5,7 @@ import "./controls.js";
 import "./fields.js";
 import "./forms.js";
 import "./live.js";
+import "./query.js";
 import "./scrolling.js";
 
 document.dispatchEvent(new Event("updated"));
