@@ -26,7 +26,7 @@ LEAST_ROLE = {
         GET /api/v1/algorithms  GET /api/v1/queues  GET /api/v1/queues/throughput  GET /api/v1/workers
         GET /api/v1/tokens  POST /api/v1/tokens  DELETE /api/v1/tokens/*
         GET /api/v1/datasets  GET /api/v1/datasets/*  GET /api/v1/datasets/*/profile  GET /api/v1/datasets/*/preview
-        GET /api/v1/datasets/*/rows.*
+        GET /api/v1/datasets/*/rows.*  GET /api/v1/queries/*  GET /queries/preview/*
         GET /api/v1/jobs  GET /api/v1/jobs/*  GET /api/v1/jobs/*/log  GET /api/v1/jobs/*/result
         GET /api/v1/jobs/*/tables/*.*  GET /api/v1/jobs/*/exports/*  GET /api/v1/jobs/*/lookups/*
         POST /api/v1/jobs/*/predict  GET /api/v1/jobs/*/chain
@@ -51,6 +51,7 @@ LEAST_ROLE = {
         POST /api/v1/jobs  PATCH /api/v1/jobs/*  DELETE /api/v1/jobs/*  POST /api/v1/jobs/*/cancel
         POST /api/v1/jobs/*/retry  POST /api/v1/jobs/*/score  POST /api/v1/jobs/*/labels  POST /api/v1/jobs/bulk
         POST /api/v1/jobs/*/deliver
+        POST /api/v1/queries  GET /queries/new  POST /queries/new  POST /queries/preview
         POST /api/v1/schedules  PATCH /api/v1/schedules/*  DELETE /api/v1/schedules/*  POST /api/v1/schedules/*/run
         POST /api/v1/schedules/*/cancel
         POST /api/v1/models  PATCH /api/v1/models/*  DELETE /api/v1/models/*
