@@ -72,15 +72,16 @@ class Chance:
     def _expected_confidence(
         self, space: Workspace, partitions: tuple[BasketPartition, ...], rules: pa.Table
     ) -> Floats:
-        counter, expected = SetCounter(column(rules, "antecedent"), len(self.by_item)), np.zeros(len(rules))
-        chances = _chance(self._log_odds(rules) + _MODEL_MARGIN)
+        counter = SetCounter(column(rules, "antecedent"), len(self.by_item))
+        counts = np.zeros((len(self.classes), len(rules)), np.int64)
         for partition in partitions:
             offsets, items = partition.arrays(space)
             classes = size_classes(np.diff(offsets))
             members = np.split(np.argsort(classes, kind="stable"), np.bincount(classes).cumsum())
-            for size_class, chance in zip(self.classes, chances.T, strict=True):
+            for place, size_class in enumerate(self.classes):
                 if size_class < len(members) and len(members[size_class]):
-                    expected += chance * counter.among(offsets, items, members[size_class])
+                    counts[place] += counter.among(offsets, items, members[size_class])
+        expected = (_chance(self._log_odds(rules) + _MODEL_MARGIN) * counts.T).sum(axis=1)
         confidence: Floats = expected / rules["antecedent_count"].to_numpy()
         return confidence
 
@@ -88,7 +89,8 @@ class Chance:
         """Of the right side, in a basket that has the left: a row for each rule, a column for each class."""
         offsets, items = arrays_of(column(rules, "antecedent"))
         # The left side takes up room, so the rest of the basket is like that of a smaller one.
-        taken = np.add.reduceat(_chance(-self._item_odds(items, self.by_size)), offsets[:-1])
+        distinct, places = np.unique(items, return_inverse=True)
+        taken = _summed(_chance(-self._item_odds(distinct, self.by_size)), offsets, places)
         filled = self.sizes > 0
         per_item = np.interp(self.sizes - taken, self.sizes[filled], self.by_size[filled] - np.log(self.sizes[filled]))
         by_room = per_item + np.log((self.sizes - taken).clip(0.5))
@@ -152,6 +154,15 @@ def size_classes(sizes: Array) -> Array:
     """Up to 23 items each size is a class. Above that, a class spans half the square root of its size."""
     classes: Array = np.minimum(sizes, 4 * np.sqrt(sizes) + 4).astype(np.uint16)
     return classes
+
+
+def _summed(rows: Floats, offsets: Array, places: Array) -> Floats:
+    """For each run of `places`, the sum of those rows. Runs are short, and `reduceat` is slow on those."""
+    total, lengths = rows[places[offsets[:-1]]], np.diff(offsets)
+    for at in range(1, lengths.max()):
+        longer = np.flatnonzero(lengths > at)
+        total[longer] += rows[places[offsets[longer] + at]]
+    return total
 
 
 def _jointly(odds: Floats, offsets: Array) -> Floats:

@@ -57,7 +57,8 @@ def judge_rules(runner: Runner, baskets: Baskets, min_count: int, found: FoundRu
     names = baskets.names[: np.flatnonzero(baskets.counts >= min_count).max(initial=-1) + 1]
     chance = fit_chance(runner, baskets, min_count)
     context = Context(baskets.count, baskets.partitions, runner.space.put(names), runner.space.put(chance), later)
-    size = rules_a_step(baskets.count)
+    # Steps of one size, so that no slot waits on a full one with only the remainder to do.
+    size = 1 + found.rules // (1 + found.rules // rules_a_step(baskets.count))
     spans = [(span.start, span.stop - span.start) for span in spans_of(found.sizes, size) if found.sizes[span].any()]
     return runner.fold(judge_share, _merge, spans or [(0, 1)], found.files, context)
 
