@@ -92,7 +92,7 @@ def network(model: RuleModel, rules: list[dict[str, Any]]) -> Chart:
         "mode": "markers+text",
         "x": places[:, 0].tolist(),
         "y": places[:, 1].tolist(),
-        "text": [_wrapped(name, 18) for name in nodes],
+        "text": [wrapped(name, 18) for name in nodes],
         "hovertext": list(nodes),
         "customdata": counts.tolist(),
         "textposition": "bottom center",
@@ -147,7 +147,7 @@ def matrix(rules: list[dict[str, Any]]) -> Chart:
         **_LIFT,
     }
     layout = {
-        "xaxis": labelled_axis([_wrapped(" + ".join(side), 12) for side in rights]) | {"side": "top", "tickangle": 0},
+        "xaxis": labelled_axis([wrapped(" + ".join(side), 12) for side in rights]) | {"side": "top", "tickangle": 0},
         "yaxis": labelled_axis([side_label(list(side), 56) for side in rows]) | {"autorange": "reversed"},
         "height": 130 + 24 * len(rows),
     }
@@ -162,8 +162,10 @@ def labelled_axis(labels: list[str]) -> dict[str, Any]:
 
 def side_label(items: list[str], room: int) -> str:
     each = max(12, room // len(items))
-    return shortened(" + ".join(shortened(item, each) for item in items), room + 3 * len(items[:4]))
+    if len(max(items, key=len)) > each:
+        items = [shortened(item, each) for item in items]
+    return shortened(" + ".join(items), room + 3 * len(items[:4]))
 
 
-def _wrapped(name: str, width: int) -> str:
+def wrapped(name: str, width: int) -> str:
     return fill(name, width, max_lines=4, placeholder="…")

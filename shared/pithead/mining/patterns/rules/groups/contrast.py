@@ -15,9 +15,11 @@ from pithead.engine.codec import record
 from pithead.engine.merging import merge_step
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Part, Workspace
+from pithead.mining.patterns.baskets.drafts import encoded
 from pithead.mining.patterns.rules.chance import LEVEL
 from pithead.mining.patterns.rules.groups import kernels
 from pithead.mining.patterns.rules.groups.arranging import Groups
+from pithead.mining.patterns.rules.groups.choice import MOST_GROUPS
 from pithead.mining.patterns.rules.judging import ratio, with_nulls
 from pithead.mining.patterns.rules.sets import Sets, arrays_of, column, named, spelled_out
 
@@ -148,8 +150,11 @@ def _clearest(findings: pa.Table) -> pa.Table:
         ("count", "descending"),
     ]
     ranked = findings.sort_by(keys)
-    groups = pc.dictionary_encode(column(ranked, "group")).indices.to_numpy()
-    order = np.argsort(groups, kind="stable")
+    groups = encoded(column(ranked, "group"))[0]
+    rights = encoded(pc.binary_join(column(ranked, "consequent"), "\n"))[0].astype(np.int64)
+    # An item that is popular in a group ends hundreds of its findings.
+    firsts = np.sort(np.unique(rights * MOST_GROUPS + groups, return_index=True)[1])
+    order = firsts[np.argsort(groups[firsts], kind="stable")]
     place = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
     return ranked.take(np.sort(order[place < _LEADING])[: 50 * _LEADING])
 

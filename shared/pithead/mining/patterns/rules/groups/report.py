@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pithead.mining.patterns.rules.charts import labelled_axis, side_label
+from pithead.mining.patterns.baskets.grouping import Grouping
+from pithead.mining.patterns.rules.charts import labelled_axis, side_label, wrapped
 from pithead.mining.patterns.rules.groups.arranging import Groups
 from pithead.mining.patterns.rules.groups.contrast import Contrasts
 from pithead.mining.patterns.wording import counted, listed, percent, shortened
 from pithead.mining.results import Chart, Fact, Facts, Grid, Section, Table, Text
 
 _TAB = "By group"
-_SHOWN, _SENTENCES, _COLUMNS, _LISTED = 12, 5, 16, 40
+_SHOWN, _SENTENCES, _COLUMNS, _LISTED = 12, 5, 13, 15
 _HERE, _ELSEWHERE = "#2f7fb8", "#9aa3ad"
 
 Finding = dict[str, Any]
@@ -43,9 +44,9 @@ def describe_groups(groups: Groups, contrasts: Contrasts) -> Iterator[Section]:
         yield Text(f"The baskets do not fall into two groups by {by}, so nothing was compared.", title, "warning")
         return
     findings = _varied(contrasts.leading.to_pylist())
-    sentences = [_sentence(finding, grouping.period == "weekday") for finding in findings[:_SENTENCES]]
+    sentences = [_sentence(finding, grouping) for finding in findings[:_SENTENCES]]
     if not findings:
-        sentences = [f"None of {counted(contrasts.rules, 'rule')} differs between the groups by more than chance."]
+        sentences = [f"No rule differs between the groups by more than chance, of {contrasts.rules:,} compared."]
     yield Text(sentences[0] + (f' The tab "{_TAB}" has more.' if findings else ""), title)
     yield Facts(
         (
@@ -55,8 +56,7 @@ def describe_groups(groups: Groups, contrasts: Contrasts) -> Iterator[Section]:
         ),
         _TAB,
     )
-    for place, sentence in enumerate(sentences):
-        yield Text(sentence, "What differs" if not place else "", tab=_TAB)
+    yield Text("\n\n".join(sentences), "What differs", tab=_TAB)
     if findings:
         yield _against_the_rest(findings)
         yield _in_every_group(groups, findings)
@@ -64,22 +64,25 @@ def describe_groups(groups: Groups, contrasts: Contrasts) -> Iterator[Section]:
 
 
 def _varied(findings: list[Finding]) -> list[Finding]:
-    """No set of items twice, nor a right side twice in a group. Groups take turns, and so do right sides."""
-    seen: set[Any] = set()
+    """No set of items twice. Groups take turns, and so do right sides."""
+    seen: set[frozenset[str]] = set()
     turns: Counter[Any] = Counter()
     kept: list[tuple[int, Finding]] = []
     for finding in findings:
         group, right = finding["group"], tuple(finding["consequent"])
-        marks = {frozenset((*finding["antecedent"], *right)), (group, right)}
-        if not marks & seen:
-            seen |= marks
+        items = frozenset((*finding["antecedent"], *right))
+        if items not in seen:
+            seen.add(items)
             turns.update([group, right])
             kept.append((max(turns[group], turns[right]), finding))
     return [finding for _, finding in sorted(kept, key=itemgetter(0))[:_SHOWN]]
 
 
-def _sentence(finding: Finding, weekday: bool) -> str:
-    where = f"On {finding['group']}s" if weekday else f"In {finding['group']}"
+def _sentence(finding: Finding, grouping: Grouping) -> str:
+    group = finding["group"]
+    where = f"On {group}s" if grouping.period == "weekday" else f"In {group}"
+    if group.isdigit() and not grouping.period:
+        where = f"In {grouping.column} {group}"
     left, right, measure = finding["antecedent"], finding["consequent"], finding["differs_in"]
     here, there = percent(finding[measure]), percent(finding[f"rest_{measure}"])
     if measure == "support":
@@ -117,7 +120,7 @@ def _against_the_rest(findings: list[Finding]) -> Chart:
             "x": [finding[prefix + finding["differs_in"]] for finding in findings],
             "y": list(range(len(findings))),
             "text": text,
-            "texttemplate": "%{x:.0%} %{text}",
+            "texttemplate": "%{text}: %{x:.0%}",
             "textposition": "outside",
             "cliponaxis": False,
             "marker": {"color": color},
@@ -156,7 +159,7 @@ def _in_every_group(groups: Groups, findings: list[Finding]) -> Chart:
         "ygap": 2,
     }
     layout = {
-        "xaxis": labelled_axis([shortened(names[at], 16) for at in shown]) | {"side": "top"},
+        "xaxis": labelled_axis([wrapped(names[at], 11) for at in shown]) | {"side": "top", "tickangle": 0},
         "yaxis": labelled_axis([_label(finding) for finding in findings]) | {"autorange": "reversed"},
         "height": 130 + 34 * len(findings),
     }
@@ -176,7 +179,7 @@ def _sizes(groups: Groups, contrasts: Contrasts) -> Grid:
     }
     order = np.lexsort([-groups.baskets, -contrasts.by_group])[:_LISTED]
     caption = "Larger baskets make every rule more confident, so compare lifts too. " + (
-        f"Each \"{customer}\" counts once in a group's test, so that one buyer's habit is no finding."
+        f'The tests count each "{customer}" once in a group, and each basket without one as a customer.'
         if customer
         else "Baskets are taken as independent. If one customer has many, choose the customer column."
     )
