@@ -89,8 +89,10 @@ def test_visits_in_many_buckets_learned_from_a_sample(bench, monkeypatch):
 
 
 def test_horizons_that_fit(bench):
-    with pytest.raises(InputError, match="horizon of 90 days fits, or any up to 199"):
-        algorithm.check(bench.dataset(LOG), algorithm.OutlookParams(horizon=200))
+    in_seconds = LOG.assign(order_date=(LOG["order_date"] - pd.Timestamp(0)) // pd.Timedelta(seconds=1))
+    for log in (LOG, in_seconds):
+        with pytest.raises(InputError, match="horizon of 90 days fits, or any up to 199"):
+            algorithm.check(bench.dataset(log), algorithm.OutlookParams(horizon=200))
     assert run(bench, LOG, horizon=199).summary["customers"] == LOG["customer_id"].nunique()
     for history in range(3, 500):
         horizon = choose_horizon(history, None)
@@ -104,8 +106,9 @@ def test_when_everybody_or_nobody_returns(bench):
     customers = listed(bench, result)
     assert result.summary["auc"] is None and customers["probability"].min() > 0.95
     assert np.allclose(customers["spend"], 38, rtol=0.1)
-    with pytest.raises(InputError, match="too little to learn from"):
-        run(bench, LOG.drop_duplicates("customer_id"))
+    for log in (LOG.drop_duplicates("customer_id"), weekly[weekly["customer_id"] < "C11"]):
+        with pytest.raises(InputError, match="too little to learn from"):
+            run(bench, log)
 
 
 def _in_cents_lately(log):

@@ -36,7 +36,7 @@ def lists_everyone(bench, result):
     regular, lapsed = bench.predict(result, PROBES)
     assert regular["probability"] > 0.7 and lapsed["probability"] < 0.2 and 60 < regular["spend"] < 140
     against = {(reason["column"], reason["value"]) for reason in lapsed["reasons"] if reason["effect"] < 0}
-    assert against & {("days since last purchase", "200"), ("days with a purchase in the last 90", "0")}
+    assert ("days since last purchase", "200") in against
 
 
 CASES = [Case("customer_outlook", purchases, {"horizon": 30}, lists_everyone, PROBES)]

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from pithead.data.dataset import Dataset, Note
+from pithead.data.dates import dates_of_numbers
 from pithead.engine import codec
 from pithead.engine.arrays import Array, random_for
 from pithead.engine.codec import record
@@ -28,10 +29,9 @@ from pithead.mining.customers.reduction import Log, reduce_log
 from pithead.mining.customers.roles import find_roles, suggest_log
 from pithead.mining.results import Table
 
-MOST_LEARNED = 2**14
-"""Customers. The models have a hundred or so coefficients, which more would hardly move."""
-_FEWEST_CUSTOMERS = 10
-_DAY_SECONDS = 86_400
+MOST_LEARNED = 10_000
+"""Customers at each cut-off. The models have a hundred or so coefficients, which more would hardly move."""
+_FEWEST_RETURNS = 10
 
 
 class OutlookParams(LogParams):
@@ -60,11 +60,13 @@ class Cut:
 
 def check(data: Dataset, params: OutlookParams) -> None:
     time, as_of = data.column(find_roles(data, params).time), params.as_of_day()
-    if time.type == "date" and time.minimum is not None and time.maximum is not None:
-        first, end = int(time.minimum // _DAY_SECONDS), int(time.maximum // _DAY_SECONDS) + 1
+    ends = np.array([time.minimum or 0, time.maximum or 0], float)
+    dates = ends.astype(np.int64).astype("datetime64[s]") if time.type == "date" else dates_of_numbers(ends)
+    if ends.all() and not np.isnat(dates).any():
+        first, last = dates.astype("datetime64[D]").astype(int).tolist()
         if as_of is not None and as_of <= first:
             raise InputError(f"The log starts on {day_text(first)}. Choose a later as_of.", "as_of")
-        choose_horizon((end if as_of is None else min(end, as_of)) - first, params.horizon)
+        choose_horizon((last + 1 if as_of is None else min(last + 1, as_of)) - first, params.horizon)
 
 
 def fit(task: Task[OutlookParams]) -> Result:
@@ -85,11 +87,12 @@ def fit(task: Task[OutlookParams]) -> Result:
     with runner.stage("Learning", 0.7, 0.85):
         keys = [[cut.periods[day_text(day)] for day in days for cut in cuts] for days in cutoffs]
         forecaster, tested = runner.map(learn, keys)
-    if forecaster is None:
+    sampled = sum(cut.sampled for cut in cuts)
+    if forecaster is None or sampled < _FEWEST_RETURNS:
         raise InputError(
-            f"There is too little to learn from: it takes {_FEWEST_CUSTOMERS} customers from before "
-            f"{day_text(end - horizon)}, and some who came back within the horizon of {horizon:,} days. "
-            "Check the customer column and as_of, or try another horizon.",
+            f"There is too little to learn from: from {day_text(cutoffs[0][-1])} to the log's last day, "
+            f"{day_text(log.last_day)}, fewer than {_FEWEST_RETURNS} customers came back. If that day is a slip, set "
+            "as_of. Otherwise check the customer column, or try another horizon.",
             "horizon",
         )
 
@@ -104,9 +107,11 @@ def fit(task: Task[OutlookParams]) -> Result:
     summary, sections = report(version, listing, test)
     about = f"Each customer's chance of a {version.event} in the {horizon:,} days from {day_text(log.as_of)}."
     table = Table("Customers", listing.parts, about, (f"-{version.outcome}",), percents=("probability",))
-    receipt, sampled = log.receipt, sum(cut.sampled for cut in cuts)
+    receipt = log.receipt
     if sampled < listing.customers:
-        receipt += (Note("Learned from a random sample, and then tested and listed all", sampled, "customers"),)
+        receipt += (
+            Note("Drawn at random at each cut-off to learn from; all were tested and listed", sampled, "customers"),
+        )
     model = replace(model, version=replace(version, auc=summary["auc"]))
     return Result(summary | {"rows": log.lines}, {"customers": table}, sections, model, receipt)
 
@@ -114,21 +119,21 @@ def fit(task: Task[OutlookParams]) -> Result:
 @step
 def cut_bucket(space: Workspace, bucket: int, log: Log, cutoffs: list[int], horizon: int, seed: int) -> Cut:
     timeline = Timeline.of(read_bucket(space, bucket, log))
-    count = len(timeline.customers)
-    sample = np.sort(random_for(seed, bucket).permutation(count)[: max(1, MOST_LEARNED // log.buckets)])
-    periods = [timeline.period(day, horizon, sample) for day in cutoffs]
+    count, random = len(timeline.customers), random_for(seed, bucket)
+    sampled = min(count, max(1, MOST_LEARNED // log.buckets))
+    periods = [timeline.period(day, horizon, np.sort(random.choice(count, sampled, replace=False))) for day in cutoffs]
     latest = periods[-1]
     values = latest.spend[latest.spend > 0] / latest.visits[latest.spend > 0]
-    _, first = timeline.profiles(log.as_of, sample[:1])
+    _, first = timeline.profiles(log.as_of, np.arange(min(count, 1)))
     example = {name: float(column[0]) for name, column in first.items()} if count else None
     keys = {day_text(day): space.put(period) for day, period in zip(cutoffs, periods, strict=True)}
-    return Cut(space.put(timeline), keys, len(sample), len(values), float(np.log(values).sum()), example)
+    return Cut(space.put(timeline), keys, sampled, len(values), float(np.log(values).sum()), example)
 
 
 @step
 def learn(space: Workspace, keys: list[str]) -> Forecaster | None:
     past = Period.joined([codec.decode(space.storage.read(key)) for key in keys])
-    return Forecaster.fit(past) if len(past) >= _FEWEST_CUSTOMERS and past.visits.any() else None
+    return Forecaster.fit(past) if np.count_nonzero(past.visits) >= _FEWEST_RETURNS else None
 
 
 @step

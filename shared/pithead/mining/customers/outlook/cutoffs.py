@@ -13,10 +13,7 @@ def choose_horizon(history: int, wanted: int | None) -> int:
     """A history needs a day to describe customers by, a horizon to learn from, and a horizon to test on."""
     longest = (history - 1) // 2
     if longest < 1:
-        raise InputError(
-            f"The log covers under 3 days before as_of, which is too short for any horizon. It has {max(history, 0)}.",
-            "horizon",
-        )
+        raise InputError("The log covers under 3 days before as_of, which is too short for any horizon.", "horizon")
     usual = next((days for days in _USUAL_HORIZONS if 4 * days <= history), max(1, history // 4))
     if wanted and wanted > longest:
         raise InputError(

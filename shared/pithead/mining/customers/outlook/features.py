@@ -26,8 +26,8 @@ def features_of(profiles: Profiles, typical: float) -> dict[str, list[Floats]]:
     }
     if "monetary" in profiles:
         net = profiles["monetary"].clip(min=0)
-        amounts = [net, net / frequency, *(_faded_spend(profiles, days) for days in (60, 240))]
-        features["monetary"] = [amount / typical + 0.03 for amount in amounts]
+        features["monetary"] = [amount / typical + 0.03 for amount in (net, net / frequency)]
+        features["frequency_90"] += [_faded_spend(profiles, days) / typical + 0.03 for days in (60, 240)]
     return features
 
 

@@ -82,8 +82,12 @@ class Forecaster:
         moved = np.abs(shift[:, 0]) > 1e-9
         rate = np.divide(probability - average, shift[:, 0], out=probability * (1 - probability), where=moved)
         starts = np.cumsum([0, *map(len, grouped.values())])[:-1]
-        by_figure = np.add.reduceat(effects[:, :, 0], starts, axis=1).T * rate
-        return Forecast(probability, visits, spend, dict(zip(grouped, by_figure, strict=True)))
+        by_figure = dict(zip(grouped, np.add.reduceat(effects[:, :, 0], starts, axis=1).T * rate, strict=True))
+        # That they have not bought lately is better told by how long ago it was.
+        silence = by_figure["frequency_90"] * (profiles["frequency_90"] == 0)
+        by_figure["recency"] += silence
+        by_figure["frequency_90"] -= silence
+        return Forecast(probability, visits, spend, by_figure)
 
 
 def _matrix(grouped: dict[str, list[Floats]]) -> Features:

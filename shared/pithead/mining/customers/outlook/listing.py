@@ -50,7 +50,7 @@ def at_risk(profiles: Profiles, probability: Floats) -> Bools:
     """Regulars who have gone quiet, and are not long lost."""
     recency, frequency = profiles["recency"], profiles["frequency"]
     overdue = recency * (frequency - 1) > 2 * (profiles["tenure"] - recency)
-    return (frequency >= 3) & overdue & (recency <= 365) & (probability < 0.5)
+    return (frequency >= 3) & overdue & (recency <= 365) & (probability < 0.75)
 
 
 def _tops(quiet: pa.Table, everyone: pa.Table) -> tuple[pa.Table, pa.Table]:

@@ -43,7 +43,7 @@ def report(version: Version, listing: Listing, test: Backtest | None) -> tuple[d
     if len(listing.quiet):
         caption = (
             f"They have 3 or more days with a {version.event}, the last within a year. They have been away for over "
-            "twice their usual gap, and more likely than not stay away. The table of customers marks all of them."
+            "twice their usual gap, and their probability is under 75%. The table of customers marks all of them."
         )
         sections.append(Grid("Valuable customers at risk", _shown(listing.quiet), caption, ("probability",)))
     sections.append(Grid(f"The highest expected {version.outcome}", _shown(listing.best), "", ("probability",)))
@@ -82,11 +82,11 @@ def _warnings(version: Version, test: Backtest | None, auc: float | None) -> lis
 def _spread(version: Version, listing: Listing) -> Chart:
     bars = {
         "type": "bar",
-        "x": [f"{low}–{low + 10}%" for low in range(0, 100, 10)],
+        "x": [(low + 5) / 100 for low in range(0, 100, 10)],
         "y": listing.by_tenth.tolist(),
-        "hovertemplate": "%{y:,} customers at %{x}<extra></extra>",
+        "hovertemplate": "%{y:,} customers at about %{x:.0%}<extra></extra>",
     }
-    layout = {"xaxis": axis(f"Probability of a {version.event}", type="category"), "yaxis": axis("Customers")}
+    layout = {"xaxis": axis(f"Probability of a {version.event}", tickformat=".0%"), "yaxis": axis("Customers")}
     caption = f"From {day_text(version.as_of)} to {day_text(version.as_of + version.horizon - 1)}."
     return Chart("How likely customers are to come back", [bars], layout, caption)
 
