@@ -136,6 +136,13 @@ def test_a_replace_replaces_and_each_append_happens_once(target):
     assert target.numbers() == []
 
 
+@pytest.mark.parametrize("appended", [[[1], [2.5], [3]], [[1.0], [2.5], [3]]])
+def test_whole_numbers_and_fractions_follow_each_other(target, appended):
+    for rows in appended:
+        target.write(rows, "append")
+    assert target.numbers() == [1, 2.5, 3]
+
+
 @pytest.mark.parametrize("mode", ["replace", "append"])
 def test_the_old_rows_show_until_the_end_and_outlast_a_late_coordinator(target, mode):
     def read():

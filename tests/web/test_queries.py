@@ -10,6 +10,7 @@ from sqlalchemy import select
 
 from pithead.catalog import inputs, states
 from pithead.catalog.tables import Job
+from pithead.data.rows import Rows
 from pithead.data.sql import running
 from pithead.engine.runner import LocalRunner
 from pithead.errors import ConflictError, InputError
@@ -186,3 +187,16 @@ def test_a_dataset_stored_without_the_mark_shows_its_whole_numbers(tmp_path):
     text = "few,wide,one,halves,level\n1,-5000,3,1,1.5\n2,70000,3,2.5,1.5\n2,9,3,400,1.5\n"
     for column in Bench(tmp_path).dataset(text).columns:
         assert column.is_whole == replace(column, whole=None).is_whole == (column.name in ("few", "wide", "one"))
+
+
+def test_a_join_hashes_its_small_side_and_a_count_reads_one_column(tmp_path, monkeypatch):
+    bench = Bench(tmp_path)
+    some = bench.dataset("shop,x,y\n" + "a,1.5,2\nb,2.5,3\n" * 5000)
+    tables = {"big": replace(some, partitions=some.partitions * 200), "small": bench.dataset("shop,w\na,1\nb,2\n")}
+    tight = running.Allowance(60, 2 * 10**7, 10**6)
+    joined = running.preview_query(bench.space, "SELECT sum(w * y) FROM small JOIN big USING (shop)", tables, tight)
+    assert joined.rows == [["8000000"]]
+    read, table = set(), Rows.table
+    monkeypatch.setattr(Rows, "table", lambda rows, schema: read.update(schema.names) or table(rows, schema))
+    assert running.preview_query(bench.space, "SELECT count(*) FROM big", tables, tight).rows == [["2000000"]]
+    assert len(read) == 1
