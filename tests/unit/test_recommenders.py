@@ -80,7 +80,7 @@ def test_lists_hold_the_best_unrated_items_however_the_work_is_cut(bench, monkey
     monkeypatch.setattr(ranking, "users_a_round", lambda length: 16)
     # Whole stars and few ratings, so that similarities tie and some pairs have no evidence.
     frame = tastes(40, 30, 0.2).round()
-    result = bench.run(algorithm, bench.dataset(frame), folds=0, top_n=4, min_ratings=4, **params)
+    result = bench.run(algorithm, bench.dataset(frame), folds=0, top_n=4, min_ratings=4, order="rating", **params)
     popular = frame["item"].value_counts().loc[lambda counts: counts >= 4].index
     rated = set(zip(frame["user"], frame["item"], strict=True))
     unrated = [{"user": u, "item": i} for u in frame["user"].unique() for i in popular if (u, i) not in rated]
@@ -250,9 +250,10 @@ def test_a_user_is_told_what_and_why(bench, algorithm):
     answer, listed = ask("user", "u3")["recommendations"], bench.table(result, "recommendations").query("user == 'u3'")
     assert [row["item"] for row in answer] == list(listed["item"])
     assert answer[0]["title"] == "Film " + answer[0]["item"][1:]
-    assert ("similar users" if algorithm == "user_cf" else " to Film ") in answer[0]["why"]
+    assert any(("similar users" if algorithm == "user_cf" else " to Film ") in row["why"] for row in answer)
     unlisted = ask("user", "u3", bench.run(algorithm, data, **QUICK))["recommendations"]
-    assert [row["item"] for row in unlisted] == list(listed["item"])
+    by_rating = bench.table(bench.run(algorithm, data, folds=0, order="rating"), "recommendations")
+    assert [row["item"] for row in unlisted] == list(by_rating.query("user == 'u3'")["item"])
 
     stranger = ask("user", 404)
     assert not stranger["known"]

@@ -12,6 +12,7 @@ from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step, whole_fit
 from pithead.engine.workspace import Workspace
 from pithead.mining.recommendation import partitions
+from pithead.mining.recommendation.likely import likely_lists
 from pithead.mining.recommendation.parameters import RatingParams
 from pithead.mining.recommendation.partitions import Draw, Matrix, RatingPartition, rows_of
 from pithead.mining.recommendation.predictor import Predictor
@@ -106,7 +107,10 @@ def judge_fold(runner: Runner, fold: int, ratings_key: str, folds: int, liked: f
     # The plain lists below are scored at once, so a long list of candidates takes fewer users.
     most = min(LISTED_USERS, 2**22 // max(1, len(candidates)))
     users = np.sort(random_for(params.seed, _SAMPLES, fold).permutation(pleased)[:most])
-    rounds = rank(runner, predictor, key, users, candidates, params.top_n)
+    if params.order == "rating":
+        rounds = rank(runner, predictor, key, users, candidates, params.top_n)
+    else:
+        rounds = likely_lists(runner, training, users, candidates, params.top_n)
     lists = {"method": reduce(Lists.below, (made for _, made in rounds))}
     rated, held = rows_of(runner.space, training, users).places_among(candidates), rows_of(runner.space, test, users)
     for name, merit in {"biases": predictor.biases.items, "popularity": training.column_counts}.items():

@@ -1,5 +1,6 @@
 """The job that every recommender runs: load, cross-validate, train on everything, and list each user's best."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,13 +12,14 @@ from pithead.engine.arrays import Ints
 from pithead.engine.runner import Runner
 from pithead.mining.contract import Algorithm, Result, Task
 from pithead.mining.recommendation import parameters, report, scale
-from pithead.mining.recommendation.evaluation import cross_validate
+from pithead.mining.recommendation.evaluation import cross_validate, predict_on_workers
+from pithead.mining.recommendation.likely import likely_lists
 from pithead.mining.recommendation.loading import load_ratings, load_titles
 from pithead.mining.recommendation.lookups import LOOKUPS, TO_ITEM, TO_USER
 from pithead.mining.recommendation.model import Recommender
 from pithead.mining.recommendation.parameters import RatingParams
 from pithead.mining.recommendation.partitions import in_memory
-from pithead.mining.recommendation.ranking import candidates_of, rank
+from pithead.mining.recommendation.ranking import Lists, candidates_of, rank
 from pithead.mining.results import Table, stored_table
 
 
@@ -47,7 +49,8 @@ def fit(task: Task[RatingParams]) -> Result:
     with runner.stage("Cross-validating", 0.05, evaluated):
         folds = cross_validate(runner, ratings, liked, params) if params.folds else []
     with runner.stage("Training on all ratings", evaluated, (evaluated + 1) / 2):
-        model = Recommender(params.train(runner, ratings), names, columns, params)
+        by_rating = params.order == "rating" or not params.top_n
+        model = Recommender(params.train(runner, ratings), names, columns, params, by_rating)
 
     tables, recommended = {}, np.zeros(ratings.width, np.int64)
     if params.top_n:
@@ -72,15 +75,29 @@ def fit(task: Task[RatingParams]) -> Result:
 
 def _list_for_everyone(runner: Runner, model: Recommender, candidates: Ints, recommended: Ints) -> Table:
     """Writes a part for each round of users, and adds to `recommended` the lists that each item is in."""
-    predictor, length = model.predictor, model.params.top_n
-    key, everyone, parts = runner.space.put(predictor), np.arange(predictor.ratings.height), []
-    for users, lists in rank(runner, predictor, key, everyone, candidates, length):
+    predictor, parts = model.predictor, []
+    for users, lists in _rated_lists(runner, model, candidates):
         rows, ranks = filled = np.nonzero(lists.filled)
         items = lists.items[filled]
         recommended += np.bincount(items, minlength=len(recommended))
         listed = {"user": model.names.users.take(users[rows]), "rank": ranks + 1, **model.names.item_columns(items)}
         listed |= {"rating": lists.scores[filled].clip(*predictor.scale), "fallback": lists.fallback[filled]}
         parts.append(runner.space.write_part(pa.table(listed)))
-        runner.advance((int(users[-1]) + 1) / len(everyone))
+        runner.advance((int(users[-1]) + 1) / predictor.ratings.height)
     about = "Each user's best unrated items, with the rating they would probably give. A fallback rests on biases."
-    return Table("Recommendations", tuple(parts), about, links=(TO_USER, TO_ITEM))
+    return Table("Recommendations", tuple(parts), f"{about} {model.list_order}", links=(TO_USER, TO_ITEM))
+
+
+def _rated_lists(runner: Runner, model: Recommender, candidates: Ints) -> Iterator[tuple[Ints, Lists]]:
+    """Each round's users and their lists, whose scores are predicted ratings."""
+    predictor, length = model.predictor, model.params.top_n
+    key, everyone = runner.space.put(predictor), np.arange(predictor.ratings.height)
+    if model.by_rating:
+        yield from rank(runner, predictor, key, everyone, candidates, length)
+        return
+    for users, lists in likely_lists(runner, predictor.ratings, everyone, candidates, length):
+        scores, fallback, filled = lists.scores.copy(), lists.fallback.copy(), np.nonzero(lists.filled)
+        if len(filled[0]):
+            pairs = users[filled[0]], lists.items[filled]
+            scores[filled], fallback[filled] = predict_on_workers(runner, predictor, key, *pairs)
+        yield users, Lists(scores, lists.items, fallback)

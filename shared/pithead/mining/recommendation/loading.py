@@ -207,7 +207,7 @@ def _check_values(values: Moments, column: str) -> None:
     if values.minimum == values.maximum:
         raise InputError(
             f'Every rating in "{column}" is {values.minimum:g}, so there is no taste to learn. '
-            "For purchases or clicks without ratings, use association rules.",
+            "For purchases or clicks without ratings, use association rules or next_purchases.",
             "rating",
         )
     if max(-values.minimum, values.maximum) > _LARGEST_RATING:

@@ -49,6 +49,7 @@ def for_user(job: Finished, question: UserQuestion) -> Result:
     ]
     listed = pa.table(names.item_columns(items) | {"rating": ratings, "why": pa.array(why, pa.string())})
     caption = "Items they have not rated, with the rating they would probably give."
+    caption += f" {model.list_order}" if user >= 0 else ""
     sections: list[Section] = [Grid(f"For user {question.user}", listed, caption, links=(TO_ITEM,))]
     if user < 0:
         stranger = f'"{question.user}" has no ratings, so these are the items that people in general like best.'

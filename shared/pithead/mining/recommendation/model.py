@@ -49,6 +49,14 @@ class Recommender(Model):
     names: Names
     columns: RatingColumns
     params: RatingParams
+    by_rating: bool = True
+    """Whether its lists are ordered by predicted rating, as are those made on request and those of format 1."""
+
+    @property
+    def list_order(self) -> str:
+        if self.by_rating:
+            return "Lists are ordered by predicted rating."
+        return "Lists are ordered by what a user is likely to try and to like, not by predicted rating."
 
     def inputs(self) -> list[Input]:
         ratings = self.predictor.ratings

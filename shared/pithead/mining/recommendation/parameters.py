@@ -58,6 +58,13 @@ class RatingParams(Params):
         advanced=True,
     )
     top_n: int = option(10, "Recommendations", "How many items to list for each user; 0 for none.", ge=0, le=100)
+    order: Literal["likely", "rating"] = option(
+        "likely",
+        "Order of lists",
+        "By what a user is likely to try and to like, from who liked what; or by the method's predicted rating.",
+        labels={"likely": "Likely to try and like", "rating": "Predicted rating"},
+        advanced=True,
+    )
     folds: int = option(5, "Folds", "Cross-validation folds; 0 for no evaluation.", advanced=True, ge=0, le=20)
     liked: float | None = option(
         None,

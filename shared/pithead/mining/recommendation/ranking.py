@@ -1,4 +1,4 @@
-"""Each user's best unseen items. Workers score tiles of users by items, and send back only each tile's best."""
+"""Lists by predicted rating. Workers score tiles of users by items, and send back only each tile's best."""
 
 import math
 from collections.abc import Iterator
@@ -66,11 +66,15 @@ def users_a_round(length: int) -> int:
     return 2**20 // max(16, length)
 
 
+def in_rounds(users: Ints, length: int) -> list[Ints]:
+    return np.split(users, np.arange(0, len(users), users_a_round(length))[1:])
+
+
 def rank(
     runner: Runner, predictor: Predictor, key: str, users: Ints, candidates: Ints, length: int
 ) -> Iterator[tuple[Ints, Lists]]:
     """The users of each round, with their lists. `key` is where the predictor was put."""
-    rounds = np.split(users, np.arange(0, len(users), users_a_round(length))[1:])
+    rounds = in_rounds(users, length)
     if not (len(users) and len(candidates)):
         yield from ((some, no_lists(len(some), length)) for some in rounds)
     elif predictor.item_by_item:

@@ -14,7 +14,10 @@ from pithead.mining.recommendation import kernels
 
 @record
 class Ratings:
-    """A row for each user and a column for each item or, transposed, the reverse. Each row's columns rise."""
+    """A row for each user and a column for each item or, transposed, the reverse. A user's columns rise.
+
+    It also holds other sparse matrices, such as the weights and links of `links`, whose columns are in any order.
+    """
 
     starts: Ints
     columns: Ints
@@ -24,6 +27,15 @@ class Ratings:
     @staticmethod
     def of_sorted(rows: Ints, columns: Ints, values: Floats, shape: tuple[int, int]) -> "Ratings":
         return Ratings(starts_of(np.bincount(rows, minlength=shape[0])), columns.astype(np.int32), values, shape[1])
+
+    @staticmethod
+    def empty(height: int, width: int) -> "Ratings":
+        return Ratings(np.zeros(height + 1, np.int64), np.zeros(0, np.int32), np.zeros(0), width)
+
+    def below(self, other: "Ratings") -> "Ratings":
+        """With more rows."""
+        starts = np.concatenate([self.starts, len(self) + other.starts[1:]])
+        return Ratings(starts, np.append(self.columns, other.columns), np.append(self.values, other.values), self.width)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -62,6 +74,10 @@ class Ratings:
         """Each rating's row."""
         return np.repeat(np.arange(self.height, dtype=np.int32), self.counts)
 
+    def cells(self) -> Ints:
+        """Each rating's place in the dense matrix."""
+        return self.rows().astype(np.int64) * self.width + self.columns
+
     def row(self, row: int) -> tuple[Ints, Floats]:
         span = slice(self.starts[row], self.starts[row + 1])
         return self.columns[span], self.values[span]
@@ -99,7 +115,7 @@ class Ratings:
 
     def has(self, rows: Ints, columns: Ints) -> Bools:
         """Whether each pair is rated. A row or column of -1 is not."""
-        keys, wanted = self.rows().astype(np.int64) * self.width + self.columns, rows.astype(np.int64) * self.width
+        keys, wanted = self.cells(), rows.astype(np.int64) * self.width
         wanted += columns
         found: Bools = keys[np.searchsorted(keys, wanted).clip(max=len(keys) - 1)] == wanted
         return found & (rows >= 0) & (columns >= 0)

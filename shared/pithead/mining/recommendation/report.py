@@ -109,10 +109,11 @@ def _errors(total: Fold) -> Grid:
 
 
 def _hits(model: Recommender, total: Fold, liked: float) -> Grid:
-    shares = {_NAMES[name]: hits / total.listed for name, hits in total.hits.items()}
+    names = _NAMES | {"method": "These lists"}
+    shares = {names[name]: hits / total.listed for name, hits in total.hits.items()}
     rows = [{"ranking": name, "precision": precision, "recall": recall} for name, (precision, recall) in shares.items()]
     caption = (
-        f"A hit is a listed item that the user rated {liked:g} or more in the held-out fold; "
+        f"{model.list_order} A hit is a listed item that the user rated {liked:g} or more in the held-out fold; "
         f"{total.listed:,} lists were judged. An item they would like but never rated counts as a miss, "
         "which keeps these figures low and favors well-known items."
     )
