@@ -9,6 +9,7 @@ from pithead.mining.contract import Algorithm
 _MODULES: dict[str, str] = {
     # Customers
     "customer_outlook": "customers.outlook.algorithm",
+    "next_purchases": "customers.next_purchases.algorithm",
     # Clustering
     "kmeans": "clustering.kmeans.algorithm",
     "birch": "clustering.birch",

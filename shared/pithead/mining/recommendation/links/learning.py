@@ -32,7 +32,7 @@ def learn_links(runner: Runner, weights: Sequence[RatingPartition], importance: 
     if not len(head):
         return Ratings.empty(width, width)
     sources, targets, strengths = _strongest(_regressions(runner.fold(head_gram, np.add, weights, head)))
-    links = [(head[sources], head[targets], strengths)]
+    links: list[tuple[Ints, Ints, Array]] = [(head[sources], head[targets], strengths)]
     if len(ranked) > len(head):
         links.append(_tail_links(runner, weights, head))
     sources, targets, strengths = (np.concatenate(part) for part in zip(*links, strict=True))

@@ -1,0 +1,89 @@
+"""Questions put to a finished job: what to offer one customer or one basket, and what goes with one item."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import ConfigDict
+
+from pithead.data.dataset import ITEMS
+from pithead.data.rows import Rows
+from pithead.engine.codec import Schema
+from pithead.engine.options import REQUIRED, option
+from pithead.errors import InputError
+from pithead.mining.contract import Finished, Lookup, Result
+from pithead.mining.customers.next_purchases.model import NextPurchases
+from pithead.mining.plain import plain
+from pithead.mining.results import Grid, Link, Section, Text
+
+TO_CUSTOMER = Link("Whole list", "customer", {"customer": "customer"})
+TO_ITEM = Link("Bought together", "item", {"item": "item"})
+
+
+class Question(Schema):
+    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+
+class CustomerQuestion(Question):
+    customer: str = option(REQUIRED, "Customer", "The customer's id.", min_length=1)
+
+
+class BasketQuestion(Question):
+    items: list[str] = option(REQUIRED, "Items", "What is in the basket so far.", min_length=1, max_length=999)
+
+
+class ItemQuestion(Question):
+    item: str = option(REQUIRED, "Item", "An item's code, or part of its title.", min_length=1)
+
+
+def for_customer(job: Finished, question: CustomerQuestion) -> Result:
+    return _answer(_model(job), f"For customer {question.customer}", {"customer": question.customer})
+
+
+def for_basket(job: Finished, question: BasketQuestion) -> Result:
+    return _answer(_model(job), "For this basket", {ITEMS: question.items})
+
+
+def with_item(job: Finished, question: ItemQuestion) -> Result:
+    model = _model(job)
+    [code] = model.item_codes(pa.array([question.item]))
+    if code < 0:
+        matching = np.asarray(pc.match_substring(model.titles, question.item, ignore_case=True))
+        # Part of a bare number is no hint to another number.
+        if question.item.isdigit() or not matching.any():
+            raise InputError(f'No item that was bought is called "{question.item}".', "item")
+        code = (model.together.popularity * matching).argmax()
+    item, [part] = model.items[code], job.result.tables["similar"].parts
+    similar = job.space.read_range(part, ["item", "other", "other_title", "together"])
+    listed = similar.filter(pc.equal(similar["item"], item)).drop_columns("item")
+    caption = "Together counts the times that a customer bought both on one day."
+    grid = Grid(
+        f"Bought with {model.titles[code]}",
+        listed.rename_columns(["item", "title", "together"]),
+        caption,
+        links=(TO_ITEM,),
+    )
+    return Result({"item": item.as_py(), "similar": plain(grid.table)}, {}, (grid,))
+
+
+LOOKUPS = {
+    "customer": Lookup("Recommend to a customer", CustomerQuestion, for_customer, {"customer": "customer"}),
+    "basket": Lookup("Complete a basket", BasketQuestion, for_basket, {"items": ITEMS}),
+    "item": Lookup("See what goes with an item", ItemQuestion, with_item, {"item": ITEMS}),
+}
+
+
+def _model(job: Finished) -> NextPurchases:
+    assert isinstance(job.result.model, NextPurchases)
+    return job.result.model
+
+
+def _answer(model: NextPurchases, title: str, row: dict[str, Any]) -> Result:
+    answers = model.predict(Rows.from_records([row]))
+    [answer] = plain(answers)
+    listed = pa.Table.from_struct_array(answers["recommendations"].chunk(0).flatten())
+    sections: list[Section] = [Grid(title, listed, "The likeliest first.", links=(TO_ITEM,))]
+    if answer["problem"]:
+        sections.insert(0, Text(f"{answer['problem']}, so these are the recent best sellers.", tone="warning"))
+    return Result(row | answer, {}, tuple(sections))
