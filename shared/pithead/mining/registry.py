@@ -8,6 +8,7 @@ from pithead.mining.contract import Algorithm
 
 _MODULES: dict[str, str] = {
     # Customers
+    "customer_segments": "customers.segments.algorithm",
     "customer_outlook": "customers.outlook.algorithm",
     "next_purchases": "customers.next_purchases.algorithm",
     # Clustering

@@ -10,6 +10,8 @@ from pithead.engine.codec import record
 from pithead.engine.workspace import Part, Workspace
 
 OVERVIEW = "Overview"
+SEGMENT_NAMES = "segment_names"
+"""In a summary, suggested names by cluster number. They stand until a user gives others."""
 
 
 @record

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 from pithead.catalog.tables import Job, JobInput, ModelVersion, NamedModel, RunStage, Schedule, ScheduleRun
 from pithead.errors import ConflictError, InputError, NotFoundError
 from pithead.mining.registry import find_algorithm
+from pithead.mining.results import SEGMENT_NAMES
 from pithead.service import jobs, trash
 from pithead.service.job_spec import AFTER, JobSpec
 from pithead.service.listing import Page, clean_name, found, paged
@@ -57,12 +58,15 @@ def retrained(site: Site, name: str) -> set[str]:
 
 
 def segment_names(site: Site, job: Job) -> dict[int, str]:
-    """The names given to the segments of the model that a job belongs to, compares or scores with."""
+    """The names, given or else suggested, of the segments of the model that a job belongs to, compares or scores with."""
     read = select(JobInput.input_job_id).where(JobInput.job_id == job.id, ~JobInput.role.startswith(AFTER))
     related = (ModelVersion.job_id == job.id) | ModelVersion.job_id.in_(read)
     query = select(NamedModel.segment_names).join(ModelVersion).where(related)
     with site.catalog.reading() as session:
-        return {int(number): name for number, name in (session.scalar(query.limit(1)) or {}).items()}
+        earlier = session.scalars(select(Job.summary).where(Job.id.in_(read)).order_by(Job.created_at)).all()
+        suggested = [(summary or {}).get(SEGMENT_NAMES, {}) for summary in (*earlier, job.summary)]
+        layers = [*suggested, session.scalar(query.limit(1)) or {}]
+    return {int(number): name for names in layers for number, name in names.items()}
 
 
 def save(site: Site, job_id: str, name: str) -> NamedModel:

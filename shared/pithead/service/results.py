@@ -16,7 +16,7 @@ from pithead.mining import execution, labelled
 from pithead.mining.contract import Algorithm, Finished, Lookup, Result
 from pithead.mining.plain import json_chunks, plain
 from pithead.mining.registry import algorithm_names, find_algorithm
-from pithead.mining.results import Table
+from pithead.mining.results import SEGMENT_NAMES, Table
 from pithead.service import datasets, exports, jobs, models
 from pithead.service.kinds.fit import Fit, second_datasets
 from pithead.service.segment_names import told_apart
@@ -67,8 +67,8 @@ def stream_of(site: Site, job: Job, name: str) -> TableStream:
     stored = stored_stream(site.storage, table.parts)
     if not (names and labelled.name_columns(stored.schema)):
         return stored
-    # Release 0.1.0 stored the names of the day with scored rows.
-    is_outdated = job.kind == "score" and ("cluster", "segment") in pairwise(stored.schema.names)
+    # Suggested names are stored, and release 0.1.0 stored the names of the day with scored rows.
+    is_outdated = (job.kind == "score" or SEGMENT_NAMES in job.summary) and ("cluster", "segment") in pairwise(stored.schema.names)
     return labelled.named_stream(stored, names, ["segment"] if is_outdated else [])
 
 

@@ -74,7 +74,7 @@ def compare(earlier: Segmentation, later: Segmentation, data: Dataset, runner: R
     noise = [int(moves.rows[side == NOISE].sum()) / rows for side in (moves.earlier, moves.later)]
     moved = int(moves.rows[moves.earlier != moves.later].sum())
     new, gone = sorted({*later.numbers} - {*earlier.numbers}), sorted({*earlier.numbers} - {*later.numbers})
-    flows, shifts = _flows(moves), _shifts(earlier, later)
+    flows, shifts = flows_of(moves), _shifts(earlier, later)
     movers = flows.filter(flows["from_cluster"].to_numpy() != flows["to_cluster"].to_numpy())
     facts = (
         Fact("Rows that moved", f"{moved / rows:.1%}", f"{moved:,} of {rows:,}"),
@@ -85,7 +85,7 @@ def compare(earlier: Segmentation, later: Segmentation, data: Dataset, runner: R
     sections: list[Section] = [
         Facts(facts),
         *_recount(earlier.k, later.k),
-        _flow_chart(flows.slice(0, _MOST_FLOWS)),
+        flow_chart(flows.slice(0, _MOST_FLOWS)),
         Grid(
             "Who moved",
             movers.slice(0, _MOST_LISTED),
@@ -159,14 +159,14 @@ def _some(numbers: list[int]) -> str:
     return ", ".join(map(segment_name, numbers[:3])) + ", …" * (len(numbers) > 3)
 
 
-def _flows(moves: Moves) -> pa.Table:
+def flows_of(moves: Moves) -> pa.Table:
     """Largest first. The share is of the earlier segment's rows."""
     shares = moves.rows / np.bincount(moves.earlier + 1, moves.rows)[moves.earlier + 1]
     table = pa.table({"from_cluster": moves.earlier, "to_cluster": moves.later, "rows": moves.rows, "share": shares})
     return table.take(np.argsort(-moves.rows, kind="stable"))
 
 
-def _flow_chart(flows: pa.Table) -> Chart:
+def flow_chart(flows: pa.Table, unit: str = "rows") -> Chart:
     earlier, sources = np.unique(flows["from_cluster"].to_numpy(), return_inverse=True)
     later, targets = np.unique(flows["to_cluster"].to_numpy(), return_inverse=True)
     segments = [*earlier.tolist(), *later.tolist()]
@@ -182,9 +182,9 @@ def _flow_chart(flows: pa.Table) -> Chart:
             "color": np.where(stayed, "rgba(140,150,160,0.25)", "rgba(230,120,40,0.6)").tolist(),
         },
         "valueformat": ",d",
-        "valuesuffix": " rows",
+        "valuesuffix": f" {unit}",
     }
-    caption = "The same rows under the earlier version (left) and the later (right). Orange bands changed segment."
+    caption = f"The same {unit} under the earlier version (left) and the later (right). Orange bands changed segment."
     return Chart("From segment to segment", [sankey], caption=caption, wide=True)
 
 

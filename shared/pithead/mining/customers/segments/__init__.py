@@ -1,0 +1,1 @@
+"""Who the customers are: segments by recency, frequency and spend."""
