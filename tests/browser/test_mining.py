@@ -23,7 +23,7 @@ def ask(page, path, question):
 
 def test_a_sample_gives_a_result_in_two_clicks(page):
     page.goto("/")
-    page.get_by_role("button", name="Find customer segments").click()
+    page.get_by_role("button", name="Find groups of rows").click()
     button(page, "Run").click()
     expect(fact(page, "Clusters")).to_have_text("4")
     wait_for_charts(page)

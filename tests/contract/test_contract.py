@@ -1,6 +1,7 @@
 """What every algorithm promises. `tests/integration` runs the same cases through Redis and Celery."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -33,7 +34,9 @@ def fitted(case, tmp_path_factory):
 
 def everything(bench, result):
     tables = {name: plain(bench.arrow(result, name)) for name in result.tables}
-    return json.dumps([plain(result.summary), tables, plain(result.sections), plain(result.model)])
+    text = json.dumps([plain(result.summary), tables, plain(result.sections), plain(result.model)])
+    # A file's key is its job's folder and a hash of its content.
+    return re.sub(r'"\w+/files/', '"', text)
 
 
 def test_every_algorithm_has_a_case():

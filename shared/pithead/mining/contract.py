@@ -20,12 +20,12 @@ from pithead.mining.results import Fact, Section, Table
 Family = Literal["customers", "clustering", "patterns", "classification", "anomalies", "recommendation"]
 
 QUESTIONS: dict[Family, str] = {
-    "customers": "What does a log say about customers?",
     "clustering": "Which rows belong together?",
     "patterns": "What is bought together?",
     "classification": "Can one column be predicted from the others?",
     "anomalies": "Which rows are unusual?",
     "recommendation": "What would each person like?",
+    "customers": "What does a log say about customers?",
 }
 
 

@@ -58,7 +58,7 @@ def retrained(site: Site, name: str) -> set[str]:
 
 
 def segment_names(site: Site, job: Job) -> dict[int, str]:
-    """The names, given or else suggested, of the segments of the model that a job belongs to, compares or scores with."""
+    """The given or suggested names of the segments of the model that a job belongs to, compares or scores with."""
     read = select(JobInput.input_job_id).where(JobInput.job_id == job.id, ~JobInput.role.startswith(AFTER))
     related = (ModelVersion.job_id == job.id) | ModelVersion.job_id.in_(read)
     query = select(NamedModel.segment_names).join(ModelVersion).where(related)

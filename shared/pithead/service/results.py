@@ -68,7 +68,9 @@ def stream_of(site: Site, job: Job, name: str) -> TableStream:
     if not (names and labelled.name_columns(stored.schema)):
         return stored
     # Suggested names are stored, and release 0.1.0 stored the names of the day with scored rows.
-    is_outdated = (job.kind == "score" or SEGMENT_NAMES in job.summary) and ("cluster", "segment") in pairwise(stored.schema.names)
+    is_outdated = (job.kind == "score" or SEGMENT_NAMES in job.summary) and ("cluster", "segment") in pairwise(
+        stored.schema.names
+    )
     return labelled.named_stream(stored, names, ["segment"] if is_outdated else [])
 
 

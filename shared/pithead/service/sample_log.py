@@ -20,7 +20,7 @@ _START = np.datetime64("2024-01-01")
 
 
 def shop_log(customers: int = 1500, days: int = 540, items: int = 300, seed: int = 0, first_id: int = 0) -> pa.Table:
-    """About 25 lines a customer, in the order of time. Tables with other `first_id`s are more customers of one shop."""
+    """About 30 lines a customer, in the order of time. Tables with other `first_id`s are more customers of one shop."""
     random = np.random.default_rng([seed, first_id])
     kinds = _KINDS[random.choice(len(_KINDS), customers, p=_KINDS[:, 0]), 1:]
     pause, stay, size, units = (kinds * random.lognormal(0, 0.35, kinds.shape)).T

@@ -15,6 +15,7 @@ from pithead.errors import NotFoundError
 from pithead.mining.registry import find_algorithm
 from pithead.service import datasets
 from pithead.service.kinds.read import add_dataset
+from pithead.service.sample_log import shop_log
 from pithead.service.site import Site
 
 Lines = Iterator[list[Any]]
@@ -145,9 +146,22 @@ def _expenses(random: np.random.Generator) -> Lines:
         yield [f"E{number + 1:05}", *(claim | (slips[number % 5] if number % 251 == 250 else {})).values()]
 
 
+def _sales(random: np.random.Generator) -> Lines:
+    lines = shop_log(seed=int(random.integers(2**32)))
+    yield lines.column_names
+    yield from map(list, zip(*lines.to_pydict().values(), strict=True))
+
+
 SAMPLES = {
+    "sales": SampleDataset(
+        "Sample sales",
+        "Know your customers",
+        "18 months of a made-up shop's invoice lines",
+        "customer_segments",
+        _sales,
+    ),
     "customers": SampleDataset(
-        "Sample customers", "Find customer segments", "2,000 made-up customers and their orders", "kmeans", _customers
+        "Sample customers", "Find groups of rows", "2,000 made-up customers and their orders", "kmeans", _customers
     ),
     "baskets": SampleDataset(
         "Sample baskets", "Find what sells together", "4,000 made-up grocery orders, a product a row", "rules", _baskets

@@ -11,6 +11,7 @@ from pydantic import Field
 from pithead.catalog.tables import ConnectionKind
 from pithead.data.export import Format
 from pithead.errors import InputError
+from pithead.mining.customers.roles import as_log
 from pithead.mining.plain import plain
 from pithead.service import column_names, connections, datasets, paging, sources, waiting
 from pithead.service.kinds import read
@@ -67,6 +68,7 @@ class Profile(Answer):
     columns: list[dict[str, Any]]
     reading: dict[str, Any]
     receipt: list[dict[str, Any]]
+    log: dict[str, str] | None = Field(description="If it looks like a log of events, its columns by role.")
 
 
 class Preview(Answer):
@@ -149,9 +151,10 @@ def get_dataset(id: str, query_data: Waiting) -> Any:
 @routes.get("/datasets/<id>/profile")
 @routes.output(Profile)
 def get_profile(id: str) -> Any:
-    """Get a dataset's column statistics, how it was read, and its receipt"""
+    """Get a dataset's column statistics, how it was read, its receipt, and whether it is a log"""
     data = site().dataset(datasets.get(site(), id))
-    return plain({"columns": data.columns, "reading": data.reading, "receipt": data.receipt})
+    log = roles.columns() if (roles := as_log(data)) else None
+    return plain({"columns": data.columns, "reading": data.reading, "receipt": data.receipt, "log": log})
 
 
 @routes.get("/datasets/<id>/preview")

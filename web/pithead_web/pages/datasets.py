@@ -11,6 +11,7 @@ from pithead.data.dataset import Dataset
 from pithead.data.export import Format
 from pithead.data.reading import ReadOptions
 from pithead.errors import NotFoundError
+from pithead.mining.customers.roles import as_log
 from pithead.service import column_names, connections, datasets, jobs, monitoring, paging, schedules, sources, waiting
 from pithead.service.jobs import JobFilter
 from pithead.service.kinds import read
@@ -146,6 +147,7 @@ def _contents(version: DatasetVersion, data: Dataset, tab: str) -> dict[str, Any
         "columns": columns,
         "rows": paging.first_rows(site().workspace(version.root), data, names) if tab == "preview" else [],
         "methods": methods_for(data.layout),
+        "log": as_log(data),
         "jobs": used,
         "reasons": monitoring.waiting_reasons(site(), used.items),
     }

@@ -26,4 +26,6 @@ def index() -> str:
 @routes.post("/samples/<key>")
 def try_sample(key: str) -> ResponseReturnValue:
     version = samples.add(site(), user().name, key)
+    if samples.SAMPLES[key].family == "customers":
+        return go("datasets.show", id=version.id)
     return go("new_job.form", id=version.id, algorithm=samples.SAMPLES[key].algorithm)

@@ -14,6 +14,7 @@ from pithead.engine.options import validate
 from pithead.errors import InputError, NotFoundError, PitheadError
 from pithead.mining import execution
 from pithead.mining.contract import QUESTIONS, Algorithm, Family, Params
+from pithead.mining.customers.roles import Roles, as_log
 from pithead.mining.registry import algorithm_names, find_algorithm
 from pithead.service import datasets, jobs
 from pithead.service.kinds.fit import submit_fit
@@ -29,6 +30,11 @@ routes = Blueprint("new_job", __name__)
 
 _JOIN = ("lookup", "lookup_by", "lookup_key", "lookup_columns")
 _MOST_DATASETS = 500
+_LOG_QUESTIONS = {
+    "customer_segments": "Who are my customers?",
+    "customer_outlook": "Who will come back, and what will they spend?",
+    "next_purchases": "What will each buy next?",
+}
 
 
 @routes.get("/new")
@@ -39,6 +45,8 @@ def pick_method() -> str:
         datasets.get(site(), request.args["dataset"]) if request.args.get("dataset") else next(iter(choices), None)
     )
     methods = methods_for(version.layout if version else None)
+    if version and version.status == "ready" and as_log(site().dataset(version)):
+        methods = {"customers": methods["customers"], **methods}
     return render_template("jobs/pick_method.html", version=version, datasets=choices, methods=methods)
 
 
@@ -56,7 +64,7 @@ def form(id: str, algorithm: str) -> ResponseReturnValue:
     else:
         values = method.suggest(data) if data.layout in method.layouts else {}
     siblings = methods_for(data.layout).get(method.family, [])
-    shown = parameter_form(version, method, values)
+    shown = parameter_form(version, method, values) | {"log": method.family == "clustering" and as_log(data)}
     return render_template("jobs/form.html", siblings=siblings, copied=list(values) if original else [], **shown)
 
 
@@ -65,6 +73,21 @@ def submit(id: str, algorithm: str) -> ResponseReturnValue:
     name = request.form.get("job.name", "").strip() or None
     job = submit_fit(site(), user().name, algorithm, id, entered_params(algorithm), priority_in("job.priority"), name)
     return go("results.show", id=job.id)
+
+
+@routes.post("/datasets/<id>/ask/<algorithm>")
+def ask(id: str, algorithm: str) -> ResponseReturnValue:
+    """Runs a method with every default. If one cannot be guessed, its form opens."""
+    try:
+        return go("results.show", id=submit_fit(site(), user().name, _method(algorithm).name, id, {}).id)
+    except InputError as refusal:
+        return go("new_job.form", str(refusal), id=id, algorithm=algorithm)
+
+
+@routes.app_template_global()
+def log_questions(log: Roles) -> list[tuple[Algorithm[Any], str]]:
+    fitting = [name for name in _LOG_QUESTIONS if name in algorithm_names() and (log.item or name != "next_purchases")]
+    return [(find_algorithm(name), _LOG_QUESTIONS[name]) for name in fitting]
 
 
 @routes.post("/datasets/<id>/new/<algorithm>/fields")

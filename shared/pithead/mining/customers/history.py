@@ -43,7 +43,7 @@ class History:
         (count, before, _), (_, now, _) = earlier.between(start, end), self.between(start, end)
         if count >= _FEW and not 0.7 * before <= now <= 1.4 * before:
             found.append(
-                f"Sales from {day_text(start)} to {day_text(end - 1)} were {figure(before)}, and are now {figure(now)}. "
+                f"Sales from {day_text(start)} to {day_text(end - 1)} went from {figure(before)} to {figure(now)}. "
                 "Are lines missing, repeated or in another unit?"
             )
         usual, _, usual_logs = earlier.between(earlier.days[0], earlier.as_of)

@@ -69,14 +69,16 @@ def suggest_log(data: Dataset) -> dict[str, Any]:
 
 def as_log(data: Dataset) -> Roles | None:
     """The roles, if the dataset looks like a log: the same people on several days, and no ratings."""
-    names = _guess(data, {}) if data.layout == "table" else {}
+    if data.layout != "table" or (data.header and not named(data.columns, spellings.CUSTOMER)):
+        return None
+    names = _guess(data, {})
     if "customer" not in names or "time" not in names:
         return None
     roles, customer = Roles(**names), data.column(names["customer"])
     if not roles.has_amount and named(data.columns, spellings.RATING):
         return None
     recurs = customer.distinct > 1 and repeats(data, customer) and data.column(roles.time).distinct > 2
-    return roles if recurs and (not data.header or named([customer], spellings.CUSTOMER)) else None
+    return roles if recurs else None
 
 
 def _settled(data: Dataset, given: dict[str, str]) -> Roles:
@@ -163,9 +165,9 @@ def _has_names(data: Dataset, names: dict[str, str]) -> bool:
 
 
 def _guess_time(data: Dataset, columns: list[Column]) -> Column | None:
-    timed = [c for c in columns if _holds_times(c, serial_days=bool(named([c], spellings.TIME)))]
     # An id may look like seconds since 1970, so a number needs a name that says so, or a file without names.
-    timed = [c for c in timed if c.type == "date" or not data.header or named([c], spellings.TIME)]
+    timed = [c for c in columns if c.type == "date" or not data.header or named([c], spellings.TIME)]
+    timed = [column for column in timed if _holds_times(column, serial_days=data.header)]
 
     def doubts(column: Column) -> tuple[bool, int, bool]:
         rank = next((at for at, words in enumerate(spellings.TIME) if named([column], [words])), len(spellings.TIME))

@@ -6,6 +6,7 @@ them by cluster, and the coordinator merges the totals and moves the centers.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Annotated, Self
@@ -29,10 +30,18 @@ from pithead.mining.clustering.kmeans.points import NearestOf, Partitioned, requ
 from pithead.mining.clustering.kmeans.search import KMeansSearch, best_start, refit
 from pithead.mining.clustering.kmeans.starts import Init, draw_sample, sample_size
 from pithead.mining.contract import Algorithm, Result, Task
+from pithead.mining.customers.roles import as_log
+from pithead.mining.results import Text
 from pithead.mining.tabular import DescribedParams, choose_columns, prepare
 
 MAX_K = 10_000
 MAX_CENTER_CELLS = 2**20
+_OF_A_LOG = Text(
+    "This dataset looks like a log, so these are groups of its lines. To group the customers, run "
+    '"Customer segments" (customer_segments): it is the first question on the dataset\'s page.',
+    "These are lines, not customers",
+    "warning",
+)
 
 
 class KMeansParams(DescribedParams):
@@ -119,7 +128,8 @@ def fit(task: Task[KMeansParams]) -> Result:
         model = CentersModel(preparation, len(solution.centers), solution.centers)
         again = partial(refit, len(centers), search) if search else None
         found = conclude(task, partitions, model, labels=NearestOf(model.centers), centers=model.centers, refit=again)
-    return report.result(found, solution, curves, choice, dissolved=len(centers) - model.k)
+    result = report.result(found, solution, curves, choice, dissolved=len(centers) - model.k)
+    return replace(result, sections=(_OF_A_LOG, *result.sections)) if as_log(task.data) else result
 
 
 def _plan_search(

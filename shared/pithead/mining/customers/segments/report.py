@@ -48,7 +48,9 @@ def report(space: Workspace, log: Log, found: Segments, tally: Tally, sample: Fl
         | {"revenue_share": revenues, **dict(zip(MEASURES, means.T, strict=True))}
     )
     meaning = "Monetary is spend net of returns." if money else "With no amounts, monetary counts units or events."
-    about = f"Recency and tenure are days since the last and the first purchase, and frequency is days with one. {meaning}"
+    about = (
+        f"Recency and tenure are days since the last and the first purchase, and frequency is days with one. {meaning}"
+    )
     tables = {
         "customers": Table("Customers", tally.parts, about, ("-monetary",)),
         "segments": stored_table(space, "Segments", segments, description=f"Means. {about}", percents=_SHARES),
@@ -59,7 +61,9 @@ def report(space: Workspace, log: Log, found: Segments, tally: Tally, sample: Fl
         Fact(worth.capitalize(), figure(revenue), f"From {log.lines:,} lines since {day_text(log.first_day)}"),
         Fact(f"Top segment's {worth}", f"{revenues[0]:.0%}", f"From {shares[0]:.0%} of the customers"),
     )
-    shown = segments.drop_columns(["segment", "returned", "baskets"]).rename_columns({"revenue_share": f"{worth}_share"})
+    shown = segments.drop_columns(["segment", "returned", "baskets"]).rename_columns(
+        {"revenue_share": f"{worth}_share"}
+    )
     sections: list[Section] = [
         Facts(facts),
         Grid("The segments", shown, f"Means of each segment's customers. {about}", ("share", f"{worth}_share")),
@@ -99,7 +103,9 @@ def _shares_chart(found: Segments, shares: Floats, revenues: Floats, worth: str)
     bars: list[dict[str, Any]] = [
         {"type": "bar", "x": ["Customers", worth.capitalize()], "y": [share, revenue], "meta": {"segment": number}}
         | {"name": name, "texttemplate": "%{y:.0%}", "textposition": "inside", "insidetextanchor": "middle"}
-        for number, name, share, revenue in zip(found.numbers, found.names, shares.tolist(), revenues.tolist(), strict=True)
+        for number, name, share, revenue in zip(
+            found.numbers, found.names, shares.tolist(), revenues.tolist(), strict=True
+        )
     ]
     layout = {"barmode": "relative", "yaxis": {"tickformat": ".0%"}, "uniformtext": {"minsize": 10, "mode": "hide"}}
     return Chart(f"Share of customers and of {worth}", bars, layout)
@@ -111,11 +117,17 @@ def _map(found: Segments, sample: Floats, money: bool) -> Chart:
     labels = found.label(shown)
     dots: list[dict[str, Any]] = [
         {"type": "scatter", "mode": "markers", "name": name, "meta": {"segment": found.numbers[label]}}
-        | {"x": shown[labels == label, 0], "y": shown[labels == label, 2].round(2), "marker": {"size": 5, "opacity": 0.7}}
+        | {
+            "x": shown[labels == label, 0],
+            "y": shown[labels == label, 2].round(2),
+            "marker": {"size": 5, "opacity": 0.7},
+        }
         for label, name in enumerate(found.names)
     ]
     layout = {
         "xaxis": axis("Days since the last " + ("purchase" if money else "event"), type="log", dtick=1),
         "yaxis": axis("Spend" if money else "Activity", type="log", dtick=1),
     }
-    return Chart("Customers by recency and " + ("spend" if money else "activity"), dots, layout, f"{len(shown):,} of them.")
+    return Chart(
+        "Customers by recency and " + ("spend" if money else "activity"), dots, layout, f"{len(shown):,} of them."
+    )

@@ -1,0 +1,119 @@
+"""Recognizing a log of purchases, and reducing it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pithead.errors import InputError
+from pithead.mining.customers import reduction
+from pithead.mining.customers.buckets import read_bucket
+from pithead.mining.customers.params import LogParams
+from pithead.mining.customers.roles import as_log
+from tests.contract.cases.customer_segments import shop
+
+SHOP = shop(60).dropna()
+TOTAL = (SHOP["quantity"] * SHOP["unit_price"]).round(2)
+ORDER_TOTAL = TOTAL.groupby(SHOP["invoice"]).transform("sum").round(2)
+ORDERS = SHOP.assign(total=ORDER_TOTAL).drop_duplicates(["invoice", "date"])
+SECONDS = (SHOP["date"] - pd.Timestamp(0)).dt.total_seconds().astype(int) + 3600
+
+
+def reduced(bench, source, partition_rows=None, **params):
+    log = reduction.reduce_log(bench.runner, bench.dataset(source, partition_rows), LogParams(**params), items=True)
+    return log, [read_bucket(bench.space, number, log) for number in range(log.buckets)]
+
+
+def days_of(buckets):
+    frames = [pd.DataFrame(vars(b.days)).assign(customer=b.customers.take(b.days.customer).tolist()) for b in buckets]
+    return pd.concat(frames, ignore_index=True)
+
+
+def renamed(names, frame=SHOP):
+    return frame.set_axis(names.split(","), axis=1)
+
+
+EXPORTS = {
+    "German": renamed("Rechnungsnummer,Datum,Kundennummer,Artikelnummer,Bezeichnung,Menge,Einzelpreis"),
+    "Spanish": renamed("id_pedido,fecha,id_cliente,codigo_producto,descripción,cantidad,precio_unitario"),
+    "Shopify": renamed("Name,Created at,Email,Lineitem sku,Lineitem name,Lineitem quantity,Lineitem price").assign(
+        Total=ORDER_TOTAL.mask(SHOP["invoice"].duplicated())
+    ),
+    "a line total": SHOP.assign(total=TOTAL, shipped_date=SHOP["date"] + pd.Timedelta(days=3)),
+    "an order's total beside prices": SHOP.assign(total=ORDER_TOTAL),
+    "an order's total alone": SHOP.drop(columns=["quantity", "unit_price"]).assign(total=ORDER_TOTAL)[TOTAL > 0],
+    "positive refunds of negative quantities": SHOP.drop(columns="unit_price").assign(amount=TOTAL.abs()),
+    "one row an order": ORDERS[["invoice", "customer_id", "date", "total"]],
+    "seconds": SHOP.drop(columns="date").assign(created=SECONDS),
+    "milliseconds": SHOP.drop(columns="date").assign(timestamp=SECONDS * 1000),
+    "zones": SHOP.assign(date=SHOP["date"].dt.strftime("%Y-%m-%dT12:00:00+02:00")),
+}
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_exports_give_the_same_purchases(bench, name):
+    log, buckets = reduced(bench, EXPORTS[name].to_csv(index=False))
+    expected = TOTAL[TOTAL > 0].groupby([SHOP["customer_id"], SHOP["date"]]).sum()
+    days = days_of(buckets).query("lines > 0")
+    assert list(zip(days["customer"], pd.to_datetime(days["day"], unit="D"), strict=True)) == list(expected.index)
+    assert days["spent"].to_numpy() == pytest.approx(expected.to_numpy())
+    assert log.roles.item or name == "one row an order"
+
+
+def test_unnamed_columns_are_told_by_their_values_or_asked_for(bench):
+    orders = ORDERS.assign(date=ORDERS["date"].dt.strftime("%Y%m%d"), customer_id="00" + ORDERS["customer_id"].str[1:])
+    orders = orders.query("total > 0")[["customer_id", "date", "quantity", "total"]]
+    _, buckets = reduced(bench, orders.to_csv(index=False, header=False))
+    assert days_of(buckets)["spent"].sum() == pytest.approx(orders["total"].sum())
+    lines = renamed("a,b,c,d,e,f,g")
+    for given, asked in [({}, "customer"), ({"customer": "c"}, "amount"), ({"customer": "c", "time": "d"}, "amount")]:
+        with pytest.raises(InputError, match=rf"\({asked}\)"):
+            reduced(bench, lines, **given)
+
+
+def test_what_is_no_log(bench):
+    visits = SHOP[["customer_id", "date"]]
+    assert not as_log(bench.dataset(visits)).has_amount
+    assert as_log(bench.dataset(visits.assign(movie=SHOP["product_code"], rating=SHOP["quantity"]))) is None
+    assert as_log(bench.dataset(visits.drop_duplicates("customer_id"))) is None
+    assert as_log(bench.dataset(SHOP.drop(columns="date"))) is None
+
+
+def test_odd_lines_are_handled_and_counted(bench):
+    log, [bucket] = reduced(
+        bench,
+        "customer,date,quantity,price\n17850.0,2024-01-01,2,5\n17850,2024-01-01,1,1\n007,2024-01-02,1,3\n7,2024-01-02,1,4\n"
+        "007,2024-01-05,-1,3\n9,2024-01-05,-1,3\n,2024-01-06,1,1\n7,,1,1\n7,2024-01-03,1,0\n7,2024-01-03,,2\n",
+    )
+    assert bucket.customers.tolist() == ["007", "17850", "7"]
+    assert (bucket.days.spent - bucket.days.returned).tolist() == [3, -3, 11, 4]
+    assert log.as_of == np.datetime64("2024-01-07").astype(int)
+    counts = {" ".join(note.reason.split()[:2]): note.count for note in log.receipt}
+    assert counts == {"No date": 1, "No customer": 1, "No number": 1, "A quantity": 1, "Returns, taken": 2, "Ids in": 1}
+    with pytest.raises(InputError, match="as_of"):
+        reduced(bench, SHOP, as_of="2020-01-01")
+
+
+def test_buckets_match_brute_force_whatever_the_order_or_what_comes_later(bench, monkeypatch):
+    monkeypatch.setattr(reduction, "BUCKET_LINES", 300)
+    past = SHOP[SHOP["date"] < "2024-09-01"]
+    log, buckets = reduced(bench, SHOP, 500, as_of="2024-09-01")
+    other, shuffled = reduced(bench, past.sample(frac=1, random_state=0), 170, as_of="2024-09-01")
+    assert log.slots > log.buckets == other.buckets > 1 and days_of(buckets).equals(days_of(shuffled))
+    bought, items = past.query("quantity > 0"), log.items(bench.space)
+    days = days_of(buckets).query("lines > 0").sort_values(["customer", "day"])
+    expected = bought.groupby(["customer_id", "date"])["invoice"].agg(["nunique", "size"])
+    assert days[["baskets", "lines"]].to_numpy().tolist() == expected.to_numpy().tolist()
+    found = [
+        (
+            bucket.customers[who].as_py(),
+            items.keys[item].as_py(),
+            items.titles[item].as_py(),
+            pd.Timestamp(day, unit="D"),
+        )
+        for bucket in buckets
+        for who, item, day in zip(*(values.tolist() for values in vars(bucket.item_days()).values()), strict=True)
+    ]
+    assert sorted(found) == sorted(
+        set(bought[["customer_id", "product_code", "description", "date"]].itertuples(False))
+    )
+    assert items.amounts == pytest.approx(TOTAL[bought.index].groupby(bought["product_code"]).sum().to_numpy())
