@@ -25,10 +25,10 @@ from pithead.errors import ConflictError
 from pithead.frames import Data, Records, Tables, as_json, as_records, open_files
 from pithead.mining.contract import Result, Task
 from pithead.mining.execution import TEST_ROWS, execute, with_reading_notes
-from pithead.mining.labelled import Labelled, labelled_stream, with_labelled
+from pithead.mining.labelled import Labelled, labelled_stream, with_labelled, with_names
 from pithead.mining.plain import plain
 from pithead.mining.registry import find_algorithm, load_plugins
-from pithead.mining.results import Table
+from pithead.mining.results import SEGMENT_NAMES, Table
 
 
 class LocalResult:
@@ -44,7 +44,9 @@ class LocalResult:
     def predict(self, rows: Records) -> list[dict[str, Any]]:
         if self.model is None:
             raise ConflictError("This job made no model, so it has nothing to score with.")
-        return list(plain(self.model.predict(Rows.from_records(as_records(rows), self._data.conventions))))
+        predictions = self.model.predict(Rows.from_records(as_records(rows), self._data.conventions))
+        names = {int(number): name for number, name in self.summary.get(SEGMENT_NAMES, {}).items()}
+        return list(plain(with_names(predictions, names) if names else predictions))
 
     def head(self, name: str, rows: int) -> pa.Table:
         stream = _stream(self._space, self._data, self.stored_tables[name])

@@ -37,7 +37,7 @@ LEAST_ROLE = {
     "analyst": """
         POST /samples/*  POST /datasets  POST /datasets/*/read  POST /datasets/*/rename  POST /datasets/*/delete
         POST /datasets/sources  POST /datasets/*/source/refresh  POST /datasets/*/source/delete
-        GET /new  GET /datasets/*/new/*  POST /datasets/*/new/*
+        GET /new  GET /datasets/*/new/*  POST /datasets/*/new/*  POST /datasets/*/ask/*
         POST /datasets/*/new/*/fields  POST /datasets/*/new/*/preview
         POST /jobs/*  POST /jobs/*/cancel  POST /jobs/*/retry  POST /jobs/*/delete  POST /jobs/*/edit
         POST /jobs/*/score  POST /jobs/*/model  POST /jobs/*/segments  POST /jobs/*/labels  POST /jobs/*/deliver

@@ -39,7 +39,7 @@ class Tally:
 
 
 def report(space: Workspace, log: Log, found: Segments, tally: Tally, sample: Floats) -> Result:
-    customers, revenue, money = int(tally.sizes.sum()), float(tally.sums[:, 2].sum()), log.roles.has_amount
+    customers, revenue, money = int(tally.sizes.sum()), float(tally.sums[:, 2].sum().round(6)), log.roles.has_amount
     means, shares = tally.sums / np.maximum(tally.sizes, 1)[:, None], tally.sizes / customers
     revenues = tally.sums[:, 2] / revenue if revenue > 0 else np.zeros(len(shares))
     numbers, worth = pa.array(found.numbers, pa.int32()), "revenue" if money else "activity"
