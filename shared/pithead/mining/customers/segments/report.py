@@ -72,7 +72,7 @@ def report(space: Workspace, log: Log, found: Segments, tally: Tally, sample: Fl
     ]
     if log.catalog:
         favorites = _favorites(found, tally, log.items(space))
-        why = "Lift is the item's share of what the segment buys, over its share among the others. Chance is ruled out."
+        why = "Lift is the item's share of what the segment buys, over its share among the others. The order allows for chance."
         tables["favorites"] = stored_table(space, "Favorites", favorites, description=why, percents=("share",))
         if len(first := favorites.filter(favorites["rank"].to_numpy() <= _SHOWN).drop_columns(["segment", "rank"])):
             sections.append(Grid("What each buys more than the others", first, why, ("share",)))
@@ -129,5 +129,8 @@ def _map(found: Segments, sample: Floats, money: bool) -> Chart:
         "yaxis": axis("Spend" if money else "Activity", type="log", dtick=1),
     }
     return Chart(
-        "Customers by recency and " + ("spend" if money else "activity"), dots, layout, f"{len(shown):,} of them."
+        "Customers by recency and " + ("spend" if money else "activity"),
+        dots,
+        layout,
+        f"{len(shown):,} customers are shown.",
     )
