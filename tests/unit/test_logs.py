@@ -43,6 +43,7 @@ EXPORTS = {
     "an order's total alone": SHOP.drop(columns=["quantity", "unit_price"]).assign(total=ORDER_TOTAL)[TOTAL > 0],
     "positive refunds of negative quantities": SHOP.drop(columns="unit_price").assign(amount=TOTAL.abs()),
     "one row an order": ORDERS[["invoice", "customer_id", "date", "total"]],
+    "an unusual name": SHOP.drop(columns="unit_price").assign(tax_eur=TOTAL / 5, net_eur=TOTAL),
     "seconds": SHOP.drop(columns="date").assign(created=SECONDS),
     "milliseconds": SHOP.drop(columns="date").assign(timestamp=SECONDS * 1000),
     "zones": SHOP.assign(date=SHOP["date"].dt.strftime("%Y-%m-%dT12:00:00+02:00")),

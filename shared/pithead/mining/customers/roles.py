@@ -148,6 +148,8 @@ def _guess(data: Dataset, given: dict[str, str]) -> dict[str, str]:
             take("quantity", amount)
         elif amount and ("price" not in names or amount.gaps <= data.column(names["price"]).gaps + data.rows / 20):
             take("amount", amount)
+    if not {"amount", "price"} & set(names):
+        take("amount", named(numbers(), spellings.MONEY))
     if "customer" not in names and len(keys := _keys(data, free())) == 1:
         take("customer", keys[0])
     # Beside items, a sum with no telling name could as well be a unit price.

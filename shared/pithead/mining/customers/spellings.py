@@ -54,14 +54,18 @@ PRICE = (
     r"(sale|sales|selling|retail|list|net)?price(usd|eur|gbp)?|preis|prix|precio|pre[cç]o|prezzo|prijs|cena|цена|价格",
 )
 _SUM = "total|amount|amt|value|sales|revenue|spend|spent|sum|paid|subtotal"
-_MONEY = "(in)?(usd|eur|gbp|cents|dollars)?"
+_CURRENCY = "(in)?(usd|eur|gbp|cents|dollars)?"
 AMOUNT = (
-    rf"(line|lineitem|item|row|extended|ext)(net)?({_SUM}){{1,2}}{_MONEY}|(extended|line)price",
-    rf"(net|total|sales?|purchase|transaction|trans|tran|txn|payment|dollar)?(amount|amt|sales|revenue|spend|spent){_MONEY}"
-    rf"|(sales?|purchase|transaction|payment|dollar|total)value{_MONEY}|total(price|cost)|amountpaid|dollars",
-    rf"(order|invoice|grand|basket|net|gross|billed|charged?|donation)?({_SUM}){{1,2}}{_MONEY}|monetary|payment|charge|gmv|fare"
+    rf"(line|lineitem|item|row|extended|ext)(net)?({_SUM}){{1,2}}{_CURRENCY}|(extended|line)price",
+    rf"(net|total|sales?|purchase|transaction|trans|tran|txn|payment|dollar)?(amount|amt|sales|revenue|spend|spent){_CURRENCY}"
+    rf"|(sales?|purchase|transaction|payment|dollar|total)value{_CURRENCY}|total(price|cost)|amountpaid|dollars",
+    rf"(order|invoice|grand|basket|net|gross|billed|charged?|donation)?({_SUM}){{1,2}}{_CURRENCY}|monetary|payment|charge|gmv|fare"
     r"|(gesamt|netto|brutto|rechnungs)?(betrag|umsatz|summe)(eur)?|gesamt(preis)?|montant(total|ht|ttc)?|(importe|monto|valor)(total)?"
     r"|ventas?|importo|totale|bedrag|omzet|kwota|tutar|сумма|(订单|实付|消费|销售)?金额|金額|売上|금액",
-    r"cost|fee",
 )
+MONEY = (
+    r"(?!.*(tax|vat|discount|ship|freight|refund|balance))"
+    r".*(amount|revenue|spen[dt]|paid|price|cost|fee|usd|eur$|gbp).*",
+)
+"""What is left to try, when no column has one of the usual names."""
 RATING = (r".*(rating|stars)",)

@@ -72,7 +72,7 @@ def report(space: Workspace, log: Log, found: Segments, tally: Tally, sample: Fl
     ]
     if log.catalog:
         favorites = _favorites(found, tally, log.items(space))
-        why = "Lift is the item's share of what the segment buys, over its share among the others. The order allows for chance."
+        why = "Lift is the item's share of the segment's purchases, over its share of the others'."
         tables["favorites"] = stored_table(space, "Favorites", favorites, description=why, percents=("share",))
         if len(first := favorites.filter(favorites["rank"].to_numpy() <= _SHOWN).drop_columns(["segment", "rank"])):
             sections.append(Grid("What each buys more than the others", first, why, ("share",)))
