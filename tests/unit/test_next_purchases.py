@@ -23,12 +23,12 @@ def by_definition(frame, trend, habit, crowd):
     bought = frame.drop_duplicates().assign(age=(frame["date"].max() - frame["date"]).dt.days + 1)
     pairs = bought.assign(faded=0.5 ** (bought["age"] / 90)).groupby(["customer", "item"])
     weights = pairs["faded"].sum().unstack(fill_value=0) ** 0.5
-    lately, usual = (0.5 ** (pairs["age"].min() / 7.5)).groupby("item").sum(), weights.sum()
+    lately, usual = (0.5 ** (pairs["age"].min() / 10)).groupby("item").sum(), weights.sum()
     gram = (weights.T @ weights).to_numpy()
     inverse = np.linalg.inv(gram + (PENALTY + gram.max() / 100) * np.eye(len(gram)))
     linked = (weights.to_numpy() @ (np.eye(len(gram)) - inverse / inverse.diagonal())).clip(0)
     scores = linked + habit * weights**2 + crowd * np.outer(weights.sum(axis=1), usual / usual.sum())
-    return scores * ((lately + 2) / (usual * lately.sum() / usual.sum() + 2)) ** trend, weights > 0
+    return scores * ((lately + 0.5) / (usual * lately.sum() / usual.sum() + 0.5)) ** trend, weights > 0
 
 
 @pytest.mark.parametrize("repeats", [False, True])

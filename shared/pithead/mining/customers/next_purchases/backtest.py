@@ -48,7 +48,7 @@ def blends_to_try(repeats: bool) -> list[Blend]:
     """The first stands unless another is clearly better."""
     if repeats:
         return [Blend(*terms) for terms in product((0.5, 0.0, 1.0), (0.5, 0.1, 2.5), (0.01, 2.0))]
-    return [Blend(trend, 0.0, crowd) for trend, crowd in product((1.0, 0.0, 0.5, 1.5), (0.01, 0.5, 5.0))]
+    return [Blend(trend, 0.0, crowd) for trend, crowd in product((1.2, 0.0, 0.6, 1.8), (0.01, 0.5, 5.0))]
 
 
 def run_backtest(

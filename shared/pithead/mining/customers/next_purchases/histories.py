@@ -18,8 +18,8 @@ from pithead.mining.recommendation.ratings import Ratings, totals
 RECENT_DAYS = 30
 HEAD = 1500
 _MOST_HALVINGS = 6
-_TREND_HALF_LIVES = 12
-_TREND_PRIOR = 2.0
+_TREND_HALF_LIVES = 9
+_TREND_PRIOR = 0.5
 _BACKTEST_BUCKETS = 4
 
 
@@ -32,7 +32,7 @@ class Histories:
     usual: Floats
     """Its weights."""
     lately: Floats
-    """Its customers, whose last purchase of it fades twelve times as fast as a weight does."""
+    """Its customers, whose last purchase of it fades nine times as fast as a weight does."""
     recent_customers: Ints
 
     def __add__(self, other: "Histories") -> "Histories":

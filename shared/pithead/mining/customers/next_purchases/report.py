@@ -66,6 +66,7 @@ def _backtest(test: Backtest) -> Chart:
         "x": [_NAMES[name] for name in test.ndcg],
         "y": list(test.ndcg.values()),
         "texttemplate": "%{y:.3f}",
+        "marker": {"opacity": [1 if name == "lists" else 0.45 for name in test.ndcg]},
     }
     caption = (
         f"NDCG is 1 if the top {LENGTH} are all bought, and counts higher ranks more. "

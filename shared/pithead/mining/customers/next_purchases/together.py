@@ -35,8 +35,10 @@ class Together:
         pairs, short = self.pairs, np.flatnonzero(self.pairs.counts < FEWEST)
         alone = Ratings(np.arange(len(short) + 1), short.astype(np.int32), np.ones(len(short)), pairs.width)
         [scores], [offered] = ranker.lists(alone, [Blend()], FEWEST, repeats=False)
-        new = (scores > 0) & ~np.isin(short[:, None] * pairs.width + offered, pairs.cells())
-        new &= new.cumsum(axis=1) + pairs.counts[short, None] <= FEWEST
+        few, partners = pairs.take(short), np.full((len(short), FEWEST), -1)
+        partners[np.arange(FEWEST) < few.counts[:, None]] = few.columns
+        new = (scores > 0) & (offered[:, :, None] != partners[:, None]).all(axis=2)
+        new &= new.cumsum(axis=1) + few.counts[:, None] <= FEWEST
         items = np.append(pairs.rows(), short[np.nonzero(new)[0]])
         others, times = np.append(pairs.columns, offered[new]), np.append(pairs.values, np.zeros(new.sum()))
         order = np.argsort(items, kind="stable")

@@ -94,7 +94,7 @@ def rank_rows(
     (starts, columns, values), (link_starts, targets, strengths) = matrix, links
     boosts, best_sellers, habits, crowds = blends
     sums, own, last_row = np.zeros(len(shares)), np.zeros(len(shares)), np.full(len(shares), -1, np.int32)
-    found = np.empty(len(shares) + 1, np.uint32)
+    found, least = np.empty(len(shares) + 1, np.uint32), np.empty(len(habits))
     for row in range(len(starts) - 1):
         touched, mass = 0, 1e-9
         for at in range(starts[row], starts[row + 1]):
@@ -111,20 +111,20 @@ def rank_rows(
                     touched += last_row[target] != row
                     last_row[target] = row
                     sums[target] += weight * strengths[link]
-        for blend in range(len(habits)):
-            scores, listed, boost = best[blend, row], items[blend, row], boosts[blend]
-            habit, crowd, least = habits[blend], crowds[blend] * mass, 0.0
-            for item in found[skipped:touched]:
-                score = (max(sums[item], 0) + habit * own[item] + crowd * shares[item]) * boost[item]
-                if score >= least and score > 0:
-                    _insert(score, np.int64(item), scores, listed)
-                    least = scores[-1]
+        least[:] = 1e-300
+        for item in found[skipped:touched]:
+            linked, habit, popular = max(sums[item], 0), own[item], mass * shares[item]
+            for blend in range(len(least)):
+                score = (linked + habits[blend] * habit + crowds[blend] * popular) * boosts[item, blend]
+                if score >= least[blend]:
+                    _insert(score, np.int64(item), best[blend, row], items[blend, row])
+                    least[blend] = max(least[blend], best[blend, row, -1])
+        for blend in range(len(least)):
             for seller in best_sellers[blend]:
-                score = crowd * shares[seller] * boost[seller]
-                if score < least or score == 0:
+                score = crowds[blend] * (mass * shares[seller]) * boosts[seller, blend]
+                if score < best[blend, row, -1] or score == 0:
                     break
                 if last_row[seller] != row:
-                    _insert(score, seller, scores, listed)
-                    least = scores[-1]
+                    _insert(score, seller, best[blend, row], items[blend, row])
         for used in found[:touched]:
             sums[used] = own[used] = 0

@@ -42,6 +42,6 @@ class Ranker:
         best_sellers = np.argsort(-shares * boosts, kind="stable")
         habits, crowds = np.array([[blend.habit for blend in blends], [blend.crowd for blend in blends]], float)
         scores = np.zeros((len(blends), weights.height, length))
-        items, terms = np.zeros(scores.shape, np.int64), (boosts[which], best_sellers[which], habits, crowds)
+        items, terms = np.zeros(scores.shape, np.int64), (boosts[which].T.copy(), best_sellers[which], habits, crowds)
         kernels.rank_rows(weights.arrays, self.links.arrays, shares, terms, repeats, scores, items)
         return scores, items
