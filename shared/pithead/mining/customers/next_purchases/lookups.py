@@ -58,13 +58,9 @@ def with_item(job: Finished, question: ItemQuestion) -> Result:
     similar = job.space.read_range(part, ["item", "other", "other_title", "together"])
     listed = similar.filter(pc.equal(similar["item"], item)).drop_columns("item")
     caption = "Together counts the times that a customer bought both on one day."
-    grid = Grid(
-        f"Bought with {model.titles[code]}",
-        listed.rename_columns(["item", "title", "together"]),
-        caption,
-        links=(TO_ITEM,),
-    )
-    return Result({"item": item.as_py(), "similar": plain(grid.table)}, {}, (grid,))
+    listed = listed.rename_columns(["item", "title", "together"])
+    grid = _grid(model, f"Bought with {model.titles[code]}", listed, caption)
+    return Result({"item": item.as_py(), "similar": plain(listed)}, {}, (grid,))
 
 
 LOOKUPS = {
@@ -83,7 +79,11 @@ def _answer(model: NextPurchases, title: str, row: dict[str, Any]) -> Result:
     answers = model.predict(Rows.from_records([row]))
     [answer] = plain(answers)
     listed = pa.Table.from_struct_array(answers["recommendations"].chunk(0).flatten())
-    sections: list[Section] = [Grid(title, listed, "The likeliest first.", links=(TO_ITEM,))]
+    sections: list[Section] = [_grid(model, title, listed, "The likeliest first.")]
     if answer["problem"]:
         sections.insert(0, Text(f"{answer['problem']}, so these are the recent best sellers.", tone="warning"))
     return Result(row | answer, {}, tuple(sections))
+
+
+def _grid(model: NextPurchases, title: str, items: pa.Table, caption: str) -> Grid:
+    return Grid(title, items if model.roles.title else items.drop_columns("title"), caption, links=(TO_ITEM,))
