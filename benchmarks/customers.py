@@ -68,8 +68,38 @@ def segments_with_scikit_learn(path: Path) -> None:
         table.to_parquet(path.with_name(f"{name}.parquet"))
 
 
+def lists_with_implicit(path: Path) -> None:
+    """A backtest, the final fit, every customer's list and every item's similar ones."""
+    from implicit.als import AlternatingLeastSquares
+    from scipy.sparse import csr_matrix
+
+    lines = read_lines(path, ["product_code", "description"]).query("quantity > 0 and unit_price > 0")
+    (rows, customers), (columns, items) = pd.factorize(lines["customer_id"]), pd.factorize(lines["product_code"])
+    late = (lines["day"] > lines["day"].max() - pd.Timedelta(days=30)).to_numpy()
+    before, after, everything = (
+        csr_matrix((np.ones(some.sum(), "f4"), (rows[some], columns[some])), (len(customers), len(items))).sign()
+        for some in (~late, late, np.ones_like(late))
+    )
+    tried, final = (AlternatingLeastSquares(factors=64, random_state=0) for _ in range(2))
+    tried.fit(before, show_progress=False)
+    new, gains = (after - before).maximum(0), 1 / np.log2(np.arange(2, 12))
+    judged = np.flatnonzero(new.getnnz(axis=1) * before.getnnz(axis=1))[:2000]
+    hits = new[judged[:, None], tried.recommend(judged, before[judged])[0]].toarray()
+    ndcg = hits @ gains / gains.cumsum()[new[judged].getnnz(axis=1).clip(max=10) - 1]
+
+    final.fit(everything, show_progress=False)
+    best, scores = final.recommend(np.arange(len(customers)), everything)
+    titles = lines["description"].groupby(columns).first().to_numpy()
+    lists = {"customer": customers.repeat(10), "item": items[best.ravel()], "title": titles[best.ravel()]}
+    others = final.similar_items(np.arange(len(items)), 11)[0][:, 1:]
+    similar = {"item": items.repeat(10), "other": items[others.ravel()]}
+    for name, table in {"lists": lists | {"score": scores.ravel()}, "similar": similar, "ndcg": {"ndcg": ndcg}}.items():
+        pd.DataFrame(table).to_parquet(path.with_name(f"{name}.parquet"))
+
+
 PEERS: dict[str, Callable[[Path], None]] = {
     "customer_segments": segments_with_scikit_learn,
+    "next_purchases": lists_with_implicit,
 }
 
 
