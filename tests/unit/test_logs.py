@@ -44,6 +44,7 @@ EXPORTS = {
     "positive refunds of negative quantities": SHOP.drop(columns="unit_price").assign(amount=TOTAL.abs()),
     "one row an order": ORDERS[["invoice", "customer_id", "date", "total"]],
     "an unusual name": SHOP.drop(columns="unit_price").assign(tax_eur=TOTAL / 5, net_eur=TOTAL),
+    "an unknown name": ORDERS[["customer_id", "date"]].assign(takings=ORDERS["total"], minutes=ORDERS["total"] / 7),
     "seconds": SHOP.drop(columns="date").assign(created=SECONDS),
     "milliseconds": SHOP.drop(columns="date").assign(timestamp=SECONDS * 1000),
     "zones": SHOP.assign(date=SHOP["date"].dt.strftime("%Y-%m-%dT12:00:00+02:00")),
@@ -57,7 +58,7 @@ def test_exports_give_the_same_purchases(bench, name):
     days = days_of(buckets).query("lines > 0")
     assert list(zip(days["customer"], pd.to_datetime(days["day"], unit="D"), strict=True)) == list(expected.index)
     assert days["spent"].to_numpy() == pytest.approx(expected.to_numpy())
-    assert log.roles.item or name == "one row an order"
+    assert log.roles.item or name in ("one row an order", "an unknown name")
 
 
 def test_unnamed_columns_are_told_by_their_values_or_asked_for(bench):

@@ -86,7 +86,7 @@ def ask(id: str, algorithm: str) -> ResponseReturnValue:
 
 @routes.app_template_global()
 def log_questions(log: Roles) -> list[tuple[Algorithm[Any], str]]:
-    fitting = [name for name in _LOG_QUESTIONS if name in algorithm_names() and (log.item or name != "next_purchases")]
+    fitting = [name for name in _LOG_QUESTIONS if log.item or name != "next_purchases"]
     return [(find_algorithm(name), _LOG_QUESTIONS[name]) for name in fitting]
 
 

@@ -91,9 +91,10 @@ def _settled(data: Dataset, given: dict[str, str]) -> Roles:
     if "time" not in names:
         raise InputError('No column holds dates. Choose the one that tells when as "Time" (time).', "time")
     roles = Roles(**names)
-    if not roles.has_amount and not _has_names(data, names) and (sums := _listed(list(filter(_is_money, free)))):
+    sums = [] if roles.has_amount else _sums(free)
+    if len(sums) == 1 or (sums and not named([data.column(roles.customer)], spellings.CUSTOMER)):
         raise InputError(
-            f"Is {sums} what a line cost in all, or a unit price? "
+            f"Is {_listed(sums)} what a line cost in all, or a unit price? "
             'Choose it as "Amount" (amount), or as "Unit price" (price) beside "Quantity" (quantity).',
             "amount",
         )
@@ -153,17 +154,17 @@ def _guess(data: Dataset, given: dict[str, str]) -> dict[str, str]:
     if "customer" not in names and len(keys := _keys(data, free())) == 1:
         take("customer", keys[0])
     # Beside items, a sum with no telling name could as well be a unit price.
-    sums = list(filter(_is_money, free()))
+    sums = _sums(free())
     counts = "quantity" in names or any(map(_is_count, numbers()))
     priced = counts and ("item" in names or _keys(data, free()))
-    if not {"amount", "price"} & set(names) and len(sums) == 1 and not priced and not _has_names(data, names):
+    if not {"amount", "price"} & set(names) and len(sums) == 1 and not priced:
         take("amount", sums[0])
     return names
 
 
-def _has_names(data: Dataset, names: dict[str, str]) -> bool:
-    """Whether the header is in words that are understood, so that a column with another name is no amount."""
-    return "customer" in names and bool(named([data.column(names["customer"])], spellings.CUSTOMER))
+def _sums(columns: list[Column]) -> list[Column]:
+    """Columns that could be money, whatever they are called."""
+    return [column for column in columns if _has_fractions(column) and not named([column], spellings.NOT_PAID)]
 
 
 def _guess_time(data: Dataset, columns: list[Column]) -> Column | None:
@@ -204,7 +205,7 @@ def _is_whole(column: Column) -> bool:
     )
 
 
-def _is_money(column: Column) -> bool:
+def _has_fractions(column: Column) -> bool:
     return column.type == "number" and column.distinct > 2 and not _is_whole(column)
 
 
@@ -224,7 +225,7 @@ def _keys(data: Dataset, columns: list[Column]) -> list[Column]:
         if column.type != "date"
         and column.distinct >= _FEWEST_CUSTOMERS
         and repeats(data, column)
-        and not (_is_money(column) or _is_count(column))
+        and not (_has_fractions(column) or _is_count(column))
     ]
 
 

@@ -12,7 +12,7 @@ def _keyed(words: str) -> str:
 
 _WHO = (
     "customer|cust|member|user|client|shopper|buyer|purchaser|guest|donor|subscriber|player|visitor|patient|account"
-    "|household|contact|person|loyalty|loyaltycard|membership|kunden?|kund|käufer|debitor(en)?|nutzer|benutzer|mitglieds?"
+    "|household|card|contact|person|loyalty|loyaltycard|membership|kunden?|kund|käufer|debitor(en)?|nutzer|benutzer|mitglieds?"
     "|cliente|comprador|usu[aá]rio|utente|utilisateur|acheteur|klant(en)?|klienta?|müşteri|клиент|покупатель"
 )
 CUSTOMER = (
@@ -33,7 +33,7 @@ BASKET = (
     _keyed("rechnungs?|bestell(ung)?|auftrags?|beleg|bon|facture|commande|factura|fatura|pedido|ordine|fattura|factuur")
     + "|注文(番号|id)|заказ",
 )
-_WHAT = "artikel|produkt|produit|article|producto|art[ií]culo|produto|prodotto|articolo"
+_WHAT = "artikel|produkt|produit|article|producto|art[ií]culo|produto|prodotto|articolo|référence"
 ITEM = (
     guessing.ITEM[0] + rf"|(lineitem|variant|product|item)sku|{_keyed(_WHAT)}|商品(id|コード)|товар",
     *guessing.ITEM[1:],
@@ -63,9 +63,11 @@ AMOUNT = (
     r"|(gesamt|netto|brutto|rechnungs)?(betrag|umsatz|summe)(eur)?|gesamt(preis)?|montant(total|ht|ttc)?|(importe|monto|valor)(total)?"
     r"|ventas?|importo|totale|bedrag|omzet|kwota|tutar|сумма|(订单|实付|消费|销售)?金额|金額|売上|금액",
 )
-MONEY = (
-    r"(?!.*(tax|vat|discount|ship|freight|refund|balance))"
-    r".*(amount|revenue|spen[dt]|paid|price|cost|fee|usd|eur$|gbp).*",
-)
+_ASIDE = "tax|vat|disc|ship|freight|refund|balance|profit"
+MONEY = (rf"(?!.*({_ASIDE})).*(amount|revenue|spen[dt]|paid|price|cost|fee|usd|eur$|gbp).*(?<!timespent)",)
 """What is left to try, when no column has one of the usual names."""
 RATING = (r".*(rating|stars)",)
+NOT_PAID = (
+    rf".*({_ASIDE}|duration|dwell|time|second|minute|hour|length|distance|weight|score|rating|rate|percent|depth|itude).*",
+    r".*(stars|secs?|mins?|ms|km|[kmg]b|pct)|lat|lon|lng",
+)
