@@ -11,7 +11,7 @@ import lzma
 import os
 import sys
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ import pyarrow.csv
 
 from benchmarks import harness
 from benchmarks.harness import megabytes, seconds
+from pithead.mining.customers.outlook.cutoffs import cutoffs_before
 from pithead.service.sample_log import shop_log
 from tests.server import Server
 
@@ -68,6 +69,48 @@ def segments_with_scikit_learn(path: Path) -> None:
         table.to_parquet(path.with_name(f"{name}.parquet"))
 
 
+def outlook_with_lightgbm(path: Path, horizon: int = 90) -> None:
+    """Pithead's cut-offs, a backtest, a final fit, and the three strongest reasons from the linear model."""
+    from lightgbm import LGBMRegressor
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.metrics import roc_auc_score, root_mean_squared_error
+    from sklearn.preprocessing import StandardScaler
+
+    lines = read_lines(path, []).query("quantity > 0 and unit_price > 0")
+    days = lines.groupby(["customer_id", "day"], as_index=False).agg(amount=("amount", "sum"), lines=("amount", "size"))
+    days["day"] = (days["day"] - days["day"].min()).dt.days
+    codes, ids = pd.factorize(days["customer_id"])
+    days, end = days.assign(customer_id=codes), days["day"].max() + 1
+
+    @cache
+    def at(cutoff: int) -> tuple[pd.DataFrame, pd.Series]:
+        past = days[days["day"] < cutoff]
+        age = cutoff - past["day"]
+        weights = {span: np.exp(-age / span) for span in (15, 60, 240)}
+        past = past.assign(age=age, **{f"days_{span}": weight for span, weight in weights.items()})
+        past = past.assign(**{f"amount_{span}": weight * past["amount"] for span, weight in weights.items()})
+        groups = past.drop(columns="day").groupby("customer_id")
+        ages = groups["age"].agg(["min", "max", "size"])
+        features = groups.sum().drop(columns="age").join(ages).assign(overdue=ages["min"] * ages["size"] / ages["max"])
+        spent = days[days["day"].between(cutoff, cutoff + horizon - 1)].groupby("customer_id")["amount"].sum()
+        return np.log1p(features), spent.reindex(features.index, fill_value=0)
+
+    def forecast(cutoff: int) -> pd.DataFrame:
+        rows, spent = map(pd.concat, zip(*map(at, cutoffs_before(cutoff, 0, horizon)), strict=True))
+        scaler, now = StandardScaler().fit(rows), at(cutoff)[0]
+        chance = LogisticRegression().fit(scaler.transform(rows), spent > 0)
+        spend = LGBMRegressor(objective="tweedie", verbose=-1).fit(rows, spent).predict(now)
+        scaled = scaler.transform(now)
+        reasons = now.columns.to_numpy()[np.argsort(-np.abs(scaled * chance.coef_))[:, :3]]
+        answers = {"probability": chance.predict_proba(scaled)[:, 1], "spend": spend, "reasons": reasons.tolist()}
+        return pd.DataFrame(answers, ids[now.index])
+
+    tested, truth = forecast(end - horizon), at(end - horizon)[1]
+    roc_auc_score(truth > 0, tested["probability"])
+    root_mean_squared_error(truth, tested["spend"])
+    forecast(end).to_parquet(path.with_name("customers.parquet"))
+
+
 def lists_with_implicit(path: Path) -> None:
     """A backtest, the final fit, every customer's list and every item's similar ones."""
     from implicit.als import AlternatingLeastSquares
@@ -99,6 +142,7 @@ def lists_with_implicit(path: Path) -> None:
 
 PEERS: dict[str, Callable[[Path], None]] = {
     "customer_segments": segments_with_scikit_learn,
+    "customer_outlook": outlook_with_lightgbm,
     "next_purchases": lists_with_implicit,
 }
 

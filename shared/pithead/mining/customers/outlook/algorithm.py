@@ -1,6 +1,7 @@
 """Cuts the log at past dates, learns what followed each, tests on the latest period, and lists every customer."""
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,7 @@ from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
 from pithead.mining.contract import Algorithm, Result, Task
 from pithead.mining.customers.buckets import read_bucket
+from pithead.mining.customers.history import History
 from pithead.mining.customers.outlook.backtest import Backtest
 from pithead.mining.customers.outlook.cutoffs import choose_horizon, cutoffs_before
 from pithead.mining.customers.outlook.forecaster import Forecaster
@@ -52,9 +54,7 @@ class Cut:
     periods: dict[str, str]
     """For each cut-off, the key of its sampled customers' `Period`."""
     sampled: int
-    buyers: int
-    log_values: float
-    """Over those who bought in the latest period, the logarithm of their spend a day with a purchase."""
+    history: History
     example: dict[str, float] | None
 
 
@@ -96,9 +96,8 @@ def fit(task: Task[OutlookParams]) -> Result:
             "horizon",
         )
 
-    buyers = sum(cut.buyers for cut in cuts)
-    value = float(np.exp(sum(cut.log_values for cut in cuts) / buyers)) if buyers and log.roles.has_amount else None
-    version = Version(log.roles, horizon, log.as_of, end, forecaster, tested, None, buyers, value)
+    history = reduce(History.merge, (cut.history for cut in cuts))
+    version = Version(log.roles, horizon, log.as_of, end, forecaster, tested, history)
     model = OutlookModel(version, next(cut.example for cut in cuts if cut.example))
     with runner.stage("Listing the customers", 0.85, 1):
         runner.expect(1)
@@ -117,17 +116,16 @@ def fit(task: Task[OutlookParams]) -> Result:
 
 
 @step
-def cut_bucket(space: Workspace, bucket: int, log: Log, cutoffs: list[int], horizon: int, seed: int) -> Cut:
-    timeline = Timeline.of(read_bucket(space, bucket, log))
-    count, random = len(timeline.customers), random_for(seed, bucket)
+def cut_bucket(space: Workspace, number: int, log: Log, cutoffs: list[int], horizon: int, seed: int) -> Cut:
+    bucket = read_bucket(space, number, log)
+    timeline = Timeline.of(bucket)
+    count, random = len(timeline.customers), random_for(seed, number)
     sampled = min(count, max(1, MOST_LEARNED // log.buckets))
     periods = [timeline.period(day, horizon, np.sort(random.choice(count, sampled, replace=False))) for day in cutoffs]
-    latest = periods[-1]
-    values = latest.spend[latest.spend > 0] / latest.visits[latest.spend > 0]
     _, first = timeline.profiles(log.as_of, np.arange(min(count, 1)))
     example = {name: float(column[0]) for name, column in first.items()} if count else None
     keys = {day_text(day): space.put(period) for day, period in zip(cutoffs, periods, strict=True)}
-    return Cut(space.put(timeline), keys, sampled, len(values), float(np.log(values).sum()), example)
+    return Cut(space.put(timeline), keys, sampled, History.of(bucket.days, log.as_of), example)
 
 
 @step

@@ -7,7 +7,6 @@ import pyarrow as pa
 from pithead.data.dataset import Dataset
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
-from pithead.mining.charts import figure
 from pithead.mining.contract import Comparison
 from pithead.mining.customers.buckets import read_bucket
 from pithead.mining.customers.outlook.backtest import Backtest
@@ -19,14 +18,15 @@ from pithead.mining.customers.reduction import Log, reduce_with
 from pithead.mining.results import Grid, Text
 
 _FEWEST_BUYERS = 30
-_VALUE_CHANGE = 1.7
 _RETURN_CHANGE = 2.5
-"""Factors beyond what a season brings."""
+"""A factor beyond what a season brings."""
 _AUC_FALL = 0.03
 
 
 def compare(earlier: Version, later: Version, data: Dataset, runner: Runner) -> Comparison:
-    objections, start = _changes(earlier, later), later.end - later.horizon
+    objections, start = later.history.objections(earlier.history), later.end - later.horizon
+    if earlier.roles.has_amount and not later.roles.has_amount:
+        objections = ["Its log has no amounts, so it no longer tells what customers will spend."]
     before, after = earlier.blind_from(start), later.tested
     if not (before and after) or earlier.outcome != later.outcome:
         text = Text("There is no period on which both versions can be tested, so only their logs were compared.")
@@ -45,7 +45,8 @@ def compare(earlier: Version, later: Version, data: Dataset, runner: Runner) -> 
             f"Its ROC area fell to {new['auc']:.2f}, from {earlier.auc:.2f} in the earlier version's own backtest. "
             "Are the customers and dates in the log right?"
         )
-    if same_question and _differ(was.expected_back, now.back, _RETURN_CHANGE, max(was.expected_back, now.back)):
+    fewer, more = sorted([was.expected_back, now.back])
+    if same_question and more > max(_FEWEST_BUYERS, _RETURN_CHANGE * fewer):
         objections.append(
             f"In the last {later.horizon} days {now.back:,} customers came back, where the earlier version expects "
             f"{was.expected_back:,.0f}. Is the log complete, and are its customer ids the same?"
@@ -71,28 +72,6 @@ def backtest_bucket(
     space: Workspace, bucket: int, log: Log, forecaster: Forecaster, start: int, horizon: int
 ) -> Backtest:
     return Backtest.of(forecaster, Timeline.of(read_bucket(space, bucket, log)).period(start, horizon), horizon)
-
-
-def _changes(earlier: Version, later: Version) -> list[str]:
-    objections = []
-    if later.end < earlier.end:
-        objections.append(
-            f"Its log ends on {day_text(later.end - 1)}, and the earlier version's on {day_text(earlier.end - 1)}. "
-            "Is the export complete?"
-        )
-    if earlier.roles.has_amount and not later.roles.has_amount:
-        objections.append("Its log has no amounts, so it no longer tells what customers will spend.")
-    was, now = earlier.purchase_value, later.purchase_value
-    if was and now and _differ(was, now, _VALUE_CHANGE, min(earlier.buyers, later.buyers)):
-        objections.append(
-            f"A day's purchases now come to about {figure(now)} a customer, against {figure(was)} before. "
-            "Has the unit changed, or are lines missing or repeated?"
-        )
-    return objections
-
-
-def _differ(one: float, other: float, factor: float, buyers: float) -> bool:
-    return buyers >= _FEWEST_BUYERS and max(one, other) > factor * min(one, other)
 
 
 def _noise(test: Backtest) -> float:

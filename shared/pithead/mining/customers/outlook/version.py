@@ -1,6 +1,7 @@
 """One fit's forecasters, and the state of the log that they came from."""
 
 from pithead.engine.codec import record
+from pithead.mining.customers.history import History
 from pithead.mining.customers.outlook.forecaster import Forecaster
 from pithead.mining.customers.roles import Roles
 
@@ -15,11 +16,8 @@ class Version:
     forecaster: Forecaster
     tested: Forecaster | None
     """Fitted a horizon before the end, if there was enough to learn from by then."""
+    history: History
     auc: float | None = None
-    buyers: int = 0
-    """Known customers who bought in the last horizon."""
-    purchase_value: float | None = None
-    """The geometric mean of what they spent a day with a purchase."""
 
     @property
     def event(self) -> str:
@@ -31,5 +29,5 @@ class Version:
         return "spend" if self.roles.has_amount else "visits"
 
     def blind_from(self, day: int) -> Forecaster | None:
-        """The latest forecaster that has seen nothing from that day on, or else the earliest."""
+        """The forecaster if it has seen nothing from that day on, or else the backtest's."""
         return self.forecaster if self.end <= day else self.tested
