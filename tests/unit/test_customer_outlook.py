@@ -5,7 +5,7 @@ from scipy.stats import mannwhitneyu
 
 from pithead.errors import InputError
 from pithead.mining.customers import reduction
-from pithead.mining.customers.outlook import algorithm
+from pithead.mining.customers.outlook import algorithm, timeline
 from pithead.mining.customers.outlook.cutoffs import choose_horizon, cutoffs_before
 from pithead.mining.scoring import score_dataset
 from tests.contract.cases.outlook import START, purchases
@@ -77,6 +77,7 @@ def test_neither_the_unit_nor_a_canceled_slip_moves_anyone(bench):
 
 def test_visits_in_many_buckets_learned_from_a_sample(bench, monkeypatch):
     monkeypatch.setattr(reduction, "BUCKET_LINES", 2000)
+    monkeypatch.setattr(timeline, "_BATCH", 100)
     monkeypatch.setattr(algorithm, "MOST_LEARNED", 400)
     result = run(bench, LOG.drop(columns="amount"), horizon=None)
     customers = listed(bench, result)

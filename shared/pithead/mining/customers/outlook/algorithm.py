@@ -9,7 +9,7 @@ import pyarrow as pa
 from pithead.data.dataset import Dataset, Note
 from pithead.data.dates import dates_of_numbers
 from pithead.engine import codec
-from pithead.engine.arrays import Array, random_for
+from pithead.engine.arrays import Array, Ints, random_for
 from pithead.engine.codec import record
 from pithead.engine.options import option
 from pithead.engine.runner import step
@@ -138,17 +138,22 @@ def learn(space: Workspace, keys: list[str]) -> Forecaster | None:
 def list_bucket(space: Workspace, key: str, model: OutlookModel) -> tuple[Listing, Backtest | None]:
     timeline: Timeline = codec.decode(space.storage.read(key))
     version, horizon = model.version, model.version.horizon
-    _, profiles = timeline.profiles(version.as_of)
+    table = pa.concat_tables(_listed(timeline, codes, model) for codes in timeline.batches())
+    test = Backtest.on(timeline, version.tested, version.end - horizon, horizon) if version.tested else None
+    return Listing.of(space, table), test
+
+
+def _listed(timeline: Timeline, codes: Ints, model: OutlookModel) -> pa.Table:
+    codes, profiles = timeline.profiles(model.version.as_of, codes)
     answers = model.answers(profiles)
     reasons = answers.pop("reasons")
     known: dict[str, Array] = {name: profiles[name].astype(np.int64) for name in ("recency", "frequency")}
     if "monetary" in profiles:
         known["monetary"] = profiles["monetary"]
     risky = at_risk(profiles, answers["probability"])
-    table = pa.table({"customer": timeline.customers, **answers, "at_risk": risky, **known, "reasons": reasons})
-    latest = timeline.period(version.end - horizon, horizon)
-    test = Backtest.of(version.tested, latest, horizon) if version.tested else None
-    return Listing.of(space, table), test
+    return pa.table(
+        {"customer": timeline.customers.take(codes), **answers, "at_risk": risky, **known, "reasons": reasons}
+    )
 
 
 def _merge(

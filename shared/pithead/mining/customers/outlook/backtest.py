@@ -1,6 +1,8 @@
 """A forecast set against what then happened, in sums that add up across buckets."""
 
+import operator
 from dataclasses import fields
+from functools import reduce
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from pithead.engine.arrays import Floats
 from pithead.engine.codec import record
 from pithead.mining.classification.scores import Scores
 from pithead.mining.customers.outlook.forecaster import Forecaster
-from pithead.mining.customers.outlook.timeline import Period
+from pithead.mining.customers.outlook.timeline import Period, Timeline
 
 
 @record
@@ -25,7 +27,12 @@ class Backtest:
     """Of the errors in that. The baseline is each customer's own mean so far."""
 
     @staticmethod
-    def of(forecaster: Forecaster, period: Period, horizon: int) -> "Backtest":
+    def on(timeline: Timeline, forecaster: Forecaster, start: int, horizon: int) -> "Backtest":
+        periods = (timeline.period(start, horizon, codes) for codes in timeline.batches())
+        return reduce(operator.add, (Backtest._of(forecaster, period, horizon) for period in periods))
+
+    @staticmethod
+    def _of(forecaster: Forecaster, period: Period, horizon: int) -> "Backtest":
         forecast, profiles, back = forecaster.forecast(period.profiles), period.profiles, period.visits > 0
         expected, actual, so_far = forecast.visits, period.visits, profiles["frequency"]
         if forecast.spend is not None:

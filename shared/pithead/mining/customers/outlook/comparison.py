@@ -71,7 +71,7 @@ def compare(earlier: Version, later: Version, data: Dataset, runner: Runner) -> 
 def backtest_bucket(
     space: Workspace, bucket: int, log: Log, forecaster: Forecaster, start: int, horizon: int
 ) -> Backtest:
-    return Backtest.of(forecaster, Timeline.of(read_bucket(space, bucket, log)).period(start, horizon), horizon)
+    return Backtest.on(Timeline.of(read_bucket(space, bucket, log)), forecaster, start, horizon)
 
 
 def _noise(test: Backtest) -> float:

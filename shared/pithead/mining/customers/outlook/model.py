@@ -110,7 +110,7 @@ class OutlookModel(Model):
 @step
 def store_profiles(space: Workspace, bucket: int, log: Log) -> tuple[int, tuple[str, ...]]:
     timeline = Timeline.of(read_bucket(space, bucket, log))
-    _, profiles = timeline.profiles(log.as_of)
+    _, profiles = timeline.profiles(log.as_of, np.arange(len(timeline.customers)))
     return len(timeline.customers), write_partition(
         space, pa.table(profiles), pa.table({"customer": timeline.customers})
     )

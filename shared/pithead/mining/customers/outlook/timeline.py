@@ -21,6 +21,7 @@ AMOUNTS = ("monetary", "spent", *(f"spent_{days}" for days in WINDOWS))
 Profiles = dict[str, Floats]
 """A value for each customer, under each of `COUNTS` and, if the log has amounts, `AMOUNTS`."""
 
+_BATCH = 2**16
 _DAYS = 2**32
 """A key is a customer's code times this, plus a day."""
 
@@ -66,9 +67,12 @@ class Timeline:
         lines, has_amount = _running(days.lines[bought]), bucket.log.roles.has_amount
         return Timeline(bucket.customers, keys[bought], lines, spent, keys[back], returned, has_amount)
 
-    def profiles(self, cutoff: int, codes: Ints | None = None) -> tuple[Ints, Profiles]:
-        """Those customers, of the given ones or of all, who had bought before the cut-off, and their profiles."""
-        codes = np.arange(len(self.customers)) if codes is None else codes
+    def batches(self) -> list[Ints]:
+        """All customers' codes, in at least one batch. A forecast takes about a kilobyte a customer."""
+        return np.array_split(np.arange(len(self.customers)), 1 + len(self.customers) // _BATCH)
+
+    def profiles(self, cutoff: int, codes: Ints) -> tuple[Ints, Profiles]:
+        """Those of the customers who had bought before the cut-off, and their profiles."""
         first, end = np.searchsorted(self.purchases, [codes * _DAYS - _DAYS // 2, codes * _DAYS + cutoff])
         codes, first, end = codes[end > first], first[end > first], end[end > first]
         now = codes * _DAYS + cutoff
@@ -87,7 +91,7 @@ class Timeline:
             found["monetary"] = (self.spent[end] - self.spent[first] - returned) / MICROS
         return codes, {name: found[name].astype(float) for name in (*COUNTS, *AMOUNTS) if name in found}
 
-    def period(self, cutoff: int, horizon: int, codes: Ints | None = None) -> Period:
+    def period(self, cutoff: int, horizon: int, codes: Ints) -> Period:
         codes, profiles = self.profiles(cutoff, codes)
         start, end = np.searchsorted(self.purchases, [codes * _DAYS + cutoff, codes * _DAYS + cutoff + horizon])
         return Period(profiles, (end - start).astype(float), (self.spent[end] - self.spent[start]) / MICROS)
