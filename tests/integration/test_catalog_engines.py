@@ -100,7 +100,7 @@ def test_a_format_1_catalog_finishes_its_queued_and_running_jobs(site, tmp_path)
     with closing(sqlite3.connect(file)) as old:
         counts = [old.execute(f"SELECT count(*) FROM {name}").fetchone()[0] for name in ("jobs", "log_lines")]
     if not site.catalog.is_sqlite:
-        copy_format_1(file, site.catalog)
+        copy_format_1(file, site.everywhere().catalog)
     site.catalog.migrate()
 
     with site.catalog.writing() as session:

@@ -26,7 +26,7 @@ def test_the_migrations_make_the_tables_that_the_code_expects(site):
 
 
 def test_a_newer_catalog_is_refused(site):
-    with site.catalog.writing() as session:
+    with site.everywhere().catalog.writing() as session:
         session.execute(text("UPDATE alembic_version SET version_num = '999'"))
     with pytest.raises(PitheadError, match="newer Pithead"):
         site.catalog.migrate()

@@ -225,7 +225,7 @@ def test_results_without_a_model_are_pruned_unless_stored_before(site):
     nightly = schedule(site, algorithm="itemsets", params={"min_support": 0.1}, keep_versions=1)
     old = by_hand(site, nightly)[0].job_id
     with site.catalog.writing() as session:
-        session.execute(RunStage.__table__.delete())
+        session.connection().execute(RunStage.__table__.delete())
     newest = [by_hand(site, nightly)[0].job_id for _ in range(3)][-1]
     assert [job.id for job in jobs.listed(site, jobs.JobFilter(schedule=nightly.id)).items] == [newest, old]
 

@@ -90,7 +90,7 @@ def fill_format_1(site):
     ]
     with site.catalog.writing() as session:
         if site.catalog.is_sqlite:
-            session.execute(text("PRAGMA secure_delete = OFF"))
+            session.connection().exec_driver_sql("PRAGMA secure_delete = OFF")
         for statement in statements:
             session.connection().exec_driver_sql(statement)
 
@@ -99,7 +99,7 @@ def assert_whole(site):
     assert locations(site) == {"0": "s3://k:hushed/é@lake"}
     assert accounts.user_with_token(site, "token").name == "owner"
     with site.catalog.reading() as session:
-        assert session.scalar(text("SELECT connection FROM sources")) == "0"
+        assert session.connection().scalar(text("SELECT connection FROM sources")) == "0"
 
 
 def test_a_format_1_file_keeps_no_plain_text(tmp_path):

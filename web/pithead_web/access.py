@@ -98,7 +98,7 @@ def _admit() -> ResponseReturnValue | None:
             return redirect(
                 f"{SIGN_IN_PATH}?{urlencode({'next': wanted})}" if request.method == "GET" else SIGN_IN_PATH
             )
-        if not accounts.may(g.user, audience):
+        if not accounts.includes(g.user.role, audience):
             abort(403, f"This takes the role {audience}, and {g.user.name} has the role {g.user.role}.")
     if not is_for_programs() and request.method not in _READING:
         _check_origin()

@@ -27,8 +27,8 @@ def admission_limits(settings: Settings) -> dict[Queue, int]:
 
 def coordinate(site: Site, status_table: StatusTable) -> None:
     try:
-        while job := _take_job(site, status_table):
-            _run(site, status_table, job)
+        while job := _take_job(site.everywhere(), status_table):
+            _run(site.within(job.project), status_table, job)
     finally:
         status_table.publish(serving=False)
 

@@ -165,7 +165,7 @@ def serve(role: str, slots: int = 0, tag: str = "") -> bool:
     tag = tag or new_id()[:4]
     settings = Settings.load()
     start_logging(settings, role)
-    site = Site(settings)
+    site = Site(settings, scope=None)
     if role == "worker":
         return Worker(site, tag, slots).run()
     site.catalog.migrate()

@@ -22,7 +22,7 @@ _FRESH_SECONDS = 1
 
 class Rescuer:
     def __init__(self, site: Site, node: str) -> None:
-        self.site, self.node, self.limits = site, node, admission_limits(site.settings)
+        self.site, self.node, self.limits = site.everywhere(), node, admission_limits(site.settings)
         self._last_beats: dict[tuple[str, int, int], float] = {}
         self._worked: dict[str, float] = {}
         self._patrolled = time.monotonic()

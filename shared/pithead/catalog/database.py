@@ -5,13 +5,16 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
+from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import URL, Connection, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.orm import Session
 
 from pithead.catalog.reserve import lending
+from pithead.catalog.scope import EVERYWHERE, Scope, ScopedSession
+from pithead.catalog.tables import DEFAULT_PROJECT
 from pithead.errors import PitheadError
 
 if TYPE_CHECKING:
@@ -25,8 +28,8 @@ _WRITERS_LOCK = 0x7069746865616400
 
 
 class Catalog:
-    def __init__(self, url_or_file: str | Path, cipher: "Cipher | None" = None) -> None:
-        self._cipher = cipher
+    def __init__(self, url_or_file: str | Path, cipher: "Cipher | None" = None, scope: Scope = DEFAULT_PROJECT) -> None:
+        self._cipher, self.scope = cipher, scope
         parsed = (
             URL.create("sqlite", database=str(url_or_file)) if isinstance(url_or_file, Path) else make_url(url_or_file)
         )
@@ -43,9 +46,14 @@ class Catalog:
         self._reporter = self.engine.execution_options(writes=True)
         os.register_at_fork(after_in_child=lambda: self.engine.dispose(close=False))
 
+    def within(self, scope: Scope) -> "Catalog":
+        view = copy(self)
+        view.scope = scope
+        return view
+
     @contextmanager
     def reading(self) -> Iterator[Session]:
-        with Session(self.engine) as session:
+        with self._session(self.engine) as session:
             yield session
 
     @contextmanager
@@ -56,7 +64,7 @@ class Catalog:
         """
         with (
             lending(self._reserve) if durable and self._reserve else nullcontext(),
-            Session(self._writer if durable else self._quick_writer, expire_on_commit=False) as session,
+            self._session(self._writer if durable else self._quick_writer, expire_on_commit=False) as session,
         ):
             yield session
             session.commit()
@@ -64,7 +72,7 @@ class Catalog:
     @contextmanager
     def reporting(self) -> Iterator[Session]:
         """For `states.report`. It is not durable, and on PostgreSQL it waits only for a writer of the same row."""
-        with Session(self._reporter) as session:
+        with self._session(self._reporter) as session:
             yield session
             session.commit()
 
@@ -73,7 +81,9 @@ class Catalog:
         from alembic.runtime.migration import MigrationContext
         from alembic.script import ScriptDirectory
 
-        with self.writing() as session:
+        migrator = self.within(EVERYWHERE)
+        migrator._writer = self._writer.execution_options(migrates=True)
+        with migrator.writing() as session:
             config = alembic_config(session.connection())
             config.attributes["cipher"] = self._cipher
             found = MigrationContext.configure(session.connection()).get_current_revision()
@@ -83,6 +93,9 @@ class Catalog:
             command.upgrade(config, "head")
         if self.is_sqlite:
             self._erase_old_rows()
+
+    def _session(self, engine: Engine, **options: Any) -> Session:
+        return ScopedSession(engine, info={"project": self.scope}, **options)
 
     def _erase_old_rows(self) -> None:
         """If a migration has asked for it. The request stands until it is met, so a crash does not lose it."""
@@ -99,6 +112,10 @@ class Catalog:
     def _begin(self, connection: Connection) -> None:
         writes, durable, alone = map(connection.get_execution_options().get, ("writes", "durable", "alone"))
         if self.is_sqlite:
+            if connection.get_execution_options().get("migrates"):
+                # SQLite alters a table by making it anew, which would delete every row that refers to it.
+                connection.detach()
+                connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
             if writes:
                 connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")

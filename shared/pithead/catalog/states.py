@@ -39,7 +39,7 @@ LATE_STEP_SECONDS = 8
 
 
 def note(session: Session, job: Job, message: str) -> None:
-    session.add(LogLine(job_id=job.id, message=message))
+    session.add(LogLine(project=job.project, job_id=job.id, message=message))
 
 
 def log(session: Session, job: Job, message: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal
 
 from sqlalchemy import JSON, BigInteger, DateTime, Double, ForeignKey, Index, MetaData, String, Text, TypeDecorator
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
-from sqlalchemy.schema import UniqueConstraint
+from sqlalchemy.schema import ForeignKeyConstraint, UniqueConstraint
 
 Role = Literal["viewer", "analyst", "admin"]
 Priority = Literal["high", "normal", "low"]
@@ -17,6 +17,8 @@ TicketKind = Literal["session", "link"]
 
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 UNSUCCESSFUL: tuple[Status, ...] = ("failed", "cancelled")
+
+DEFAULT_PROJECT = "default"
 
 DATA = "data"
 """The role of the dataset that a job works on."""
@@ -65,8 +67,40 @@ class User(Base):
 
     name: Mapped[str] = mapped_column(primary_key=True)
     role: Mapped[Role]
+    """`admin` makes a site admin. Otherwise it grants nothing, and repeats their role in `default`."""
     password_hash: Mapped[str | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Project(Base):
+    __tablename__ = "projects"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Member(Base):
+    __tablename__ = "members"
+
+    user: Mapped[str] = mapped_column(ForeignKey("users.name", ondelete="CASCADE"), primary_key=True)
+    project: Mapped[str] = mapped_column(ForeignKey("projects.name", ondelete="CASCADE"), primary_key=True)
+    role: Mapped[Role]
+
+
+class InProject:
+    """A table whose rows only their project's sessions see. See `scope`."""
+
+    project: Mapped[str] = mapped_column(ForeignKey("projects.name"))
+
+
+class NamedInProject(InProject):
+    """One whose key is a name, which each project may use. The project ends the key."""
+
+    project: Mapped[str] = mapped_column(ForeignKey("projects.name"), primary_key=True, sort_order=1)
+
+
+def _names(column: str, table: str, on_delete: str | None = None) -> ForeignKeyConstraint:
+    return ForeignKeyConstraint([column, "project"], [f"{table}.name", f"{table}.project"], ondelete=on_delete)
 
 
 class Token(Base):
@@ -106,9 +140,9 @@ class Secret(Base):
     value: Mapped[str]
 
 
-class DatasetVersion(Base):
+class DatasetVersion(InProject, Base):
     __tablename__ = "datasets"
-    __table_args__ = (UniqueConstraint("name", "version"),)
+    __table_args__ = (UniqueConstraint("name", "version", "project"),)
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
     name: Mapped[str]
@@ -160,7 +194,7 @@ class DatasetFile(Base):
     """The storage folder of the dataset that wrote it."""
 
 
-class Job(Base):
+class Job(InProject, Base):
     __tablename__ = "jobs"
     __table_args__ = (Index(None, "status", "queue", "rank"), Index(None, "kind", "created_at"))
 
@@ -220,7 +254,7 @@ class Job(Base):
         return f"{'datasets' if self.makes_dataset else 'jobs'}/{self.id}"
 
 
-class JobInput(Base):
+class JobInput(InProject, Base):
     """A dataset or a job that a job reads. Once that is deleted, only the role remains."""
 
     __tablename__ = "job_inputs"
@@ -235,7 +269,7 @@ class JobInput(Base):
     """Whether the job reads the dataset like its training data, and so can use one that is undecided."""
 
 
-class LogLine(Base):
+class LogLine(InProject, Base):
     __tablename__ = "log_lines"
 
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -260,7 +294,7 @@ class PausedQueue(Base):
     name: Mapped[Queue] = mapped_column(primary_key=True)
 
 
-class Connection(Base):
+class Connection(NamedInProject, Base):
     """A place that an admin has opened to analysts: to read data from, to deliver to, or to send notices to."""
 
     __tablename__ = "connections"
@@ -274,23 +308,25 @@ class Connection(Base):
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
-class DataSource(Base):
+class DataSource(NamedInProject, Base):
     """Where a dataset's next version comes from."""
 
     __tablename__ = "sources"
+    __table_args__ = (_names("connection", "connections"),)
 
     dataset_name: Mapped[str] = mapped_column(primary_key=True)
-    connection: Mapped[str] = mapped_column(ForeignKey("connections.name"))
+    connection: Mapped[str]
     selector: Mapped[str]
     """A file pattern, or a SQL query."""
     options: Mapped[dict[str, Any]] = mapped_column(default=dict)
 
 
-class Schedule(Base):
+class Schedule(InProject, Base):
     __tablename__ = "schedules"
+    __table_args__ = (UniqueConstraint("name", "project"),)
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
-    name: Mapped[str] = mapped_column(unique=True)
+    name: Mapped[str]
     cron: Mapped[str]
     """Blank if only new data starts it."""
     timezone: Mapped[str]
@@ -331,7 +367,7 @@ class Schedule(Base):
         return list(dict.fromkeys(filter(None, (self.dataset_name if self.retrains else None, self.score))))
 
 
-class ScheduleRun(Base):
+class ScheduleRun(InProject, Base):
     __tablename__ = "schedule_runs"
     __table_args__ = (UniqueConstraint("schedule_id", "due_at"),)
 
@@ -361,7 +397,7 @@ class ScheduleRun(Base):
         return "hand" if self.by_hand else "time" if self.due_at else "data"
 
 
-class RunStage(Base):
+class RunStage(InProject, Base):
     """One step of a run. A run that ended under format 1 has none."""
 
     __tablename__ = "run_stages"
@@ -394,11 +430,12 @@ class RunStage(Base):
         return f"{self.kind.capitalize()} {self.settings.get('dataset', '')}".strip()
 
 
-class Notice(Base):
+class Notice(InProject, Base):
     __tablename__ = "notices"
+    __table_args__ = (_names("target", "connections", "CASCADE"),)
 
     run_id: Mapped[int] = mapped_column(ForeignKey("schedule_runs.id", ondelete="CASCADE"), primary_key=True)
-    target: Mapped[str] = mapped_column(ForeignKey("connections.name", ondelete="CASCADE"), primary_key=True)
+    target: Mapped[str] = mapped_column(primary_key=True)
     title: Mapped[str]
     body: Mapped[str]
     attempts: Mapped[int] = mapped_column(default=0)
@@ -407,7 +444,7 @@ class Notice(Base):
     arrived: Mapped[bool] = mapped_column(default=False)
 
 
-class NamedModel(Base):
+class NamedModel(NamedInProject, Base):
     __tablename__ = "models"
 
     name: Mapped[str] = mapped_column(primary_key=True)
@@ -418,10 +455,11 @@ class NamedModel(Base):
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
-class ModelVersion(Base):
+class ModelVersion(NamedInProject, Base):
     __tablename__ = "model_versions"
+    __table_args__ = (_names("model", "models", "CASCADE"),)
 
-    model: Mapped[str] = mapped_column(ForeignKey("models.name", ondelete="CASCADE"), primary_key=True)
+    model: Mapped[str] = mapped_column(primary_key=True)
     version: Mapped[int] = mapped_column(primary_key=True)
     job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), index=True)
     held_because: Mapped[list[Any]] = mapped_column(default=list)

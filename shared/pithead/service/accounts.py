@@ -10,7 +10,18 @@ from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 from werkzeug.security import check_password_hash, generate_password_hash
 
-from pithead.catalog.tables import Role, Secret, SignInAttempt, Ticket, Token, User, now
+from pithead.catalog.tables import (
+    DEFAULT_PROJECT,
+    Member,
+    Project,
+    Role,
+    Secret,
+    SignInAttempt,
+    Ticket,
+    Token,
+    User,
+    now,
+)
 from pithead.errors import ConflictError, InputError, NotFoundError, PitheadError
 from pithead.privacy import write_secret
 from pithead.service.listing import clean_name, found
@@ -27,8 +38,8 @@ class ThrottledError(PitheadError):
     """Too many wrong passwords."""
 
 
-def may(user: User, role: Role) -> bool:
-    return ROLES.index(user.role) >= ROLES.index(role)
+def includes(role: Role, least: Role) -> bool:
+    return ROLES.index(role) >= ROLES.index(least)
 
 
 def prepare(site: Site) -> None:
@@ -36,6 +47,8 @@ def prepare(site: Site) -> None:
     with site.catalog.writing() as session:
         if session.get(User, OWNER) is None:
             session.add_all([User(name=OWNER, role="admin"), Secret(name="signing", value=secrets.token_hex())])
+            session.flush()
+            session.add(Member(user=OWNER, project=DEFAULT_PROJECT, role="admin"))
 
 
 def signing_key(site: Site) -> str:
@@ -98,7 +111,8 @@ def listed(site: Site) -> list[User]:
         return list(session.scalars(select(User).order_by(User.name)))
 
 
-def add(site: Site, name: str, role: Role, password: str) -> User:
+def add(site: Site, name: str, role: Role, password: str, project: str | None = DEFAULT_PROJECT) -> User:
+    """They join `project` with that role. The role `admin` makes a site admin."""
     name = name.strip().lower()
     if not re.fullmatch(r"[a-z0-9][a-z0-9._@+-]{0,63}", name):
         raise InputError("name: use up to 64 letters, digits, and . _ @ + or -.", "name")
@@ -107,6 +121,10 @@ def add(site: Site, name: str, role: Role, password: str) -> User:
         if session.get(User, name):
             raise InputError(f'name: "{name}" is taken.', "name")
         session.add(user)
+        if project is not None:
+            if not session.get(Project, project):
+                raise InputError(f'project: there is none called "{project}".', "project")
+            session.add(Member(user=name, project=project, role=role))
     return user
 
 
@@ -117,7 +135,10 @@ def update(site: Site, name: str, role: Role | None = None, password: str | None
         user = found(session, User, name, "user")
         if name == OWNER and role not in (None, "admin"):
             raise ConflictError("The owner is always an admin.")
-        user.role = role or user.role
+        if role and role != user.role:
+            user.role = role
+            if member := session.get(Member, (name, DEFAULT_PROJECT)):
+                member.role = role
         if password_hash:
             _replace_password(session, user, password_hash)
             session.execute(delete(Token).where(Token.user == name))
@@ -161,7 +182,7 @@ def add_token(site: Site, user: str, name: str) -> tuple[Token, str]:
 
 def tokens_of(site: Site, user: User) -> list[Token]:
     """Their own; for an admin, everyone's."""
-    query = select(Token) if may(user, "admin") else select(Token).where(Token.user == user.name)
+    query = select(Token) if user.role == "admin" else select(Token).where(Token.user == user.name)
     with site.catalog.reading() as session:
         return list(session.scalars(query.order_by(Token.created_at)))
 

@@ -21,7 +21,7 @@ KINDS: dict[ConnectionKind, tuple[str, str]] = {
 
 def add(site: Site, name: str, kind: ConnectionKind, location: str, writable: bool = False) -> Connection:
     """Adds a connection, or replaces the one with that name."""
-    connection = Connection(name=clean_name(name, in_urls=True), kind=kind)
+    connection = Connection(project=site.project, name=clean_name(name, in_urls=True), kind=kind)
     _check(site, kind, location := location.strip())
     _mark(connection, writable)
     with site.catalog.writing() as session:

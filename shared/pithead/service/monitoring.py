@@ -1,4 +1,4 @@
-"""The state of the queues and the machines, and why a job waits."""
+"""The state of the queues and the machines, and why a job waits. Other projects' jobs count as load, unnamed."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ class Interval:
 
 def queues(site: Site) -> list[QueueState]:
     query = select(Job.queue, Job.status, func.count(), func.min(Job.created_at)).where(Job.status.in_(ACTIVE))
-    with site.catalog.reading() as session:
+    with site.everywhere().catalog.reading() as session:
         rows = session.execute(query.group_by(Job.queue, Job.status)).all()
         paused = set(session.scalars(select(PausedQueue.name)))
     counts = Counter({(queue, status): count for queue, status, count, _ in rows})
@@ -86,7 +86,7 @@ def throughput(site: Site, span: timedelta = timedelta(hours=1), intervals: int 
     width = span.total_seconds() / intervals
     first = (now().timestamp() // width - intervals + 1) * width
     start = datetime.fromtimestamp(first, now().tzinfo)
-    with site.catalog.reading() as session:
+    with site.everywhere().catalog.reading() as session:
         ended = session.execute(select(Job.finished_at, Job.status).where(Job.finished_at >= start))
         counts = Counter((int((at - start).total_seconds() // width), status) for at, status in ended if at)
     return [
@@ -108,6 +108,7 @@ def waiting_reasons(site: Site, jobs: Sequence[Job]) -> dict[str, str]:
                 id: "Its dataset is still being read" if (role, kind) == (DATA, "read") else f'Waiting for "{name}"'
                 for id, role, kind, name in session.execute(inputs.waits().order_by(JobInput.role != DATA))
             }
+        with site.everywhere().catalog.reading() as session:
             line = session.execute(states.startable().with_only_columns(Job.id, Job.queue)).all()
             running = Counter(session.scalars(select(Job.queue).where(Job.status == "running")))
         places, lengths = {}, Counter[str]()

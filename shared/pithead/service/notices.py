@@ -1,4 +1,4 @@
-"""Tells the admins' targets how runs have ended. A notice stays in the catalog until it has arrived."""
+"""Tells a project's notice targets how runs have ended. A notice stays in the catalog until it has arrived."""
 
 import logging
 from contextlib import suppress
@@ -7,7 +7,7 @@ from datetime import timedelta
 from sqlalchemy import select
 
 from pithead.catalog import run_states
-from pithead.catalog.tables import Connection, Job, Notice, Schedule, ScheduleRun, now
+from pithead.catalog.tables import DEFAULT_PROJECT, Connection, Job, Notice, Schedule, ScheduleRun, now
 from pithead.errors import PitheadError
 from pithead.mining.results import OVERVIEW, Facts
 from pithead.service.site import Site
@@ -22,14 +22,15 @@ _ENDINGS = {"failed": "failed", "held": "made a version that was held back", "pr
 
 
 def send_due(site: Site) -> None:
-    with site.catalog.reading() as session:
+    catalog = site.everywhere().catalog
+    with catalog.reading() as session:
         ended = session.scalars(select(ScheduleRun).where(ScheduleRun.notice_due).order_by(ScheduleRun.id)).all()
     for run in ended:
-        _write(site, run)
-    with site.catalog.reading() as session:
+        _write(site.within(run.project), run)
+    with catalog.reading() as session:
         due = session.scalars(select(Notice).where(Notice.due_at <= now()).order_by(Notice.run_id)).all()
     for notice in due:
-        _attempt(site, notice)
+        _attempt(site.within(notice.project), notice)
 
 
 def send(location: str, title: str, body: str) -> bool:
@@ -49,7 +50,8 @@ def _write(site: Site, run: ScheduleRun) -> None:
         ]
     link = f"{url.rstrip('/')}/schedules/{schedule.id}" if (url := site.settings.address("url")) else ""
     lines = [run.note, *(f"{title}: {_headline(site, job) or 'done'}" for title, job in done), link]
-    title = f'Pithead: "{schedule.name}" {_ENDINGS.get(run.outcome, "has new results")}'
+    where = "" if run.project == DEFAULT_PROJECT else f" in {run.project}"
+    title = f'Pithead: "{schedule.name}"{where} {_ENDINGS.get(run.outcome, "has new results")}'
     with site.catalog.writing() as session:
         # Another coordinator may have been quicker.
         if (stored := session.get(ScheduleRun, run.id)) and stored.notice_due:

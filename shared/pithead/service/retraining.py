@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime
 
-from sqlalchemy import func, or_, select
+from sqlalchemy import Select, func, or_, select
 from sqlalchemy.orm import Session
 
 from pithead.broker.connection import UNREACHABLE
@@ -49,7 +49,7 @@ def start_due_runs(site: Site, moment: datetime | None = None) -> None:
     def is_due(session: Session, schedule: Schedule) -> bool:
         return not schedule.paused and (schedule.next_due_at <= moment or _has_new_data(session, schedule))
 
-    def start(session: Session, schedule: Schedule) -> None:
+    def start(site: Site, session: Session, schedule: Schedule) -> None:
         if not is_due(session, schedule):
             return
         if schedule.next_due_at <= moment:
@@ -58,15 +58,16 @@ def start_due_runs(site: Site, moment: datetime | None = None) -> None:
             _start(site, session, schedule, ScheduleRun(schedule_id=schedule.id, on_new_data=True))
 
     candidates = select(Schedule).where(or_(Schedule.next_due_at <= moment, Schedule.on_new_data))
-    with site.catalog.reading() as session:
-        ids = [schedule.id for schedule in session.scalars(candidates).all() if is_due(session, schedule)]
-    _for_each(site, ids, start)
+    for project in _projects_with(site, candidates.with_only_columns(Schedule.project)):
+        with project.catalog.reading() as session:
+            ids = [schedule.id for schedule in session.scalars(candidates).all() if is_due(session, schedule)]
+        _for_each(project, ids, start)
 
 
 def advance_runs(site: Site) -> None:
     """Queues the stages whose turn has come, and prunes after the runs that have ended."""
 
-    def advance(session: Session, schedule: Schedule) -> None:
+    def advance(site: Site, session: Session, schedule: Schedule) -> None:
         for run in run_states.open_runs(session, schedule)[:1]:
             stages.advance(site, session, schedule, run)
         if ended := session.scalars(select(ScheduleRun).filter_by(schedule_id=schedule.id, pruning_due=True)).all():
@@ -75,10 +76,11 @@ def advance_runs(site: Site) -> None:
             retention.prune_runs(session, schedule)
 
     unsettled = select(ScheduleRun).where(or_(ScheduleRun.outcome == "running", ScheduleRun.pruning_due))
-    with site.catalog.reading() as session:
-        found_runs = session.scalars(unsettled).all()
-        ids = {run.schedule_id for run in found_runs if run.pruning_due or stages.can_advance(session, run)}
-    _for_each(site, ids, advance)
+    for project in _projects_with(site, unsettled.with_only_columns(ScheduleRun.project)):
+        with project.catalog.reading() as session:
+            found_runs = session.scalars(unsettled).all()
+            ids = {run.schedule_id for run in found_runs if run.pruning_due or stages.can_advance(session, run)}
+        _for_each(project, ids, advance)
 
 
 def mark_data_seen(session: Session, schedule: Schedule) -> None:
@@ -107,12 +109,17 @@ def start_model(session: Session, schedule: Schedule, job: Job) -> None:
         models.add_version(session, schedule.name, job, ())
 
 
-def _for_each(site: Site, schedule_ids: Iterable[str], change: Callable[[Session, Schedule], None]) -> None:
+def _projects_with(site: Site, names: Select[str]) -> list[Site]:
+    with site.everywhere().catalog.reading() as session:
+        return [site.within(name) for name in session.scalars(names.distinct())]
+
+
+def _for_each(site: Site, schedule_ids: Iterable[str], change: Callable[[Site, Session, Schedule], None]) -> None:
     for id in schedule_ids:
         try:
             with site.catalog.writing() as session:
                 if schedule := session.get(Schedule, id):
-                    change(session, schedule)
+                    change(site, session, schedule)
         except Exception:
             # It stays due, and must not keep the others from running.
             logger.exception("A run could not go on, and will be tried again.", extra={"schedule": id})

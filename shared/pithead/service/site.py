@@ -1,6 +1,7 @@
-"""One installation: its catalog, its storage and its Redis."""
+"""One installation: its catalog, its storage and its Redis, as one project sees them."""
 
-from functools import cached_property
+from copy import copy
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ from pithead.broker.connection import Broker
 from pithead.broker.rounds import Rounds
 from pithead.catalog.cipher import Cipher
 from pithead.catalog.database import Catalog
-from pithead.catalog.tables import Connection, DatasetVersion, Job
+from pithead.catalog.scope import EVERYWHERE, Scope, project_of
+from pithead.catalog.tables import DEFAULT_PROJECT, Connection, DatasetVersion, Job
 from pithead.data.dataset import Dataset
 from pithead.engine.cache import BoundedCache
 from pithead.engine.storage import FolderStorage, RemoteStorage, Storage
@@ -25,11 +27,12 @@ DATASET, RESULT, MODEL = "dataset.msgpack", "result.msgpack", "model.msgpack"
 
 
 class Site:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, scope: Scope = DEFAULT_PROJECT) -> None:
+        self.settings, self.scope = settings, scope
         make_home_private(settings.home)
         load_plugins(settings.plugins)
         self.broker = Broker(settings.address("redis_url"))
+        self._rounds = cache(lambda: Rounds(self.broker))
         self.storage = _open_storage(settings)
         self.cipher = Cipher(settings)
         self.memos = settings.home / "cache" / "memos"
@@ -38,13 +41,27 @@ class Site:
     @cached_property
     def catalog(self) -> Catalog:
         if self.settings.database_url:
-            return Catalog(self.settings.database_url, self.cipher)
+            return Catalog(self.settings.database_url, self.cipher, self.scope)
         (file := self.settings.home / "catalog.db").touch(mode=0o600)
-        return Catalog(file, self.cipher)
+        return Catalog(file, self.cipher, self.scope)
 
-    @cached_property
+    @property
     def rounds(self) -> Rounds:
-        return Rounds(self.broker)
+        return self._rounds()
+
+    @property
+    def project(self) -> str:
+        return project_of(self.scope)
+
+    def within(self, scope: Scope) -> "Site":
+        """A view that shares this one's connections and caches."""
+        view = copy(self)
+        view.scope, view.catalog = scope, self.catalog.within(scope)
+        return view
+
+    def everywhere(self) -> "Site":
+        """For chores and totals. Names mean nothing here, so act for a job or schedule `within` its project."""
+        return self.within(EVERYWHERE)
 
     def workspace(self, root: str) -> Workspace:
         # Memos are never flushed, so those from before a power cut cannot be trusted.

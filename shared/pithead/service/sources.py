@@ -16,6 +16,7 @@ def define(
 ) -> DatasetVersion:
     """Sets where a dataset comes from, and queues its first reading. `selector` is a file pattern or a query."""
     source = DataSource(
+        project=site.project,
         dataset_name=clean_name(name),
         connection=connection,
         selector=selector.strip(),

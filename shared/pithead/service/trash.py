@@ -62,10 +62,11 @@ def _discard_expired_jobs(site: Site) -> None:
     lifetimes = {kind: spec.lasts for kind, spec in all_kinds().items() if spec.lasts}
     expired = [(Job.kind == kind) & (Job.finished_at < now() - lasts) for kind, lasts in lifetimes.items()]
     old = select(Job).where(or_(*expired), ~Job.makes_dataset).limit(500)
-    with site.catalog.reading() as session:
+    catalog = site.everywhere().catalog
+    with catalog.reading() as session:
         if not session.scalar(old.limit(1)):
             return
-    with site.catalog.writing() as session:
+    with catalog.writing() as session:
         for job in list(session.scalars(old)):
             states.discard(session, job.root)
             session.delete(job)

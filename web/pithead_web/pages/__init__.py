@@ -8,7 +8,7 @@ from flask_bootstrap import Bootstrap5
 
 from pithead.catalog.tables import Role
 from pithead.mining.contract import QUESTIONS
-from pithead.service.accounts import MIN_PASSWORD, may
+from pithead.service.accounts import MIN_PASSWORD, includes
 from pithead.service.monitoring import seconds_left
 from pithead.service.paging import is_number
 from pithead.service.results import MAX_PREDICTED_ROWS
@@ -59,4 +59,4 @@ def register(app: Flask) -> None:
 
 
 def _can(role: Role) -> bool:
-    return bool(g.get("user")) and may(g.user, role)
+    return bool(g.get("user")) and includes(g.user.role, role)

@@ -1,0 +1,74 @@
+"""The one place that keeps projects apart: a session reads and writes the rows of its scope, and no others."""
+
+from enum import Enum
+from functools import lru_cache
+from typing import Any
+
+from sqlalchemy import bindparam, event, inspect
+from sqlalchemy.orm import ORMExecuteState, Session, with_loader_criteria
+from sqlalchemy.orm.util import LoaderCriteriaOption
+
+from pithead.catalog.tables import InProject, NamedInProject
+
+
+class _All(Enum):
+    PROJECTS = "all projects"
+
+
+EVERYWHERE = _All.PROJECTS
+Scope = str | _All | None
+"""A project's name, or all projects. With None, any use of a project's tables is an error."""
+
+
+class ScopeError(RuntimeError):
+    """A fault in the code, which would have mixed projects up."""
+
+
+class ScopedSession(Session):
+    @property
+    def scope(self) -> Scope:
+        scope: Scope = self.info["project"]
+        return scope
+
+    def get(self, entity: Any, ident: Any, **options: Any) -> Any:
+        """What is keyed by name is found by that name alone."""
+        key = ident if isinstance(ident, tuple) else (ident,)
+        if issubclass(entity, NamedInProject) and len(key) < len(inspect(entity, raiseerr=True).primary_key):
+            key = (*key, project_of(self.scope))
+        return super().get(entity, key, **options)
+
+
+def project_of(scope: Scope) -> str:
+    if not isinstance(scope, str):
+        raise ScopeError("This needs one project. Use `within`.")
+    return scope
+
+
+@event.listens_for(ScopedSession, "do_orm_execute")
+def _filter(state: ORMExecuteState) -> None:
+    """Reaches joins, aliases and subqueries too. The option `everywhere` exempts one statement."""
+    scope = state.session.info["project"]
+    if scope is not EVERYWHERE and not state.execution_options.get("everywhere"):
+        if not state.is_orm_statement:
+            raise ScopeError("Plain SQL cannot be kept to a project. Use the tables' classes.")
+        state.statement = state.statement.options(_criteria(scope))
+
+
+@lru_cache(maxsize=1024)
+def _criteria(project: str | None) -> LoaderCriteriaOption:
+    if project is None:
+        # The parameter is never given a value, so the statement fails.
+        return with_loader_criteria(InProject, lambda row: row.project == bindparam("no_project"), include_aliases=True)
+    return with_loader_criteria(InProject, lambda row: row.project == project, include_aliases=True)
+
+
+@event.listens_for(ScopedSession, "before_flush")
+def _stamp(session: ScopedSession, *_: Any) -> None:
+    if session.scope is EVERYWHERE:
+        return
+    for row in (*session.new, *session.dirty, *session.deleted):
+        if isinstance(row, InProject):
+            if row.project is None:
+                row.project = project_of(session.scope)
+            elif row.project != session.scope:
+                raise ScopeError(f"A {type(row).__name__} of another project was about to be written.")
