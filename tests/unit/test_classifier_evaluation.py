@@ -242,6 +242,11 @@ def test_the_suggested_target(bench, columns, expected):
     assert find_algorithm("logistic").suggest(bench.dataset(frame[columns])).get("target") == expected
 
 
+def test_a_year_is_not_suggested_as_the_target(bench):
+    frame = pd.DataFrame({"length": np.arange(30) / 7, "mass": np.arange(30) * 25, "year": [2007, 2008, 2009] * 10})
+    assert find_algorithm("linear").suggest(bench.dataset(frame)) == {"target": "mass"}
+
+
 def retrained(bench, frame, earlier=None, algorithm="naive_bayes", **params):
     data = bench.dataset(frame, partition_rows=900)
     result = bench.run(

@@ -64,6 +64,8 @@ def test_a_stored_model_scores_a_newer_log(bench):
     assert profiles["recency"].tolist() == (day(400) - by_customer["order_date"].max()).dt.days.tolist()
     assert np.allclose(profiles["spent_30"], recent["amount"].sum().reindex(profiles.index, fill_value=0))
     assert profiles["problem"].isna().all()
+    with pytest.raises(InputError, match="would look new"):
+        score_dataset(bench.new_runner(), bench.dataset(LOG[LOG["order_date"] >= day(300)]), "model")
 
 
 def test_neither_the_unit_nor_a_canceled_slip_moves_anyone(bench):

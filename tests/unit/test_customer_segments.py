@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pithead.errors import InputError
 from pithead.mining.customers import reduction
 from pithead.mining.customers.segments.grouping import find_centers
 from pithead.mining.customers.segments.measures import Scale
@@ -87,7 +88,6 @@ SPOILED = {
     "complete": SHOP[SHOP["date"] < "2025-02-01"],
     "ids changed": SHOP.assign(customer_id="new " + SHOP["customer_id"]),
     "customers missing": SHOP.assign(customer_id=SHOP["customer_id"].mask(IS_NEW)),
-    "mistyped": pd.concat([SHOP, SHOP[:1].assign(date=pd.Timestamp("2052-01-01"))]),
 }
 
 
@@ -102,6 +102,8 @@ def test_a_newer_log_is_scored_by_customer(bench, first):
     rows, expected = bench.table(scored, "predictions").set_index("customer"), by_hand(SHOP)
     assert len(rows) == len(expected) and (rows[expected.columns] - expected).abs().max(axis=None) < 1e-6
     assert set(rows["cluster"]) == set(first.model.segments())
+    with pytest.raises(InputError, match="would look new"):
+        score_dataset(bench.runner, bench.dataset(SHOP[IS_NEW]), "segments")
 
 
 def test_kmeans_on_a_log_points_here(bench):

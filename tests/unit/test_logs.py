@@ -9,6 +9,7 @@ from pithead.mining.customers import reduction
 from pithead.mining.customers.buckets import read_bucket
 from pithead.mining.customers.params import LogParams
 from pithead.mining.customers.roles import as_log
+from pithead.mining.customers.span import Calendar, Span
 from tests.contract.cases.customer_segments import shop
 
 SHOP = shop(60).dropna()
@@ -45,6 +46,15 @@ EXPORTS = {
     "one row an order": ORDERS[["invoice", "customer_id", "date", "total"]],
     "an unusual name": SHOP.drop(columns="unit_price").assign(tax_eur=TOTAL / 5, net_eur=TOTAL),
     "an unknown name": ORDERS[["customer_id", "date"]].assign(takings=ORDERS["total"], minutes=ORDERS["total"] / 7),
+    "an unusual customer": renamed("invoice,date,masterid,product_code,description,quantity,unit_price"),
+    "pounds": SHOP.drop(columns="unit_price").assign(amount=TOTAL.map("£{:,.2f}".format)),
+    "stray dates": pd.concat(
+        [SHOP, SHOP[:99].assign(date=pd.Timestamp(0)), SHOP[:1].assign(date=pd.Timestamp("2026"))]
+    ),
+    "cancelled orders": pd.concat([SHOP.assign(status="Paid"), SHOP[:99].assign(status="Cancelled")]),
+    "a site's events": pd.concat([SHOP.assign(event_type="purchase"), SHOP[TOTAL > 0].assign(event_type="view")]),
+    "refunds by their type": SHOP.assign(quantity=SHOP["quantity"].abs(), type=np.where(TOTAL > 0, "sale", "refund")),
+    "a subscription's status": SHOP.assign(status=np.where(SHOP["customer_id"] < "C10030", "active", "cancelled")),
     "seconds": SHOP.drop(columns="date").assign(created=SECONDS),
     "milliseconds": SHOP.drop(columns="date").assign(timestamp=SECONDS * 1000),
     "zones": SHOP.assign(date=SHOP["date"].dt.strftime("%Y-%m-%dT12:00:00+02:00")),
@@ -70,6 +80,39 @@ def test_unnamed_columns_are_told_by_their_values_or_asked_for(bench):
     for given, asked in [({}, "customer"), ({"customer": "c"}, "amount"), ({"customer": "c", "time": "d"}, "amount")]:
         with pytest.raises(InputError, match=rf"\({asked}\)"):
             reduced(bench, lines, **given)
+
+
+def test_a_store_is_no_customer(bench):
+    with pytest.raises(InputError, match="who bought"):
+        reduced(bench, SHOP.rename(columns={"customer_id": "store_id"}))
+
+
+def test_addresses_ignore_case_and_other_ids_do_not(bench):
+    ids = ["Ann@shop.example", " ann@shop.example", "aB1", "Ab1"]
+    _, [bucket] = reduced(bench, pd.DataFrame({"customer": ids, "date": pd.date_range("2025", periods=4)}))
+    assert bucket.customers.tolist() == ["Ab1", "aB1", "ann@shop.example"]
+
+
+YEAR = np.repeat(np.arange(365), 20).tolist()
+
+
+@pytest.mark.parametrize(
+    ("days", "span"),
+    [
+        ([*YEAR, 500, 9000, 2_900_000], Span(0, 365)),
+        ([-25_000] * 2000 + YEAR, Span(0, 365)),
+        ([-300, *YEAR, 400], None),
+        ([*YEAR, *[500, 501] * 20], None),
+        ([*YEAR, *[2000, 2001, 2002] * 20], None),
+        ([*np.repeat(np.arange(0, 3650, 91), 20), 3731], None),
+        ([0, 1, 900], None),
+        ([7], None),
+    ],
+)
+def test_slips_are_strays_and_seasons_are_not(days, span):
+    calendar = Calendar.of(np.array(days[::2], np.int32)) + Calendar.of(np.array(days[1::2], np.int32))
+    assert calendar.span(open_end=True) == span
+    assert calendar.span(open_end=False) == (span if days[0] < 0 else None)
 
 
 def test_what_is_no_log(bench):

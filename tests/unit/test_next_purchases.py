@@ -75,6 +75,15 @@ def test_every_item_has_partners_and_the_tail_is_recommended(bench, monkeypatch)
     assert [answer["recommendations"][0]["item"] for answer in answers] == ["ink", "ink"]
 
 
+def test_bought_together_goes_by_basket_unless_each_line_is_one(bench):
+    day = LOG["date"].max()
+    log = pd.concat([LOG, pd.DataFrame([("a", day, item) for item in ("pen", "ink", "kite")], columns=LOG.columns)])
+    orders = log["customer"] + log["date"].astype(str) + (log["item"] == "kite").astype(str)
+    for order, partners in [(orders, {"ink"}), (range(len(log)), {"ink", "kite"})]:
+        similar = bench.table(run(bench, log.assign(order_id=order)), "similar")
+        assert set(similar.query("item == 'pen' and together > 0")["other"]) == partners
+
+
 def test_many_buckets_give_the_same_lists_however_they_run(bench, monkeypatch):
     def everything(bench):
         result = run(bench, repeats=True)

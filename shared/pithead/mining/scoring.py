@@ -48,7 +48,8 @@ def score_dataset(runner: Runner, data: Dataset, model_key: str) -> Result:
         scored = runner.map(score_partition, shaped.partitions, model_key, shaped.schema.empty_table(), examiner)
     flagged, marks = sum(one.flagged for one in scored), [mark for one in scored for mark in one.marks]
     figures, verdict = examiner.verdict(marks) if examiner and marks else ({}, [])
-    facts = Fact("Rows scored", f"{shaped.rows:,}"), Fact("Flagged", f"{flagged:,}", "See the problem column"), *verdict
+    problems = Fact("Rows with a problem", f"{flagged:,}", "See the problem column")
+    facts = Fact("Rows scored", f"{shaped.rows:,}"), problems, *verdict
     table = Table("Predictions", tuple(one.part for one in scored), percents=scored[0].shares)
     return Result({"rows": shaped.rows, "flagged": flagged, **figures}, {"predictions": table}, (Facts(facts),))
 

@@ -26,6 +26,7 @@ LARGEST_VALUE = 1e60
 _FEW_VALUES = 10
 _LIKELY_NAME = re.compile(r"^(y|is .*|has .*)$|\b(class|label|target|outcome|churn|diagnosis|species|survived|fraud)")
 _LABEL_NAME = re.compile(r"\b(class|label|category|type|code|cluster|segment|group|digit|letter|species)$")
+_CALENDAR_NAME = re.compile(r"(?<!per )\b(year|yr|quarter|month|week|weekday|day|hour)$")
 _AMOUNT_NAME = re.compile(
     r"^(n|num|number) |\b(count|quantity|qty|units|amount|total|price|cost|sales|revenue|spend|income|salary|age"
     r"|days|hours|minutes|years|visits|orders|claims|children)\b"
@@ -182,6 +183,7 @@ def suggest_target(data: Dataset, tasks: Sequence[TaskName] = ("classes",)) -> d
         # Files without a header start with their label about as often as they end with it.
         return (
             named,
+            not _CALENDAR_NAME.search(words_of(column.name)),
             at_an_end,
             at_an_end and data.header and place > 0,
             place == last and is_number(column),

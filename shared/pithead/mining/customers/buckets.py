@@ -1,6 +1,7 @@
 """One bucket of a reduced log, as customer-days and customer-item-days. Steps read it; it is no round of its own."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -48,11 +49,11 @@ class Bucket:
 
     def item_days(self) -> ItemDays:
         """The three numbers are packed into one, since NumPy sorts values far faster than it orders rows."""
-        hashes, lists = self.log.items(self.space).hashes, self.runs.column("items")
+        items, sizes, item_bits = self._items
         calendar, day = np.unique(self.runs.column("day").to_numpy(), return_inverse=True)
-        day_bits, item_bits = len(calendar).bit_length(), len(hashes).bit_length()
-        packed = np.repeat(self.run_customer.astype(np.int64) << (item_bits + day_bits) | day, np.diff(lists.offsets))
-        packed |= pc.index_in(lists.flatten(), pa.array(hashes)).to_numpy().astype(np.int64) << day_bits
+        day_bits = len(calendar).bit_length()
+        packed = np.repeat(self.run_customer.astype(np.int64) << (item_bits + day_bits) | day, sizes)
+        packed |= items << day_bits
         packed.sort()
         packed = packed[firsts(packed)]
         return ItemDays(
@@ -60,6 +61,24 @@ class Bucket:
             (packed >> day_bits & (1 << item_bits) - 1).astype(np.int32),
             calendar.take(packed & (1 << day_bits) - 1),
         )
+
+    def baskets(self, by_day: bool) -> tuple[Array, Array]:
+        """Where each basket starts, and the distinct items of all. With `by_day`, a customer's day is one basket."""
+        items, sizes, item_bits = self._items
+        keys = [self.runs.column(name).to_numpy() for name in (["day"] if by_day else ["basket", "day"])]
+        order, number = np.lexsort([*keys, self.run_customer]), np.empty(len(sizes), np.int64)
+        number[order] = np.any([firsts(key[order]) for key in (*keys, self.run_customer)], axis=0).cumsum()
+        packed = np.sort(np.repeat(number << item_bits, sizes) | items)
+        packed = packed[firsts(packed)]
+        starts = np.append(np.flatnonzero(firsts(packed >> item_bits)), len(packed))
+        return starts, (packed & (1 << item_bits) - 1).astype(np.int32)
+
+    @cached_property
+    def _items(self) -> tuple[Array, Array, int]:
+        """Each purchase's item, how many each run has, and the bits that an item takes."""
+        hashes, lists = self.log.items(self.space).hashes, self.runs.column("items")
+        items = pc.index_in(lists.flatten(), pa.array(hashes)).to_numpy().astype(np.int64)
+        return items, np.diff(lists.offsets), len(hashes).bit_length()
 
 
 def read_bucket(space: Workspace, number: int, log: Log) -> Bucket:

@@ -1,12 +1,14 @@
-"""A log's sales by day, and how they show that a newer export is spoiled."""
+"""A log's sales by day, and how they show that a newer export is spoiled or incomplete."""
 
 import numpy as np
 
 from pithead.engine.arrays import Array, Floats
 from pithead.engine.codec import record
+from pithead.errors import InputError
 from pithead.mining.charts import figure
 from pithead.mining.customers.buckets import Days
 from pithead.mining.customers.params import day_text
+from pithead.mining.customers.reduction import Log
 
 _FEW = 30
 """Fewer purchases than this prove nothing."""
@@ -31,6 +33,16 @@ class History:
 
     def between(self, start: int, end: int) -> list[float]:
         return list(self.totals[(self.days >= start) & (self.days < end)].sum(axis=0))
+
+    def check_covered(self, log: Log) -> None:
+        """A log to be scored must reach back as far as this one, or be half as long, or cover a year."""
+        first, needed = int(self.days[0]), min(365, int(self.days[-1] - self.days[0]) // 2)
+        if log.first_day > first + 7 and log.as_of - log.first_day < needed:
+            raise InputError(
+                f"The log starts on {day_text(log.first_day)}, so all of its customers would look new. The model "
+                f"learned from {day_text(first)} on. Give it the whole history, or at least {needed} days.",
+                "dataset",
+            )
 
     def objections(self, earlier: "History") -> list[str]:
         """The past should stay as it was, and the new days should resemble it within a season's swing."""
@@ -57,7 +69,7 @@ class History:
         if self.as_of - start >= 14 and expected >= _FEW and new < expected / 8:
             found.append(
                 f"From {day_text(start)} to {day_text(self.as_of - 1)} there are {new:,.0f} purchases, where about "
-                f"{expected:,.0f} are usual. Are customers missing, or is a date mistyped?"
+                f"{expected:,.0f} are usual. Are customers missing, or are dates mistyped?"
             )
         return found
 

@@ -6,21 +6,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pithead.data.cells import is_gap, trimmed
+from pithead.data.cells import is_gap, matches, trimmed
 from pithead.data.dataset import Note
 from pithead.data.dates import dates_of_numbers
 from pithead.data.rows import Rows
 from pithead.data.strings import as_codes, compact
 from pithead.engine.arrays import Array, Bools, Floats
+from pithead.mining.customers import spellings
 from pithead.mining.customers.params import day_text
 from pithead.mining.customers.roles import Roles
+from pithead.mining.customers.span import Calendar, Span
 from pithead.mining.patterns.baskets.drafts import EXAMPLES
 
 MICROS = 1e6
 """Amounts are added as whole millionths, so that the order of the lines cannot change a sum."""
 NO_DAY = np.iinfo(np.int32).min
 _DAY = 86_400_000_000
-_NOBODY = pa.array(["guest", "anonymous", "(not set)", "undefined"])
+_NOBODY = pa.array(["guest", "anonymous", "unknown", "walk-in", "(not set)", "undefined"])
 
 
 @dataclass(frozen=True)
@@ -42,23 +44,31 @@ class Lines:
     worth: Floats
     """In millionths, and negative for a return."""
     bought: Bools
-    last_event: int
+    calendar: Calendar
+    """Of all lines before the date, also those that cannot count."""
     notes: tuple[Note, ...]
 
 
-def read_lines(rows: Rows, roles: Roles, as_of: int | None) -> Lines:
+def read_lines(rows: Rows, roles: Roles, as_of: int | None, span: Span | None) -> Lines:
     day = _days(rows, roles.time)
     customer, respelled = _customers(rows, roles.customer)
     worth, returned = _worth(rows, roles)
+    undone, refund = _statuses(rows, roles.status) if roles.status else np.zeros((2, len(rows)), bool)
     worth_name = roles.amount or roles.price or roles.quantity
     faults = {f'No date in "{roles.time}", so dropped': day == NO_DAY}
     if as_of is not None:
         faults[f"On or after {day_text(as_of)}, so not used"] = day >= as_of
+    if span:
+        covered = f"{day_text(span.start)} to {day_text(span.end - 1)}"
+        faults[f"Dated far outside the log's {covered}, so dropped as slips"] = (day < span.start) | (day >= span.end)
+    dated = day[~np.any(list(faults.values()), axis=0)]
     faults |= {
         f'No customer in "{roles.customer}", so dropped': customer.codes < 0,
         f'No number in "{worth_name}"{_or_quantity(roles)}, so dropped': ~np.isfinite(worth),
         "A quantity or amount of 0, so no purchase": worth == 0,
+        f'No sale by "{roles.status}", such as a cancelled order, so dropped': undone & ~returned,
     }
+    returned |= refund
     sound, notes = np.ones(len(rows), bool), []
     for reason, faulty in faults.items():
         notes.append(_note(reason, rows, sound & faulty))
@@ -70,7 +80,7 @@ def read_lines(rows: Rows, roles: Roles, as_of: int | None) -> Lines:
     millionths = np.rint(np.abs(worth[kept]) * MICROS)
     np.negative(millionths, out=millionths, where=~bought)
     who = Coded(customer.codes[kept], customer.values)
-    return Lines(kept, who, day[kept], millionths, bought, int(day.max(initial=NO_DAY)), tuple(notes))
+    return Lines(kept, who, day[kept], millionths, bought, Calendar.of(dated), tuple(notes))
 
 
 def read_ids(rows: Rows, name: str, kept: Array) -> Coded:
@@ -83,6 +93,12 @@ def read_text(rows: Rows, name: str, kept: Array) -> Coded:
     return _recoded(cells.codes[kept], trimmed(cells.values))
 
 
+def folded_addresses(ids: pa.Array) -> pa.Array:
+    """People type their e-mail address in either case. Other ids may differ by case alone."""
+    is_address = pc.match_substring(ids, "@")
+    return pc.if_else(is_address, pc.utf8_lower(ids), ids) if pc.any(is_address).as_py() else ids
+
+
 def _customers(rows: Rows, name: str) -> tuple[Coded, Bools]:
     """Also marks the lines whose id lost a `.0`."""
     cells = _cells(rows, name)
@@ -91,7 +107,7 @@ def _customers(rows: Rows, name: str) -> tuple[Coded, Bools]:
     respelled = np.append(pc.not_equal(ids, typed).fill_null(False).to_numpy(zero_copy_only=False), False)
     nobody = pc.or_(is_gap(ids), pc.is_in(pc.ascii_lower(ids), _NOBODY))
     marks = respelled.take(cells.codes) if respelled.any() else np.zeros(len(rows), bool)
-    return _recoded(cells.codes, pc.if_else(nobody, None, ids)), marks
+    return _recoded(cells.codes, pc.if_else(nobody, None, folded_addresses(ids))), marks
 
 
 def _cells(rows: Rows, name: str) -> Coded:
@@ -145,6 +161,13 @@ def _worth(rows: Rows, roles: Roles) -> tuple[Floats, Bools]:
         money = rows.number(roles.price) if roles.price else np.ones(len(rows))
         worth = quantity * money
     return worth, (quantity < 0) | (money < 0)
+
+
+def _statuses(rows: Rows, name: str) -> list[Bools]:
+    """Marks the sales that were undone, and the lines that are themselves refunds."""
+    cells = _cells(rows, name)
+    kinds = (matches(cells.values, rf"(?i)^\s*({words})\s*$") for words in (spellings.UNDONE, spellings.REFUND))
+    return [np.append(kind, False).take(cells.codes) for kind in kinds]
 
 
 def _or_quantity(roles: Roles) -> str:

@@ -28,6 +28,10 @@ class LogParams(Params):
     amount: str | None = _column("Amount", "What a line cost in all. Negative for a return.", "number")
     quantity: str | None = _column("Quantity", "How many were bought. Negative for a return.", "number")
     price: str | None = _column("Unit price", "Times the quantity, it stands for the amount.", "number")
+    status: str | None = _column("Status", "Marks cancelled orders and refunds.", "category", "text", advanced=True)
+    use_status: bool = option(
+        True, "Use the status", "Turned off, a line counts whatever its status says.", advanced=True
+    )
     as_of: str | None = option(
         None,
         "As of",

@@ -24,6 +24,7 @@ from pithead.errors import InputError
 from pithead.mining.customers.lines import MICROS, NO_DAY, Coded, Lines, read_ids, read_lines, read_text
 from pithead.mining.customers.params import LogParams, day_text
 from pithead.mining.customers.roles import Roles, find_roles
+from pithead.mining.customers.span import Calendar, Span
 from pithead.mining.patterns.baskets.drafts import merge_notes
 from pithead.mining.patterns.baskets.item_names import commonest_names
 
@@ -73,7 +74,7 @@ class Scattered:
     files: tuple[str, ...]
     first_day: int
     last_day: int
-    last_event: int
+    calendar: Calendar
     lines: int
     neighbors: Array
     """Pairs of neighboring lines: in one basket, and of those with equal amounts; in two, and of those likewise."""
@@ -88,16 +89,23 @@ def reduce_log(runner: Runner, data: Dataset, params: LogParams, items: bool = F
 
 def reduce_with(runner: Runner, data: Dataset, roles: Roles, as_of: int | None, items: bool = False) -> Log:
     slots, items = _power_of_two(data.rows), items and bool(roles.item)
-    found = runner.fold(scatter_lines, merge_scattered, data.partitions, roles, as_of, slots, items, False)
-    totals = bool(roles.amount) and _repeats_totals(found.neighbors)
+
+    def scattered(span: Span | None, totals: bool) -> Scattered:
+        found = runner.fold(scatter_lines, merge_scattered, data.partitions, roles, as_of, span, slots, items, totals)
+        if not found.lines:
+            raise _no_purchases(found.notes, as_of)
+        return found
+
+    found = scattered(None, False)
+    span, totals = found.calendar.span(as_of is None), bool(roles.amount) and _repeats_totals(found.neighbors)
+    again = span or totals
     notes: tuple[Note, ...] = ()
     if totals:
         instead = "so the unit prices were used" if roles.price else "so it counts once"
         notes = (Note(f'"{roles.amount}" repeats the total of a basket on its lines, {instead}', found.lines),)
         roles, totals = (replace(roles, amount=None), False) if roles.price else (roles, True)
-        found = runner.fold(scatter_lines, merge_scattered, data.partitions, roles, as_of, slots, items, totals)
-    if not found.lines:
-        raise _no_purchases(found.notes, as_of)
+    if again:
+        found = scattered(span, totals)
     catalog = None if found.sales is None else runner.space.put(_catalog(found.sales))
     return Log(
         roles,
@@ -106,7 +114,7 @@ def reduce_with(runner: Runner, data: Dataset, roles: Roles, as_of: int | None, 
         _power_of_two(found.lines),
         found.first_day,
         found.last_day,
-        found.last_event + 1 if as_of is None else as_of,
+        int(found.calendar.days[-1]) + 1 if as_of is None else as_of,
         found.lines,
         catalog,
         (*found.notes, *notes),
@@ -116,10 +124,17 @@ def reduce_with(runner: Runner, data: Dataset, roles: Roles, as_of: int | None, 
 
 @step
 def scatter_lines(
-    space: Workspace, partition: Partition, roles: Roles, as_of: int | None, slots: int, items: bool, totals: bool
+    space: Workspace,
+    partition: Partition,
+    roles: Roles,
+    as_of: int | None,
+    span: Span | None,
+    slots: int,
+    items: bool,
+    totals: bool,
 ) -> Scattered:
     rows = Rows.of(space, partition, once=True)
-    lines = read_lines(rows, roles, as_of)
+    lines = read_lines(rows, roles, as_of, span)
     who, day, bought = lines.customer.codes, lines.day, lines.bought
     basket = read_ids(rows, roles.basket, lines.rows) if roles.basket else None
     changes = np.ones(len(who), bool)
@@ -150,7 +165,7 @@ def scatter_lines(
         (file,),
         int(days.min(initial=_NEVER)),
         int(days.max(initial=NO_DAY)),
-        lines.last_event,
+        lines.calendar,
         int(np.count_nonzero(bought)),
         _neighbors(lines, basket) if roles.amount and basket else np.zeros(4, np.int64),
         sales,
@@ -167,7 +182,7 @@ def merge_scattered(first: Scattered, second: Scattered) -> Scattered:
         first.files + second.files,
         min(first.first_day, second.first_day),
         max(first.last_day, second.last_day),
-        max(first.last_event, second.last_event),
+        first.calendar + second.calendar,
         first.lines + second.lines,
         first.neighbors + second.neighbors,
         sales,

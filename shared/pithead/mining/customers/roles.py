@@ -1,5 +1,6 @@
 """Which columns of a log hold the customer, the time, the item and the money. Names propose, and values decide."""
 
+import re
 from dataclasses import asdict, fields, replace
 from functools import partial
 from typing import Any
@@ -33,6 +34,7 @@ class Roles:
     quantity: str | None = None
     price: str | None = None
     """Times the quantity, if there is one, it is a line's worth. `amount` goes before it."""
+    status: str | None = None
 
     @property
     def has_amount(self) -> bool:
@@ -45,7 +47,8 @@ class Roles:
 
 
 def find_roles(data: Dataset, params: LogParams) -> Roles:
-    return _settled(data, {role.name: name for role in fields(Roles) if (name := getattr(params, role.name))})
+    roles = _settled(data, {role.name: name for role in fields(Roles) if (name := getattr(params, role.name))})
+    return roles if params.use_status else replace(roles, status=None)
 
 
 def roles_in(data: Dataset, fitted: Roles) -> Roles:
@@ -85,7 +88,7 @@ def _settled(data: Dataset, given: dict[str, str]) -> Roles:
     names = _guess(data, given)
     free = [column for column in data.columns if column.name not in names.values()]
     if "customer" not in names:
-        keys = _listed(_keys(data, free))
+        keys = _listed(_people(data, free))
         hint = f" It could be {keys}." if keys else ""
         raise InputError(f'Which column tells who bought?{hint} Choose it as "Customer" (customer).', "customer")
     if "time" not in names:
@@ -151,7 +154,9 @@ def _guess(data: Dataset, given: dict[str, str]) -> dict[str, str]:
             take("amount", amount)
     if not {"amount", "price"} & set(names):
         take("amount", named(numbers(), spellings.MONEY))
-    if "customer" not in names and len(keys := _keys(data, free())) == 1:
+    statuses = spellings.STATUS + (spellings.EVENT if {"amount", "price"} & set(names) else ())
+    take("status", named(filter(_tells_of_sales, labels()), statuses))
+    if "customer" not in names and len(keys := _people(data, free())) == 1:
         take("customer", keys[0])
     # Beside items, a sum with no telling name could as well be a unit price.
     sums = _sums(free())
@@ -160,6 +165,12 @@ def _guess(data: Dataset, given: dict[str, str]) -> dict[str, str]:
     if not {"amount", "price"} & set(names) and len(sums) == 1 and not priced:
         take("amount", sums[0])
     return names
+
+
+def _tells_of_sales(column: Column) -> bool:
+    """The status of a subscription is no status of its payments: those who cancelled did pay before."""
+    values = {value.strip().lower() for value, _ in column.histogram}
+    return "active" not in values and any(re.fullmatch(spellings.DONE, value) for value in values)
 
 
 def _sums(columns: list[Column]) -> list[Column]:
@@ -227,6 +238,10 @@ def _keys(data: Dataset, columns: list[Column]) -> list[Column]:
         and repeats(data, column)
         and not (_has_fractions(column) or _is_count(column))
     ]
+
+
+def _people(data: Dataset, columns: list[Column]) -> list[Column]:
+    return [column for column in _keys(data, columns) if not named([column], spellings.NOT_A_PERSON)]
 
 
 def _listed(columns: list[Column]) -> str:

@@ -12,15 +12,19 @@ def _keyed(words: str) -> str:
 
 _WHO = (
     "customer|cust|member|user|client|shopper|buyer|purchaser|guest|donor|subscriber|player|visitor|patient|account"
-    "|household|card|contact|person|loyalty|loyaltycard|membership|kunden?|kund|käufer|debitor(en)?|nutzer|benutzer|mitglieds?"
+    "|household|card|contact|person|consumer|loyalty|loyaltycard|membership|kunden?|kund|käufer|debitor(en)?|nutzer|benutzer|mitglieds?"
     "|cliente|comprador|usu[aá]rio|utente|utilisateur|acheteur|klant(en)?|klienta?|müşteri|клиент|покупатель"
 )
 CUSTOMER = (
     r"(customer|client|user)uniqueid|unique(customer|client|user)id",
     _keyed("customer|cust|client|cliente|kunden?|klant|buyer|shopper|household"),
     _keyed(_WHO) + r"|(客户|顾客|会员|用户|买家|顧客|会員|고객|회원)(id|编号|号|番号|コード|번호)?",
-    rf"({_WHO}|billing)?e?mail(address)?|who|uid|(card|distinct|anonymous|userpseudo|fullvisitor)(id|no|number)",
+    rf"({_WHO}|billing)?e?mail(address)?|who|uid|(card|master|party|profile|distinct|anonymous|userpseudo|fullvisitor)(id|no|number)",
     rf"({_WHO}|billing)(name|phone)|nom(bre|e)?(du|del|do)?cliente?",
+)
+NOT_A_PERSON = (
+    r".*(store|shop|branch|outlet|merchant|seller|vendor|supplier|city|town|state|region|country|zip|postal|postcode"
+    r"|category|brand|department|campaign|cashier|employee|salesrep).*",
 )
 TIME = (
     r"(order|invoice|purchase|transaction|trans|txn|sale|sales|event|visit|booking|bestell|rechnungs|kauf|beleg)"
@@ -66,6 +70,16 @@ AMOUNT = (
 _ASIDE = "tax|vat|disc|ship|freight|refund|balance|profit"
 MONEY = (rf"(?!.*({_ASIDE})).*(amount|revenue|spen[dt]|paid|price|cost|fee|usd|eur$|gbp).*(?<!timespent)",)
 """What is left to try, when no column has one of the usual names."""
+STATUS = (
+    r"(order|payment|financial|transaction|txn|invoice|booking|line)?(status|state)",
+    r"(transaction|txn|line|document|record)?(type|kind)",
+)
+EVENT = (r"(event|action|behaviou?r)(type|name)?",)
+"""A status only beside prices, which a shop's site also logs for what was merely looked at."""
+DONE = "completed?|paid|delivered|shipped|fulfilled|succeeded|success(ful)?|settled|captured|confirmed|sale|purchase"
+UNDONE = "cancell?ed|void(ed)?|failed|declined|rejected|refunded|returned|view|click|((add|remove).*)?cart"
+REFUND = "refund|return|credit[ _]?(note|memo)|chargeback"
+"""These three are values of a status."""
 RATING = (r".*(rating|stars)",)
 NOT_PAID = (
     rf".*({_ASIDE}|duration|dwell|time|second|minute|hour|length|distance|weight|score|rating|rate|percent|depth|itude).*",

@@ -30,6 +30,7 @@ from pithead.mining.customers.roles import find_roles, suggest_log
 from pithead.mining.recommendation.links.scoring import Blend
 from pithead.mining.recommendation.partitions import RatingPartition
 from pithead.mining.results import Table, stored_table
+from pithead.mining.roles import repeats
 
 _SMALL_BUCKETS = 4
 _PART_ROWS = 2**20
@@ -69,8 +70,10 @@ def fit(task: Task[PurchaseParams]) -> Result:
     if not len(items.keys):
         raise InputError(f'No purchase has an item in "{log.roles.item}". Choose the item column.', "item")
     with runner.stage("Weighing purchases", 0.25, 0.4):
-        buckets = range(log.buckets)
-        purchases = runner.fold(weigh_purchases, Purchases.__add__, buckets, log, params.half_life, cut_off_of(log))
+        # Where each line has a transaction number of its own, nothing would be bought together.
+        by_day = not (log.roles.basket and repeats(task.data, task.data.column(log.roles.basket)))
+        weighing = log, params.half_life, cut_off_of(log), by_day
+        purchases = runner.fold(weigh_purchases, Purchases.__add__, range(log.buckets), *weighing)
     with runner.stage("Learning and backtesting", 0.4, 0.8):
         parts, small = ["backtest", "links", "together"], log.buckets <= _SMALL_BUCKETS
         (blend, backtest), key, together = runner.fits(learn, parts, small, purchases, log, params.repeats)
@@ -103,7 +106,7 @@ def fit(task: Task[PurchaseParams]) -> Result:
         "blend": asdict(blend),
     }
     lists = "Each customer's likeliest next items. A score orders one list, and is no probability."
-    pairs = "For each item, those most distinctly bought on the same day. Where too few are, others fill in."
+    pairs = "For each item, those most distinctly bought in the same basket. Where too few are, others fill in."
     written = tuple(part for bucket in listed for part in bucket.parts)
     tables = {
         "recommendations": Table("Recommendations", written, lists, links=(TO_CUSTOMER, TO_ITEM)),
@@ -113,14 +116,14 @@ def fit(task: Task[PurchaseParams]) -> Result:
 
 
 @whole_fit
-def learn(runner: Runner, part: str, purchases: Purchases, log: Log, repeats: bool) -> Any:
+def learn(runner: Runner, part: str, purchases: Purchases, log: Log, with_repeats: bool) -> Any:
     if part == "links":
         return runner.space.outcomes.put(purchases.now.learn(runner))
     if part == "together":
         return Together.find(runner, purchases.baskets)
     if purchases.before is None:
-        return blends_to_try(repeats)[0], None
-    return run_backtest(runner, purchases.before, purchases.after, log, repeats)
+        return blends_to_try(with_repeats)[0], None
+    return run_backtest(runner, purchases.before, purchases.after, log, with_repeats)
 
 
 @step

@@ -1,4 +1,4 @@
-"""A log's buckets as sparse matrices: who bought what, weighed by how recently, and what was bought on one day."""
+"""A log's buckets as sparse matrices: who bought what, weighed by how recently, and what was bought together."""
 
 from dataclasses import replace
 
@@ -64,7 +64,6 @@ class Purchases:
     """The key of each bucket's ids."""
     now: Histories
     baskets: tuple[RatingPartition, ...]
-    """A row for each customer's day."""
     before: Histories | None = None
     """As they stood at the backtest's cut-off, for the first buckets, which are a random sample of customers."""
     after: tuple[RatingPartition, ...] = ()
@@ -76,12 +75,16 @@ class Purchases:
 
 
 @step
-def weigh_purchases(space: Workspace, number: int, log: Log, half_life: int, cut_off: int | None) -> Purchases:
+def weigh_purchases(
+    space: Workspace, number: int, log: Log, half_life: int, cut_off: int | None, by_day: bool
+) -> Purchases:
     bucket, end = read_bucket(space, number, log), log.last_day + 1
     bought, shape = bucket.item_days(), (len(bucket.customers), len(log.items(space).keys))
     customer, item, day = bought.customer, bought.item, bought.day
     now = _histories(space, customer, item, end - day, shape, half_life)
-    purchases = Purchases((space.put(bucket.customers),), now, (_baskets(space, customer, item, end - day, shape[1]),))
+    starts, contents = bucket.baskets(by_day)
+    baskets = RatingPartition.of(Ratings(starts, contents, np.ones(len(contents)), shape[1])).stored(space)
+    purchases = Purchases((space.put(bucket.customers),), now, (baskets,))
     if cut_off is None or number >= _BACKTEST_BUCKETS:
         return purchases
     early, late = day < cut_off, (day >= cut_off) & _last_of_pair(customer, item)
@@ -105,13 +108,6 @@ def _histories(
         totals(item, (0.5 ** (_TREND_HALF_LIVES * halvings)).take(age), shape[1]),
         np.bincount(item[age <= RECENT_DAYS], minlength=shape[1]),
     )
-
-
-def _baskets(space: Workspace, customer: Array, item: Array, age: Array, width: int) -> RatingPartition:
-    visit = customer.astype(np.int64) * (age.max(initial=0) + 1) + age
-    order = np.argsort(visit, kind="stable")
-    starts = np.append(np.flatnonzero(firsts(visit[order])), len(order))
-    return RatingPartition.of(Ratings(starts, item[order], np.ones(len(order)), width)).stored(space)
 
 
 def _last_of_pair(customer: Array, item: Array) -> Array:

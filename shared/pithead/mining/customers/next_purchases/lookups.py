@@ -57,7 +57,7 @@ def with_item(job: Finished, question: ItemQuestion) -> Result:
     item, [part] = model.items[code], job.result.tables["similar"].parts
     similar = job.space.read_range(part, ["item", "other", "other_title", "together"])
     listed = similar.filter(pc.equal(similar["item"], item)).drop_columns("item")
-    caption = "Together counts the times that a customer bought both on one day."
+    caption = "Together counts the baskets that hold both."
     listed = listed.rename_columns(["item", "title", "together"])
     grid = _grid(model, f"Bought with {model.titles[code]}", listed, caption)
     return Result({"item": item.as_py(), "similar": plain(listed)}, {}, (grid,))

@@ -19,6 +19,7 @@ from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
 from pithead.mining.contract import Comparison, Input, Model
 from pithead.mining.customers.buckets import read_bucket
+from pithead.mining.customers.lines import folded_addresses
 from pithead.mining.customers.next_purchases.backtest import Backtest
 from pithead.mining.customers.reduction import Log, reduce_with
 from pithead.mining.customers.roles import Roles
@@ -59,7 +60,7 @@ class NextPurchases(Model):
 
     def predict(self, rows: Rows) -> pa.Table:
         """A basket with a known item decides; failing that, the customer's history; failing that, the best sellers."""
-        ids = trimmed(rows.text("customer" if "customer" in rows else self.roles.customer))
+        ids = folded_addresses(trimmed(rows.text("customer" if "customer" in rows else self.roles.customer)))
         customer = find_keys(ids, self.customers).fill_null(-1).to_numpy()
         baskets, has_items = self._baskets(rows)
         [scores], [lists] = self.together.lists(baskets, [Blend()], self.lists.shape[1], repeats=False)

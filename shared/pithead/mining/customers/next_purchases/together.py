@@ -1,4 +1,4 @@
-"""Bought together: for every item, the others that customers most distinctly buy on the same day."""
+"""Bought together: for every item, the others that customers most distinctly buy in the same basket."""
 
 from dataclasses import replace
 

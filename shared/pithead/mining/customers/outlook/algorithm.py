@@ -91,8 +91,8 @@ def fit(task: Task[OutlookParams]) -> Result:
     if forecaster is None or sampled < _FEWEST_RETURNS:
         raise InputError(
             f"There is too little to learn from: from {day_text(cutoffs[0][-1])} to the log's last day, "
-            f"{day_text(log.last_day)}, fewer than {_FEWEST_RETURNS} customers came back. If that day is a slip, set "
-            "as_of. Otherwise check the customer column, or try another horizon.",
+            f"{day_text(log.last_day)}, fewer than {_FEWEST_RETURNS} customers came back. "
+            "Check the customer column, or try another horizon.",
             "horizon",
         )
 

@@ -91,6 +91,7 @@ class OutlookModel(Model):
         if {"recency", "frequency"} <= set(data.names):
             return data
         log = reduce_with(runner, data, roles_in(data, self.version.roles), None)
+        self.version.history.check_covered(log)
         stored = runner.map(store_profiles, range(log.buckets), log)
         starts = accumulate((rows for rows, _ in stored), initial=0)
         partitions = (Partition(at, start, *own) for at, (start, own) in enumerate(zip(starts, stored, strict=False)))

@@ -63,6 +63,7 @@ class SegmentsModel(Model):
         if set(RFM) & set(data.names) and self.roles.time not in data.names:
             return data
         log = reduce_with(runner, data, roles_in(data, self.roles), None)
+        self.history.check_covered(log)
         partitions = runner.map(store_measures, range(log.buckets), log)
         starts = np.cumsum([0, *(partition.rows for partition in partitions)]).tolist()
         placed = tuple(replace(partition, start=starts[at]) for at, partition in enumerate(partitions))
