@@ -13,10 +13,12 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow.csv
+from threadpoolctl import threadpool_limits
 
 from benchmarks import harness
 from benchmarks.harness import megabytes, seconds
@@ -114,6 +116,13 @@ def outlook_with_lightgbm(path: Path, horizon: int = 90) -> None:
 def lists_with_implicit(path: Path) -> None:
     """A backtest, the final fit, every customer's list and every item's similar ones."""
     from implicit.als import AlternatingLeastSquares
+
+    # As implicit's manual asks: its own threads would fight those of BLAS.
+    with threadpool_limits(1, "blas"):
+        _lists(path, AlternatingLeastSquares)
+
+
+def _lists(path: Path, als: Any) -> None:
     from scipy.sparse import csr_matrix
 
     lines = read_lines(path, ["product_code", "description"]).query("quantity > 0 and unit_price > 0")
@@ -123,7 +132,7 @@ def lists_with_implicit(path: Path) -> None:
         csr_matrix((np.ones(some.sum(), "f4"), (rows[some], columns[some])), (len(customers), len(items))).sign()
         for some in (~late, late, np.ones_like(late))
     )
-    tried, final = (AlternatingLeastSquares(factors=64, random_state=0) for _ in range(2))
+    tried, final = (als(factors=64, random_state=0) for _ in range(2))
     tried.fit(before, show_progress=False)
     new, gains = (after - before).maximum(0), 1 / np.log2(np.arange(2, 12))
     judged = np.flatnonzero(new.getnnz(axis=1) * before.getnnz(axis=1))[:2000]
