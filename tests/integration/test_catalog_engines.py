@@ -15,7 +15,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from pithead.broker.failures import SupersededError
-from pithead.catalog import states
+from pithead.catalog import admission, states
 from pithead.catalog.database import alembic_config
 from pithead.catalog.tables import Base, Job, LogLine, new_id
 from pithead.service import datasets, jobs, models
@@ -107,7 +107,7 @@ def test_a_format_1_catalog_finishes_its_queued_and_running_jobs(site, tmp_path)
         assert compare_metadata(MigrationContext.configure(session.connection()), Base.metadata) == []
         assert [session.scalar(sa.select(sa.func.count(table.id))) for table in (Job, LogLine)] == counts
         assert all(JobSpec.of(job).kind == job.kind for job in session.scalars(sa.select(Job)))
-        assert {job.id for job in session.scalars(states.startable())} == {"compare", "label"}
+        assert {job.id for job in session.scalars(admission.startable())} == {"compare", "label"}
         for job in session.scalars(states.running()).all():
             states.coordinator_lost(session, job)
     assert jobs.inputs_of(site, jobs.get(site, "orphan")) == {"data": None, "model": None}
@@ -134,7 +134,7 @@ def test_a_chain_is_cancelled_whole(site):
 
 def start(site):
     with site.catalog.writing() as session:
-        states.start(session, job := session.scalar(states.startable()), "node/1")
+        states.start(session, job := session.scalar(admission.startable()), "node/1")
     return Progress(site.catalog, job)
 
 

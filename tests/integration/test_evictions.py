@@ -15,7 +15,7 @@ from tests.plugins import read_ledger
 from tests.server import until
 
 OURS = ["pending:*", "leases:*", "results:*", "round:*", "job:*", "holding:*", "node:*"]
-OURS += ["ready", "alive", "serving", "wake", "clock", "nodes"]
+OURS += ["ready", "alive", "serving", "wake", "shares", "clocks", "nodes"]
 KEYS = [f"pithead:{name}" for name in OURS] + ["_kombu.*", "pithead.*", "unacked*"]
 
 
@@ -32,7 +32,7 @@ def health(server):
 def test_a_round_that_lacks_an_item_is_not_taken_for_whole(name):
     with services.redis_server() as url:
         rounds, slot = Rounds(Broker(url)), "worker/1"
-        rounds.open("job", 1, "round", "version", 3, b"spec", [(number, "", b"item") for number in range(3)])
+        rounds.open("job", 1, "round", "version", "project", 3, b"spec", [(number, "", b"item") for number in range(3)])
         rounds.commit_and_claim(slot, rounds.claim(slot, "version"), 0.1, b"result", "version")
         assert rounds.inspect("job", "round", 3)
         assert rounds.broker.redis.delete(f"pithead:{name}")

@@ -28,8 +28,8 @@ def items(*preferred, start=0):
     return [(number, slot, b"item %d" % number) for number, slot in enumerate(preferred, start)]
 
 
-def open_round(rounds, listed, job="job", epoch=1, round="round", version="version", weight=3):
-    return rounds.open(job, epoch, round, version, weight, b"spec", listed)
+def open_round(rounds, listed, job="job", epoch=1, round="round", version="version", weight=3, project="default"):
+    return rounds.open(job, epoch, round, version, project, weight, b"spec", listed)
 
 
 def drain(rounds, slot=SLOT, most=1000):
@@ -104,6 +104,33 @@ def test_jobs_share_slot_time_by_weight(rounds):
     for job, weight in {"low": 1, "high": 3}.items():
         open_round(rounds, items(*[""] * 40), job=job, round=job, weight=weight)
     assert Counter(claim.job for claim in drain(rounds, most=40))["high"] == pytest.approx(30, abs=1)
+
+
+def test_projects_share_slot_time_equally_and_their_jobs_by_weight(rounds):
+    for job, weight in {"a-high": 9, "a-other": 9, "a-normal": 3, "b-low": 1}.items():
+        open_round(rounds, items(*[""] * 80), job=job, round=job, weight=weight, project=job[0])
+    served = Counter(claim.job for claim in drain(rounds, most=140))
+    assert served == pytest.approx({"a-high": 30, "a-other": 30, "a-normal": 10, "b-low": 70}, abs=1)
+
+
+def test_neither_a_new_project_nor_a_new_job_makes_up_for_time_it_did_not_ask_for(rounds):
+    open_round(rounds, items(*[""] * 200), job="old", round="old", project="a")
+    drain(rounds, most=100)
+    for project in "ab":
+        open_round(rounds, items(*[""] * 50), job=project, round=project, project=project)
+    served = Counter(claim.job for claim in drain(rounds, most=40))
+    assert served == pytest.approx({"old": 10, "a": 10, "b": 20}, abs=2)
+
+
+def test_a_recall_spares_the_items_that_slots_hold(rounds):
+    open_round(rounds, items("", "", ""))
+    claim = rounds.claim(SLOT, "version")
+    assert (rounds.recall("job", "earlier round"), rounds.recall("job", "round")) == ([], [1, 2])
+    assert rounds.inspect("job", "round", 1)
+    assert rounds.commit_and_claim(SLOT, claim, 0.1, b"0", "version") is None
+    assert rounds.results("round", 0) == [b"0"]
+    rounds.add("job", "round", items("", start=2))
+    assert [claim.number for claim in drain(rounds)] == [2]
 
 
 def test_a_job_is_crowded_out_while_every_slot_works_for_others(rounds):

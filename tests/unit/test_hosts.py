@@ -15,7 +15,7 @@ import psutil
 import pytest
 from sqlalchemy import event
 
-from pithead.catalog import states
+from pithead.catalog import admission, states
 from pithead.cli import supervisor
 from pithead.engine import kernels
 from pithead.service import accounts, monitoring
@@ -47,7 +47,7 @@ def test_a_lease_is_renewed_on_the_sqlite_of_rhel_9(tmp_path, monkeypatch):
     site.catalog.migrate()
     version = upload(site)
     with site.catalog.writing() as session:
-        states.start(session, session.scalar(states.startable()), "node/1")
+        states.start(session, session.scalar(admission.startable()), "node/1")
     statuses = [ProcessStatus(1, True, epoch, 0, version.job_id, "", "", False) for epoch in (0, 1)]
     assert Rescuer(site, "node").renew(statuses) == {(version.job_id, 1)}
     assert statements and not [text for text in statements if re.search("RETURNING|DROP COLUMN|->>", text)]

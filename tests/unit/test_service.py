@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pithead.catalog import states
+from pithead.catalog import admission, states
 from pithead.catalog.tables import now
 from pithead.engine.runner import LocalRunner
 from pithead.errors import ConflictError
@@ -40,7 +40,7 @@ def work(site, before_commit=lambda job, runner: None, before_work=lambda runner
     """Does every waiting job."""
     while True:
         with site.catalog.writing() as session:
-            if not (job := states.next_job(session, "node", admission_limits(site.settings))):
+            if not (job := admission.next_job(session, "node", admission_limits(site.settings))):
                 return
             states.start(session, job, "node/1")
         progress, runner = Progress(site.catalog, job), LocalRunner(site.workspace(job.root))

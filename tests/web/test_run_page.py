@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from pithead.catalog import states
+from pithead.catalog import admission, states
 from pithead_worker.progress import Progress
 
 
@@ -14,7 +14,7 @@ from pithead_worker.progress import Progress
 def progress(site, visit):
     visit("owner").post("/datasets", file=(io.BytesIO(b"a,b\n1,2\n"), "small.csv"))
     with site.catalog.writing() as session:
-        job = session.scalar(states.startable())
+        job = session.scalar(admission.startable())
         states.start(session, job, "coordinator/1")
     return Progress(site.catalog, job)
 

@@ -102,7 +102,8 @@ def received(*, unnamed: bool = True) -> Iterator[Upload]:
     A browser sends an `unnamed` file when none was chosen, which pages pass over.
     """
     files = request.multipart.files() if request.is_multipart else ()
-    with uploads.storing(site(), (file for file in files if file[0] or unnamed)) as upload:
+    chosen = (file for file in files if file[0] or unnamed)
+    with uploads.storing(site(), chosen, request.content_length or 0) as upload:
         yield upload
 
 

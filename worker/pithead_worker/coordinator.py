@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from pithead.broker.connection import UNREACHABLE
 from pithead.broker.failures import Failure, SupersededError, failure_from
-from pithead.catalog import states
+from pithead.catalog import admission, states
 from pithead.catalog.tables import Job, Queue
 from pithead.engine.kernels import watching_compilation
 from pithead.service import trash
@@ -36,9 +36,9 @@ def coordinate(site: Site, status_table: StatusTable) -> None:
 def _take_job(site: Site, status_table: StatusTable) -> Job | None:
     # A coordinator can outlive PostgreSQL's crash, so an epoch that was forgotten there could be given out twice.
     with site.catalog.writing(durable=not site.catalog.is_sqlite) as session:
-        job = states.next_job(session, status_table.node, admission_limits(site.settings))
+        job = admission.next_job(session, status_table.node, admission_limits(site.settings))
         if job:
-            states.start(session, job, status_table.slot_name())
+            admission.admit(session, job, status_table.slot_name())
             status_table.publish(True, job.id, number=job.epoch, step=job.name)
         return job
 
@@ -56,6 +56,7 @@ def _run(site: Site, status_table: StatusTable, job: Job) -> None:
         return
     finally:
         status_table.publish()
+        progress.charge()
     if progress.job.status != "queued":
         with suppress(*UNREACHABLE):
             site.rounds.close(job.id)

@@ -42,8 +42,10 @@ class Round:
     """The items that have not been listed yet."""
     horizon: float = math.inf
     """No item from this one on is listed for now."""
-    merges: dict[int, bytes] = field(default_factory=dict)
-    """Further items, to be listed at once."""
+    urgent: dict[int, bytes] = field(default_factory=dict)
+    """Merges, which are further items, and recalled items. They are listed at once."""
+    winding_down: bool = False
+    """While it is set, the steps that have begun finish, and no other begins."""
     listed: dict[int, bytes] = field(default_factory=dict)
     arrived: deque[StepResult] = field(default_factory=deque)
     id: str | None = None
@@ -85,8 +87,12 @@ class Dispatcher:
             self.site.rounds.close(self.job_id, self._open_round)
 
     def _list(self, round: Round) -> None:
+        if round.winding_down and round.id:
+            for number in self.site.rounds.recall(self.job_id, round.id):
+                round.urgent[number] = round.listed.pop(number)
+            return
         room = self._room(round)
-        new, round.merges = round.merges, {}
+        new, round.urgent = round.urgent, {}
         while len(new) < room and round.waiting and round.waiting[0] < round.horizon:
             number = round.waiting.popleft()
             new[number] = round.items[number]
@@ -114,7 +120,7 @@ class Dispatcher:
         spec = codec.encode([job.root, round.space.scope, round.step, round.arguments])
         items = [self._offer(round, number) for number in round.listed]
         weight = states.SLOT_WEIGHTS[job.priority]
-        if self.site.rounds.open(job.id, job.epoch, name, code_version(), weight, spec, items):
+        if self.site.rounds.open(job.id, job.epoch, name, code_version(), job.project, weight, spec, items):
             round.id, round.inspected, self._open_round = name, time.monotonic(), name
         else:
             time.sleep(0.2)

@@ -79,17 +79,28 @@ class Journal:
     def write_if_due(self) -> None:
         writing = self._writer is not None and self._writer.is_alive()
         if self._batch and not writing and time.monotonic() - self._written > BATCH_SECONDS:
-            self._batches, self._written = self._batches + 1, time.monotonic()
-            numbers = [number for number, _, _ in self._batch]
-            name = f"{min(numbers)}-{max(numbers)}-{self.epoch}-{self._batches}"
-            batch = {
-                place: parcels.inline(result.value) if isinstance(result, Merged) else result
-                for place, result in self._batch.items()
-            }
-            work = (name, batch, self._unsynced, self._superseded)
-            self._batch, self._unsynced, self._superseded = {}, set(), []
-            self._writer = threading.Thread(target=self._write, args=work, daemon=True)
-            self._writer.start()
+            self._start_writing()
+
+    def flush(self) -> None:
+        """Returns when all that has been added is stored."""
+        if self._writer:
+            self._writer.join()
+        if self._batch:
+            self._start_writing().join()
+
+    def _start_writing(self) -> threading.Thread:
+        self._batches, self._written = self._batches + 1, time.monotonic()
+        numbers = [number for number, _, _ in self._batch]
+        name = f"{min(numbers)}-{max(numbers)}-{self.epoch}-{self._batches}"
+        batch = {
+            place: parcels.inline(result.value) if isinstance(result, Merged) else result
+            for place, result in self._batch.items()
+        }
+        work = (name, batch, self._unsynced, self._superseded)
+        self._batch, self._unsynced, self._superseded = {}, set(), []
+        self._writer = threading.Thread(target=self._write, args=work, daemon=True)
+        self._writer.start()
+        return self._writer
 
     def _read(self, name: str) -> dict[tuple[int, str, int], bytes]:
         packed = self.storage.read(f"{self.root}/journal/{name}")

@@ -8,7 +8,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Literal
 
@@ -20,7 +20,7 @@ from pithead.broker.nodes import Interruption, NodeState
 from pithead.catalog.tables import new_id
 from pithead.errors import StorageError
 from pithead.logs import start_logging
-from pithead.service import notices, retraining, trash
+from pithead.service import measuring, notices, retraining, trash
 from pithead.service.site import Site
 from pithead.settings import Settings
 from pithead.version import code_version
@@ -157,7 +157,8 @@ class Coordinator(Node):
 
     def chores(self) -> list[Callable[[], None]]:
         duties = (retraining.start_due_runs, retraining.advance_runs, notices.send_due, trash.empty, trash.drop_memos)
-        return [partial(duty, self.site) for duty in duties]
+        # Cached, so that it is tried until it has once come to its end.
+        return [*(partial(duty, self.site) for duty in duties), cache(partial(measuring.measure_all, self.site))]
 
 
 def serve(role: str, slots: int = 0, tag: str = "") -> bool:

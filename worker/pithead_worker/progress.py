@@ -11,12 +11,13 @@ from sqlalchemy.orm import Session, defer
 from sqlalchemy.orm.attributes import set_committed_value
 
 from pithead.broker.failures import SupersededError
-from pithead.catalog import states
+from pithead.catalog import states, usage
 from pithead.catalog.database import Catalog
 from pithead.catalog.tables import Job, now
 from pithead_worker.pace import Pace
 
 SAVE_SECONDS = 0.3
+CHARGE_SECONDS = 10
 COMPILING = "Compiling for this machine (first run only)"
 _MAX_POINTS = 400
 _MAX_STEPS = 12
@@ -36,7 +37,9 @@ class Progress:
         self._round: dict[str, Any] = {}
         self._phases = dict.fromkeys(job.activity.get("phases", ()), True)
         """Whether each is in the log. A resumed job passes through its earlier phases again."""
-        self._saved = time.monotonic()
+        self._saved = self._charged = time.monotonic()
+        self._slot_seconds = 0.0
+        """Those that its project has yet to be charged."""
 
     def enter(self, phase: str, fraction: float) -> None:
         self.phase, self.fraction = phase or self.phase, max(self.fraction, fraction)
@@ -65,6 +68,7 @@ class Progress:
         work = self._slots.setdefault(slot, {"steps": 0, "seconds": 0})
         work["steps"] += 1
         work["seconds"] += seconds
+        self._slot_seconds += seconds
         if number < len(slots := self._rounds.get(self._round["step"], [])):
             slots[number] = slot
         return self._round["done"], self._round["total"]
@@ -79,6 +83,17 @@ class Progress:
     def save_if_due(self) -> None:
         if time.monotonic() - self._saved > SAVE_SECONDS:
             self.save()
+        if time.monotonic() - self._charged > CHARGE_SECONDS:
+            self.charge()
+
+    def charge(self) -> None:
+        """Adds its latest steps to its project's slot time, whether or not the job is still this coordinator's."""
+        self._charged = time.monotonic()
+        if self._slot_seconds:
+            with suppress(OperationalError):
+                with self.catalog.writing(durable=False) as session:
+                    usage.charge(session, self.job.project, self._slot_seconds)
+                self._slot_seconds = 0
 
     def save(self) -> None:
         # The job can go on while the catalog is away.
@@ -100,7 +115,9 @@ class Progress:
             job = session.get_one(Job, self.job.id, options=[defer(Job.params)])
             set_committed_value(job, "params", self.job.params)
             apply(session, job)
-        self.job = job
+            if self._slot_seconds:
+                usage.charge(session, job.project, self._slot_seconds)
+        self.job, self._slot_seconds = job, 0
 
     def _report(self, session: Session) -> None:
         self._saved, job = time.monotonic(), self.job

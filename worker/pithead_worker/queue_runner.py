@@ -22,6 +22,7 @@ from pithead_worker.dispatcher import Dispatcher, Round
 from pithead_worker.journal import WHOLE, Journal, Merged
 from pithead_worker.progress import Progress
 from pithead_worker.status_table import StatusTable
+from pithead_worker.turn import Turn
 
 LOOKAHEAD = 1024
 """How many results may wait behind a slow item, when they are folded in order."""
@@ -33,6 +34,7 @@ class QueueRunner(Runner):
         self.progress, self._status_table = progress, status_table
         self._dispatcher = Dispatcher(site, progress, status_table)
         self._journal = Journal(self.space, progress.job.epoch)
+        self._turn = Turn(progress)
         self._number = 0
 
     def trace(self, series: str, value: float) -> None:
@@ -125,7 +127,7 @@ class QueueRunner(Runner):
             inputs = tree.inputs(parent)
             if named and parent != tree.root and any(type(one) is bytes and parcels.key_of(one) for one in inputs):
                 sent = [parcels.inline(one.value) if isinstance(one, Merged) else one for one in inputs]
-                round.merges[parent] = merge_item(self.space, named, sent)
+                round.urgent[parent] = merge_item(self.space, named, sent)
             else:
                 merged = Merged(reduce(merge, map(self._value, inputs)))
                 self._journal.add(parent, merged)
@@ -151,7 +153,12 @@ class QueueRunner(Runner):
             while not round.arrived:
                 self.progress.save_if_due()
                 self._journal.write_if_due()
-                self._dispatcher.advance(round)
+                round.winding_down = self._turn.is_over()
+                if round.winding_down and not round.listed:
+                    self._journal.flush()
+                    self._turn.give_way()
+                else:
+                    self._dispatcher.advance(round)
             self._status_table.set_waiting(False)
             result = round.arrived.popleft()
             parcel = cast(bytes, result.outcome)

@@ -7,7 +7,7 @@ from sqlalchemy.orm import defer
 
 from pithead.broker.connection import COORDINATE, UNREACHABLE
 from pithead.broker.nodes import LEASE_SECONDS, Interruption, live_nodes
-from pithead.catalog import states
+from pithead.catalog import admission, states
 from pithead.catalog.tables import Job
 from pithead.service.site import Site
 from pithead_worker.coordinator import admission_limits
@@ -73,7 +73,7 @@ class Rescuer:
                 with self.site.catalog.writing() as session:
                     if current := states.owned(session, job.id, job.epoch):
                         if not lost:
-                            states.outgrow(session, current, states.room(session, self.node, self.limits))
+                            admission.outgrow(session, current, admission.room(session, self.node, self.limits))
                         elif current.beat == job.beat:
                             states.coordinator_lost(session, current)
                 if current and current.status != "running":
@@ -94,7 +94,7 @@ class Rescuer:
 
     def _call_if_needed(self) -> None:
         with self.site.catalog.reading() as session:
-            waiting = states.next_job(session, self.node, self.limits)
+            waiting = admission.next_job(session, self.node, self.limits)
         with suppress(*UNREACHABLE):
             if waiting and not self.site.broker.redis.llen(COORDINATE):
                 self.site.broker.send(COORDINATE)

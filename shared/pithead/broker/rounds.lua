@@ -2,7 +2,9 @@
 --
 -- ready            jobs with unclaimed items, scored by the slot time they have had over their weight
 -- job:JOB          its epoch and that score, between rounds too
--- round:JOB        id, version, weight and spec of its one open round, and each unfinished item by number
+-- round:JOB        id, version, project, weight and spec of its one open round, and each unfinished item by number
+-- shares           the slot time that each project has had
+-- clocks           the highest score at which a job of each project was served; under '', the same among projects
 -- pending:JOB      unclaimed items as "PREFERRED-SLOT|NUMBER", in text order
 -- leases:JOB       the slot that holds each claimed item
 -- results:ROUND    committed results, for the coordinator to pop
@@ -10,11 +12,20 @@
 --
 -- Redis may evict any one of these. An unfinished item is pending, leased or among the results, so a count shows a loss.
 
-local TTL, LEASE = 60, 6
+local TTL, LEASE, HEAD_START = 60, 6, 0.05
 
 local function key(...) return 'pithead:' .. table.concat({...}, ':') end
 local ready, alive, serving, wake = key('ready'), key('alive'), key('serving'), key('wake')
+local shares, clocks = key('shares'), key('clocks')
 local now = tonumber(redis.call('TIME')[1])
+
+local function score(hash, field) return tonumber(redis.call('HGET', hash, field) or 0) end
+
+local function raise(hash, field, least)
+  local raised = math.max(score(hash, field), least)
+  redis.call('HSET', hash, field, raised)
+  return raised
+end
 
 local function keep(job)
   for _, name in ipairs({'job', 'round', 'pending', 'leases'}) do redis.call('EXPIRE', key(name, job), TTL) end
@@ -42,11 +53,10 @@ end
 local function summon(job)
   local waiting = redis.call('ZCARD', key('pending', job))
   if waiting == 0 then return 0 end
-  -- A job gets no credit for time in which it asked for nothing.
-  local used = tonumber(redis.call('HGET', key('job', job), 'used') or 0)
-  used = math.max(used, tonumber(redis.call('GET', key('clock')) or 0) - 0.05)
-  redis.call('HSET', key('job', job), 'used', used)
-  redis.call('ZADD', ready, 'NX', used, job)
+  -- Neither a project nor a job gets credit for time in which it asked for nothing.
+  local project = redis.call('HGET', key('round', job), 'project')
+  raise(shares, project, score(clocks, '') - HEAD_START)
+  redis.call('ZADD', ready, 'NX', raise(key('job', job), 'used', score(clocks, project) - HEAD_START), job)
   redis.call('ZREMRANGEBYSCORE', alive, 0, now)
   redis.call('ZREMRANGEBYSCORE', serving, 0, now)
   local called = redis.call('ZCARD', serving)
@@ -101,14 +111,28 @@ local function every_slot_is_taken()
   return #slots > 0
 end
 
+-- The ready jobs of a code version, by their project's slot time and then their own.
+local function contenders(version)
+  local jobs, found = redis.call('ZRANGE', ready, 0, -1, 'WITHSCORES'), {}
+  for at = 1, #jobs, 2 do
+    local wanted, project = unpack(redis.call('HMGET', key('round', jobs[at]), 'version', 'project'))
+    if not wanted then clear(jobs[at]) end
+    if wanted == version then
+      table.insert(found, {job = jobs[at], used = jobs[at + 1], project = project, share = score(shares, project), at = at})
+    end
+  end
+  table.sort(found, function(one, other) return one.share < other.share or one.share == other.share and one.at < other.at end)
+  return found
+end
+
 local commands = {}
 
-function commands.open(job, epoch, round, version, weight, spec)
-  if tonumber(redis.call('HGET', key('job', job), 'epoch') or 0) > tonumber(epoch) then return false end
+function commands.open(job, epoch, round, version, project, weight, spec)
+  if score(key('job', job), 'epoch') > tonumber(epoch) then return false end
   clear(job)
   redis.call('HSET', key('job', job), 'epoch', epoch)
-  redis.call('HSET', key('round', job), 'id', round, 'version', version, 'weight', weight, 'spec', spec)
-  list(job, 8)
+  redis.call('HSET', key('round', job), 'id', round, 'version', version, 'project', project, 'weight', weight, 'spec', spec)
+  list(job, 9)
   return summon(job)
 end
 
@@ -127,13 +151,11 @@ function commands.claim(slot, version, known_round)
   -- The reply to its last claim was lost.
   local job, number = held(slot)
   if job then return describe(job, number, known_round) end
-  local jobs = redis.call('ZRANGE', ready, 0, -1, 'WITHSCORES')
-  for at = 1, #jobs, 2 do
-    local wanted = redis.call('HGET', key('round', jobs[at]), 'version')
-    if not wanted then clear(jobs[at]) end
-    local claimed = wanted == version and lease(jobs[at], slot, known_round)
+  for _, first in ipairs(contenders(version)) do
+    local claimed = lease(first.job, slot, known_round)
     if claimed then
-      redis.call('SET', key('clock'), math.max(jobs[at + 1], redis.call('GET', key('clock')) or 0))
+      raise(clocks, '', first.share)
+      raise(clocks, first.project, first.used)
       return claimed
     end
   end
@@ -145,13 +167,14 @@ function commands.claim_own(job, slot)
 end
 
 function commands.commit(slot, job, round, number, seconds, result)
-  local open = redis.call('HMGET', key('round', job), 'id', 'weight')
+  local open = redis.call('HMGET', key('round', job), 'id', 'weight', 'project')
   if open[1] ~= round or redis.call('HGET', key('leases', job), number) ~= slot then return false end
   redis.call('HDEL', key('leases', job), number)
   redis.call('HDEL', key('round', job), number)
   redis.call('RPUSH', key('results', round), result)
   redis.call('EXPIRE', key('results', round), TTL)
   redis.call('ZADD', ready, 'XX', redis.call('HINCRBYFLOAT', key('job', job), 'used', seconds / open[2]), job)
+  redis.call('HINCRBYFLOAT', shares, open[3], seconds)
   return true
 end
 
@@ -170,6 +193,18 @@ function commands.add(job, round)
   if redis.call('HGET', key('round', job), 'id') ~= round then return 0 end
   list(job, 4)
   return summon(job)
+end
+
+function commands.recall(job, round)
+  if redis.call('HGET', key('round', job), 'id') ~= round then return {} end
+  local numbers = {}
+  for at, entry in ipairs(redis.call('ZRANGE', key('pending', job), 0, -1)) do
+    numbers[at] = tonumber(string.sub(entry, -8))
+    redis.call('HDEL', key('round', job), numbers[at])
+  end
+  redis.call('DEL', key('pending', job))
+  redis.call('ZREM', ready, job)
+  return numbers
 end
 
 function commands.inspect(job, round, unfinished)

@@ -47,13 +47,14 @@ class Rounds:
         epoch: int,
         round: str,
         version: str,
+        project: str,
         weight: int,
         spec: bytes,
         items: Iterable[tuple[int, str, bytes]],
     ) -> bool:
         """Lists items, each with its number and the slot that should prefer it. False if a later epoch has begun."""
         flat = [part for item in items for part in item]
-        missing = self._call("open", job, epoch, round, version, weight, spec, *flat)
+        missing = self._call("open", job, epoch, round, version, project, weight, spec, *flat)
         self.broker.send(COMPUTE, missing or 0)
         return missing is not None
 
@@ -80,6 +81,10 @@ class Rounds:
         """Lists more items, or one again, if the round is still open."""
         self.broker.send(COMPUTE, self._call("add", job, round, *(part for item in items for part in item)))
 
+    def recall(self, job: str, round: str) -> list[int]:
+        """Takes back the items that no slot has claimed, and returns their numbers."""
+        return list(self._call("recall", job, round))
+
     def slot_count(self) -> int:
         return self.broker.redis.zcard("pithead:alive")
 
@@ -97,7 +102,7 @@ class Rounds:
     # For workers
 
     def claim(self, slot: str, version: str) -> Claim | None:
-        """An item of the job that has had the least slot time for its priority."""
+        """An item of the project that has had the least slot time, and of its job with the least for its priority."""
         return _claim(self._call("claim", slot, version, ""))
 
     def commit(self, slot: str, claim: Claim, seconds: float, result: bytes) -> None:

@@ -1,6 +1,6 @@
 """The files that each dataset uses, in its own folder or another's."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
@@ -13,9 +13,13 @@ def root_of(key: str) -> str:
     return "/".join(key.split("/")[:2])
 
 
-def record(session: Session, dataset_id: str, keys: Iterable[str]) -> None:
-    session.execute(delete(DatasetFile).where(DatasetFile.dataset_id == dataset_id))
-    session.execute(insert(DatasetFile), [{"dataset_id": dataset_id, "key": key, "root": root_of(key)} for key in keys])
+def record(session: Session, dataset_id: str, keys: Iterable[str], sizes: Mapping[str, int]) -> None:
+    """A file that is not among the `sizes` keeps the one it had."""
+    its = DatasetFile.dataset_id == dataset_id
+    known = {**dict(session.execute(select(DatasetFile.key, DatasetFile.bytes).where(its)).all()), **sizes}
+    session.execute(delete(DatasetFile).where(its))
+    rows = [{"dataset_id": dataset_id, "key": key, "root": root_of(key), "bytes": known.get(key)} for key in keys]
+    session.execute(insert(DatasetFile), rows)
 
 
 def release(session: Session, version: DatasetVersion, after_seconds: float = 0) -> None:

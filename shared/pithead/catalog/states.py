@@ -4,7 +4,7 @@ import logging
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import Select, func, select, update
+from sqlalchemy import Select, select, update
 from sqlalchemy.orm import Session, defer
 from sqlalchemy.orm.attributes import flag_modified
 
@@ -13,9 +13,7 @@ from pithead.catalog.tables import (
     DATA,
     DatasetVersion,
     Job,
-    JobInput,
     LogLine,
-    PausedQueue,
     Priority,
     Queue,
     ScheduleRun,
@@ -67,31 +65,9 @@ def set_priority(job: Job, priority: Priority) -> None:
     job.priority, job.rank = priority, job.created_at.timestamp() - HEAD_START_SECONDS[priority]
 
 
-def startable() -> Select[Job]:
-    """Queued jobs that wait for nothing but a coordinator, the next first."""
-    return (
-        select(Job)
-        .where(Job.status == "queued", Job.queue.not_in(select(PausedQueue.name)))
-        .where(~inputs.waits().where(JobInput.job_id == Job.id).exists(), ~run_states.behind_another_run())
-        .order_by(Job.rank)
-    )
-
-
 def running() -> Select[Job]:
     """Read several times a second, so without the parameters, which may hold a million numbers."""
     return select(Job).where(Job.status == "running").options(defer(Job.params))
-
-
-def room(session: Session, node: str, limits: dict[Queue, int]) -> dict[Queue, int]:
-    """How many more jobs of each queue a coordinator may start."""
-    on_node = select(Job.queue, func.count()).where(Job.status == "running", Job.slot.startswith(f"{node}/"))
-    taken = dict(session.execute(on_node.group_by(Job.queue)).all())
-    return {queue: limit - taken.get(queue, 0) for queue, limit in limits.items()}
-
-
-def next_job(session: Session, node: str, limits: dict[Queue, int]) -> Job | None:
-    open_queues = [queue for queue, free in room(session, node, limits).items() if free > 0]
-    return session.scalar(startable().where(Job.queue.in_(open_queues)).limit(1))
 
 
 def start(session: Session, job: Job, slot: str) -> None:
@@ -114,18 +90,6 @@ def report(session: Session, job_id: str, epoch: int, /, **values: Any) -> bool:
 def requeue(session: Session, job: Job, reason: str) -> None:
     job.status, job.slot = "queued", None
     log(session, job, reason)
-
-
-def outgrow(session: Session, job: Job, free: dict[Queue, int]) -> None:
-    """A job that looked small and is not changes queue. It runs on only if that queue would start it now."""
-    job.queue = "uploads" if job.makes_dataset else "long"
-    older = startable().where(Job.queue == job.queue, Job.rank < job.rank)
-    ahead = session.scalar(select(func.count()).select_from(older.subquery())) or 0
-    reason, title = "It takes longer than a small job", QUEUES[job.queue].lower()
-    if ahead < free[job.queue] and not session.get(PausedQueue, job.queue):
-        log(session, job, f"{reason}, so it goes on in the queue for {title}.")
-    else:
-        requeue(session, job, f"{reason}, so it waits its turn in the queue for {title}.")
 
 
 def count_death(job: Job, place: str) -> int:

@@ -77,6 +77,8 @@ class Project(Base):
 
     name: Mapped[str] = mapped_column(primary_key=True)
     created_at: Mapped[datetime] = mapped_column(default=now)
+    disk_cap: Mapped[int | None] = mapped_column(BigInteger)
+    """In bytes."""
 
 
 class Member(Base):
@@ -183,7 +185,7 @@ class DatasetVersion(InProject, Base):
 class DatasetFile(Base):
     """A line of a dataset's manifest. The trash spares what any manifest lists, so datasets can share files.
 
-    A dataset of format 1 gets its manifest when it is first shared.
+    A dataset of format 1 gets its manifest when it is first shared or measured.
     """
 
     __tablename__ = "dataset_files"
@@ -192,11 +194,13 @@ class DatasetFile(Base):
     key: Mapped[str] = mapped_column(primary_key=True)
     root: Mapped[str] = mapped_column(index=True)
     """The storage folder of the dataset that wrote it."""
+    bytes: Mapped[int | None] = mapped_column(BigInteger)
+    """Null until it has been measured."""
 
 
 class Job(InProject, Base):
     __tablename__ = "jobs"
-    __table_args__ = (Index(None, "status", "queue", "rank"), Index(None, "kind", "created_at"))
+    __table_args__ = (Index(None, "status", "queue", "project", "rank"), Index(None, "kind", "created_at"))
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
     kind: Mapped[str] = mapped_column(String(16))
@@ -216,7 +220,7 @@ class Job(InProject, Base):
     priority: Mapped[Priority] = mapped_column(default="normal")
     queue: Mapped[Queue]
     rank: Mapped[float]
-    """Lower starts first: the time of submission, shifted by priority."""
+    """Within a project, lower starts first: the time of submission, shifted by priority."""
     status: Mapped[Status] = mapped_column(default="queued")
     epoch: Mapped[int] = mapped_column(default=0)
     """Counts starts. A coordinator's writes apply only while its epoch is the job's."""
@@ -238,6 +242,8 @@ class Job(InProject, Base):
     summary: Mapped[dict[str, Any]] = mapped_column(default=dict)
     tables: Mapped[list[Any]] = mapped_column(default=list)
     has_model: Mapped[bool] = mapped_column(default=False)
+    result_bytes: Mapped[int | None] = mapped_column(BigInteger, default=0)
+    """Null for an older job, until it has been measured."""
 
     created_at: Mapped[datetime] = mapped_column(default=now, index=True)
     started_at: Mapped[datetime | None]
@@ -286,6 +292,26 @@ class Trash(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     prefix: Mapped[str] = mapped_column(index=True)
     due_at: Mapped[datetime] = mapped_column(index=True)
+
+
+class LastTurn(Base):
+    """When a project last took or gave up a place in a queue. It is a count, since machines' clocks differ."""
+
+    __tablename__ = "last_turns"
+
+    project: Mapped[str] = mapped_column(ForeignKey("projects.name", ondelete="CASCADE"), primary_key=True)
+    queue: Mapped[Queue] = mapped_column(primary_key=True)
+    number: Mapped[int] = mapped_column(BigInteger)
+
+
+class SlotTime(Base):
+    """What a project's steps took, by the hour in which they ended."""
+
+    __tablename__ = "slot_time"
+
+    project: Mapped[str] = mapped_column(ForeignKey("projects.name", ondelete="CASCADE"), primary_key=True)
+    hour: Mapped[datetime] = mapped_column(primary_key=True)
+    seconds: Mapped[float]
 
 
 class PausedQueue(Base):

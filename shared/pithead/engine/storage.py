@@ -92,9 +92,11 @@ class Storage(ABC):
         with self.writing(key) as path, path.open("wb") as file:
             yield file.write
 
-    def save(self, key: str, value: Any) -> None:
-        """Stores a value that later releases must be able to open."""
-        self.write(key, codec.encode({"format": FORMAT_VERSION, "value": codec.encode(value, names.stored_name)}))
+    def save(self, key: str, value: Any) -> int:
+        """Stores a value that later releases must be able to open, and returns its size."""
+        packed = codec.encode({"format": FORMAT_VERSION, "value": codec.encode(value, names.stored_name)})
+        self.write(key, packed)
+        return len(packed)
 
     def load(self, key: str) -> Any:
         saved = codec.decode(self.read(key))

@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, func, or_, select, update
 from sqlalchemy.orm import Session, aliased
 
-from pithead.catalog import inputs, manifests, states
+from pithead.catalog import inputs, manifests, states, usage
 from pithead.catalog.inputs import Inputs
 from pithead.catalog.tables import ACTIVE, DatasetVersion, DataSource, Job, JobInput, new_id, now
 from pithead.data.dataset import Dataset
@@ -119,6 +119,8 @@ def new_version(
     arrived: datetime | None = None,
 ) -> DatasetVersion:
     """The next version of a name, with the queued job that makes it."""
+    # Another reading of data that `arrived` before shares its originals.
+    usage.require_room(session, sum(file["bytes"] for file in upload.files) if upload and not arrived else 0)
     # Jobs remember the numbers of deleted versions, which must not come to mean other data.
     latest = session.scalar(select(func.max(DatasetVersion.version)).where(DatasetVersion.name == name))
     remembered = session.scalar(select(func.max(Job.dataset_version)).where(Job.dataset_name == name))

@@ -89,7 +89,7 @@ def _round(site: Site, download: str, encode: Callable[[Any], Any], batches: lis
     items = [(number, "", parcels.inline(batch)) for number, batch in enumerate(batches)]
     finished: dict[int, bytes | Failure] = {}
     try:
-        site.rounds.open(download, 1, round, code_version(), states.SLOT_WEIGHTS["low"], spec, items)
+        site.rounds.open(download, 1, round, code_version(), site.project, states.SLOT_WEIGHTS["low"], spec, items)
         for wanted in range(len(batches)):
             while wanted not in finished:
                 if not (results := site.rounds.results(round, _SLOT_WAIT_SECONDS)):

@@ -47,11 +47,12 @@ class JobContext:
 
     def store_result(self, result: Result) -> Change:
         values = {RESULT: replace(result, model=None)} | ({MODEL: result.model} if result.model else {})
-        _, drafts = self._store(values, result.files, set())
+        sizes, drafts = self._store(values, result.files, set())
 
         def record(session: Session, job: Job) -> None:
             # PostgreSQL's JSON has no NaN.
             job.summary, job.tables, job.has_model = plain(result.summary), list(result.tables), MODEL in values
+            job.result_bytes = sum(sizes.values())
             states.succeed(session, job)
             for key in drafts:
                 states.discard(session, key)
@@ -64,19 +65,19 @@ class JobContext:
             input for input in self.inputs.values() if isinstance(input, DatasetVersion) and input.status == "ready"
         ]
         listed = {version.id: _manifest(version.root, self.site.dataset(version)) for version in ready}
-        size, drafts = self._store({DATASET: data}, data.files, set[str]().union(*listed.values()))
+        sizes, drafts = self._store({DATASET: data}, data.files, set[str]().union(*listed.values()))
 
         def record(session: Session, job: Job) -> None:
             for id, keys in {**listed, job.dataset_id or "": _manifest(job.root, data)}.items():
-                manifests.record(session, id, keys)
-            datasets.mark_ready(session, job, data, size, options or {})
+                manifests.record(session, id, keys, sizes)
+            datasets.mark_ready(session, job, data, sum(sizes[key] for key in data.files), options or {})
             for key in drafts:
                 states.discard(session, key)
 
         return record
 
-    def _store(self, values: dict[str, Any], files: set[str], may_share: set[str]) -> tuple[int, list[str]]:
-        """Saves the values. Returns the size of their files, and the keys of the job's other files.
+    def _store(self, values: dict[str, Any], files: set[str], may_share: set[str]) -> tuple[dict[str, int], list[str]]:
+        """Saves the values. Returns their sizes and their files' by key, and the keys of the job's other files.
 
         Those must stay until the job has succeeded: a restart would find them named in the journal.
         """
@@ -87,10 +88,9 @@ class JobContext:
         sizes = dict(own)
         for other in set(map(manifests.root_of, files)) - {root}:
             sizes |= storage.sizes(f"{other}/files")
-        for name, value in values.items():
-            storage.save(f"{root}/{name}", value)
-        storage.sync(*(files & own.keys()), *(f"{root}/{name}" for name in values))
-        return sum(sizes[key] for key in files), [key for key in own if key not in files]
+        saved = {f"{root}/{name}": storage.save(f"{root}/{name}", value) for name, value in values.items()}
+        storage.sync(*(files & own.keys()), *saved)
+        return saved | {key: sizes[key] for key in files}, [key for key in own if key not in files]
 
 
 def _manifest(root: str, data: Dataset) -> set[str]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from sqlalchemy.orm import Session
 
-from pithead.catalog import inputs, states
+from pithead.catalog import inputs, states, usage
 from pithead.catalog.inputs import Inputs
 from pithead.catalog.tables import DATA, DatasetVersion, Job, Queue
 from pithead.engine.codec import Schema
@@ -41,6 +41,8 @@ class JobSpec(Schema):
     """How long after its end it is deleted."""
     defines_dataset: ClassVar[bool] = False
     """Whether the dataset that it makes is refreshed from its spec, so that it must stay as long."""
+    takes_disk: ClassVar[bool] = True
+    """Whether it is refused while its project is at its disk cap."""
     follows: ClassVar[tuple[str, ...]] = ()
     """The roles of the datasets that it reads like its training data."""
 
@@ -62,6 +64,8 @@ class JobSpec(Schema):
 
     def enqueue(self, session: Session, reads: Inputs, makes: DatasetVersion | None = None, **fields: Any) -> Job:
         """Queues a job, which waits for the unfinished among what it `reads`. `fields` are its other columns."""
+        if self.takes_disk and not makes:
+            usage.require_room(session)
         found = inputs.current(session, reads, self.follows)
         subject = makes or found.get(DATA) or next(iter(found.values()))
         fields = {"queue": "quick" if isinstance(subject, Job) else queue_for(subject), **fields}

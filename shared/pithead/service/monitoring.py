@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 
 from pithead.broker.connection import UNREACHABLE
 from pithead.broker.nodes import NodeState, live_nodes, shortage_of_memory
-from pithead.catalog import inputs, states
+from pithead.catalog import admission, inputs, states
 from pithead.catalog.reserve import is_full
 from pithead.catalog.tables import ACTIVE, DATA, Job, JobInput, PausedQueue, Queue, now
 from pithead.engine.storage import FolderStorage
@@ -109,12 +109,9 @@ def waiting_reasons(site: Site, jobs: Sequence[Job]) -> dict[str, str]:
                 for id, role, kind, name in session.execute(inputs.waits().order_by(JobInput.role != DATA))
             }
         with site.everywhere().catalog.reading() as session:
-            line = session.execute(states.startable().with_only_columns(Job.id, Job.queue)).all()
+            lines = [admission.line(session, queue) for queue in {job.queue for job in queued}]
+            places = {id: place for line in lines for place, id in enumerate(line, 1)}
             running = Counter(session.scalars(select(Job.queue).where(Job.status == "running")))
-        places, lengths = {}, Counter[str]()
-        for id, queue in line:
-            lengths[queue] += 1
-            places[id] = lengths[queue]
         for job in queued:
             title = states.QUEUES[job.queue].lower()
             if job.queue in paused:

@@ -52,6 +52,7 @@ def begin(site: Site, session: Session, schedule: Schedule, run: ScheduleRun) ->
             if run.by_hand:
                 raise
             run_states.fail(stage, str(refusal), 0)
+            break
         if stage.kind != "refresh":
             break
     run_states.conclude(session, run)

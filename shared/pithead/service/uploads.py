@@ -10,7 +10,7 @@ import xxhash
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from pithead.catalog import states
+from pithead.catalog import states, usage
 from pithead.catalog.tables import Trash, new_id
 from pithead.errors import InputError
 from pithead.service import trash
@@ -39,9 +39,15 @@ def in_chunks(files: Iterable[tuple[str, IO[bytes]]]) -> Iterator[tuple[str, Ite
 
 
 @contextmanager
-def storing(site: Site, files: Iterable[tuple[str, Iterable[bytes]]]) -> Iterator[Upload]:
-    """Like `store`, for files that come in chunks. They are removed at once if the block fails before keeping them."""
-    upload, room = Upload(f"uploads/{new_id()}", []), int(site.settings.max_upload)
+def storing(site: Site, files: Iterable[tuple[str, Iterable[bytes]]], declared: int = 0) -> Iterator[Upload]:
+    """Like `store`, for files that come in chunks. They are removed at once if the block fails before keeping them.
+
+    If their `declared` length is more than the project has room for, none is read.
+    """
+    upload, stored = Upload(f"uploads/{new_id()}", []), 0
+    with site.catalog.reading() as session:
+        if disk := usage.capped_disk(session):
+            disk.require_room(declared)
     with site.catalog.writing(durable=False) as session:
         states.discard(session, upload.folder, _ABANDONED_AFTER_SECONDS)
     try:
@@ -49,11 +55,14 @@ def storing(site: Site, files: Iterable[tuple[str, Iterable[bytes]]]) -> Iterato
             key, digest, size = f"{upload.folder}/{len(upload.files)}", xxhash.xxh3_128(), 0
             with site.storage.streaming(key) as write:
                 for chunk in chunks:
-                    if (size := size + len(chunk)) > room:
+                    size += len(chunk)
+                    if stored + size > site.settings.max_upload:
                         raise too_large(site)
+                    if disk:
+                        disk.require_room(stored + size)
                     digest.update(chunk)
                     write(chunk)
-            room -= size
+            stored += size
             upload.files.append({"key": key, "filename": filename, "bytes": size, "digest": digest.hexdigest()})
         site.storage.sync(upload.folder)
     except BaseException:
@@ -70,5 +79,5 @@ def storing(site: Site, files: Iterable[tuple[str, Iterable[bytes]]]) -> Iterato
 
 
 def too_large(site: Site) -> InputError:
-    limit = site.settings.max_upload.human_readable(decimal=True, separator=" ")
+    limit = usage.spell_bytes(site.settings.max_upload)
     return InputError(f"The data is over the limit of {limit}. Compress it, or raise PITHEAD_MAX_UPLOAD.", "file")

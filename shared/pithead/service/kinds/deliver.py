@@ -26,6 +26,7 @@ SOURCE = "source"
 
 class Deliver(JobSpec):
     kind = "deliver"
+    takes_disk = False
 
     delivery: Delivery
     key: str

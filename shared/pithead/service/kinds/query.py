@@ -71,6 +71,7 @@ class Query(JobSpec):
 
 class QueryPreview(Query):
     kind = "query_preview"
+    takes_disk = False
     lasts = timedelta(hours=1)
 
     def work(self, context: JobContext) -> Change:

@@ -10,7 +10,7 @@ from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from pithead.catalog import manifests
+from pithead.catalog import manifests, usage
 from pithead.catalog.tables import ACTIVE, Connection, DatasetVersion, DataSource, Job, new_id
 from pithead.data.reading import ReadOptions
 from pithead.engine.options import validate
@@ -110,6 +110,7 @@ def read_again(site: Site, user: str, dataset_id: str, options: Mapping[str, Any
             version = datasets.new_version(session, user, version.name, Read(), {}, checked, upload, version.created_at)
         else:
             manifests.release(session, version)
+            usage.require_room(session)
             version.status, version.error, version.error_field = "reading", None, None
             version.options, version.job_id, version.bytes = checked, new_id(), datasets.original_bytes(version)
             datasets.queue_making(session, user, version, Read(), {})
