@@ -13,6 +13,7 @@ x-shared-settings: &shared-settings
   PITHEAD_REDIS_URL: ${PITHEAD_REDIS_URL:-redis://:${REDIS_PASSWORD:?set it in .env}@redis:6379/0}
   PITHEAD_STORAGE_URL: ${PITHEAD_STORAGE_URL:-/storage}
   PITHEAD_LOG_FORMAT: ${PITHEAD_LOG_FORMAT:-json}
+  PITHEAD_CA_FILE:
   PITHEAD_LONG_JOBS:
   PITHEAD_MAX_MEMORY:
   PITHEAD_MAX_UPLOAD:
@@ -71,12 +72,14 @@ services:
     environment:
       <<: [*shared-settings, *catalog-settings]
       PITHEAD_TOKEN: ${PITHEAD_TOKEN:?set it in .env}
+      PITHEAD_TLS_CERTIFICATE:
+      PITHEAD_TLS_KEY:
     ports:
       - ${PITHEAD_BIND:-127.0.0.1}:8700:8700
     depends_on: *servers
     healthcheck:
       <<: *health
-      test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8700/healthz')"]
+      test: [CMD, pithead, alive, web]
 
   coordinator:
     <<: *pithead

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import socket
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -215,11 +216,12 @@ class Client:
             raise UnreachableError("No Pithead is running here. Start one with `pithead up`, or set PITHEAD_URL.")
         self.url, token = url.rstrip("/"), token or settings.token
         # The home's token goes only to the home's own server.
-        if not token and self.url == settings.running().get("url") and settings.token_file.exists():
+        own = running if (running := settings.running()).get("url") == self.url else {}
+        if not token and own and settings.token_file.exists():
             token = settings.token_file.read_text().strip()
         if not token:
             raise PitheadError("Set PITHEAD_TOKEN to an API token. Make one on the dashboard's account page.")
-        self._session = _session_for(self.url)
+        self._session = _session_for(self.url, settings.ca_file or own.get("ca_file"))
         self._session.headers["Authorization"] = f"Bearer {token}"
 
     def upload(
@@ -305,16 +307,23 @@ class Client:
         try:
             reply = self._session.request(method, f"{self.url}/api/v1{path}", timeout=(10, 600), **request)
         except requests.RequestException as error:
+            if distrust := re.search(r"certificate verify failed: (.+?)\.? \(_ssl", str(error)):
+                raise PitheadError(
+                    f"The certificate of {self.url} is not trusted: {distrust[1]}. "
+                    "For an authority of your own, set PITHEAD_CA_FILE."
+                ) from None
             raise UnreachableError(f"Pithead at {self.url} is not answering ({type(error).__name__}).") from None
         if not reply.ok:
             raise _refusal(reply)
         return reply
 
 
-def _session_for(url: str) -> requests.Session:
+def _session_for(url: str, ca_file: Path | str | None = None) -> requests.Session:
     """It takes proxies and certificates from the environment, but not `.netrc`, which would replace the token."""
+    if ca_file and not Path(ca_file).exists():
+        raise InputError(f"PITHEAD_CA_FILE: there is no file {ca_file}.")
     session = requests.Session()
-    found = session.merge_environment_settings(url, {}, None, None, None)
+    found = session.merge_environment_settings(url, {}, None, str(ca_file) if ca_file else None, None)
     session.trust_env, session.verify = False, found["verify"]
     if found["proxies"] and not _is_this_machine(urlsplit(url).hostname or ""):
         session.proxies = dict(found["proxies"])

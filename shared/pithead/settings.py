@@ -19,10 +19,13 @@ def has_bare_at_sign(url: str) -> bool:
     return bool(re.match(r"postgres[^:]*://[^:/]*:[^@]*@[^?]*@", url))
 
 
+FullPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="PITHEAD_", env_ignore_empty=True)
 
-    home: Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())] = Field(
+    home: FullPath = Field(
         default_factory=lambda: user_data_path("pithead"),
         description="The folder for the catalog, stored files and caches. By default `pithead` in your data folder.",
     )
@@ -61,6 +64,16 @@ class Settings(BaseSettings):
     plugins: str = Field(default="", description="Modules that add algorithms, separated by commas.")
     trusted_proxy: str | None = Field(
         default=None, description="The address of a reverse proxy, whose headers are believed."
+    )
+    tls_certificate: FullPath | None = Field(
+        default=None,
+        description="A PEM file with the server's certificate, then its chain. With it, only HTTPS is served.",
+    )
+    tls_key: FullPath | None = Field(
+        default=None, description="A PEM file with the certificate's private key. If unset, the certificate's file."
+    )
+    ca_file: FullPath | None = Field(
+        default=None, description="For a client, a PEM file of the authority that signed the server's certificate."
     )
     log_format: Literal["text", "json"] = Field(default="text", description="`json` writes one object a line.")
 

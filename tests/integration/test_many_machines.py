@@ -94,10 +94,11 @@ def test_compose_passes_on_every_setting_and_no_secret_to_a_worker():
     withheld = {
         role: {name for name in given if described[role]["environment"].get(name) != given[name]} for role in ROLES
     }
+    for_web = {name for name in given if name.startswith(("PITHEAD_TOKEN", "PITHEAD_TLS_", "PITHEAD_OIDC_"))}
     assert withheld == {
         "web": set(),
-        "coordinator": {"PITHEAD_TOKEN"},
-        "worker": {"PITHEAD_TOKEN", "PITHEAD_DATABASE_URL", "PITHEAD_SECRET_KEY", "PITHEAD_URL"},
+        "coordinator": for_web,
+        "worker": for_web | {"PITHEAD_DATABASE_URL", "PITHEAD_SECRET_KEY", "PITHEAD_URL"},
     }
 
 

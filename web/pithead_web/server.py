@@ -14,6 +14,8 @@ from granian import Granian
 from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
 
+from pithead.settings import Settings
+
 _THREADS = 256
 """They are started when needed. An idle connection takes none, but a slow upload or download does."""
 _LINGER_SECONDS = 3
@@ -21,12 +23,15 @@ _lingering = threading.Semaphore(16)
 
 
 def serve(host: str, port: int) -> None:
+    settings = Settings.load()
     Granian(
         "pithead_web",
         host if ":" in host else socket.gethostbyname(host),
         port,
         interface=Interfaces.WSGI,
         http=HTTPModes.http1,
+        ssl_cert=settings.tls_certificate,
+        ssl_key=settings.tls_key or settings.tls_certificate,
         blocking_threads=_THREADS,
         workers_kill_timeout=1,
         log_level=LogLevels.error,
@@ -44,7 +49,6 @@ def _load(port: int) -> WSGIApplication:
     from pithead.logs import start_logging
     from pithead.mining.registry import algorithm_names, find_algorithm
     from pithead.service.site import Site
-    from pithead.settings import Settings
     from pithead_web import stalls
     from pithead_web.app import create_app
 

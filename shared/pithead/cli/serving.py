@@ -1,13 +1,15 @@
 """Commands that start Pithead's processes, or work on its home directly."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
 from pithead.cli.supervisor import become
-from pithead.cli.up import ONE_THREAD, check_port, role_command, run_everything
+from pithead.cli.tls import check_certificate
+from pithead.cli.up import ONE_THREAD, check_port, is_ready, own_url, role_command, run_everything
 from pithead.errors import PitheadError
 from pithead.logs import start_logging
 from pithead.settings import Settings
@@ -15,22 +17,23 @@ from pithead.settings import Settings
 DEFAULT_PORT = 8700
 
 
-def _set_home(_context: click.Context, _option: click.Parameter, folder: Path | None) -> None:
-    if folder:
-        os.environ["PITHEAD_HOME"] = str(folder)
+def _path_setting(name: str, help: str) -> Callable[[Any], Any]:
+    """An option that stands for the setting of its name, in this process and in those it starts."""
+
+    def export(_context: click.Context, option: click.Parameter, path: Path | None) -> None:
+        if path:
+            os.environ[f"PITHEAD_{option.name}".upper()] = str(path)
+
+    return click.option(name, type=click.Path(path_type=Path), callback=export, expose_value=False, help=help)
 
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-home_option = click.option(
-    "--home",
-    type=click.Path(path_type=Path),
-    callback=_set_home,
-    expose_value=False,
-    help="Where Pithead keeps its data.",
-)
+home_option = _path_setting("--home", "Where Pithead keeps its data.")
+certificate_option = _path_setting("--tls-certificate", "Serve HTTPS with the certificate and chain in this PEM file.")
+key_option = _path_setting("--tls-key", "The certificate's private key, as a PEM file.")
 host_option = click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 port_option = click.option("--port", default=DEFAULT_PORT, show_default=True, type=click.IntRange(1, 65535))
 workers_option = click.option(
@@ -42,6 +45,8 @@ workers_option = click.option(
 @home_option
 @host_option
 @port_option
+@certificate_option
+@key_option
 @workers_option
 @click.option("--no-browser", is_flag=True, help="Open no browser.")
 def up(host: str, port: int, workers: int, no_browser: bool) -> None:
@@ -55,8 +60,11 @@ def up(host: str, port: int, workers: int, no_browser: bool) -> None:
 @home_option
 @host_option
 @port_option
+@certificate_option
+@key_option
 def web(host: str, port: int) -> None:
     """Start the web server alone."""
+    check_certificate(Settings.load())
     check_port(host, port)
     _become("pithead_web", host, port)
 
@@ -87,14 +95,21 @@ def link(user: str) -> None:
     site = Site(Settings.load())
     site.catalog.migrate()
     accounts.prepare(site)
-    click.echo(tickets.sign_in_link(site, site.settings.address("url") or f"http://127.0.0.1:{DEFAULT_PORT}", user))
+    url = site.settings.address("url") or own_url(site.settings, "127.0.0.1", DEFAULT_PORT)
+    click.echo(tickets.sign_in_link(site, url, user))
 
 
 @click.command()
 @home_option
-@click.argument("role", type=click.Choice(["worker", "coordinator"]))
-def alive(role: str) -> None:
-    """Exit with 0 if this machine's worker or coordinator is up: a health check."""
+@click.argument("role", type=click.Choice(["web", "worker", "coordinator"]))
+@port_option
+def alive(role: str, port: int) -> None:
+    """Exit with 0 if this machine's web server, worker or coordinator is up: a health check."""
+    if role == "web":
+        if not is_ready(Settings.load(), "127.0.0.1", port):
+            raise PitheadError(f"No web server on port {port} is healthy.")
+        return
+
     from pithead.broker.connection import UNREACHABLE, Broker
     from pithead.broker.nodes import live_nodes, name_prefix
 

@@ -9,6 +9,7 @@ import shlex
 import shutil
 import signal
 import socket
+import ssl
 import sys
 import tempfile
 import time
@@ -24,6 +25,7 @@ import xxhash
 
 from pithead.cli.redis_server import find_redis_server
 from pithead.cli.supervisor import STOP_SIGNALS, Child, become, stop
+from pithead.cli.tls import certified_host, check_certificate
 from pithead.cli.warm_up import warm_up_once
 from pithead.errors import DISK_IS_FULL, PitheadError
 from pithead.privacy import make_home_private
@@ -48,10 +50,11 @@ def role_command(*arguments: object) -> list[str]:
 
 def run_everything(settings: Settings, host: str, port: int, workers: int, open_browser: bool) -> None:
     stopping: list[int] = []
+    check_certificate(settings)
     with _only_one_in(settings), _private_folder() as folder:
         check_port(host, port)
         local = _ANY_ADDRESS.get(host, host)
-        url = f"http://{f'[{local}]' if ':' in local else local}:{port}"
+        url = own_url(settings, local, port)
         redis_url = settings.redis_url or f"unix://{folder}/socket"
         os.environ.update(ONE_THREAD, PITHEAD_HOME=str(settings.home), PITHEAD_REDIS_URL=redis_url)
         redis = [] if settings.redis_url else [Child("Redis server", partial(become, *_redis_command(folder)))]
@@ -64,7 +67,8 @@ def run_everything(settings: Settings, host: str, port: int, workers: int, open_
         ]
         warm_up = Child("warm-up", warm_up_once)
         with os.fdopen(os.open(settings.running_file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
-            json.dump({"url": url, "redis_url": redis_url, "folder": str(folder)}, file)
+            running = {"url": url, "redis_url": redis_url, "folder": folder, "ca_file": settings.ca_file or ""}
+            json.dump(running, file, default=str)
         for number in STOP_SIGNALS:
             signal.signal(number, lambda number, _: stopping.append(number))
         try:
@@ -77,7 +81,7 @@ def run_everything(settings: Settings, host: str, port: int, workers: int, open_
                     child.keep_running()
                     if child.early_deaths >= 3 and not announced:
                         raise PitheadError(f"The {child.name} cannot start. Its message is above.")
-                if not announced and (announced := _is_ready(local, port)):
+                if not announced and (announced := is_ready(settings, local, port)):
                     warm_up.keep_running()
                     _announce(site, settings.url or url, open_browser)
                 warm_up.reap()
@@ -86,6 +90,15 @@ def run_everything(settings: Settings, host: str, port: int, workers: int, open_
             stop(warm_up, web, *nodes)
             stop(*redis)
             settings.running_file.unlink(missing_ok=True)
+
+
+def own_url(settings: Settings, host: str, port: int) -> str:
+    """Where this machine's commands reach the web server. With TLS, that must be a name in the certificate."""
+    if settings.tls_certificate:
+        if settings.url:
+            return settings.url.rstrip("/")
+        host = certified_host(settings.tls_certificate, host)
+    return f"{'https' if settings.tls_certificate else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
 
 
 def check_port(host: str, port: int) -> None:
@@ -164,8 +177,14 @@ def _redis_command(folder: Path) -> list[str]:
     return [str(find_redis_server()), *(part for name, value in options.items() for part in (f"--{name}", value))]
 
 
-def _is_ready(host: str, port: int) -> bool:
-    with suppress(OSError, http.client.HTTPException), closing(http.client.HTTPConnection(host, port, 2)) as connection:
+def is_ready(settings: Settings, host: str, port: int) -> bool:
+    connection = http.client.HTTPConnection(host, port, timeout=2)
+    if settings.tls_certificate:
+        # This asks our own port and sends no secret. The certificate need not name the address that is listened on.
+        unverified = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        unverified.check_hostname, unverified.verify_mode = False, ssl.CERT_NONE
+        connection = http.client.HTTPSConnection(host, port, timeout=2, context=unverified)
+    with suppress(OSError, http.client.HTTPException), closing(connection):
         connection.request("GET", "/healthz")
         answer = connection.getresponse()
         # Users must be able to sign in, to free some space.
