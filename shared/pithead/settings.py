@@ -4,12 +4,12 @@ import json
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from platformdirs import user_data_path
-from pydantic import AfterValidator, ByteSize, Field, ValidationError, field_validator
+from pydantic import AfterValidator, ByteSize, Field, TypeAdapter, ValidationError, ValidationInfo, field_validator
 from pydantic_core import PydanticCustomError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from pithead.errors import InputError
 
@@ -20,6 +20,7 @@ def has_bare_at_sign(url: str) -> bool:
 
 
 FullPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+GroupGrants = dict[str, Literal["admin"] | dict[str, Literal["viewer", "analyst", "admin"]]]
 
 
 class Settings(BaseSettings):
@@ -75,6 +76,22 @@ class Settings(BaseSettings):
     ca_file: FullPath | None = Field(
         default=None, description="For a client, a PEM file of the authority that signed the server's certificate."
     )
+    oidc_issuer: str | None = Field(
+        default=None, description="The issuer URL of an OpenID Connect provider. It turns on single sign-on."
+    )
+    oidc_client_id: str | None = Field(default=None, description="Pithead's client id at the provider.")
+    oidc_client_secret: str | None = Field(default=None, description="Its secret. Unset for a public client.")
+    oidc_scopes: str = Field(default="openid profile email", description="The scopes to ask for, separated by spaces.")
+    oidc_groups_claim: str = Field(default="groups", description="The claim that lists a person's groups.")
+    oidc_groups: Annotated[GroupGrants, NoDecode] = Field(
+        default={}, description='JSON: for each group that may sign in, `"admin"` or its role in each project.'
+    )
+    oidc_session_hours: int = Field(
+        default=12, ge=1, le=744, description="How long the session of a provider's user lasts."
+    )
+    oidc_token_days: int = Field(
+        default=30, ge=1, le=3650, description="How long the API tokens of a provider's user work after each sign-in."
+    )
     log_format: Literal["text", "json"] = Field(default="text", description="`json` writes one object a line.")
 
     @field_validator("database_url", "storage_url")
@@ -86,6 +103,31 @@ class Settings(BaseSettings):
         if url and has_bare_at_sign(url):
             raise PydanticCustomError("url", "Write an @ in the password as %40")
         return url
+
+    @field_validator("oidc_issuer")
+    @classmethod
+    def _require_tls(cls, url: str | None) -> str | None:
+        if url and not re.match(r"https://[^/]|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/|$)", url):
+            raise PydanticCustomError("url", "Give an https:// URL. Plain HTTP is for this machine alone")
+        return url
+
+    @field_validator("oidc_groups", mode="before")
+    @classmethod
+    def _read_groups(cls, given: Any) -> Any:
+        try:
+            return TypeAdapter(GroupGrants).validate_json(given) if isinstance(given, str) else given
+        except ValidationError:
+            example = '{"it": "admin", "finance": {"payroll": "analyst"}}'
+            raise PydanticCustomError(
+                "groups", f"Give JSON like {example}. The roles are viewer, analyst and admin"
+            ) from None
+
+    @field_validator("oidc_client_id", "oidc_groups")
+    @classmethod
+    def _require_with_issuer(cls, value: Any, info: ValidationInfo) -> Any:
+        if info.data.get("oidc_issuer") and not value:
+            raise PydanticCustomError("missing", "Single sign-on needs this, as well as PITHEAD_OIDC_ISSUER")
+        return value
 
     @staticmethod
     def load() -> "Settings":

@@ -11,7 +11,7 @@ RANKS = ["anyone", "viewer", "analyst", "admin"]
 LEAST_ROLE = {
     "anyone": """
         GET /static/*  GET /bootstrap/static/*  GET /plotly/static/*  GET /swagger/static/*
-        GET /healthz  GET /sign-in  POST /sign-in
+        GET /healthz  GET /sign-in  POST /sign-in  GET /sign-in/provider  GET /sign-in/provider/callback
     """,
     "viewer": """
         GET /  POST /sign-out  GET /reference  GET /openapi.json  GET /metrics  GET /queue

@@ -64,12 +64,19 @@ class Base(DeclarativeBase):
 
 class User(Base):
     __tablename__ = "users"
+    __table_args__ = (Index(None, "issuer", "subject", unique=True),)
 
     name: Mapped[str] = mapped_column(primary_key=True)
     role: Mapped[Role]
     """`admin` makes a site admin. Otherwise it grants nothing, and repeats their role in `default`."""
     password_hash: Mapped[str | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
+    issuer: Mapped[str | None]
+    """With `subject`, who they are at their OpenID Connect provider. Null for a local user."""
+    subject: Mapped[str | None]
+    vouched_until: Mapped[datetime | None]
+    """When their tokens stop working, unless they sign in through the provider again."""
+    admin_by_group: Mapped[bool] = mapped_column(default=False)
 
 
 class Project(Base):
@@ -87,6 +94,8 @@ class Member(Base):
     user: Mapped[str] = mapped_column(ForeignKey("users.name", ondelete="CASCADE"), primary_key=True)
     project: Mapped[str] = mapped_column(ForeignKey("projects.name", ondelete="CASCADE"), primary_key=True)
     role: Mapped[Role]
+    by_group: Mapped[bool] = mapped_column(default=False)
+    """Whether it follows the user's groups at their provider."""
 
 
 class InProject:

@@ -72,7 +72,8 @@ def user_with_token(site: Site, token: str) -> User | None:
     with site.catalog.reading() as session:
         if secrets.compare_digest(digest(token), digest(owner_token(site))):
             return session.get(User, OWNER)
-        return session.scalar(select(User).join(Token).where(Token.digest == digest(token)))
+        is_vouched = User.vouched_until.is_(None) | (User.vouched_until > now())
+        return session.scalar(select(User).join(Token).where(Token.digest == digest(token), is_vouched))
 
 
 def user_with_password(site: Site, name: str, password: str, address: str) -> User | None:
@@ -136,9 +137,9 @@ def update(site: Site, name: str, role: Role | None = None, password: str | None
         if name == OWNER and role not in (None, "admin"):
             raise ConflictError("The owner is always an admin.")
         if role and role != user.role:
-            user.role = role
+            user.role, user.admin_by_group = role, False
             if member := session.get(Member, (name, DEFAULT_PROJECT)):
-                member.role = role
+                member.role, member.by_group = role, False
         if password_hash:
             _replace_password(session, user, password_hash)
             session.execute(delete(Token).where(Token.user == name))
@@ -156,6 +157,9 @@ def change_own_password(site: Site, name: str, password: str) -> User:
 
 
 def _replace_password(session: Session, user: User, password_hash: str) -> None:
+    if user.issuer:
+        # It would outlast their removal at the provider.
+        raise ConflictError(f"{user.name} uses single sign-on, and so cannot have a password.")
     user.password_hash = password_hash
     session.execute(delete(Ticket).where(Ticket.user == user.name))
 

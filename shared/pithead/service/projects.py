@@ -108,9 +108,9 @@ def remove_member(site: Site, project: str, name: str) -> None:
         session.delete(member)
 
 
-def put_member(session: Session, project: str, name: str, role: Role) -> Member:
+def put_member(session: Session, project: str, name: str, role: Role, by_group: bool = False) -> Member:
     found(session, Project, project, "project")
     user = found(session, User, name, "user")
     if project == DEFAULT_PROJECT and "admin" not in (user.role, role):
         user.role = role
-    return session.merge(Member(user=name, project=project, role=role))
+    return session.merge(Member(user=name, project=project, role=role, by_group=by_group))

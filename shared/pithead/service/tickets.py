@@ -42,11 +42,12 @@ def end_session(site: Site, key: str) -> None:
 
 def _issue(site: Site, kind: TicketKind, user: User) -> str:
     key = secrets.token_urlsafe(32)
+    lasts = timedelta(hours=site.settings.oidc_session_hours) if kind == "session" and user.issuer else LASTS[kind]
     with site.catalog.writing() as session:
         if found(session, User, user.name, "user").password_hash != user.password_hash:
             raise ConflictError("The password has just been changed. Sign in again.")
         session.execute(delete(Ticket).where(Ticket.expires_at <= now()))
-        session.add(Ticket(digest=accounts.digest(key), kind=kind, user=user.name, expires_at=now() + LASTS[kind]))
+        session.add(Ticket(digest=accounts.digest(key), kind=kind, user=user.name, expires_at=now() + lasts))
     return key
 
 

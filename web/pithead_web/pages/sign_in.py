@@ -1,15 +1,21 @@
-"""Signing in, by link or by password, and out."""
+"""Signing in, by link, by password or through a provider, and out."""
 
-from flask import Blueprint, g, redirect, render_template, request
+from flask import Blueprint, abort, g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import HTTPException
 
 from pithead.errors import InputError
-from pithead.service import accounts, tickets
+from pithead.service import accounts, identities, tickets
+from pithead.settings import Settings
 from pithead_web.access import SIGN_IN_PATH, allow, begin_session, end_session
 from pithead_web.context import site
 from pithead_web.pages.navigation import go, within_site
 
 routes = Blueprint("sign_in", __name__)
+
+_NEXT = "next"
+_STALE_LINK = "That link has expired or been used. Each works once, within 15 minutes."
+_NO_GROUP = "You are in no group that has access to Pithead. Ask an admin to add you to one."
 
 
 @routes.get(SIGN_IN_PATH)
@@ -20,7 +26,7 @@ def form() -> ResponseReturnValue:
     if key and (user := tickets.redeem_link(site(), key)):
         begin_session(user)
     elif g.user is None:
-        return render_template("sign_in.html", stale_link=bool(key)), 401 if key else 200
+        return _page(request.args.get("next"), _STALE_LINK if key else None), 401 if key else 200
     return redirect(within_site(request.args.get("next")))
 
 
@@ -35,8 +41,47 @@ def with_password() -> ResponseReturnValue:
     return redirect(within_site(request.form.get("next")), 303)
 
 
+@routes.get(f"{SIGN_IN_PATH}/provider")
+@allow("anyone")
+def to_provider() -> ResponseReturnValue:
+    settings = _provider_settings()
+    from pithead_web import oidc
+
+    session[_NEXT] = within_site(request.args.get("next"))
+    try:
+        return oidc.send_to_provider(
+            settings, (settings.url or request.host_url).rstrip("/") + url_for(".from_provider")
+        )
+    except HTTPException as failure:
+        return _page(session.pop(_NEXT), failure.description), failure.code or 500
+
+
+@routes.get(f"{SIGN_IN_PATH}/provider/callback")
+@allow("anyone")
+def from_provider() -> ResponseReturnValue:
+    settings = _provider_settings()
+    from pithead_web import oidc
+
+    wanted = session.pop(_NEXT, None)
+    try:
+        user = identities.admit(site(), oidc.identify(settings)) or abort(403, _NO_GROUP)
+    except HTTPException as failure:
+        return _page(wanted, failure.description), failure.code or 500
+    begin_session(user)
+    return redirect(within_site(wanted), 303)
+
+
 @routes.post("/sign-out")
 @allow("viewer")
 def sign_out() -> ResponseReturnValue:
     end_session()
     return go("sign_in.form")
+
+
+def _provider_settings() -> Settings:
+    return site().settings if site().settings.oidc_issuer else abort(404, "Single sign-on is not set up here.")
+
+
+def _page(wanted: str | None, problem: str | None) -> str:
+    has_provider = bool(site().settings.oidc_issuer)
+    return render_template("sign_in.html", next=within_site(wanted), problem=problem, has_provider=has_provider)
