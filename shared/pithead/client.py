@@ -208,9 +208,9 @@ class Model(_Scorer):
 
 
 class Client:
-    """By default it uses `PITHEAD_URL` and `PITHEAD_TOKEN`, or else the Pithead running on this machine."""
+    """By default it uses `PITHEAD_URL`, `PITHEAD_TOKEN` and `PITHEAD_PROJECT`, or else the Pithead running here."""
 
-    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+    def __init__(self, url: str | None = None, token: str | None = None, project: str | None = None) -> None:
         settings = Settings.load()
         if not (url := url or settings.address("url")):
             raise UnreachableError("No Pithead is running here. Start one with `pithead up`, or set PITHEAD_URL.")
@@ -223,6 +223,9 @@ class Client:
             raise PitheadError("Set PITHEAD_TOKEN to an API token. Make one on the dashboard's account page.")
         self._session = _session_for(self.url, settings.ca_file or own.get("ca_file"))
         self._session.headers["Authorization"] = f"Bearer {token}"
+        self.project = project or settings.project
+        if self.project:
+            self._session.headers["Pithead-Project"] = quote(self.project)
 
     def upload(
         self,
@@ -294,6 +297,27 @@ class Client:
     def as_job(self, fields: dict[str, Any]) -> Job:
         return Job(self, f"/jobs/{fields['id']}", fields)
 
+    # Projects
+
+    def projects(self) -> list[dict[str, Any]]:
+        """Each of yours, with its `name` and your `role`."""
+        return list(self.get("/projects")["items"])
+
+    def add_project(self, name: str) -> None:
+        self.post("/projects", name=name)
+
+    def delete_project(self, name: str) -> None:
+        self.call("DELETE", _project(name))
+
+    def members(self, project: str) -> list[dict[str, Any]]:
+        return list(self.get(f"{_project(project)}/members")["items"])
+
+    def set_member(self, project: str, user: str, role: str) -> None:
+        self.call("PUT", f"{_project(project)}/members/{quote(user, safe='')}", json={"role": role})
+
+    def remove_member(self, project: str, user: str) -> None:
+        self.call("DELETE", f"{_project(project)}/members/{quote(user, safe='')}")
+
     # Any route under /api/v1
 
     def get(self, path: str, /, **query: Any) -> Any:
@@ -348,6 +372,10 @@ def _refusal(reply: requests.Response) -> PitheadError:
         return InputError(message, problem.get("field"))
     kinds = {404: NotFoundError, 409: ConflictError, 502: UnreachableError, 503: UnreachableError}
     return kinds.get(reply.status_code, PitheadError)(message)
+
+
+def _project(name: str) -> str:
+    return f"/projects/{quote(name, safe='')}"
 
 
 def _id(value: Any) -> Any:

@@ -37,6 +37,7 @@ class Settings(BaseSettings):
     token: str | None = Field(
         default=None, description="The owner's API token; for a client, any token. Generated if unset."
     )
+    project: str | None = Field(default=None, description="The project of a client's calls. If unset, `default`.")
     redis_url: str | None = Field(
         default=None, description="Redis 6.2 or later. If unset, `pithead up` starts its own."
     )

@@ -5,6 +5,7 @@ import sqlite3
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,7 +18,7 @@ from alembic.migration import MigrationContext
 from pithead.broker.failures import SupersededError
 from pithead.catalog import admission, states
 from pithead.catalog.database import alembic_config
-from pithead.catalog.tables import Base, Job, LogLine, new_id
+from pithead.catalog.tables import Base, Connection, Job, LogLine, ModelVersion, NamedModel, new_id
 from pithead.service import datasets, jobs, models
 from pithead.service.job_spec import JobSpec
 from pithead.service.site import Site
@@ -93,6 +94,38 @@ def copy_format_1(file, catalog):
     source.dispose()
 
 
+def test_every_row_of_every_table_moves_into_default(site):
+    """From the last format without projects. Each table has one row, and every text is "a", so all keys meet."""
+    fillers = {str: "a", int: 1, float: 1.0, bool: True, datetime: datetime(2020, 1, 1)}
+
+    def rows(connection):
+        (tables := sa.MetaData()).reflect(connection, only=lambda name, _: name != "alembic_version")
+        return {table: connection.execute(table.select()).mappings().all() for table in tables.sorted_tables}
+
+    with site.everywhere().catalog.writing() as session:
+        command.upgrade(alembic_config(session.connection()), "5")
+        for table in rows(session.connection()):
+            row = {c.name: {} if isinstance(c.type, sa.JSON) else fillers[c.type.python_type] for c in table.c}
+            session.execute(table.insert().values(row | ({"role": "viewer"} if table.name == "users" else {})))
+        before = rows(session.connection())
+    site.catalog.migrate()
+
+    with site.catalog.writing() as session:
+        after = {table.name: found for table, found in rows(session.connection()).items()}
+        for table, [old] in before.items():
+            [new] = after[table.name]
+            assert dict(old).items() <= dict(new).items()
+            assert table.name == "tokens" or new.get("project", "default") == "default"
+        assert after["members"] == [{"user": "a", "project": "default", "role": "viewer"}]
+        for table in Base.metadata.sorted_tables:
+            key = sa.inspect(session.connection()).get_pk_constraint(table.name)["constrained_columns"]
+            assert key == table.primary_key.columns.keys()
+        session.delete(session.get(NamedModel, "a"))
+        assert not session.scalars(sa.select(ModelVersion)).all()
+    with pytest.raises(sa.exc.IntegrityError), site.catalog.writing() as session:
+        session.delete(session.get(Connection, "a"))
+
+
 def test_a_format_1_catalog_finishes_its_queued_and_running_jobs(site, tmp_path):
     with tarfile.open(Path(__file__).with_name("homes") / "format-1.tar.xz") as saved:
         saved.extractall(tmp_path, filter="data")
@@ -165,7 +198,7 @@ def test_progress_and_heartbeats_are_fenced_and_learn_of_changes(site):
 def test_progress_and_heartbeats_wait_for_neither_the_lock_nor_the_disk(site):
     site.catalog.migrate()
     id, progress = upload(site, "shop", [0, 0]).job_id, start(site)
-    waits_for_disk = sa.text("SHOW synchronous_commit")
+    waits_for_disk = sa.text("SHOW synchronous_commit").execution_options(everywhere=True)
     with site.catalog.reporting() as session:
         assert session.scalar(waits_for_disk) == "off"
     with ThreadPoolExecutor() as beside, site.catalog.writing() as session:

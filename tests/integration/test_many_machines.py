@@ -89,7 +89,7 @@ def test_compose_has_no_default_secret_and_publishes_one_port():
 
 
 def test_compose_passes_on_every_setting_and_no_secret_to_a_worker():
-    given = {f"PITHEAD_{name.upper()}": name for name in Settings.model_fields if name != "home"}
+    given = {f"PITHEAD_{name.upper()}": name for name in Settings.model_fields if name not in ("home", "project")}
     described = json.loads(compose_config(SECRETS | given).stdout)["services"]
     withheld = {
         role: {name for name in given if described[role]["environment"].get(name) != given[name]} for role in ROLES

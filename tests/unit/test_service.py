@@ -39,13 +39,14 @@ def api(site):
 def work(site, before_commit=lambda job, runner: None, before_work=lambda runner: None):
     """Does every waiting job."""
     while True:
-        with site.catalog.writing() as session:
+        with site.everywhere().catalog.writing() as session:
             if not (job := admission.next_job(session, "node", admission_limits(site.settings))):
                 return
             states.start(session, job, "node/1")
-        progress, runner = Progress(site.catalog, job), LocalRunner(site.workspace(job.root))
+        its = site.within(job.project)
+        progress, runner = Progress(its.catalog, job), LocalRunner(site.workspace(job.root))
         before_work(runner)
-        record = JobContext(site, job, runner, progress.change).work()
+        record = JobContext(its, job, runner, progress.change).work()
         before_commit(job, runner)
         progress.change(record)
 

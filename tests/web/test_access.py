@@ -23,6 +23,7 @@ LEAST_ROLE = {
         GET /schedules  GET /schedules/preview  GET /schedules/*  GET /models  GET /models/*
         POST /models/*/predict  GET /models/*/exports/*
 
+        GET /projects  GET /projects/*  GET /api/v1/projects  GET /api/v1/projects/*/members
         GET /api/v1/algorithms  GET /api/v1/queues  GET /api/v1/queues/throughput  GET /api/v1/workers
         GET /api/v1/tokens  POST /api/v1/tokens  DELETE /api/v1/tokens/*
         GET /api/v1/datasets  GET /api/v1/datasets/*  GET /api/v1/datasets/*/profile  GET /api/v1/datasets/*/preview
@@ -65,6 +66,10 @@ LEAST_ROLE = {
         POST /api/v1/queues/*/*  GET /api/v1/users  POST /api/v1/users  PATCH /api/v1/users/*  DELETE /api/v1/users/*
         POST /api/v1/connections  POST /api/v1/connections/*/test  DELETE /api/v1/connections/*
         PATCH /api/v1/connections/*
+
+        POST /projects  POST /projects/*/delete  POST /projects/*/members  POST /projects/*/members/*/delete
+        POST /api/v1/projects  DELETE /api/v1/projects/*
+        PUT /api/v1/projects/*/members/*  DELETE /api/v1/projects/*/members/*
     """,
 }
 EXPECTED = {route: role for role, table in LEAST_ROLE.items() for route in re.findall(r"[A-Z]+ \S+", table)}
@@ -73,7 +78,7 @@ EXPECTED = {route: role for role, table in LEAST_ROLE.items() for route in re.fi
 def routes_of(app):
     """Each route as the table has it, its method, and an address that leads to it."""
     for rule in app.url_map.iter_rules():
-        address = re.sub(r"<any\((\w+).*?>", r"\1", rule.rule)
+        address = re.sub(r"<any\((\w+).*?>", r"\1", rule.rule.replace("<project>", "default"))
         address = re.sub(r"<.*?>", "none", re.sub(r"<int:.*?>", "1", address))
         for method in rule.methods - {"HEAD", "OPTIONS"}:
             assert app.url_map.bind("").match(address, method)[0] == rule.endpoint

@@ -1,23 +1,29 @@
-"""Who may reach which route. Reading takes a viewer and anything else an analyst, unless the view says otherwise."""
+"""Who may reach which route, and in which project.
+
+Reading takes a viewer of the request's project and anything else an analyst, unless the view says otherwise.
+"""
 
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 from apiflask import APIFlask, abort
-from flask import current_app, g, redirect, request, session
+from flask import current_app, g, redirect, render_template, request, session
 from flask.typing import ResponseReturnValue
 from flask_wtf import CSRFProtect
 from urllib3.exceptions import LocationParseError
 from urllib3.util import parse_url
 
-from pithead.catalog.tables import Role, User
-from pithead.service import accounts, tickets
+from pithead.catalog.tables import DEFAULT_PROJECT, Role, User
+from pithead.service import accounts, projects, tickets
+from pithead_web.addresses import addressed_project, this_page_in
 from pithead_web.context import site
 
 View = TypeVar("View", bound=Callable[..., Any])
-Audience = Role | Literal["anyone"]
+Audience = Role | Literal["anyone", "user", "project_admin"]
+"""A `user` is signed in, and needs no project. An `admin` is a site admin."""
 
+PROJECT_HEADER = "Pithead-Project"
 SIGN_IN_PATH = "/sign-in"
 _TICKET = "ticket"
 _READING = ("GET", "HEAD", "OPTIONS")
@@ -37,14 +43,34 @@ def allow(audience: Audience) -> Callable[[View], View]:
 def audience_of(app: APIFlask, endpoint: str | None, method: str) -> Audience:
     if _is_static(endpoint):
         return "anyone"
+    if endpoint == "openapi.spec":
+        return "user"
     default: Audience = "viewer" if method in _READING or endpoint is None else "analyst"
     audience: Audience = getattr(app.view_functions.get(endpoint or ""), "audience", default)
     return audience
 
 
-def is_for_programs() -> bool:
+def is_for_programs(path: str | None = None) -> bool:
     """These routes take a token and never a cookie, so no other site can make a browser call them."""
-    return request.path.startswith("/api/") or request.path in ("/metrics", "/healthz")
+    path = path or request.path
+    return path.startswith("/api/") or path in ("/metrics", "/healthz")
+
+
+def takes_prefix(app: APIFlask, endpoint: str | None, path: str) -> bool:
+    """Whether its address may name a project."""
+    return not is_for_programs(path) and audience_of(app, endpoint, "GET") != "anyone"
+
+
+def is_site_admin() -> bool:
+    return bool(g.get("user")) and g.user.role == "admin"
+
+
+def may(audience: Audience) -> bool:
+    if audience in ("anyone", "user"):
+        return audience == "anyone" or bool(g.get("user"))
+    if audience == "admin":
+        return is_site_admin()
+    return bool(g.get("role")) and accounts.includes(g.role, "admin" if audience == "project_admin" else audience)
 
 
 def guard(app: APIFlask) -> None:
@@ -90,20 +116,58 @@ def _admit() -> ResponseReturnValue | None:
         g.user = tickets.user_with_session(site(), session[_TICKET])
     else:
         g.user = None
+    if addressed_project() and not takes_prefix(current_app, request.endpoint, request.path):  # type: ignore[arg-type]
+        abort(404)
     if audience != "anyone":
         if g.user is None and is_for_programs():
             abort(401, "Send a valid token as `Authorization: Bearer TOKEN`.", headers={"WWW-Authenticate": "Bearer"})
         if g.user is None:
-            wanted = f"{quote(request.path)}?{request.query_string.decode(errors='replace')}".rstrip("?")
-            return redirect(
-                f"{SIGN_IN_PATH}?{urlencode({'next': wanted})}" if request.method == "GET" else SIGN_IN_PATH
-            )
-        if not accounts.includes(g.user.role, audience):
-            abort(403, f"This takes the role {audience}, and {g.user.name} has the role {g.user.role}.")
+            wanted = urlencode({"next": this_page_in(addressed_project())})
+            return redirect(f"{SIGN_IN_PATH}?{wanted}" if request.method == "GET" else SIGN_IN_PATH)
+        if elsewhere := _enter_project(audience):
+            return elsewhere
+        if not may(audience):
+            abort(403, _lacking(audience))
     if not is_for_programs() and request.method not in _READING:
         _check_origin()
         _csrf.protect()
     return None
+
+
+def _enter_project(audience: Audience) -> ResponseReturnValue | None:
+    """Settles the request's project and the user's role there. Until then, `site()` can reach no project's rows."""
+    arguments, is_call = request.view_args or {}, is_for_programs() or request.endpoint == "openapi.spec"
+    named = arguments.get("project") or (request.headers.get(PROJECT_HEADER) if is_call else addressed_project())
+    project = named or DEFAULT_PROJECT
+    if is_call:
+        role = projects.role_in(site(), g.user, project)
+    else:
+        g.projects = projects.roles_of(site(), g.user)
+        if not g.projects and audience != "user":
+            return render_template("projects/none.html"), 200 if request.path == "/" else 404
+        if request.method == "GET" and (meant := _project_meant(named, arguments.get("id", ""))) != project:
+            return redirect(this_page_in(meant))
+        role = g.projects.get(project)
+    if role:
+        g.project, g.role, g.site = project, role, site().within(project)
+    elif audience != "user":
+        raise projects.missing(project)
+    return None
+
+
+def _project_meant(named: str | None, id: str) -> str:
+    """A link leads to whichever of one's projects holds that id. Without `default`, one's first takes its place."""
+    project = named or DEFAULT_PROJECT
+    if id.isalnum() and g.projects.keys() - {project} and (holder := projects.holding(site(), id, g.projects)):
+        return holder
+    return project if named or project in g.projects else next(iter(g.projects), project)
+
+
+def _lacking(audience: Audience) -> str:
+    if audience == "admin":
+        return f"This takes the role admin for the whole site, which {g.user.name} does not have."
+    where = "" if g.project == DEFAULT_PROJECT else f" in {g.project}"
+    return f"This takes the role {audience.removeprefix('project_')}, and {g.user.name} has the role {g.role}{where}."
 
 
 def _check_origin() -> None:

@@ -1,7 +1,9 @@
 """Puts the Flask application together."""
 
+from typing import Any
+
 from apiflask import APIFlask
-from flask import Flask, Response
+from flask import Flask, Response, g, has_request_context
 from flask.sessions import SecureCookieSessionInterface
 
 from pithead.engine.codec import fingerprint
@@ -9,7 +11,8 @@ from pithead.service import accounts
 from pithead.service.site import Site
 from pithead.version import __version__
 from pithead_web import api, pages
-from pithead_web.access import guard, is_served_by_tls
+from pithead_web.access import guard, is_served_by_tls, takes_prefix
+from pithead_web.addresses import prefix, without_prefixes
 from pithead_web.errors import handle_errors
 from pithead_web.uploading import Request, request
 
@@ -25,13 +28,23 @@ class _Cookies(SecureCookieSessionInterface):
         return is_served_by_tls()
 
 
+class _App(APIFlask):
+    def url_for(self, /, endpoint: str, **values: Any) -> str:
+        """A page's address is in the request's project, unless `_project` names another."""
+        project = values.pop("_project", g.get("project") if has_request_context() else None)
+        address = super().url_for(endpoint, **values)
+        start = prefix(project)
+        return start + address if start and address[0] == "/" and takes_prefix(self, endpoint, address) else address
+
+
 def create_app(site: Site) -> APIFlask:
     site.catalog.migrate()
     accounts.prepare(site)
     accounts.owner_token(site)
     key = accounts.signing_key(site)
 
-    app = APIFlask(__name__, title="Pithead", version=__version__, docs_path=None, json_errors=False)
+    app = _App(__name__, title="Pithead", version=__version__, docs_path=None, json_errors=False)
+    app.wsgi_app = without_prefixes(app.wsgi_app)  # type: ignore[method-assign, assignment]
     app.request_class = Request
     app.session_interface = _Cookies()
     app.extensions["pithead"] = site

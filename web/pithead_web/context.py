@@ -7,7 +7,10 @@ from pithead.service.site import Site
 
 
 def site() -> Site:
-    found: Site = current_app.extensions["pithead"]
+    """As the request's project sees it."""
+    if "site" not in g:
+        g.site = current_app.extensions["pithead"].within(None)
+    found: Site = g.site
     return found
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from pithead.cli.project_option import add_project_option, project_option
 from pithead.errors import PitheadError
 from pithead.version import __version__
 
@@ -19,6 +20,7 @@ _COMMANDS = {
     "schedules": "schedules:schedules",
     "models": "models:models",
     "connections": "operations:connections",
+    "projects": "projects:projects",
     "users": "operations:users",
     "tokens": "operations:tokens",
     "link": "serving:link",
@@ -27,6 +29,7 @@ _COMMANDS = {
     "worker": "serving:worker",
     "alive": "serving:alive",
 }
+_CLIENTS = ("submit", "jobs", "queues", "datasets", "schedules", "models", "connections")
 
 
 class _Commands(click.Group):
@@ -38,6 +41,8 @@ class _Commands(click.Group):
             return None
         module, _, name = _COMMANDS[cmd_name].partition(":")
         command: click.Command = getattr(import_module(f"{__name__}.{module}"), name)
+        if cmd_name in _CLIENTS:
+            add_project_option(command)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -51,5 +56,6 @@ class _Commands(click.Group):
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="Pithead")
+@project_option
 def main() -> None:
     """Mine the files you have, in parallel. Begin with `pithead up`."""

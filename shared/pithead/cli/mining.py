@@ -8,6 +8,7 @@ import click
 from pithead.cli.jobs import finish, out_option, priority_option
 from pithead.cli.parameters import PerAlgorithm, SchemaOptions
 from pithead.cli.printing import json_option, print_fields, print_receipt, print_table, progress_bar
+from pithead.cli.project_option import project_option
 from pithead.client import Client
 from pithead.data.reading import ReadOptions
 from pithead.engine.options import validate
@@ -56,6 +57,7 @@ def _submit_command(algorithm: Algorithm[Any]) -> click.Command:
     @click.argument("file")
     @click.option("--name", help="A name for the job.")
     @priority_option
+    @project_option
     @click.option("--wait", is_flag=True, help="Wait for the result, and print its summary.")
     @out_option
     @json_option

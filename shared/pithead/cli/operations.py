@@ -5,6 +5,7 @@ from urllib.parse import quote
 import click
 
 from pithead.cli.printing import json_option, print_json, print_list, print_table
+from pithead.cli.project_option import project_option
 from pithead.client import Client
 
 _ROLES = click.Choice(["viewer", "analyst", "admin"])
@@ -110,9 +111,13 @@ def users(context: click.Context, as_json: bool) -> None:
 @click.argument("name")
 @click.argument("role", type=_ROLES)
 @click.password_option()
-def add_user(name: str, role: str, password: str) -> None:
-    """Add a user."""
-    Client().post("/users", name=name, role=role, password=password)
+@project_option
+@click.option("--no-project", is_flag=True, help="Add them to no project.")
+def add_user(name: str, role: str, password: str, no_project: bool) -> None:
+    """Add a user, as a member of the project. The role admin makes a site admin."""
+    client = Client()
+    project = None if no_project else client.project or "default"
+    client.post("/users", name=name, role=role, password=password, project=project)
 
 
 @users.command("role")

@@ -2,19 +2,23 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from sqlalchemy import func, select
 
 from pithead.broker.connection import UNREACHABLE
-from pithead.broker.nodes import NodeState, live_nodes, shortage_of_memory
+from pithead.broker.nodes import NodeState, SlotState, live_nodes, shortage_of_memory
 from pithead.catalog import admission, inputs, states
 from pithead.catalog.reserve import is_full
 from pithead.catalog.tables import ACTIVE, DATA, Job, JobInput, PausedQueue, Queue, now
 from pithead.engine.storage import FolderStorage
 from pithead.errors import DISK_IS_FULL, NotFoundError
+from pithead.service.exports import DOWNLOAD
 from pithead.service.site import Site
+
+ELSEWHERE = "elsewhere"
+"""Stands for the id of a job that is not the project's."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,21 @@ def set_paused(site: Site, name: str, paused: bool) -> None:
 
 def machines(site: Site) -> list[tuple[NodeState, float]] | None:
     """Workers and coordinators, each with the seconds since its heartbeat. None while Redis is down."""
+    if not (found := _live_nodes(site)):
+        return found
+    ids = {slot.job for node, _ in found for slot in node.slots if slot.job}
+    with site.catalog.reading() as session:
+        own = set(session.scalars(select(Job.id).where(Job.id.in_(ids))))
+
+    def shown(slot: SlotState) -> SlotState:
+        if not slot.job or slot.job in own or slot.job.startswith(DOWNLOAD):
+            return slot
+        return replace(slot, job=ELSEWHERE, step="A job outside this project", item=None)
+
+    return [(replace(node, slots=tuple(map(shown, node.slots))), age) for node, age in found]
+
+
+def _live_nodes(site: Site) -> list[tuple[NodeState, float]] | None:
     try:
         return live_nodes(site.broker)
     except UNREACHABLE:
@@ -69,7 +88,7 @@ def machines(site: Site) -> list[tuple[NodeState, float]] | None:
 
 def what_is_missing(site: Site) -> str | None:
     """What keeps every job from running, if anything does."""
-    if (found := machines(site)) is None:
+    if (found := _live_nodes(site)) is None:
         return "Redis is not answering"
     if shortage := shortage_of_memory(site.broker):
         return shortage

@@ -1,6 +1,7 @@
 """Projects and their members. `catalog.scope` keeps their contents apart."""
 
 import re
+from collections.abc import Container
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -33,10 +34,10 @@ _CONTENTS = {
 
 
 def create(site: Site, name: str) -> Project:
-    project = Project(name=name.strip().lower())
+    project = Project(name=name.strip())
     # It travels in a header and in addresses.
     if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,63}", project.name):
-        raise InputError("name: use up to 64 letters from a to z, digits, and . _ or -.", "name")
+        raise InputError("name: use up to 64 small letters from a to z, digits, and . _ or -.", "name")
     with site.catalog.writing() as session:
         if session.get(Project, project.name):
             raise InputError(f'name: "{project.name}" is taken.', "name")
@@ -78,11 +79,11 @@ def missing(project: str) -> NotFoundError:
     return NotFoundError(f'You have no project "{project}".')
 
 
-def holding(site: Site, id: str) -> str | None:
-    """The project of the job, dataset or schedule with that id. It is for the caller to check who asks."""
+def holding(site: Site, id: str, among: Container[str]) -> str | None:
+    """Which of these projects has the job, dataset or schedule with that id."""
     with site.everywhere().catalog.reading() as session:
         asked = (select(table.project).where(table.id == id) for table in (Job, DatasetVersion, Schedule))
-        return next(filter(None, map(session.scalar, asked)), None)
+        return next((name for name in map(session.scalar, asked) if name and name in among), None)
 
 
 # Members

@@ -5,11 +5,23 @@ from typing import Any
 from apiflask import APIFlask
 
 from pithead.mining.registry import algorithm_names, find_algorithm
-from pithead_web.api import accounts, datasets, delivery, jobs, models, operations, queries, schedules, scoring
+from pithead_web.access import PROJECT_HEADER
+from pithead_web.api import (
+    accounts,
+    datasets,
+    delivery,
+    jobs,
+    models,
+    operations,
+    projects,
+    queries,
+    schedules,
+    scoring,
+)
 
 
 def register(app: APIFlask) -> None:
-    for module in (datasets, queries, jobs, delivery, schedules, models, scoring, operations, accounts):
+    for module in (datasets, queries, jobs, delivery, schedules, models, scoring, operations, projects, accounts):
         app.register_blueprint(module.routes, url_prefix="/api/v1")
     app.register_blueprint(operations.probes)
     app.security_schemes = {"token": {"type": "http", "scheme": "bearer"}}
@@ -21,13 +33,18 @@ def register(app: APIFlask) -> None:
 
 
 def _describe_parameters(spec: Any) -> Any:
-    """Adds each algorithm's parameters, as the choices for a job's `params`."""
+    """Adds each algorithm's parameters, as the choices for a job's `params`, and the project's header."""
     schemas, choices = spec["components"]["schemas"], []
     for name in algorithm_names():
         schema = find_algorithm(name).params.model_json_schema(ref_template="#/components/schemas/{model}")
         schemas |= schema.pop("$defs", {}) | {f"params.{name}": schema | {"title": name}}
         choices.append({"$ref": f"#/components/schemas/params.{name}"})
     schemas["NewJob"]["properties"]["params"] = {"anyOf": choices}
+    header = {"name": PROJECT_HEADER, "in": "header", "schema": {"type": "string"}}
+    header["description"] = "The project of the call. Without it, `default`."
+    for path, operations_of in spec["paths"].items():
+        if not path.startswith(("/api/v1/projects", "/api/v1/users", "/api/v1/tokens", "/healthz")):
+            operations_of["parameters"] = [header]
     # APIFlask lists a tag once for each blueprint that has it.
     tags = {tag["name"]: tag for tag in spec["tags"]}
     return spec | {"security": [{"token": []}], "tags": list(tags.values())}

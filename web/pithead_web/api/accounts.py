@@ -6,7 +6,7 @@ from typing import Any
 from apiflask import APIBlueprint
 from pydantic import Field
 
-from pithead.catalog.tables import Role
+from pithead.catalog.tables import DEFAULT_PROJECT, Role
 from pithead.service import accounts
 from pithead_web.access import allow
 from pithead_web.api.shapes import Answer, Request
@@ -17,8 +17,9 @@ routes = APIBlueprint("api_accounts", __name__, tag="Accounts")
 
 class NewUser(Request):
     name: str
-    role: Role
+    role: Role = Field(description="Their role in `project`. `admin` makes a site admin, who has every project.")
     password: str
+    project: str | None = Field(default=DEFAULT_PROJECT, description="The project that they join; null for none.")
 
 
 class UserChanges(Request):
@@ -92,6 +93,7 @@ def remove_user(name: str) -> str:
 
 @routes.get("/tokens")
 @routes.output(Tokens)
+@allow("user")
 def list_tokens() -> Any:
     """List your tokens; for an admin, everyone's"""
     return {"items": accounts.tokens_of(site(), user())}
@@ -100,7 +102,7 @@ def list_tokens() -> Any:
 @routes.post("/tokens")
 @routes.input(NewToken)
 @routes.output(IssuedToken, 201)
-@allow("viewer")
+@allow("user")
 def add_token(json_data: NewToken) -> Any:
     """Make a token that acts as you"""
     token, text = accounts.add_token(site(), user().name, json_data.name)
@@ -109,7 +111,7 @@ def add_token(json_data: NewToken) -> Any:
 
 @routes.delete("/tokens/<id>")
 @routes.output({}, 204)
-@allow("viewer")
+@allow("user")
 def revoke_token(id: str) -> str:
     """Revoke a token"""
     accounts.revoke_token(site(), user(), id)

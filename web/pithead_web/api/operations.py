@@ -7,9 +7,10 @@ from apiflask import APIBlueprint
 from flask import Response
 from flask.typing import ResponseReturnValue
 from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import Field
 
 from pithead.service import metrics, monitoring
-from pithead_web.access import allow
+from pithead_web.access import allow, is_site_admin
 from pithead_web.api.shapes import Answer
 from pithead_web.context import site
 
@@ -44,7 +45,7 @@ class Process(Answer):
     name: str
     pid: int
     memory: int
-    job: str | None
+    job: str | None = Field(description=f"Its id, or `{monitoring.ELSEWHERE}` if it is not the project's.")
     step: str | None
     item: int | None
     busy_seconds: float
@@ -110,5 +111,7 @@ def health() -> ResponseReturnValue:
 
 @probes.get("/metrics")
 def prometheus_metrics() -> Response:
-    """Metrics for Prometheus"""
-    return Response(metrics.exposition(site()), content_type=CONTENT_TYPE_LATEST)
+    """Metrics for Prometheus; for a site admin, the totals are of all projects"""
+    return Response(
+        metrics.exposition(site().everywhere() if is_site_admin() else site()), content_type=CONTENT_TYPE_LATEST
+    )

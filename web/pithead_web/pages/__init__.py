@@ -3,16 +3,16 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from flask import Blueprint, Flask, g
+from flask import Blueprint, Flask
 from flask_bootstrap import Bootstrap5
 
-from pithead.catalog.tables import Role
 from pithead.mining.contract import QUESTIONS
-from pithead.service.accounts import MIN_PASSWORD, includes
+from pithead.service.accounts import MIN_PASSWORD
 from pithead.service.monitoring import seconds_left
 from pithead.service.paging import is_number
 from pithead.service.results import MAX_PREDICTED_ROWS
 from pithead_web import forms, wording
+from pithead_web.access import may
 from pithead_web.pages import (
     accounts,
     admin,
@@ -22,6 +22,7 @@ from pithead_web.pages import (
     jobs,
     models,
     new_job,
+    projects,
     queries,
     queue,
     results,
@@ -45,18 +46,12 @@ def register(app: Flask) -> None:
         files = Path(spec.origin).parent / folder
         app.register_blueprint(Blueprint(name, __name__, static_folder=files, static_url_path=f"/{name}/static"))
     of_jobs = (new_job, jobs, results, scoring, delivery)
-    for module in (sign_in, home, datasets, queries, *of_jobs, queue, schedules, models, accounts, admin):
+    for module in (sign_in, home, datasets, queries, *of_jobs, queue, schedules, models, projects, accounts, admin):
         app.register_blueprint(module.routes)
     app.after_request(redirect_scripts)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.filters.update(wording.FILTERS, as_text=forms.as_text)
     app.jinja_env.tests["numeric"] = is_number
-    app.jinja_env.globals.update(
-        seconds_left=seconds_left, can=_can, with_query=with_query, segment_color=segment_color
-    )
+    app.jinja_env.globals.update(seconds_left=seconds_left, can=may, with_query=with_query, segment_color=segment_color)
     app.jinja_env.globals.update(table_address=table_address, view_of=view_of)
     app.jinja_env.globals.update(QUESTIONS=QUESTIONS, MIN_PASSWORD=MIN_PASSWORD, MAX_PREDICTED_ROWS=MAX_PREDICTED_ROWS)
-
-
-def _can(role: Role) -> bool:
-    return bool(g.get("user")) and includes(g.user.role, role)

@@ -13,12 +13,13 @@ routes = Blueprint("accounts", __name__)
 
 
 @routes.get("/account")
+@allow("user")
 def show() -> str:
     return render_template("accounts/account.html", tokens=accounts.tokens_of(site(), user()))
 
 
 @routes.post("/account/password")
-@allow("viewer")
+@allow("user")
 def change_password() -> ResponseReturnValue:
     current, address = request.form.get("current", ""), request.remote_addr or ""
     if user().password_hash and not accounts.user_with_password(site(), user().name, current, address):
@@ -28,19 +29,20 @@ def change_password() -> ResponseReturnValue:
 
 
 @routes.post("/account/tokens")
-@allow("viewer")
+@allow("user")
 def add_token() -> str:
     _, text = accounts.add_token(site(), user().name, request.form.get("name", ""))
     return render_template("accounts/tokens.html", tokens=accounts.tokens_of(site(), user()), issued=text)
 
 
 @routes.post("/account/tokens/<id>/delete")
-@allow("viewer")
+@allow("user")
 def revoke_token(id: str) -> ResponseReturnValue:
     accounts.revoke_token(site(), user(), id)
     return go("accounts.show", "The token no longer works.")
 
 
 @routes.get("/reference")
+@allow("user")
 def api_reference() -> str:
     return render_template("accounts/reference.html")

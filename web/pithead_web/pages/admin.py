@@ -1,9 +1,10 @@
 """Users and connections, for admins."""
 
-from flask import Blueprint, render_template, request
+from flask import Blueprint, g, render_template, request
 from flask.typing import ResponseReturnValue
 
-from pithead.service import accounts, connections
+from pithead.catalog.tables import DEFAULT_PROJECT
+from pithead.service import accounts, connections, projects
 from pithead_web.access import allow, begin_session
 from pithead_web.context import site, user
 from pithead_web.forms import one_of
@@ -15,14 +16,19 @@ routes = Blueprint("admin", __name__)
 @routes.get("/users")
 @allow("admin")
 def users() -> str:
-    return render_template("accounts/users.html", users=accounts.listed(site()), owner=accounts.OWNER)
+    listed, members = accounts.listed(site()), projects.members(site())
+    joinable = [*((name, name) for name in g.projects), ("", "None yet")]
+    return render_template(
+        "accounts/users.html", users=listed, members=members, joinable=joinable, owner=accounts.OWNER
+    )
 
 
 @routes.post("/users")
 @allow("admin")
 def add_user() -> ResponseReturnValue:
     role = one_of(accounts.ROLES, request.form, "role")
-    added = accounts.add(site(), request.form.get("name", ""), role, request.form.get("password", ""))
+    project = request.form.get("project", DEFAULT_PROJECT) or None
+    added = accounts.add(site(), request.form.get("name", ""), role, request.form.get("password", ""), project)
     return go("admin.users", f"{added.name} can now sign in.")
 
 

@@ -29,6 +29,7 @@ def show() -> str:
         machines=machines,
         job_names={job.id: job.name for job in page.items},
         download=exports.DOWNLOAD,
+        elsewhere=monitoring.ELSEWHERE,
         throughput=_throughput(monitoring.throughput(site())),
         view=Presenter(),
     )

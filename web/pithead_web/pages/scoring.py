@@ -9,7 +9,7 @@ from typing import Any
 from flask import Blueprint, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from pithead.catalog.tables import Job, now
+from pithead.catalog.tables import DEFAULT_PROJECT, Job, now
 from pithead.mining.contract import Input
 from pithead.mining.results import Grid
 from pithead.service import jobs, models, results
@@ -18,7 +18,7 @@ from pithead.service.kinds.fit import Fit
 from pithead.service.kinds.read import add_stored
 from pithead.service.kinds.score import require_model, submit_score
 from pithead.service.segment_names import renamed
-from pithead_web.access import allow
+from pithead_web.access import PROJECT_HEADER, allow
 from pithead_web.context import site, user
 from pithead_web.forms import as_text
 from pithead_web.pages.navigation import back, go
@@ -110,6 +110,7 @@ def ways_to_use(job: Job, model_name: str | None = None) -> dict[str, Any]:
     command = [
         f"curl {shlex.quote(address)}",
         '-H "Authorization: Bearer $PITHEAD_TOKEN"',
+        *([f'-H "{PROJECT_HEADER}: {site().project}"'] if site().project != DEFAULT_PROJECT else []),
         '-H "Content-Type: application/json"',
         f"-d {shlex.quote(body)}",
     ]

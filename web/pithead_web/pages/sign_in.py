@@ -72,7 +72,7 @@ def from_provider() -> ResponseReturnValue:
 
 
 @routes.post("/sign-out")
-@allow("viewer")
+@allow("user")
 def sign_out() -> ResponseReturnValue:
     end_session()
     return go("sign_in.form")
