@@ -6,7 +6,8 @@ import re
 import socket
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from datetime import date
 from ipaddress import ip_address
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -54,9 +55,7 @@ class Resource:
         self.client.call("DELETE", self.path)
 
     def _save(self, route: str, path: str | Path) -> None:
-        reply = self.client.call("GET", f"{self.path}/{route}{Path(path).suffix}", stream=True)
-        with reply, Path(path).open("wb") as file:
-            file.writelines(reply.iter_content(2**20))
+        self.client.save(f"{self.path}/{route}", path)
 
     def _poll(self, unsettled: tuple[str, ...], timeout: float | None, every: float = 20) -> Iterator[None]:
         """The server holds each request until the end, or for `every` seconds."""
@@ -294,6 +293,28 @@ class Client:
         path = f"/models/{quote(name, safe='')}"
         return Model(self, path, self.get(path))
 
+    def predict(self, model_or_job: str, rows: Records) -> list[dict[str, Any]]:
+        """Scores with a model by its name, or a job by its id. A token that is only for scoring can do both."""
+        key = quote(model_or_job, safe="")
+        for path in (f"/models/{key}", f"/jobs/{key}"):
+            with suppress(NotFoundError):
+                return _Scorer(self, path, {}).predict(rows)
+        raise NotFoundError(f'There is no model or job "{model_or_job}".')
+
+    def add_token(
+        self, name: str, project: str | None = None, scope: str = "all", expires_at: date | str | None = None
+    ) -> str:
+        """The text of a new token. It can be limited to a project, to the scope `scoring`, and in time."""
+        return str(self.post("/tokens", name=name, project=project, scope=scope, expires_at=expires_at)["token"])
+
+    def audit(self, **filters: Any) -> list[dict[str, Any]]:
+        """One page of the audit log, the newest first."""
+        return list(self.get("/audit", **filters)["items"])
+
+    def download_audit(self, path: str | Path, **filters: Any) -> None:
+        """Saves all entries that match, in the format of the path's ending."""
+        self.save("/audit", path, **filters)
+
     def as_job(self, fields: dict[str, Any]) -> Job:
         return Job(self, f"/jobs/{fields['id']}", fields)
 
@@ -326,6 +347,12 @@ class Client:
     def post(self, path: str, /, **body: Any) -> Any:
         reply = self.call("POST", path, json=as_json(body))
         return reply.json() if reply.content else None
+
+    def save(self, route: str, path: str | Path, /, **query: Any) -> None:
+        """Downloads a table to a file, whose ending is added to the route."""
+        reply = self.call("GET", f"{route}{Path(path).suffix}", params=query, stream=True)
+        with reply, Path(path).open("wb") as file:
+            file.writelines(reply.iter_content(2**20))
 
     def call(self, method: str, path: str, **request: Any) -> requests.Response:
         try:

@@ -60,6 +60,7 @@ LEAST_ROLE = {
         POST /api/v1/models/*/promote  POST /api/v1/models/*/compare  POST /api/v1/models/*/score
     """,
     "admin": """
+        GET /audit  GET /audit.*  GET /api/v1/audit  GET /api/v1/audit.*
         POST /queue/*/*  GET /users  POST /users  POST /users/*/edit  POST /users/*/delete
         GET /connections  POST /connections  POST /connections/*/test  POST /connections/*/delete  POST /connections/*/*
 

@@ -15,9 +15,10 @@ from urllib3.exceptions import LocationParseError
 from urllib3.util import parse_url
 
 from pithead.catalog.tables import DEFAULT_PROJECT, Role, User
-from pithead.service import accounts, projects, tickets
+from pithead.service import accounts, audit, projects, tickets
 from pithead_web.addresses import addressed_project, this_page_in
 from pithead_web.context import site
+from pithead_web.limited_tokens import only_project, refuse_outside_limits
 
 View = TypeVar("View", bound=Callable[..., Any])
 Audience = Role | Literal["anyone", "user", "project_admin"]
@@ -62,7 +63,7 @@ def takes_prefix(app: APIFlask, endpoint: str | None, path: str) -> bool:
 
 
 def is_site_admin() -> bool:
-    return bool(g.get("user")) and g.user.role == "admin"
+    return bool(g.get("user")) and g.user.role == "admin" and not only_project()
 
 
 def may(audience: Audience) -> bool:
@@ -78,12 +79,14 @@ def guard(app: APIFlask) -> None:
     app.config.update(WTF_CSRF_CHECK_DEFAULT=False, WTF_CSRF_TIME_LIMIT=None, WTF_CSRF_SSL_STRICT=False)
     _csrf.init_app(app)
     app.before_request(_admit)
+    # The thread goes on to serve others.
+    app.teardown_request(_forget_actor)
 
 
-def begin_session(user: User) -> None:
+def begin_session(user: User, signed_in_by: str | None = None) -> None:
     _end_ticket()
     session.permanent = True
-    session[_TICKET] = tickets.begin_session(site(), user)
+    session[_TICKET] = tickets.begin_session(site(), user, signed_in_by)
 
 
 def end_session() -> None:
@@ -111,14 +114,17 @@ def _admit() -> ResponseReturnValue | None:
     credentials = request.authorization
     token = credentials.token if credentials and credentials.type == "bearer" else None
     if token and (is_for_programs() or request.endpoint == "openapi.spec"):
-        g.user = accounts.user_with_token(site(), token)
+        g.user, g.token = accounts.user_with_token(site(), token), accounts.find_token(site(), token)
     elif not is_for_programs() and _TICKET in session:
         g.user = tickets.user_with_session(site(), session[_TICKET])
     else:
         g.user = None
+    token_name = g.token.name if g.get("token") else None
+    audit.actor.set(audit.Actor(g.user and g.user.name, token_name, (request.remote_addr or "")[:64]))
     if addressed_project() and not takes_prefix(current_app, request.endpoint, request.path):  # type: ignore[arg-type]
         abort(404)
     if audience != "anyone":
+        refuse_outside_limits(is_for_admins=audience in ("admin", "project_admin"))
         if g.user is None and is_for_programs():
             abort(401, "Send a valid token as `Authorization: Bearer TOKEN`.", headers={"WWW-Authenticate": "Bearer"})
         if g.user is None:
@@ -134,13 +140,17 @@ def _admit() -> ResponseReturnValue | None:
     return None
 
 
+def _forget_actor(_: BaseException | None) -> None:
+    audit.actor.set(audit.PITHEAD)
+
+
 def _enter_project(audience: Audience) -> ResponseReturnValue | None:
     """Settles the request's project and the user's role there. Until then, `site()` can reach no project's rows."""
     arguments, is_call = request.view_args or {}, is_for_programs() or request.endpoint == "openapi.spec"
     named = arguments.get("project") or (request.headers.get(PROJECT_HEADER) if is_call else addressed_project())
-    project = named or DEFAULT_PROJECT
+    project = named or only_project() or DEFAULT_PROJECT
     if is_call:
-        role = projects.role_in(site(), g.user, project)
+        role = projects.role_in(site(), g.user, project) if only_project() in (None, project) else None
     else:
         g.projects = projects.roles_of(site(), g.user)
         if not g.projects and audience != "user":

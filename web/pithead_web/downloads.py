@@ -1,4 +1,4 @@
-"""Files as HTTP responses, for the API and the dashboard alike."""
+"""Files as HTTP responses, for the API and the dashboard alike. Each is recorded in the audit log."""
 
 import mimetypes
 import re
@@ -10,7 +10,9 @@ from flask import Response, request
 
 from pithead.catalog.tables import DatasetVersion, Job
 from pithead.data.export import Format
-from pithead.service import browsing, datasets, exports, results
+from pithead.service import audit, audit_search, browsing, datasets, exports, results
+from pithead.service.audit_search import AuditFilter
+from pithead.service.site import Site
 from pithead_web.context import site
 from pithead_web.report import REPORT, render_report
 from pithead_web.table_views import asked_view
@@ -31,21 +33,29 @@ def table_download(job: Job, name: str, format: Format) -> Response:
     else:
         chunks = exports.export(site(), browsing.browser(site(), job, name).stream(view), format)
         ending = f"-{name}-view.{format}"
-    return attachment(_in_small_chunks(chunks), _named(job.name, ending))
+    return _file_of(job, _in_small_chunks(chunks), ending)
 
 
 def dataset_download(version: DatasetVersion, format: Format) -> Response:
     chunks = exports.export(site(), datasets.stream_of(site(), version), format)
-    return attachment(_in_small_chunks(chunks), _named(version.name, f"-v{version.version}.{format}"))
+    return _file_of(version, _in_small_chunks(chunks), f"-v{version.version}.{format}")
 
 
 def model_download(job: Job, filename: str) -> Response:
-    if filename == REPORT:
-        return attachment(render_report(job), _named(job.name, f"-{REPORT}"))
-    return attachment(results.export_model(site(), job, filename), _named(job.name, f"-{filename}"))
+    content = render_report(job) if filename == REPORT else results.export_model(site(), job, filename)
+    return _file_of(job, content, f"-{filename}")
 
 
-def attachment(content: str | Iterable[bytes], filename: str) -> Response:
+def audit_download(wanted: AuditFilter, format: Format) -> Response:
+    chunks = exports.export(site(), audit_search.stream_of(site(), wanted), format)
+    return _attachment(site().within(None), "The audit log", _in_small_chunks(chunks), f"audit-log.{format}")
+
+
+def _file_of(owner: Job | DatasetVersion, content: str | Iterable[bytes], ending: str) -> Response:
+    return _attachment(site(), audit.subject_of(owner), content, _named(owner.name, ending))
+
+
+def _attachment(origin: Site, subject: str, content: str | Iterable[bytes], filename: str) -> Response:
     kind = _TYPES.get(filename.rpartition(".")[2]) or mimetypes.guess_type(filename)[0] or "application/octet-stream"
     response = Response(content, mimetype=kind)
     # Letters, marks and digits of any script are safe in a file's name. Old clients get the ASCII ones.
@@ -54,6 +64,8 @@ def attachment(content: str | Iterable[bytes], filename: str) -> Response:
     whole, plain = (re.sub("-+", "-", name).lstrip("-.") for name in (kept, re.sub(r"[^\w.]", "-", unaccented)))
     encoded = f"; filename*=UTF-8''{quote(whole)}" if whole != plain else ""
     response.headers["Content-Disposition"] = f'attachment; filename="{plain}"{encoded}'
+    if request.method != "HEAD":
+        audit.record_download(origin, subject, whole)
     return response
 
 

@@ -20,7 +20,7 @@ from pithead.broker.nodes import Interruption, NodeState
 from pithead.catalog.tables import new_id
 from pithead.errors import StorageError
 from pithead.logs import start_logging
-from pithead.service import measuring, notices, retraining, trash
+from pithead.service import audit, measuring, notices, retraining, trash
 from pithead.service.site import Site
 from pithead.settings import Settings
 from pithead.version import code_version
@@ -158,7 +158,8 @@ class Coordinator(Node):
     def chores(self) -> list[Callable[[], None]]:
         duties = (retraining.start_due_runs, retraining.advance_runs, notices.send_due, trash.empty, trash.drop_memos)
         # Cached, so that it is tried until it has once come to its end.
-        return [*(partial(duty, self.site) for duty in duties), cache(partial(measuring.measure_all, self.site))]
+        measure = cache(partial(measuring.measure_all, self.site))
+        return [*(partial(duty, self.site) for duty in (*duties, audit.prune)), measure]
 
 
 def serve(role: str, slots: int = 0, tag: str = "") -> bool:

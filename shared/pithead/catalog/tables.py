@@ -4,7 +4,19 @@ import secrets
 from datetime import UTC, datetime
 from typing import Any, ClassVar, Literal
 
-from sqlalchemy import JSON, BigInteger, DateTime, Double, ForeignKey, Index, MetaData, String, Text, TypeDecorator
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    DateTime,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    String,
+    Text,
+    TypeDecorator,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 from sqlalchemy.schema import ForeignKeyConstraint, UniqueConstraint
 
@@ -14,6 +26,7 @@ Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Queue = Literal["quick", "long", "uploads"]
 ConnectionKind = Literal["folder", "s3", "sql", "notify"]
 TicketKind = Literal["session", "link"]
+TokenScope = Literal["all", "scoring"]
 
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 UNSUCCESSFUL: tuple[Status, ...] = ("failed", "cancelled")
@@ -58,7 +71,7 @@ class Base(DeclarativeBase):
         datetime: UTCTime,
         dict[str, Any]: JSON,
         list[Any]: JSON,
-        **dict.fromkeys((Role, Priority, Status, Queue, ConnectionKind, TicketKind), String(16)),
+        **dict.fromkeys((Role, Priority, Status, Queue, ConnectionKind, TicketKind, TokenScope), String(16)),
     }
 
 
@@ -122,6 +135,13 @@ class Token(Base):
     name: Mapped[str]
     digest: Mapped[str] = mapped_column(unique=True)
     created_at: Mapped[datetime] = mapped_column(default=now)
+    project: Mapped[str | None] = mapped_column(ForeignKey("projects.name", ondelete="CASCADE"))
+    scope: Mapped[TokenScope] = mapped_column(default="all")
+    expires_at: Mapped[datetime | None]
+
+    @property
+    def expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= now()
 
 
 class Ticket(Base):
@@ -142,6 +162,20 @@ class SignInAttempt(Base):
     user: Mapped[str]
     address: Mapped[str]
     at: Mapped[datetime] = mapped_column(default=now, index=True)
+
+
+class AuditEntry(Base):
+    __tablename__ = "audit_entries"
+
+    id: Mapped[int] = mapped_column(BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+    time: Mapped[datetime] = mapped_column(default=now, index=True)
+    user: Mapped[str | None]
+    project: Mapped[str | None]
+    action: Mapped[str]
+    subject: Mapped[str]
+    detail: Mapped[str]
+    token: Mapped[str | None]
+    address: Mapped[str | None]
 
 
 class Secret(Base):

@@ -23,6 +23,7 @@ _COMMANDS = {
     "projects": "projects:projects",
     "users": "operations:users",
     "tokens": "operations:tokens",
+    "audit": "audit:audit",
     "link": "serving:link",
     "web": "serving:web",
     "coordinator": "serving:coordinator",

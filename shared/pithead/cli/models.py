@@ -84,7 +84,7 @@ def compare(name: str, versions: tuple[int, int]) -> None:
 @click.argument("pairs", metavar="COLUMN=VALUE...", nargs=-1, required=True)
 def predict(name: str, pairs: Sequence[str]) -> None:
     """Score one row. A basket is items='["tea", "jam"]'."""
-    print_json(_scorer(name).predict([assignments(pairs)])[0])
+    print_json(Client().predict(name, [assignments(pairs)])[0])
 
 
 @models.command()

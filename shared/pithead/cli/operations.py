@@ -149,14 +149,19 @@ def delete_user(name: str) -> None:
 def tokens(context: click.Context, as_json: bool) -> None:
     """List, make or revoke API tokens."""
     if not context.invoked_subcommand:
-        print_list(Client().get("/tokens")["items"], ["id", "user", "name", "created_at"], as_json)
+        columns = ["id", "user", "name", "project", "scope", "expires_at", "created_at"]
+        print_list(Client().get("/tokens")["items"], columns, as_json)
 
 
 @tokens.command("add")
 @click.argument("name")
-def add_token(name: str) -> None:
+@click.option("--project", help="Limit it to this project. By default PITHEAD_PROJECT, if that is set.")
+@click.option("--scope", type=click.Choice(["all", "scoring"]), default="all", help="With scoring, it only predicts.")
+@click.option("--expires-at", help="A date or time. Without a zone, UTC.")
+def add_token(name: str, project: str | None, scope: str, expires_at: str | None) -> None:
     """Print a new token that acts as you."""
-    click.echo(Client().post("/tokens", name=name)["token"])
+    client = Client(project=project)
+    click.echo(client.add_token(name, client.project, scope, expires_at))
 
 
 @tokens.command("revoke")

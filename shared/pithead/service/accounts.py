@@ -24,8 +24,10 @@ from pithead.catalog.tables import (
 )
 from pithead.errors import ConflictError, InputError, NotFoundError, PitheadError
 from pithead.privacy import write_secret
+from pithead.service import audit
 from pithead.service.listing import clean_name, found
 from pithead.service.site import Site
+from pithead.service.token_limits import TokenLimits, limits_in_words
 
 OWNER = "owner"
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -73,30 +75,38 @@ def user_with_token(site: Site, token: str) -> User | None:
         if secrets.compare_digest(digest(token), digest(owner_token(site))):
             return session.get(User, OWNER)
         is_vouched = User.vouched_until.is_(None) | (User.vouched_until > now())
-        return session.scalar(select(User).join(Token).where(Token.digest == digest(token), is_vouched))
+        in_force = Token.expires_at.is_(None) | (Token.expires_at > now())
+        return session.scalar(select(User).join(Token).where(Token.digest == digest(token), is_vouched, in_force))
+
+
+def find_token(site: Site, token: str) -> Token | None:
+    """Even one that has expired. The owner's own has no record, and so no limits."""
+    with site.catalog.reading() as session:
+        return session.scalar(select(Token).where(Token.digest == digest(token)))
 
 
 def user_with_password(site: Site, name: str, password: str, address: str) -> User | None:
     name = name.strip().lower()[:64]
+    tried = digest(name)  # It may be a password in the wrong field.
     with site.catalog.writing() as session:
         session.execute(delete(SignInAttempt).where(SignInAttempt.at < now() - THROTTLE_SPAN))
         for column, value, limit in (
-            (SignInAttempt.user, name, ATTEMPTS_PER_USER),
+            (SignInAttempt.user, tried, ATTEMPTS_PER_USER),
             (SignInAttempt.address, address, ATTEMPTS_PER_ADDRESS),
         ):
             if (session.scalar(select(func.count()).where(column == value)) or 0) >= limit:
                 raise ThrottledError("Too many wrong passwords. Try again in five minutes.")
         # Counted before the check, so that guesses sent side by side count too.
-        session.add(SignInAttempt(user=name, address=address))
+        session.add(SignInAttempt(user=tried, address=address))
         user = session.get(User, name)
     if user is None or user.password_hash is None:
         generate_password_hash(password)  # Takes as long as a check, so the time tells nothing.
-        return None
-    if not check_password_hash(user.password_hash, password):
-        return None
-    with site.catalog.writing() as session:
-        session.execute(delete(SignInAttempt).where(SignInAttempt.user == name))
-    return user
+    elif check_password_hash(user.password_hash, password):
+        with site.catalog.writing() as session:
+            session.execute(delete(SignInAttempt).where(SignInAttempt.user == tried))
+        return user
+    audit.record_failed_sign_in(site, name, "password")
+    return None
 
 
 # Users
@@ -122,10 +132,12 @@ def add(site: Site, name: str, role: Role, password: str, project: str | None = 
         if session.get(User, name):
             raise InputError(f'name: "{name}" is taken.', "name")
         session.add(user)
+        audit.record(session, "user_added", name, f"As {role}")
         if project is not None:
             if not session.get(Project, project):
                 raise InputError(f'project: there is none called "{project}".', "project")
             session.add(Member(user=name, project=project, role=role))
+            audit.record(session, "member_added", name, f"As {role}", project=project)
     return user
 
 
@@ -137,11 +149,12 @@ def update(site: Site, name: str, role: Role | None = None, password: str | None
         if name == OWNER and role not in (None, "admin"):
             raise ConflictError("The owner is always an admin.")
         if role and role != user.role:
+            audit.record(session, "role_changed", name, f"From {user.role} to {role}")
             user.role, user.admin_by_group = role, False
             if member := session.get(Member, (name, DEFAULT_PROJECT)):
                 member.role, member.by_group = role, False
         if password_hash:
-            _replace_password(session, user, password_hash)
+            _replace_password(session, user, password_hash, "Reset, which revokes their tokens")
             session.execute(delete(Token).where(Token.user == name))
             if name == OWNER and not site.settings.token:
                 write_secret(site.settings.token_file, _new_token())
@@ -156,11 +169,12 @@ def change_own_password(site: Site, name: str, password: str) -> User:
     return user
 
 
-def _replace_password(session: Session, user: User, password_hash: str) -> None:
+def _replace_password(session: Session, user: User, password_hash: str, detail: str = "") -> None:
     if user.issuer:
         # It would outlast their removal at the provider.
         raise ConflictError(f"{user.name} uses single sign-on, and so cannot have a password.")
     user.password_hash = password_hash
+    audit.record(session, "password_changed", user.name, detail)
     session.execute(delete(Ticket).where(Ticket.user == user.name))
 
 
@@ -170,17 +184,21 @@ def remove(site: Site, name: str) -> None:
         raise ConflictError("The owner cannot be removed.")
     with site.catalog.writing() as session:
         session.delete(found(session, User, name, "user"))
+        audit.record(session, "user_removed", name)
 
 
 # Tokens
 
 
-def add_token(site: Site, user: str, name: str) -> tuple[Token, str]:
+def add_token(site: Site, user: str, name: str, limits: TokenLimits | None = None) -> tuple[Token, str]:
     """The token's record, and its text, which is not stored and cannot be shown again."""
-    text = _new_token()
+    text, limits = _new_token(), limits or TokenLimits()
     token = Token(user=user, name=clean_name(name), digest=digest(text))
+    token.project, token.scope, token.expires_at = limits.project, limits.scope, limits.expires_at
     with site.catalog.writing() as session:
+        limits.check(session, found(session, User, user, "user"))
         session.add(token)
+        _record_token(session, "token_added", token)
     return token, text
 
 
@@ -195,7 +213,13 @@ def revoke_token(site: Site, user: User, token_id: str) -> None:
     if token_id not in [token.id for token in tokens_of(site, user)]:
         raise NotFoundError(f'There is no token "{token_id}".')
     with site.catalog.writing() as session:
-        session.execute(delete(Token).where(Token.id == token_id))
+        session.delete(token := found(session, Token, token_id, "token"))
+        _record_token(session, "token_revoked", token)
+
+
+def _record_token(session: Session, action: audit.Action, token: Token) -> None:
+    detail = ", ".join([f"Acts as {token.user}", *limits_in_words(token)])
+    audit.record(session, action, token.name, detail, project=token.project)
 
 
 def _hashed(password: str) -> str:

@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from pithead.catalog.tables import Connection, ConnectionKind, DataSource, Schedule
 from pithead.errors import ConflictError, InputError
-from pithead.service import buckets, notices, source_files, source_queries
+from pithead.service import audit, buckets, notices, source_files, source_queries
 from pithead.service.listing import clean_name, found
 from pithead.service.site import Site
 
@@ -28,12 +28,18 @@ def add(site: Site, name: str, kind: ConnectionKind, location: str, writable: bo
         if (existing := session.get(Connection, connection.name)) and existing.kind != kind:
             raise InputError(f'name: "{name}" is a connection of another kind.', "name")
         connection.encrypted_location = site.cipher.encrypt(location)
+        detail = f"{KINDS[kind][0]}, {'writable' if writable else 'read-only'}"
+        if existing:
+            audit.record(session, "connection_changed", connection.name, f"{detail}, with its location entered anew")
+        else:
+            audit.record(session, "connection_added", connection.name, detail)
         return session.merge(connection)
 
 
 def set_writable(site: Site, name: str, writable: bool) -> Connection:
     with site.catalog.writing() as session:
         _mark(connection := found(session, Connection, name, "connection"), writable)
+        audit.record(session, "connection_changed", name, "Writable" if writable else "Read-only")
         return connection
 
 
@@ -50,6 +56,7 @@ def remove(site: Site, name: str) -> None:
             if any(delivery["connection"] == name for delivery in schedule.deliveries):
                 raise ConflictError(f'The schedule "{schedule.name}" delivers to it. Remove that delivery first.')
         session.delete(found(session, Connection, name, "connection"))
+        audit.record(session, "connection_deleted", name)
 
 
 def send_test_notice(site: Site, name: str) -> None:

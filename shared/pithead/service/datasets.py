@@ -20,7 +20,7 @@ from pithead.data.reading import ReadOptions
 from pithead.engine.codec import fingerprint
 from pithead.engine.options import validate
 from pithead.errors import ConflictError, InputError, NotFoundError
-from pithead.service import trash
+from pithead.service import audit, trash
 from pithead.service.job_spec import JobSpec, queue_for
 from pithead.service.listing import Page, paged
 from pithead.service.site import Site
@@ -96,8 +96,10 @@ def delete(site: Site, dataset_id: str, all_versions: bool = False) -> None:
             if any(job.id != version.job_id for job in active):
                 raise ConflictError("Jobs are using this dataset. Wait for them, or cancel them, then delete it.")
             remove(session, version, late_steps=bool(active))
+            audit.record(session, "dataset_deleted", audit.subject_of(version))
         if (source := session.get(DataSource, chosen.name)) and not session.scalar(_versions(chosen.name).limit(1)):
             session.delete(source)
+            audit.record(session, "source_deleted", chosen.name, "With the dataset's last version")
     trash.empty(site)
 
 

@@ -24,7 +24,7 @@ from pithead.catalog.tables import (
 )
 from pithead.engine.codec import Schema
 from pithead.errors import ConflictError, InputError, PitheadError
-from pithead.service import datasets, trash
+from pithead.service import audit, datasets, trash
 from pithead.service.job_spec import JobSpec, all_kinds, missing_kind
 from pithead.service.listing import Page, clean_name, found, paged
 from pithead.service.site import Site
@@ -166,6 +166,7 @@ def delete(site: Site, job_id: str) -> None:
         if reason := why_needed(session, job):
             raise ConflictError(reason)
         remove(session, job)
+        audit.record(session, "job_deleted", audit.subject_of(job))
     trash.empty(site)
 
 

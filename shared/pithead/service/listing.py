@@ -3,8 +3,10 @@
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from datetime import UTC, datetime
+from typing import Annotated, Any, Generic, TypeVar
 
+from pydantic import AfterValidator
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
@@ -13,6 +15,17 @@ from pithead.errors import InputError, NotFoundError
 T = TypeVar("T")
 
 MAX_NAME = 120
+
+
+def _in_utc(moment: datetime) -> datetime:
+    try:
+        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+    except OverflowError:
+        raise ValueError("give a time between the years 1 and 9999") from None
+
+
+Moment = Annotated[datetime, AfterValidator(_in_utc)]
+"""A time as a user gives it. Without a zone it is in UTC, whatever the server's zone."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pithead.catalog.tables import Job, JobInput, ModelVersion, NamedModel, RunS
 from pithead.errors import ConflictError, InputError, NotFoundError
 from pithead.mining.registry import find_algorithm
 from pithead.mining.results import SEGMENT_NAMES
-from pithead.service import jobs, trash
+from pithead.service import audit, jobs, trash
 from pithead.service.job_spec import AFTER, JobSpec
 from pithead.service.listing import Page, clean_name, found, paged
 from pithead.service.segment_names import renamed
@@ -85,8 +85,11 @@ def save(site: Site, job_id: str, name: str) -> NamedModel:
 def promote(site: Site, name: str, version: int) -> None:
     """Makes a version current: a held one, or an earlier one to roll back."""
     with site.catalog.writing() as session:
-        chosen = _version(session, name, version)
-        found(session, NamedModel, name, "model").current = chosen.version
+        chosen, model = _version(session, name, version), found(session, NamedModel, name, "model")
+        if version != model.current:
+            action: audit.Action = "promotion" if version > model.current else "rollback"
+            audit.record(session, action, _subject(chosen), f"In place of version {model.current}")
+        model.current = version
         note = f"Version {version}. Held, then promoted by hand."
         if run := session.scalar(select(ScheduleRun).filter_by(job_id=chosen.job_id)):
             if gate := session.scalar(select(RunStage).filter_by(run_id=run.id, status="held")):
@@ -118,12 +121,14 @@ def delete(site: Site, name: str, version: int | None = None) -> None:
             if doomed.pinned or version == model.current:
                 raise ConflictError(f"Version {version} is {'pinned' if doomed.pinned else 'the current one'}.")
             session.delete(doomed)
+            audit.record(session, "model_deleted", _subject(doomed))
         elif session.scalar(select(Schedule).filter_by(name=name, model=None)):
             raise ConflictError("A schedule retrains this model. Delete the schedule first.")
         elif scoring := session.scalar(select(Schedule).where(Schedule.model == name).limit(1)):
             raise ConflictError(f'The schedule "{scoring.name}" scores with this model. Delete the schedule first.')
         else:
             session.delete(model)
+            audit.record(session, "model_deleted", name, "All of its versions")
     trash.empty(site)
 
 
@@ -137,10 +142,12 @@ def add_version(session: Session, name: str, job: Job, objections: Sequence[str]
         session.add(model)
         session.flush()
     model.last_version += 1
-    if not objections:
-        model.current = model.last_version
     version = ModelVersion(model=name, version=model.last_version, job_id=job.id, held_because=list(objections))
     session.add(version)
+    if not objections:
+        detail = "Its first version" if version.version == 1 else f"By the gate, in place of version {model.current}"
+        audit.record(session, "promotion", _subject(version), detail)
+        model.current = version.version
     return version
 
 
@@ -152,9 +159,15 @@ def apply_retention(session: Session, name: str, keep: int) -> None:
         if not version.pinned and version.version != current:
             job = found(session, Job, version.job_id, "job")
             session.delete(version)
+            audit.record_pruning(session, "model_deleted", _subject(version))
             session.flush()
             if JobSpec.of(job).may_be_pruned() and not jobs.why_needed(session, job):
                 jobs.remove(session, job)
+                audit.record_pruning(session, "job_deleted", audit.subject_of(job))
+
+
+def _subject(version: ModelVersion) -> str:
+    return f"{version.model}, version {version.version}"
 
 
 def _version(session: Session, name: str, number: int | None) -> ModelVersion:

@@ -19,7 +19,7 @@ from pithead.catalog.tables import (
     User,
 )
 from pithead.errors import ConflictError, InputError, NotFoundError
-from pithead.service import jobs, trash
+from pithead.service import audit, jobs, trash
 from pithead.service.job_spec import all_kinds
 from pithead.service.listing import found
 from pithead.service.site import Site
@@ -42,6 +42,7 @@ def create(site: Site, name: str) -> Project:
         if session.get(Project, project.name):
             raise InputError(f'name: "{project.name}" is taken.', "name")
         session.add(project)
+        audit.record(session, "project_added", project.name, project=project.name)
     return project
 
 
@@ -57,6 +58,7 @@ def delete(site: Site, name: str) -> None:
         if left := [what for what, table in _CONTENTS.items() if session.scalar(select(table).limit(1))]:
             raise ConflictError(f'"{name}" is not empty. Delete these first: its {", ".join(left)}.')
         session.delete(project)
+        audit.record(session, "project_deleted", name)
     trash.empty(site)
 
 
@@ -107,11 +109,16 @@ def remove_member(site: Site, project: str, name: str) -> None:
         if (member := session.get(Member, (name.lower(), project))) is None:
             raise NotFoundError(f'"{project}" has no member "{name}".')
         session.delete(member)
+        audit.record(session, "member_removed", member.user, project=project)
 
 
 def put_member(session: Session, project: str, name: str, role: Role, by_group: bool = False) -> Member:
     found(session, Project, project, "project")
     user = found(session, User, name, "user")
+    if (member := session.get(Member, (name, project))) is None:
+        audit.record(session, "member_added", name, f"As {role}", project=project)
+    elif member.role != role:
+        audit.record(session, "member_changed", name, f"From {member.role} to {role}", project=project)
     if project == DEFAULT_PROJECT and "admin" not in (user.role, role):
         user.role = role
     return session.merge(Member(user=name, project=project, role=role, by_group=by_group))

@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from pithead.catalog import run_states
 from pithead.catalog.tables import ACTIVE, DatasetVersion, Job, ModelVersion, RunStage, Schedule, ScheduleRun
-from pithead.service import datasets, jobs
+from pithead.service import audit, datasets, jobs
 from pithead.service.job_spec import JobSpec
 
 KEPT_FETCHES = 3
@@ -21,6 +21,7 @@ def prune_fetched(session: Session, name: str) -> None:
     for version in [*ready[KEPT_FETCHES:], *(version for version in fetched[1:] if version.status == "failed")]:
         if not _is_needed(session, version):
             datasets.remove(session, version)
+            audit.record_pruning(session, "dataset_deleted", audit.subject_of(version))
     # A fetch that brought nothing new leaves only its job.
     versions_jobs = select(DatasetVersion.job_id).where(DatasetVersion.name == name)
     idle = select(Job).where(Job.dataset_name == name, Job.makes_dataset, Job.id.not_in(versions_jobs))
@@ -72,3 +73,6 @@ def _is_needed(session: Session, version: DatasetVersion) -> bool:
 def _remove_unless_needed(session: Session, job: Job) -> None:
     if not jobs.why_needed(session, job):
         jobs.remove(session, job)
+        # The others held no data.
+        if job.status == "succeeded" and not job.makes_dataset:
+            audit.record_pruning(session, "job_deleted", audit.subject_of(job))

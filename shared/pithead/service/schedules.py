@@ -13,7 +13,7 @@ from pithead.engine.options import validate
 from pithead.errors import InputError, NotFoundError
 from pithead.mining.execution import datasets_named
 from pithead.mining.registry import algorithm_names, find_algorithm
-from pithead.service import datasets, results, retraining, runs, stages, timetable
+from pithead.service import audit, datasets, results, retraining, runs, stages, timetable
 from pithead.service.delivery.plan import Delivery, check
 from pithead.service.kinds.fit import Fit, plan_fit
 from pithead.service.listing import Page, clean_name, found, paged
@@ -157,7 +157,8 @@ def waiting_jobs(site: Site) -> set[str]:
 def delete(site: Site, schedule_id: str) -> None:
     """Its model and its jobs stay."""
     with site.catalog.writing() as session:
-        session.delete(found(session, Schedule, schedule_id, "schedule"))
+        session.delete(schedule := found(session, Schedule, schedule_id, "schedule"))
+        audit.record(session, "schedule_deleted", schedule.name)
 
 
 def _has_model(session: Session, schedule: Schedule) -> bool:

@@ -13,6 +13,7 @@ from pithead.catalog import usage
 from pithead.catalog.tables import Project, now
 from pithead.catalog.usage import Disk
 from pithead.errors import InputError
+from pithead.service import audit
 from pithead.service.listing import found
 from pithead.service.site import Site
 
@@ -41,6 +42,8 @@ def set_disk_cap(site: Site, name: str, cap: int | str | None) -> Disk:
     with site.everywhere().catalog.writing() as session:
         project = found(session, Project, name, "project")
         project.disk_cap = size
+        detail = "No disk cap" if size is None else f"Disk capped at {size:,} bytes"
+        audit.record(session, "project_changed", name, detail, project=name)
         return usage.disk_of(session, project)
 
 

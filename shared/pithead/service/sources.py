@@ -5,7 +5,7 @@ from typing import Any
 
 from pithead.catalog.tables import Connection, DatasetVersion, DataSource
 from pithead.errors import InputError
-from pithead.service import datasets, queries, source_files
+from pithead.service import audit, datasets, queries, source_files
 from pithead.service.kinds.read import queue_fetch
 from pithead.service.listing import clean_name, found
 from pithead.service.site import Site
@@ -51,3 +51,4 @@ def refresh(site: Site, user: str, name: str) -> DatasetVersion:
 def remove(site: Site, name: str) -> None:
     with site.catalog.writing() as session:
         session.delete(found(session, DataSource, name, "source for the dataset"))
+        audit.record(session, "source_deleted", name)

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, and_, delete, select
 
 from pithead.catalog.tables import Ticket, TicketKind, User, now
 from pithead.errors import ConflictError
-from pithead.service import accounts
+from pithead.service import accounts, audit
 from pithead.service.listing import found
 from pithead.service.site import Site
 
@@ -23,11 +23,14 @@ def redeem_link(site: Site, key: str) -> User | None:
     with site.catalog.writing() as session:
         user = session.scalar(select(User).join(Ticket).where(_valid("link", key)))
         session.execute(delete(Ticket).where(_valid("link", key)))
+    if user is None:
+        audit.record_failed_sign_in(site, None, "link")
     return user
 
 
-def begin_session(site: Site, user: User) -> str:
-    return _issue(site, "session", user)
+def begin_session(site: Site, user: User, signed_in_by: str | None = None) -> str:
+    """Without `signed_in_by`, it takes the place of a session that they had."""
+    return _issue(site, "session", user, signed_in_by)
 
 
 def user_with_session(site: Site, key: str) -> User | None:
@@ -40,7 +43,7 @@ def end_session(site: Site, key: str) -> None:
         session.execute(delete(Ticket).where(_valid("session", key)))
 
 
-def _issue(site: Site, kind: TicketKind, user: User) -> str:
+def _issue(site: Site, kind: TicketKind, user: User, signed_in_by: str | None = None) -> str:
     key = secrets.token_urlsafe(32)
     lasts = timedelta(hours=site.settings.oidc_session_hours) if kind == "session" and user.issuer else LASTS[kind]
     with site.catalog.writing() as session:
@@ -48,6 +51,8 @@ def _issue(site: Site, kind: TicketKind, user: User) -> str:
             raise ConflictError("The password has just been changed. Sign in again.")
         session.execute(delete(Ticket).where(Ticket.expires_at <= now()))
         session.add(Ticket(digest=accounts.digest(key), kind=kind, user=user.name, expires_at=now() + lasts))
+        if signed_in_by:
+            audit.record_sign_in(session, user.name, signed_in_by)
     return key
 
 

@@ -8,6 +8,7 @@ from pithead.mining.registry import algorithm_names, find_algorithm
 from pithead_web.access import PROJECT_HEADER
 from pithead_web.api import (
     accounts,
+    audit,
     datasets,
     delivery,
     jobs,
@@ -21,7 +22,8 @@ from pithead_web.api import (
 
 
 def register(app: APIFlask) -> None:
-    for module in (datasets, queries, jobs, delivery, schedules, models, scoring, operations, projects, accounts):
+    of_site = (operations, projects, accounts, audit)
+    for module in (datasets, queries, jobs, delivery, schedules, models, scoring, *of_site):
         app.register_blueprint(module.routes, url_prefix="/api/v1")
     app.register_blueprint(operations.probes)
     app.security_schemes = {"token": {"type": "http", "scheme": "bearer"}}

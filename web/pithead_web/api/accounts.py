@@ -6,8 +6,9 @@ from typing import Any
 from apiflask import APIBlueprint
 from pydantic import Field
 
-from pithead.catalog.tables import DEFAULT_PROJECT, Role
+from pithead.catalog.tables import DEFAULT_PROJECT, Role, TokenScope
 from pithead.service import accounts
+from pithead.service.token_limits import TokenLimits
 from pithead_web.access import allow
 from pithead_web.api.shapes import Answer, Request
 from pithead_web.context import site, user
@@ -37,7 +38,7 @@ class Users(Answer):
     items: list[User]
 
 
-class NewToken(Request):
+class NewToken(TokenLimits):
     name: str = Field(description="What it is for.")
 
 
@@ -46,6 +47,10 @@ class Token(Answer):
     user: str
     name: str
     created_at: datetime
+    project: str | None
+    scope: TokenScope
+    expires_at: datetime | None
+    expired: bool
 
 
 class IssuedToken(Token):
@@ -104,8 +109,8 @@ def list_tokens() -> Any:
 @routes.output(IssuedToken, 201)
 @allow("user")
 def add_token(json_data: NewToken) -> Any:
-    """Make a token that acts as you"""
-    token, text = accounts.add_token(site(), user().name, json_data.name)
+    """Make a token that acts as you, perhaps within limits"""
+    token, text = accounts.add_token(site(), user().name, json_data.name, json_data)
     return dict(Token.model_validate(token)) | {"token": text}
 
 

@@ -10,6 +10,7 @@ from pithead.service import projects
 from pithead_web.access import allow
 from pithead_web.api.shapes import Answer, Request
 from pithead_web.context import site, user
+from pithead_web.limited_tokens import only_project
 
 routes = APIBlueprint("api_projects", __name__, tag="Projects")
 
@@ -45,7 +46,8 @@ class Members(Answer):
 @allow("user")
 def list_projects() -> Any:
     """List your projects; for a site admin, all"""
-    return {"items": [{"name": name, "role": role} for name, role in projects.roles_of(site(), user()).items()]}
+    roles = projects.roles_of(site(), user())
+    return {"items": [{"name": name, "role": role} for name, role in roles.items() if only_project() in (None, name)]}
 
 
 @routes.post("/projects")

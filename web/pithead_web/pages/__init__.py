@@ -11,11 +11,13 @@ from pithead.service.accounts import MIN_PASSWORD
 from pithead.service.monitoring import seconds_left
 from pithead.service.paging import is_number
 from pithead.service.results import MAX_PREDICTED_ROWS
+from pithead.service.token_limits import limits_in_words
 from pithead_web import forms, wording
 from pithead_web.access import may
 from pithead_web.pages import (
     accounts,
     admin,
+    audit,
     datasets,
     delivery,
     home,
@@ -46,12 +48,13 @@ def register(app: Flask) -> None:
         files = Path(spec.origin).parent / folder
         app.register_blueprint(Blueprint(name, __name__, static_folder=files, static_url_path=f"/{name}/static"))
     of_jobs = (new_job, jobs, results, scoring, delivery)
-    for module in (sign_in, home, datasets, queries, *of_jobs, queue, schedules, models, projects, accounts, admin):
+    of_site = (projects, accounts, admin, audit)
+    for module in (sign_in, home, datasets, queries, *of_jobs, queue, schedules, models, *of_site):
         app.register_blueprint(module.routes)
     app.after_request(redirect_scripts)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.filters.update(wording.FILTERS, as_text=forms.as_text)
     app.jinja_env.tests["numeric"] = is_number
     app.jinja_env.globals.update(seconds_left=seconds_left, can=may, with_query=with_query, segment_color=segment_color)
-    app.jinja_env.globals.update(table_address=table_address, view_of=view_of)
+    app.jinja_env.globals.update(table_address=table_address, view_of=view_of, limits_in_words=limits_in_words)
     app.jinja_env.globals.update(QUESTIONS=QUESTIONS, MIN_PASSWORD=MIN_PASSWORD, MAX_PREDICTED_ROWS=MAX_PREDICTED_ROWS)

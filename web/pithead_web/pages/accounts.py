@@ -3,8 +3,10 @@
 from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
+from pithead.engine.options import validate
 from pithead.errors import InputError
-from pithead.service import accounts
+from pithead.service import accounts, projects
+from pithead.service.token_limits import TokenLimits
 from pithead_web.access import allow, begin_session
 from pithead_web.context import site, user
 from pithead_web.pages.navigation import go
@@ -15,7 +17,9 @@ routes = Blueprint("accounts", __name__)
 @routes.get("/account")
 @allow("user")
 def show() -> str:
-    return render_template("accounts/account.html", tokens=accounts.tokens_of(site(), user()))
+    tokens = accounts.tokens_of(site(), user())
+    own_projects = [(name, name) for name in projects.roles_of(site(), user())]
+    return render_template("accounts/account.html", tokens=tokens, own_projects=own_projects)
 
 
 @routes.post("/account/password")
@@ -31,7 +35,8 @@ def change_password() -> ResponseReturnValue:
 @routes.post("/account/tokens")
 @allow("user")
 def add_token() -> str:
-    _, text = accounts.add_token(site(), user().name, request.form.get("name", ""))
+    given = {name: request.form[name] for name in TokenLimits.model_fields if request.form.get(name)}
+    _, text = accounts.add_token(site(), user().name, request.form.get("name", ""), validate(TokenLimits, given))
     return render_template("accounts/tokens.html", tokens=accounts.tokens_of(site(), user()), issued=text)
 
 

@@ -24,7 +24,7 @@ def form() -> ResponseReturnValue:
     # A HEAD is a link checker's, and must not use the link up.
     key = request.args.get("key") if request.method == "GET" else None
     if key and (user := tickets.redeem_link(site(), key)):
-        begin_session(user)
+        begin_session(user, "link")
     elif g.user is None:
         return _page(request.args.get("next"), _STALE_LINK if key else None), 401 if key else 200
     return redirect(within_site(request.args.get("next")))
@@ -37,7 +37,7 @@ def with_password() -> ResponseReturnValue:
     user = accounts.user_with_password(site(), name, password, request.remote_addr or "")
     if user is None:
         raise InputError("The name or the password is wrong.", "password")
-    begin_session(user)
+    begin_session(user, "password")
     return redirect(within_site(request.form.get("next")), 303)
 
 
@@ -67,7 +67,7 @@ def from_provider() -> ResponseReturnValue:
         user = identities.admit(site(), oidc.identify(settings)) or abort(403, _NO_GROUP)
     except HTTPException as failure:
         return _page(wanted, failure.description), failure.code or 500
-    begin_session(user)
+    begin_session(user, "single sign-on")
     return redirect(within_site(wanted), 303)
 
 

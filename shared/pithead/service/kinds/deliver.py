@@ -7,13 +7,13 @@ from typing import Any
 import pyarrow as pa
 from sqlalchemy.orm import Session
 
-from pithead.catalog.tables import Job, new_id
+from pithead.catalog.tables import Job, Schedule, new_id
 from pithead.data.export import TableStream
 from pithead.engine.runner import Runner
 from pithead.errors import InputError
 from pithead.mining.contract import Result
 from pithead.mining.results import Fact, Facts, Grid, Section, Text
-from pithead.service import results
+from pithead.service import audit, results
 from pithead.service.delivery.plan import Delivery, check
 from pithead.service.delivery.target import Outcome
 from pithead.service.job_context import JobContext
@@ -45,6 +45,9 @@ class Deliver(JobSpec):
 
         with context.runner.stage("Delivering", 0, 1):
             outcome = target.write(_reporting(table, context.runner), f"{self.key} {delivery.table}", confirm)
+        # Apart from the job's end: the rows have left, even if the job has been cancelled since.
+        with site.catalog.writing() as session:
+            _record(session, context.job, source, delivery, table.rows, outcome)
         summary = delivery.model_dump(exclude={"overwrite"}) | {"rows": table.rows, "written": outcome.written}
         sections = tuple(_sections(delivery, outcome, table.rows))
         return context.store_result(Result(summary, {}, sections, precedent=site.result(source).precedent))
@@ -69,6 +72,15 @@ def submit_delivery(site: Site, user: str, source: Job, delivery: Delivery) -> J
         job = queue_delivery(site, session, source, delivery, submitted_by=user)
     site.broker.call_coordinator()
     return job
+
+
+def _record(session: Session, job: Job, source: Job, delivery: Delivery, rows: int, outcome: Outcome) -> None:
+    detail = f"{rows:,} rows of {delivery.table} to {outcome.place} in {delivery.connection}"
+    if job.schedule_id and (schedule := session.get(Schedule, job.schedule_id)):
+        detail += f', by the schedule "{schedule.name}"'
+    if not outcome.written:
+        detail += ". An earlier try had appended them"
+    audit.record(session, "delivery", audit.subject_of(source), detail, by=audit.Actor(job.submitted_by))
 
 
 def _require_table(source: Job, name: str) -> None:
