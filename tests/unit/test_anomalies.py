@@ -159,3 +159,8 @@ def test_too_few_rows_are_refused_and_ten_suffice(bench):
 def test_one_column_in_which_little_or_nothing_stands_out(bench, column):
     scores = scores_of(bench, pd.DataFrame({"only": column}))
     assert np.isfinite(scores["score"]).all() and set(scores["row"][scores["unusual"]]) <= {99}
+
+
+def test_a_small_table_can_have_an_unusual_row(bench):
+    scores = scores_of(bench, pd.DataFrame({"price": [*np.linspace(5, 9, 40), 700]}))
+    assert scores.query("unusual")["row"].tolist() == [40]

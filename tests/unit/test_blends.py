@@ -151,3 +151,11 @@ def test_a_loss_that_does_not_suit_the_target_is_refused(bench, random, target, 
     data = bench.dataset(pd.DataFrame({"x": random.normal(size=40), "y": ["a", "b"] * 20}))
     with pytest.raises(InputError, match=message):
         bench.run("boosting", data, target=target, loss="tweedie")
+
+
+def test_one_wild_value_does_not_flatten_its_column(bench):
+    x = np.random.default_rng(0).normal(size=200)
+    frame = pd.DataFrame({"x": [999_999, *x[1:]], "y": x})
+    result = bench.run("auto", bench.dataset(frame), target="y", folds=2)
+    answers = [answer["value"] for answer in bench.predict(result, [{"x": -1.5}, {"x": 1.5}])]
+    assert answers == pytest.approx([-1.5, 1.5], abs=0.1)

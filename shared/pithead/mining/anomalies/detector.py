@@ -1,6 +1,6 @@
 """Scores a row by its distance to the nearest row of a small sample, averaged over samples.
 
-A few dozen rows seldom hold a neighbor for an outlier, even for one of a small group of outliers, and nearly always
+A dozen or so rows seldom hold a neighbor for an outlier, even for one of a small group of outliers, and nearly always
 hold one for an ordinary row (Sugiyama and Borgwardt, 2013).
 """
 
@@ -23,8 +23,9 @@ from pithead.mining.reasons import reasons_column
 
 Values = Mapping[str, Floats]
 
-_SAMPLE_ROWS = 32
-_TRUSTED = 0.9
+_SAMPLE_ROWS = 16
+"""Larger samples find local outliers a little better, but let a tight group of outliers vouch for each other."""
+_TRUSTED = 0.8
 """The samples are drawn again from this share of the rows, the most ordinary, so that outliers do not excuse others."""
 _NOTABLE = 1.5
 """A row with a lower score is given only its first reason."""

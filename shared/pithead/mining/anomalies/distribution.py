@@ -32,7 +32,7 @@ class Distribution:
             return Distribution(sketch.values, rows, quantile(1 - flag_share))
         # Scores are skewed, and where most rows are alike the quartiles meet. Either would leave many far out.
         fence = quantile(0.75) + _FAR_OUT * (quantile(0.75) - quantile(0.25))
-        return Distribution(sketch.values, rows, max(fence, quantile(1 - _MOST_FLAGGED)))
+        return Distribution(sketch.values, rows, max(fence, quantile(1 - max(_MOST_FLAGGED, 1 / rows[-1]))))
 
     def stranger_share(self, scores: Floats) -> Floats:
         """The share of training rows that scored higher."""
