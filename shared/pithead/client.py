@@ -339,6 +339,14 @@ class Client:
     def remove_member(self, project: str, user: str) -> None:
         self.call("DELETE", f"{_project(project)}/members/{quote(user, safe='')}")
 
+    def usage(self, days: int = 7) -> list[dict[str, Any]]:
+        """Each project's `disk` and `slot_seconds`, with the `recent_slot_seconds` of the last `days`."""
+        return list(self.get("/usage", days=days)["items"])
+
+    def cap_disk(self, project: str, cap: int | str | None) -> None:
+        """In bytes, or as a size such as "50GB". None lifts the cap."""
+        self.call("PUT", f"{_project(project)}/disk-cap", json={"cap": cap})
+
     # Any route under /api/v1
 
     def get(self, path: str, /, **query: Any) -> Any:

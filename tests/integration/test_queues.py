@@ -2,10 +2,12 @@
 
 import time
 
+import pandas as pd
 import pytest
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
+from pithead import Client
 from pithead.errors import ConflictError
 from tests.faults import busy
 from tests.plugins import read_ledger
@@ -78,6 +80,32 @@ def test_jobs_that_prove_long_respect_the_pause_and_then_the_places_and_order(se
     assert late.progress["waiting_because"] == "Number 2 in the queue for long jobs, behind 2 running"
     brake.unlink()
     assert late.wait(120).summary["value"] == server.client.run("chain", tiny, items=1, rounds=60).summary["value"]
+
+
+def test_a_project_that_fills_every_place_gives_one_up_and_repeats_no_step(server, tiny, tmp_path, brake):
+    server.client.post("/projects", name="newcomers")
+    other, ledgers = Client(server.url, server.token, project="newcomers"), [tmp_path / "first", tmp_path / "second"]
+    params = {"rounds": 3, "items": 90, "seconds": 0.3, "brake": str(brake)}
+    hogs = [server.client.submit("chain", tiny, priority="high", ledger=str(path), **params) for path in ledgers]
+    data = other.upload(pd.DataFrame({"x": [1.5, 2.5]}), name="tiny")
+    until(lambda: all(job.refresh().fields["queue"] == "long" for job in hogs))
+    newcomer = other.submit("chain", data, priority="low", **params)
+    until(lambda: "gives its place to another project's job" in log_of(hogs[1]), what="the newer job giving way")
+    until(lambda: (newcomer.refresh().status, newcomer.fields["queue"]) == ("running", "long"))
+    assert hogs[1].refresh().progress["waiting_because"] == "Next in the queue for long jobs, behind 2 running"
+    assert hogs[0].refresh().status == "running"
+
+    brake.unlink()
+    assert len({job.wait(120).summary["value"] for job in (*hogs, newcomer)}) == 1
+    assert [len(read_ledger(path)) for path in ledgers] == [270, 270]
+    used = {share["project"]: share["recent_slot_seconds"] for share in server.client.usage()}
+    slots = other.get(f"{newcomer.path}/log")["activity"]["slots"]
+    assert used["newcomers"] >= sum(slot["seconds"] for slot in slots.values()) > 1
+    newcomer.delete(), data.delete()
+    assert {share["project"]: share["slot_seconds"] for share in server.client.usage()}["newcomers"] == used[
+        "newcomers"
+    ]
+    server.client.call("DELETE", "/projects/newcomers")
 
 
 def test_waiting_for_a_slot_does_not_make_a_job_long(server, tiny):

@@ -160,7 +160,7 @@ def test_slot_time_adds_up_over_all_time_and_lately(site):
     assert times == [(0, 0), (105, 5), (0, 0), (105, 105)]
 
 
-@pytest.mark.parametrize("cap", ["lots", "5 GB or so", "1,5GB", "10 apples", "", -1, 2**63, "9" * 400])
-def test_a_cap_that_is_no_size_is_refused(site, cap):
-    with pytest.raises(InputError, match="give a size"):
-        shares.set_disk_cap(site, "default", cap)
+def test_a_cap_that_is_no_size_is_refused(site):
+    for cap in "lots", "5 GB or so", "1,5GB", "10 apples", "", -1, 2**63, "9" * 400, "99999PB":
+        with pytest.raises(InputError, match="give a size"):
+            shares.set_disk_cap(site, "default", cap)

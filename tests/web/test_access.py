@@ -71,6 +71,7 @@ LEAST_ROLE = {
         POST /projects  POST /projects/*/delete  POST /projects/*/members  POST /projects/*/members/*/delete
         POST /api/v1/projects  DELETE /api/v1/projects/*
         PUT /api/v1/projects/*/members/*  DELETE /api/v1/projects/*/members/*
+        GET /api/v1/usage  PUT /api/v1/projects/*/disk-cap  POST /projects/*/disk-cap
     """,
 }
 EXPECTED = {route: role for role, table in LEAST_ROLE.items() for route in re.findall(r"[A-Z]+ \S+", table)}

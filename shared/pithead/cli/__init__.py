@@ -24,6 +24,7 @@ _COMMANDS = {
     "users": "operations:users",
     "tokens": "operations:tokens",
     "audit": "audit:audit",
+    "usage": "usage:usage",
     "link": "serving:link",
     "web": "serving:web",
     "coordinator": "serving:coordinator",

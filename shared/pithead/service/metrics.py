@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from prometheus_client import generate_latest
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from sqlalchemy import func, select
 
+from pithead.catalog.scope import EVERYWHERE
 from pithead.catalog.tables import DatasetVersion, Job, ScheduleRun
-from pithead.service import monitoring
+from pithead.service import monitoring, shares
 from pithead.service.site import Site
 
 
@@ -21,7 +22,7 @@ def exposition(site: Site) -> bytes:
 class _Collector:
     site: Site
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
+    def collect(self) -> Iterator[Metric]:
         queues, machines = monitoring.queues(self.site), monitoring.machines(self.site)
         for field, meaning in [
             ("waiting", "Jobs waiting in the queue."),
@@ -48,6 +49,19 @@ class _Collector:
         yield _gauge("node_memory_bytes", "Their private memory.", "node", memory)
         ages = {node.name: age for node, age in machines or ()}
         yield _gauge("node_heartbeat_age_seconds", "Time since its last heartbeat.", "node", ages)
+        if self.site.scope is EVERYWHERE:
+            yield from _by_project(shares.listed(self.site))
+
+
+def _by_project(listed: list[shares.Share]) -> Iterator[Metric]:
+    disk = GaugeMetricFamily("pithead_project_disk_bytes", "What a project stores.", labels=["project", "part"])
+    time = CounterMetricFamily("pithead_project_slot_seconds", "Time that its steps took.", labels=["project"])
+    for share in listed:
+        time.add_metric([share.project], share.slot_seconds)
+        for part in ("originals", "datasets", "results"):
+            disk.add_metric([share.project, part], getattr(share.disk, part))
+    caps = {share.project: share.disk.cap for share in listed if share.disk.cap is not None}
+    yield from (disk, time, _gauge("project_disk_cap_bytes", "The cap on its disk, if it has one.", "project", caps))
 
 
 def _gauge(name: str, meaning: str, label: str, values: Mapping[Any, float | None]) -> GaugeMetricFamily:

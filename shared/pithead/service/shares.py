@@ -28,6 +28,14 @@ class Share:
     slot_seconds: float
     recent_slot_seconds: float
 
+    @property
+    def cap_as_typed(self) -> str:
+        """Rounded only if that leaves it the same."""
+        if (cap := self.disk.cap) is None:
+            return ""
+        rounded = usage.spell_bytes(cap)
+        return rounded if _size(rounded) == cap else str(cap)
+
 
 def listed(site: Site, days: int = RECENT_DAYS) -> list[Share]:
     with site.everywhere().catalog.reading() as session:

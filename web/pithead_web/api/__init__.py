@@ -18,11 +18,12 @@ from pithead_web.api import (
     queries,
     schedules,
     scoring,
+    usage,
 )
 
 
 def register(app: APIFlask) -> None:
-    of_site = (operations, projects, accounts, audit)
+    of_site = (operations, projects, accounts, audit, usage)
     for module in (datasets, queries, jobs, delivery, schedules, models, scoring, *of_site):
         app.register_blueprint(module.routes, url_prefix="/api/v1")
     app.register_blueprint(operations.probes)

@@ -5,8 +5,9 @@ from collections import Counter
 from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
+from pithead.catalog.usage import spell_bytes
 from pithead.errors import InputError, NotFoundError
-from pithead.service import accounts, projects
+from pithead.service import accounts, projects, shares
 from pithead_web.access import allow, is_site_admin
 from pithead_web.context import site, user
 from pithead_web.forms import one_of
@@ -18,7 +19,12 @@ routes = Blueprint("projects", __name__, url_prefix="/projects")
 @routes.get("")
 @allow("user")
 def index() -> str:
-    return render_template("projects/index.html", sizes=Counter(member.project for member in projects.members(site())))
+    return render_template(
+        "projects/index.html",
+        sizes=Counter(member.project for member in projects.members(site())),
+        shares=shares.listed(site()) if is_site_admin() else [],
+        recent_days=shares.RECENT_DAYS,
+    )
 
 
 @routes.post("")
@@ -41,6 +47,14 @@ def show(project: str) -> str:
 def delete(project: str) -> ResponseReturnValue:
     projects.delete(site(), project)
     return go("projects.index", f'Deleted "{project}".', _project=None)
+
+
+@routes.post("/<project>/disk-cap")
+@allow("admin")
+def set_disk_cap(project: str) -> ResponseReturnValue:
+    cap = shares.set_disk_cap(site(), project, request.form.get("cap", "").strip() or None).cap
+    outcome = "has no cap" if cap is None else f"is capped at {spell_bytes(cap)}"
+    return go("projects.index", f'The disk of "{project}" {outcome}.')
 
 
 @routes.post("/<project>/members")
