@@ -158,7 +158,7 @@ def task_of(data: Dataset, params: ClassifierParams, tasks: Sequence[TaskName]) 
         reason = _unfit_as_number(column, data.rows, params.task == "number")
     else:
         # One number may be two labels, as 1.1 and 1.10 are. Counting the labels will tell.
-        may_be_two = (column.type, column.distinct) == ("number", 1) and not _is_whole(column)
+        may_be_two = (column.type, column.distinct) == ("number", 1) and not column.is_whole
         reason = None if may_be_two else _unfit_as_classes(column, data.rows)
         if not reason and params.has_costs and column.type == "number" and column.distinct > 2:
             raise InputError(more_than_two_classes(column.name, column.distinct), "miss_cost")
@@ -206,14 +206,8 @@ def _default(column: Column, rows: int, tasks: Sequence[TaskName]) -> TaskName:
     words = words_of(column.name)
     if tasks[0] == "classes" or column.distinct == 2 or _LABEL_NAME.search(words):
         return "classes"
-    is_amount = not 2 < column.distinct <= _FEW_VALUES or not _is_whole(column) or _AMOUNT_NAME.search(words)
+    is_amount = not 2 < column.distinct <= _FEW_VALUES or not column.is_whole or _AMOUNT_NAME.search(words)
     return "number" if is_amount else "classes"
-
-
-def _is_whole(column: Column) -> bool:
-    ends = [end for end in (column.minimum, column.maximum) if end is not None]
-    # Whole numbers cannot be more numerous than their range is wide.
-    return all(float(end).is_integer() for end in ends) and (not ends or column.distinct <= ends[-1] - ends[0] + 1)
 
 
 def _unfit_as_number(column: Column, rows: int, asked: bool) -> str | None:
@@ -238,7 +232,7 @@ def _unfit_as_classes(column: Column, rows: int) -> str | None:
     if distinct < 2:
         return single_class(name, [label for label, _ in column.histogram[:distinct]])
     mostly_unique = distinct > max(10, (rows - column.gaps) / 2)
-    most = MOST_NUMBERED_CLASSES if _is_whole(column) else 20
+    most = MOST_NUMBERED_CLASSES if column.is_whole else 20
     if column.type in ("number", "date") and (mostly_unique or distinct > most):
         remedy = "Predict it as a number with auto" if column.type == "number" else "Group its values into ranges first"
         return (

@@ -208,21 +208,13 @@ def _some_numbers(column: Column) -> Floats:
     return parse_numbers(pa.array([value for value, _ in column.histogram], pa.string()), ".")
 
 
-def _is_whole(column: Column) -> bool:
-    """Bars of whole numbers do not touch, as those of fractions do: `0 to 9`, `10 to 19`."""
-    ends = [label.split(" to ") for label, _ in column.histogram[:2]]
-    return all(float(end).is_integer() for end in _some_numbers(column)) and (
-        len(ends) < 2 or ends[0][-1] != ends[1][0]
-    )
-
-
 def _has_fractions(column: Column) -> bool:
-    return column.type == "number" and column.distinct > 2 and not _is_whole(column)
+    return column.type == "number" and column.distinct > 2 and not column.is_whole
 
 
 def _is_count(column: Column) -> bool:
     """Whole numbers that are mostly small, from one or from returns."""
-    if column.type != "number" or column.minimum is None or column.minimum > 1 or not _is_whole(column):
+    if not column.is_whole or (column.minimum or 0) > 1:
         return False
     counts = [count for _, count in column.histogram]
     return column.distinct < _FEWEST_CUSTOMERS or max(counts) > sum(counts) / 2

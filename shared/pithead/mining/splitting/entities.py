@@ -73,7 +73,7 @@ def find_group(
 ) -> Group | None:
     """Of several entities, the one whose rows are most redundant. `columns` are those that the model reads."""
     possible = [c for c in data.columns if c.name != target and _may_be_entity(c, data, len(strata.counts), columns)]
-    possible.sort(key=lambda c: (not _is_id(c), c.type == "number", not _is_whole(c), -c.distinct))
+    possible.sort(key=lambda c: (not _is_id(c), c.type == "number", not _may_be_code(c), -c.distinct))
     found = []
     for sample in _samples(runner, data, possible[:_MOST_CANDIDATES], strata, []):
         if _is_entity(runner, data, sample, strata, columns, reads_codes):
@@ -117,7 +117,7 @@ def _is_entity(
     [sample] = _samples(runner, data, [column], strata, traits)
     if sample.values[-1] + 1 > 0.9 * len(sample.values) or sample.agreement < _SHARED:
         return False
-    only_a_code = not is_kind and _is_whole(column) and column.distinct >= _MANY and sample.agreement >= _FIXED
+    only_a_code = not is_kind and _may_be_code(column) and column.distinct >= _MANY and sample.agreement >= _FIXED
     return only_a_code or _recognizable(sample, traits)
 
 
@@ -131,7 +131,7 @@ def _recognizable(sample: EntitySample, traits: list[Column]) -> bool:
             # On ranks, so that neither gaps nor outliers decide.
             within = ((codes - (np.bincount(values, codes) / sizes)[values]) ** 2).sum() / (len(values) - len(sizes))
             # Minutes beside their charge are one measurement in two units, and no trait of anybody.
-            is_twin = not _is_whole(sample.column) and codes.any() and abs(np.corrcoef(values, codes)[0, 1]) > 0.99
+            is_twin = not _may_be_code(sample.column) and codes.any() and abs(np.corrcoef(values, codes)[0, 1]) > 0.99
             steady.append(within < codes.var() / 2 and not is_twin)
         else:
             steady.append(_agreeing(values, codes) >= _FIXED)
@@ -160,8 +160,8 @@ def _names_a_being(column: Column) -> bool:
     return not name or bool(_BEING.fullmatch(name))
 
 
-def _is_whole(column: Column) -> bool:
-    return all(end is None or float(end).is_integer() for end in (column.minimum, column.maximum))
+def _may_be_code(column: Column) -> bool:
+    return column.type != "number" or column.is_whole
 
 
 def _samples(
