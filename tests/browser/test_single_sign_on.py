@@ -11,9 +11,10 @@ from authlib.integrations.flask_client import FlaskOAuth2App
 from joserfc import jwt
 from joserfc.jwk import RSAKey
 from playwright.sync_api import expect
+from sqlalchemy import select
 from werkzeug.serving import make_server
 
-from pithead.catalog.tables import now
+from pithead.catalog.tables import AuditEntry, now
 from pithead.errors import ConflictError, InputError
 from pithead.service import accounts, projects
 from pithead.service.site import Site
@@ -104,6 +105,12 @@ def names(site):
     return [user.name for user in accounts.listed(site)]
 
 
+def audited(site, subject):
+    with site.catalog.reading() as session:
+        entries = session.scalars(select(AuditEntry).filter_by(subject=subject).order_by(AuditEntry.id))
+        return [(entry.action, entry.project, entry.user) for entry in entries]
+
+
 def roles(site, name):
     return projects.roles_of(site, accounts.get(site, name))
 
@@ -126,7 +133,7 @@ def test_a_person_signs_in_and_gets_the_highest_roles_of_their_groups(page, prov
 def test_a_name_takes_over_no_account_and_next_stays_on_the_site(page, sign_in, provider, site):
     login = provider.person("auditors", called="owner")
     sign_in(login, wanted=f"//{provider.url.removeprefix('http://')}/")
-    assert page.url == f"{site.settings.url}/"
+    assert page.url == f"{site.settings.url}/p/payroll/"
     assert roles(site, "owner-2") == {"payroll": "viewer"}
     before = names(site)
     sign_in(provider.person("auditors", login=login, called="renamed"))
@@ -136,6 +143,7 @@ def test_a_name_takes_over_no_account_and_next_stays_on_the_site(page, sign_in, 
 def test_roles_from_groups_follow_them_and_those_given_by_hand_stay(sign_in, provider, site):
     sign_in(login := provider.person("it", "finance", called="mover"))
     assert accounts.get(site, "mover").role == "admin"
+    assert ("role_changed", None, None) in audited(site, "mover")
     projects.set_member(site, "default", "mover", "analyst")
     sign_in(provider.person("auditors", login=login))
     assert roles(site, "mover") == {"payroll": "viewer", "default": "analyst"}
@@ -160,6 +168,11 @@ def test_access_ends_with_the_groups_or_with_time(page, sign_in, provider, site,
             assert works() == expected
     sign_in(provider.person(login=login))
     assert (works(), roles(site, "leaver")) == ((False, False), {})
+    trail = audited(site, "leaver")
+    assert {*trail[1:3], *trail[4:6]} == {
+        (action, project, None) for action in ("member_added", "member_removed") for project in ("default", "payroll")
+    }
+    assert trail[::3] == [("user_added", None, None), ("sign_in", None, "leaver"), ("sign_in_failed", None, "leaver")]
     sign_in(provider.person("finance", login=login))
     assert works() == (True, True)
 
@@ -177,9 +190,11 @@ def test_groups_that_the_token_lacks_are_asked_for(sign_in, provider, site, alte
     assert roles(site, "asked@example.com") == {"payroll": "viewer"}
 
 
-def test_a_wrong_state_is_refused(page, sign_in, provider):
+def test_a_wrong_state_is_refused(page, sign_in, provider, site):
+    before = audited(site, "An unknown user")
     sign_in(provider.person("it"), before_return=lambda address: address.replace("state=", "state=wrong"))
     assert_refused(page, "was not begun in this browser")
+    assert audited(site, "An unknown user") == [*before, ("sign_in_failed", None, None)]
 
 
 @pytest.mark.parametrize(

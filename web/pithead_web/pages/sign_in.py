@@ -1,11 +1,11 @@
 """Signing in, by link, by password or through a provider, and out."""
 
-from flask import Blueprint, abort, g, redirect, render_template, request, session, url_for
+from flask import Blueprint, abort, g, redirect, render_template, request, session
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
 from pithead.errors import InputError
-from pithead.service import accounts, identities, tickets
+from pithead.service import accounts, audit, identities, tickets
 from pithead.settings import Settings
 from pithead_web.access import SIGN_IN_PATH, allow, begin_session, end_session
 from pithead_web.context import site
@@ -13,6 +13,7 @@ from pithead_web.pages.navigation import go, within_site
 
 routes = Blueprint("sign_in", __name__)
 
+_CALLBACK_PATH = f"{SIGN_IN_PATH}/provider/callback"
 _NEXT = "next"
 _STALE_LINK = "That link has expired or been used. Each works once, within 15 minutes."
 _NO_GROUP = "You are in no group that has access to Pithead. Ask an admin to add you to one."
@@ -49,14 +50,12 @@ def to_provider() -> ResponseReturnValue:
 
     session[_NEXT] = within_site(request.args.get("next"))
     try:
-        return oidc.send_to_provider(
-            settings, (settings.url or request.host_url).rstrip("/") + url_for(".from_provider")
-        )
+        return oidc.send_to_provider(settings, (settings.url or request.host_url).rstrip("/") + _CALLBACK_PATH)
     except HTTPException as failure:
         return _page(session.pop(_NEXT), failure.description), failure.code or 500
 
 
-@routes.get(f"{SIGN_IN_PATH}/provider/callback")
+@routes.get(_CALLBACK_PATH)
 @allow("anyone")
 def from_provider() -> ResponseReturnValue:
     settings = _provider_settings()
@@ -64,10 +63,13 @@ def from_provider() -> ResponseReturnValue:
 
     wanted = session.pop(_NEXT, None)
     try:
-        user = identities.admit(site(), oidc.identify(settings)) or abort(403, _NO_GROUP)
+        identity = oidc.identify(settings)
     except HTTPException as failure:
+        audit.record_failed_sign_in(site(), None, identities.METHOD)
         return _page(wanted, failure.description), failure.code or 500
-    begin_session(user, "single sign-on")
+    if (user := identities.admit(site(), identity)) is None:
+        return _page(wanted, _NO_GROUP), 403
+    begin_session(user, identities.METHOD)
     return redirect(within_site(wanted), 303)
 
 
