@@ -22,6 +22,7 @@ from tests.web.conftest import Visitor
 __all__ = ["api", "crm", "export", "loop", "owner", "site"]
 
 PASSWORD = "a long password"
+TOKEN = {"Authorization": "Bearer secret"}
 
 
 def entries(site, **wanted):
@@ -54,13 +55,13 @@ def test_a_flood_of_failures_is_rationed_and_hides_no_others(site, owner):
     assert "Only 10 failures an hour" in unknown[-1].detail
 
 
-def test_every_route_that_gives_a_file_is_recorded(site, api, owner):
+def test_every_route_that_gives_a_file_is_recorded(site, owner):
     data, job = upload(site, table(60)), fitted(site, k=2)
     models.save(site, job.id, "shop")
     files = [f"/datasets/{data.id}/rows.csv", f"/jobs/{job.id}/tables/centers.json", "/audit.csv"]
     files += [f"/jobs/{job.id}/exports/report.html", "/models/shop/exports/model.json"]
     for path in files:
-        for reply in owner.get(path), api.get(f"/api/v1{path}"):
+        for reply in owner.get(path), owner.get(f"/api/v1{path}", headers=TOKEN):
             assert reply.headers["Content-Disposition"].startswith("attachment"), path
     assert owner.client.head(files[0]).status_code == 200
     assert owner.get(f"/jobs/{job.id}/tables/none.csv").status_code == 404
@@ -159,7 +160,7 @@ def test_changes_of_access_outlive_their_user_and_project_and_hold_no_secret(sit
     assert len(entries(site, project="pay")) == 5 and audit.actor.get() == audit.PITHEAD
 
 
-def test_the_log_is_paged_filtered_downloaded_as_text_and_pruned(site, api, owner, monkeypatch):
+def test_the_log_is_paged_filtered_downloaded_as_text_and_pruned(site, owner, monkeypatch):
     monkeypatch.setattr(audit_search, "_BATCH_ROWS", 2)
     names = ["=1+1", "<b>50%", "c", "d", "e"]
     with site.catalog.writing() as session:
@@ -168,15 +169,16 @@ def test_the_log_is_paged_filtered_downloaded_as_text_and_pruned(site, api, owne
         session.execute(update(AuditEntry).filter_by(subject="e").values(time=now() - timedelta(days=401)))
 
     def subjects(**query):
-        reply = api.get("/api/v1/audit", query_string={"action": "job_deleted"} | query)
+        reply = owner.get("/api/v1/audit", query_string={"action": "job_deleted"} | query, headers=TOKEN)
         return [item["subject"] for item in reply.json["items"]]
 
     assert (subjects(page=2, per_page=2), subjects(search="%")) == (["c", "<b>50%"], ["<b>50%"])
     assert (subjects(before=str(now().date() - timedelta(days=1))), subjects(user="ida")) == (["e"], [])
     assert "e" not in subjects(since=str(now().date() - timedelta(days=1)))
     for query in "since=soon", "action=none", "before=0001-01-01T00:00:00%2B02:00":
-        assert api.get(f"/api/v1/audit?{query}").status_code == owner.get(f"/audit?{query}").status_code == 422
-    assert "&lt;b&gt;50%" in owner.get("/audit").text
+        assert {owner.get(f"{root}/audit?{query}", headers=TOKEN).status_code for root in ("", "/api/v1")} == {422}
+    page = owner.get("/audit?project=default").text
+    assert "&lt;b&gt;50%" in page and 'href="/audit.csv?project=default"' in page
     rows = csv.DictReader(io.StringIO(owner.get("/audit.csv?action=job_deleted").text))
     assert [row["subject"] for row in rows] == ["e", "d", "c", "<b>50%", "'=1+1"]
     for format in "xlsx", "parquet", "json", "csv":

@@ -14,7 +14,7 @@ from pithead.client import Client
 @click.option("--action", help="Such as download or sign_in_failed.")
 @click.option("--since", help="A date or time. Without a zone, UTC.")
 @click.option("--before", help="A date or time.")
-@click.option("--search", help="Text in the subject, detail, token or address.")
+@click.option("--search", help="Text in any field but the time.")
 @click.option("--page", type=int, default=1, help="Each has 100 entries.")
 @click.option("--out", type=click.Path(path_type=Path), help="Save all that match as .csv, .xlsx, .json or .parquet.")
 @json_option

@@ -24,7 +24,7 @@ class AuditFilter(Schema):
     action: Action | None = None
     since: Moment | None = Field(default=None, description="A date or time. Without a zone, UTC.")
     before: Moment | None = None
-    search: str | None = Field(default=None, description="Text in the subject, detail, token or address.")
+    search: str | None = Field(default=None, description="Text in any field but the time.")
 
 
 def listed(site: Site, wanted: AuditFilter, page: int = 1, per_page: int = 50) -> Page[AuditEntry]:
@@ -63,6 +63,6 @@ def _newest_first(wanted: AuditFilter) -> Select[AuditEntry]:
     if wanted.before:
         query = query.where(AuditEntry.time < wanted.before)
     if wanted.search:
-        texts = (AuditEntry.subject, AuditEntry.detail, AuditEntry.token, AuditEntry.address)
+        texts = (getattr(AuditEntry, name) for name in _TEXTS)
         query = query.where(or_(*(text.icontains(wanted.search, autoescape=True) for text in texts)))
     return query
