@@ -20,7 +20,9 @@ from tests.server import until
 
 class UnsavedProgress:
     def __init__(self, root, epoch):
-        self.job = SimpleNamespace(id=root, root=root, epoch=epoch, priority="normal", queue="long", deaths={})
+        self.job = SimpleNamespace(
+            id=root, root=root, epoch=epoch, project="default", priority="normal", queue="long", deaths={}
+        )
 
     def finish_item(self, *_):
         return 1, 1
@@ -37,9 +39,10 @@ class BareQueue:
         self.site = Site(settings)
 
     def runner(self, root=None, epoch=1):
-        return QueueRunner(
-            self.site, UnsavedProgress(root or secrets.token_hex(8), epoch), StatusTable("coordinator", 1)
-        )
+        progress = UnsavedProgress(root or secrets.token_hex(8), epoch)
+        runner = QueueRunner(self.site, progress, StatusTable("coordinator", 1))
+        runner._turn = SimpleNamespace(is_over=lambda: False)
+        return runner
 
 
 @contextmanager
