@@ -153,7 +153,7 @@ def _enter_project(audience: Audience) -> ResponseReturnValue | None:
         role = projects.role_in(site(), g.user, project) if only_project() in (None, project) else None
     else:
         g.projects = projects.roles_of(site(), g.user)
-        if not g.projects and audience != "user":
+        if not g.projects and audience != "user" and request.method == "GET":
             return render_template("projects/none.html"), 200 if request.path == "/" else 404
         if request.method == "GET" and (meant := _project_meant(named, arguments.get("id", ""))) != project:
             return redirect(this_page_in(meant))

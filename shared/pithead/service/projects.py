@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from pithead.catalog.tables import (
@@ -31,6 +31,8 @@ _CONTENTS = {
     "jobs": Job,
     "connections": Connection,
 }
+# Every request asks this, so it is built once.
+_ROLES = select(Member.project, Member.role).where(Member.user == bindparam("user")).execution_options(everywhere=True)
 
 
 def create(site: Site, name: str) -> Project:
@@ -67,7 +69,7 @@ def roles_of(site: Site, user: User) -> dict[str, Role]:
     with site.catalog.reading() as session:
         if user.role == "admin":
             return dict.fromkeys(sorted(session.scalars(select(Project.name))), "admin")
-        return dict(sorted(session.execute(select(Member.project, Member.role).where(Member.user == user.name)).all()))
+        return dict(sorted(session.execute(_ROLES, {"user": user.name}).all()))
 
 
 def role_in(site: Site, user: User, project: str) -> Role | None:
