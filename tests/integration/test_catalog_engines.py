@@ -116,7 +116,7 @@ def test_every_row_of_every_table_moves_into_default(site):
             [new] = after[table.name]
             assert dict(old).items() <= dict(new).items()
             assert table.name == "tokens" or new.get("project", "default") == "default"
-        assert after["members"] == [{"user": "a", "project": "default", "role": "viewer"}]
+        assert [(row["user"], row["project"], row["role"]) for row in after["members"]] == [("a", "default", "viewer")]
         for table in Base.metadata.sorted_tables:
             key = sa.inspect(session.connection()).get_pk_constraint(table.name)["constrained_columns"]
             assert key == table.primary_key.columns.keys()

@@ -19,12 +19,24 @@ def pithead(server, tmp_path, monkeypatch):
     CUSTOMERS.to_csv("customers.csv", index=False)
 
     def typed(line, answers=None):
-        settings = {"PITHEAD_URL": server.url, "PITHEAD_TOKEN": server.token}
+        settings = {"PITHEAD_URL": server.url, "PITHEAD_TOKEN": server.token, "PITHEAD_PROJECT": None}
         done = CliRunner().invoke(main, shlex.split(line), answers, settings, catch_exceptions=False)
         assert done.exit_code == 0, done.output
         return done.stdout.strip()
 
     return typed
+
+
+def test_projects(pithead):
+    pithead("projects add north")
+    pithead("projects set-member north owner viewer")
+    assert json.loads(pithead("projects members north --json")) == [{"user": "owner", "role": "viewer"}]
+    pithead("datasets upload customers.csv --name northerners --project north")
+    assert "northerners" in pithead("--project north datasets") and "northerners" not in pithead("datasets")
+    pithead("datasets --project north delete northerners")
+    pithead("projects remove-member north owner")
+    pithead("projects delete north")
+    assert "north" not in pithead("projects")
 
 
 def test_jobs_and_queues(pithead, server):

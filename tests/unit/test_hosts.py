@@ -79,7 +79,7 @@ def test_on_a_full_disk_users_can_sign_in_and_delete(small_disk, monkeypatch):
     accounts.add(site, "ann", "analyst", "a long enough password")
     small, large = upload(site), upload(site, 6 * 2**20)
     nodes = [monitoring.NodeState(role, role, "version", (None,)) for role in ("worker", "coordinator")]
-    monkeypatch.setattr(monitoring, "machines", lambda _: [(node, 0) for node in nodes])
+    monkeypatch.setattr(monitoring, "live_nodes", lambda _: [(node, 0) for node in nodes])
     assert api.get("/healthz").status_code == 200
 
     fill(small_disk)

@@ -98,6 +98,8 @@ def test_a_users_role_is_their_role_in_default(owner, site, join):
     for role in "analyst", "admin":
         projects.set_member(site, "default", "una", role)
         assert accounts.get(site, "una").role == "analyst"
+    owner.patch("/api/v1/users/una", json={"role": "analyst"})
+    assert projects.roles_of(site, accounts.get(site, "una")) == {"default": "analyst"}
 
 
 def test_a_member_of_no_project_is_told_so(visit, join):

@@ -148,10 +148,11 @@ def update(site: Site, name: str, role: Role | None = None, password: str | None
         user = found(session, User, name, "user")
         if name == OWNER and role not in (None, "admin"):
             raise ConflictError("The owner is always an admin.")
-        if role and role != user.role:
-            audit.record(session, "role_changed", name, f"From {user.role} to {role}")
+        member = session.get(Member, (name, DEFAULT_PROJECT))
+        if role and (former := {user.role, (member or user).role} - {role}):
+            audit.record(session, "role_changed", name, f"From {min(former)} to {role}")
             user.role, user.admin_by_group = role, False
-            if member := session.get(Member, (name, DEFAULT_PROJECT)):
+            if member:
                 member.role, member.by_group = role, False
         if password_hash:
             _replace_password(session, user, password_hash, "Reset, which revokes their tokens")

@@ -36,7 +36,8 @@ def add_user() -> ResponseReturnValue:
 @allow("admin")
 def edit_user(name: str) -> ResponseReturnValue:
     role = one_of(accounts.ROLES, request.form, "role")
-    changed = accounts.update(site(), name, role, request.form.get("password") or None)
+    new_role = None if role == accounts.get(site(), name).role else role
+    changed = accounts.update(site(), name, new_role, request.form.get("password") or None)
     if name == user().name:
         begin_session(changed)
     return go("home.index" if name == user().name and role != "admin" else "admin.users", f"Saved {name}.")
