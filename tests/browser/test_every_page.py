@@ -73,6 +73,7 @@ def test_pages_fit_a_phone_in_the_dark_and_name_their_controls(page, server, mar
     job, data = f"/jobs/{segments.id}", f"/datasets/{segments.dataset}"
     for address in [
         *("/", "/new", "/datasets", "/jobs", "/queue", "/schedules", "/models", "/account", "/users", "/connections"),
+        "/audit",
         *(data + view for view in ("", "?tab=columns", "?tab=reading", "?tab=history", "/new/rules")),
         *(job + view for view in ("/tables/centers", "/use", "/run", "/schedule")),
         f"/schedules/{marked_up.schedule}",
