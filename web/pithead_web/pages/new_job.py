@@ -14,6 +14,7 @@ from pithead.engine.options import validate
 from pithead.errors import InputError, NotFoundError, PitheadError
 from pithead.mining import execution
 from pithead.mining.contract import QUESTIONS, Algorithm, Family, Params
+from pithead.mining.customers.questions import questions_for
 from pithead.mining.customers.roles import Roles, as_log
 from pithead.mining.registry import algorithm_names, find_algorithm
 from pithead.service import datasets, jobs
@@ -30,11 +31,6 @@ routes = Blueprint("new_job", __name__)
 
 _JOIN = ("lookup", "lookup_by", "lookup_key", "lookup_columns")
 _MOST_DATASETS = 500
-_LOG_QUESTIONS = {
-    "customer_segments": "Who are my customers?",
-    "customer_outlook": "Who will come back, and what will they spend?",
-    "next_purchases": "What will each buy next?",
-}
 
 
 @routes.get("/new")
@@ -86,8 +82,7 @@ def ask(id: str, algorithm: str) -> ResponseReturnValue:
 
 @routes.app_template_global()
 def log_questions(log: Roles) -> list[tuple[Algorithm[Any], str]]:
-    fitting = [name for name in _LOG_QUESTIONS if log.item or name != "next_purchases"]
-    return [(find_algorithm(name), _LOG_QUESTIONS[name]) for name in fitting]
+    return [(find_algorithm(name), question) for name, question in questions_for(log).items()]
 
 
 @routes.post("/datasets/<id>/new/<algorithm>/fields")
