@@ -18,7 +18,7 @@ from alembic.migration import MigrationContext
 from pithead.broker.failures import SupersededError
 from pithead.catalog import admission, states
 from pithead.catalog.database import alembic_config
-from pithead.catalog.tables import Base, Connection, Job, LogLine, ModelVersion, NamedModel, new_id
+from pithead.catalog.tables import Base, Connection, Job, LogLine, ModelVersion, NamedModel, Project, new_id
 from pithead.service import datasets, jobs, models
 from pithead.service.job_spec import JobSpec
 from pithead.service.site import Site
@@ -210,3 +210,19 @@ def test_progress_and_heartbeats_wait_for_neither_the_lock_nor_the_disk(site):
         states.cancel(session, job, "owner")
     job = jobs.get(site, id)
     assert (job.status, job.phase, job.fraction, job.beat) == ("cancelled", "", 0.5, 1)
+
+
+def test_an_answer_is_remembered_until_any_process_commits(site):
+    site.catalog.migrate()
+    asked = []
+
+    def ask():
+        return site.for_one_request().catalog.remembered("question", lambda: asked.append(1) or len(asked))
+
+    with Site(site.settings).catalog.writing() as session:
+        session.add(Project(name="new"))
+        session.flush()
+        # PostgreSQL's own chores count as commits too.
+        assert len({ask() for _ in range(10)}) < 5
+        before = ask()
+    assert ask() > before

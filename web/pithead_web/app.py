@@ -1,17 +1,19 @@
 """Puts the Flask application together."""
 
+from collections.abc import Callable
 from typing import Any
 
+import flask
 from apiflask import APIFlask
 from flask import Flask, Response, g, has_request_context
-from flask.sessions import SecureCookieSessionInterface
+from flask.sessions import SecureCookieSession, SecureCookieSessionInterface
 
 from pithead.engine.codec import fingerprint
 from pithead.service import accounts
 from pithead.service.site import Site
 from pithead.version import __version__
 from pithead_web import api, pages
-from pithead_web.access import guard, is_served_by_tls, takes_prefix
+from pithead_web.access import guard, is_for_programs, is_served_by_tls, takes_prefix
 from pithead_web.addresses import prefix, without_prefixes
 from pithead_web.errors import handle_errors
 from pithead_web.uploading import Request, request
@@ -27,8 +29,15 @@ class _Cookies(SecureCookieSessionInterface):
     def get_cookie_secure(self, app: Flask) -> bool:
         return is_served_by_tls()
 
+    def open_session(self, app: Flask, request: flask.Request) -> SecureCookieSession | None:
+        return None if is_for_programs(request.path) else super().open_session(app, request)
+
 
 class _App(APIFlask):
+    def ensure_sync(self, func: Callable[..., Any]) -> Callable[..., Any]:
+        """No view or hook is a coroutine, which Flask would ask of each in every request."""
+        return func
+
     def url_for(self, /, endpoint: str, **values: Any) -> str:
         """A page's address is in the request's project, unless `_project` names another."""
         project = values.pop("_project", g.get("project") if has_request_context() else None)

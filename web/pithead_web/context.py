@@ -9,7 +9,7 @@ from pithead.service.site import Site
 def site() -> Site:
     """As the request's project sees it."""
     if "site" not in g:
-        g.site = current_app.extensions["pithead"].within(None)
+        g.site = current_app.extensions["pithead"].for_one_request()
     found: Site = g.site
     return found
 

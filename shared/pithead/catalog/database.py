@@ -3,18 +3,21 @@
 import logging
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from copy import copy
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.orm import Session
 
+from pithead.catalog.changes import Changes
 from pithead.catalog.reserve import lending
 from pithead.catalog.scope import EVERYWHERE, Scope, ScopedSession
 from pithead.catalog.tables import DEFAULT_PROJECT
+from pithead.engine.cache import BoundedCache
 from pithead.errors import PitheadError
 
 if TYPE_CHECKING:
@@ -23,6 +26,8 @@ if TYPE_CHECKING:
     from pithead.catalog.cipher import Cipher
 
 logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _WRITERS_LOCK = 0x7069746865616400
 
@@ -44,12 +49,27 @@ class Catalog:
         self._writer = self.engine.execution_options(writes=True, durable=True, alone=True)
         self._quick_writer = self.engine.execution_options(writes=True, alone=True)
         self._reporter = self.engine.execution_options(writes=True)
+        self._changes = Changes(self.engine)
+        self._answers: Callable[[], BoundedCache] | None = None
         os.register_at_fork(after_in_child=lambda: self.engine.dispose(close=False))
 
     def within(self, scope: Scope) -> "Catalog":
         view = copy(self)
         view.scope = scope
         return view
+
+    def for_one_request(self) -> "Catalog":
+        """A view in which `remembered` looks for changes once, when it is first called."""
+        view = copy(self)
+        view._answers = cache(self._changes.answers)
+        return view
+
+    def remembered(self, question: Hashable, ask: Callable[[], T]) -> T:
+        """What `ask` last gave in this scope, if nothing has been written since. Threads share it: change nothing.
+
+        It must depend on the catalog alone, not on the clock. A request does not see its own writes here.
+        """
+        return self._answers().get((self.scope, question), ask) if self._answers else ask()
 
     @contextmanager
     def reading(self) -> Iterator[Session]:

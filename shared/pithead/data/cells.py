@@ -86,6 +86,9 @@ def parse_numbers(text: pa.Array, decimal: DecimalMark | None = None) -> Floats:
 
     As in a ledger, a credit (`50.00 CR`) is negative and a debit (`50.00 DR`) positive.
     """
+    if decimal != "," and (cast := cast_whole(text, pa.float64())) is not None:
+        values = cast.to_numpy(zero_copy_only=False)
+        return np.where(np.isfinite(values), values, np.nan)
     return read_numbers(text).settled(decimal)
 
 
@@ -116,7 +119,8 @@ def cast_whole(text: pa.Array, kind: pa.DataType) -> pa.Array | None:
     try:
         # Arrow is slow to fail, so a few cells go first.
         for size in (3, 100):
-            text[:size].cast(kind)
+            if size < len(text):
+                text[:size].cast(kind)
         return text.cast(kind)
     except pa.ArrowInvalid:
         return None

@@ -19,7 +19,7 @@ MOST_BYTES = 100 * 10**6
 
 def find_keys(text: pa.Array, keys: pa.Array) -> pa.Array:
     """Each cell's place among the keys, or null. Failing an exact match, `12.0` is `12` and `TRUE` is `true`."""
-    text = text.cast(pa.string())
+    text = text if pa.types.is_string(text.type) else text.cast(pa.string())
     places = pc.index_in(text, keys, skip_nulls=True)
     if places.null_count == text.null_count:
         return places

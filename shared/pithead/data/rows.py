@@ -7,10 +7,10 @@ Parquet file.
 """
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +24,7 @@ from pithead.engine.arrays import Floats, Ints
 from pithead.engine.workspace import Workspace
 
 Loader = Callable[[], pa.Array]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -66,15 +67,23 @@ class Rows:
         conventions = conventions or Conventions()
         typed: dict[str, Loader] = {}
         as_typed: dict[str, Loader] = {}
+        rows = _SentRows(np.arange(len(records)), typed, as_typed, conventions)
         for name in dict.fromkeys(name for record in records for name in record):
-            values = [record.get(name) for record in records]
+            values: list[Any] = [record.get(name) for record in records]
             if any(isinstance(value, list) for value in values):
                 typed[name] = partial(pa.array, [_as_list(value) for value in values], pa.list_(pa.string()))
             else:
-                as_typed[name] = partial(pa.array, [_as_text(value) for value in values], pa.string())
+                as_typed[name] = partial(_kept, rows.made, ("text", name), partial(_sent_text, values))
+                if all(type(value) in (int, float) and abs(value) < 1e300 for value in values):
+                    # As their text would read back, which has no negative zero.
+                    rows.made["number", name] = np.array([float(value) + 0.0 for value in values])
                 if conventions.decimal == ",":
                     typed[name] = partial(_sent_numbers, values)
-        return Rows(np.arange(len(records)), typed, as_typed, conventions)
+        return rows
+
+    def shared(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` gives. Rows sent for scoring keep it for the next to ask, since they are few."""
+        return make()
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -134,6 +143,22 @@ class Rows:
     def lists(self, name: str) -> pa.Array:
         """A list column: `ITEMS` or `EVENTS`. The text inside may be dictionary-encoded."""
         return self.typed[name]()
+
+
+@dataclass(frozen=True)
+class _SentRows(Rows):
+    """With few rows the time goes into calls, and a model reads each column several times."""
+
+    made: dict[Hashable, Any] = field(default_factory=dict, init=False)
+
+    def shared(self, key: Hashable, make: Callable[[], T]) -> T:
+        return _kept(self.made, key, make)
+
+    def number(self, name: str) -> Floats:
+        return self.shared(("number", name), partial(super().number, name)).copy()
+
+    def date(self, name: str) -> pa.Array:
+        return self.shared(("date", name), partial(super().date, name))
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -202,9 +227,18 @@ class _Texts:
         return last[1].column(position - start).combine_chunks()
 
 
+def _kept(made: dict[Hashable, Any], key: Hashable, make: Callable[[], T]) -> T:
+    value: T = made[key] if key in made else made.setdefault(key, make())
+    return value
+
+
+def _sent_text(values: Sequence[Any]) -> pa.Array:
+    return pa.array([_as_text(value) for value in values], pa.string())
+
+
 def _sent_numbers(values: Sequence[Any]) -> pa.Array:
     """Text follows a file's decimal comma; a number sent as a number means what it says."""
-    text = pa.array([_as_text(value) for value in values], pa.string())
+    text = _sent_text(values)
     is_text = [isinstance(value, str) for value in values]
     return pa.array(np.where(is_text, cells.parse_numbers(text, ","), cells.parse_numbers(text, ".")))
 

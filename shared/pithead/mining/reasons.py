@@ -30,7 +30,8 @@ def reasons_column(effects: Floats, names: Sequence[str], rows: Rows) -> pa.Arra
     # Only the cells that are named are spelled out, a column at a time.
     order = np.argsort(column.astype(np.min_scalar_type(len(names))), kind="stable")
     runs = np.split(row[order], np.bincount(column, minlength=len(names)).cumsum()[:-1])
-    texts = [pick(rows, run).text(name) for name, run in zip(names, runs, strict=False) if len(run)]
+    named = [(name, run) for name, run in zip(names, runs, strict=False) if len(run)]
+    texts = [(rows if len(run) == len(rows) else pick(rows, run)).text(name) for name, run in named]
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
     values = pa.concat_arrays([pa.array([], pa.string()), *texts])

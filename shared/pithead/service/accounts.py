@@ -3,6 +3,7 @@
 import hashlib
 import re
 import secrets
+from contextlib import suppress
 from datetime import timedelta
 from typing import get_args
 
@@ -62,27 +63,43 @@ def owner_token(site: Site) -> str:
     """`PITHEAD_TOKEN`, or else one generated once and kept in the home."""
     if site.settings.token:
         return site.settings.token
-    if not site.settings.token_file.exists() or not site.settings.token_file.stat().st_size:
-        write_secret(site.settings.token_file, _new_token())
-    return site.settings.token_file.read_text().strip()
+    file = site.settings.token_file
+    with suppress(FileNotFoundError):
+        if content := file.read_bytes():
+            return content.decode().strip()
+    write_secret(file, _new_token())
+    return file.read_text().strip()
 
 
 # Proving who one is
 
 
 def user_with_token(site: Site, token: str) -> User | None:
-    with site.catalog.reading() as session:
-        if secrets.compare_digest(digest(token), digest(owner_token(site))):
-            return session.get(User, OWNER)
-        is_vouched = User.vouched_until.is_(None) | (User.vouched_until > now())
-        in_force = Token.expires_at.is_(None) | (Token.expires_at > now())
-        return session.scalar(select(User).join(Token).where(Token.digest == digest(token), is_vouched, in_force))
+    if secrets.compare_digest(digest(token), digest(owner_token(site))):
+        return _find_user(site, OWNER)
+    if (record := find_token(site, token)) is None or record.expired:
+        return None
+    user = _find_user(site, record.user)
+    return user if user and (user.vouched_until is None or user.vouched_until > now()) else None
 
 
 def find_token(site: Site, token: str) -> Token | None:
     """Even one that has expired. The owner's own has no record, and so no limits."""
-    with site.catalog.reading() as session:
-        return session.scalar(select(Token).where(Token.digest == digest(token)))
+    wanted = digest(token)
+
+    def find() -> Token | None:
+        with site.catalog.reading() as session:
+            return session.scalar(select(Token).where(Token.digest == wanted))
+
+    return site.catalog.remembered(("token", wanted), find)
+
+
+def _find_user(site: Site, name: str) -> User | None:
+    def find() -> User | None:
+        with site.catalog.reading() as session:
+            return session.get(User, name)
+
+    return site.catalog.remembered(("user", name), find)
 
 
 def user_with_password(site: Site, name: str, password: str, address: str) -> User | None:

@@ -75,7 +75,7 @@ def roles_of(site: Site, user: User) -> dict[str, Role]:
 def role_in(site: Site, user: User, project: str) -> Role | None:
     if user.role == "admin" and project == DEFAULT_PROJECT:
         return "admin"
-    return roles_of(site, user).get(project)
+    return site.catalog.remembered(("roles", user.name, user.role), lambda: roles_of(site, user)).get(project)
 
 
 def missing(project: str) -> NotFoundError:

@@ -99,8 +99,10 @@ def predict(site: Site, job: Job, rows: Sequence[Mapping[str, Any]]) -> list[dic
         message = f"rows: at most {MAX_PREDICTED_ROWS:,} a request. To score more, upload them and score the dataset."
         raise InputError(message, "rows")
     # Numbers and dates sent as text are read as they were in the training file.
-    sent = Rows.from_records(rows, Conventions(**Fit.of(job).conventions))
-    predictions, names = site.model(job).predict(sent), current_names(site, job)
+    conventions, names = site.catalog.remembered(
+        ("scoring", job.id), lambda: (Conventions(**Fit.of(job).conventions), current_names(site, job))
+    )
+    predictions = site.model(job).predict(Rows.from_records(rows, conventions))
     return list(plain(labelled.with_names(predictions, names) if names else predictions))
 
 

@@ -59,6 +59,12 @@ class Site:
         view.scope, view.catalog = scope, self.catalog.within(scope)
         return view
 
+    def for_one_request(self) -> "Site":
+        """In no project yet. See `Catalog.remembered`."""
+        view = self.within(None)
+        view.catalog = view.catalog.for_one_request()
+        return view
+
     def everywhere(self) -> "Site":
         """For chores and totals. Names mean nothing here, so act for a job or schedule `within` its project."""
         return self.within(EVERYWHERE)

@@ -42,7 +42,8 @@ def _job(id: str = "", name: str = "") -> tables.Job:
 @allow("viewer")
 def predict(json_data: RowsToScore, **which: str) -> Any:
     """Score rows"""
-    return {"predictions": results.predict(site(), _job(**which), json_data.rows)}
+    job = site().catalog.remembered(("job", *which.items()), lambda: _job(**which))
+    return {"predictions": results.predict(site(), job, json_data.rows)}
 
 
 @routes.post("/jobs/<id>/score")

@@ -1,6 +1,7 @@
 """How one column becomes features: numbers, categories and text."""
 
 from dataclasses import field
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -128,11 +129,17 @@ class CategoryEncoder:
         """Codes: a level's index, `GAP` or `UNSEEN`."""
         if self.bins and self.source:
             return self.bins.codes(self.source.read(rows))
+        places = rows.shared((self.name, self.levels, self.pooled), partial(self._places, rows))
+        return np.minimum(places, len(self.levels) - 1)
+
+    def _places(self, rows: Rows) -> Ints:
         text = rows.encoded(self.name)
-        named = self.levels[:-1] if self.pooled else self.levels
-        places = find_keys(text.dictionary, pa.array(named + self.pooled, pa.string())).fill_null(UNSEEN)
-        codes: Ints = places.take(text.indices).fill_null(GAP).to_numpy().clip(max=len(self.levels) - 1)
-        return codes
+        places = _or_else(find_keys(text.dictionary, self._keys), UNSEEN)
+        return np.append(places, np.int32(GAP))[_or_else(text.indices, -1)]
+
+    @cached_property
+    def _keys(self) -> pa.Array:
+        return pa.array((self.levels[:-1] if self.pooled else self.levels) + self.pooled, pa.string())
 
     def gaps(self, codes: Ints) -> Bools:
         return np.equal(codes, GAP)
@@ -240,6 +247,11 @@ def sql_number(value: float) -> str:
     text = repr(float(value))
     text += "" if "e" in text else "e0"
     return f"({text})" if text.startswith("-") else text
+
+
+def _or_else(numbers: pa.Array, for_null: int) -> Ints:
+    filled: Ints = (numbers.fill_null(for_null) if numbers.null_count else numbers).to_numpy()
+    return filled
 
 
 def _measure_sql(measure: Measure) -> str:

@@ -1,7 +1,7 @@
 """A fitted preparation: saved in the model, and applied the same way to every row it ever sees."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -116,18 +116,13 @@ class Preparation:
 
     def transform(self, rows: Rows) -> Prepared:
         """Prepares rows for scoring, and says what was wrong with each. No row makes it raise."""
-        read = {encoder.name: encoder.read(rows) for encoder in self.encoders}
-        for name in [encoder.name for encoder in self.encoders if isinstance(encoder, NumberEncoder)]:
-            read[name] = np.where(np.abs(read[name]) > LARGEST, np.nan, read[name])
-        faults: Faults = {}
-        usable = np.zeros(len(rows), bool)
-        for encoder in self.encoders:
-            found = encoder.faults(rows, read[encoder.name])  # type: ignore[arg-type]
-            usable |= ~np.logical_or.reduce([np.zeros(len(rows), bool), *found.values()])
-            faults |= found
-        problems = _in_words(faults | self.screen.outliers(rows), usable)
+        read, usable, problems = self._examine(rows)
         matrix, words = self._encode(read, len(rows))
         return Prepared(matrix, words, self.screen.keeps(rows), usable & ~self.screen.gaps(rows), problems)
+
+    def problems(self, rows: Rows) -> pa.Array:
+        """Only `Prepared.problems`, which is quicker."""
+        return self._examine(rows)[2]
 
     def encode(self, rows: Rows) -> tuple[Floats, Any]:
         """Only `Prepared.matrix` and `Prepared.words`, which is quicker."""
@@ -180,6 +175,20 @@ class Preparation:
             found.append(f"{new:.0%} of rows were dropped for gaps or as outliers, up from {old:.0%}.")
         return [sentence for sentence in found if sentence]
 
+    def _examine(self, rows: Rows) -> tuple[dict[str, Any], Bools, pa.Array]:
+        """Each column as read, the rows that have some usable value, and each row's problem."""
+        read: dict[str, Any] = {}
+        faults: Faults = {}
+        unusable = np.ones(len(rows), bool)
+        for encoder in self.encoders:
+            values: Any = encoder.read(rows)
+            if isinstance(encoder, NumberEncoder):
+                values = np.where(np.abs(values) > LARGEST, np.nan, values)
+            read[encoder.name], found = values, encoder.faults(rows, values)
+            unusable &= reduce(np.logical_or, found.values()) if found else False
+            faults |= found
+        return read, ~unusable, _in_words(faults | self.screen.outliers(rows), ~unusable)
+
     def _is_sparse(self, encoder: Encoder) -> bool:
         return self.sparse and isinstance(encoder, TextEncoder)
 
@@ -208,6 +217,8 @@ class Preparation:
 
 def _in_words(faults: Faults, usable: Bools) -> pa.Array:
     """Each combination of faults is worded once."""
+    if usable.all() and not any(found.any() for found in faults.values()):
+        return pa.nulls(len(usable), pa.string())
     wordings, codes = ["", f"; {NO_USABLE_VALUE}"], (~usable).astype(np.int64)
     for description, found in faults.items():
         if len(at := np.flatnonzero(found & usable)):

@@ -125,8 +125,9 @@ class Detector:
         )
 
     def _usual(self, at: int, name: str, offsets: Ints, values: Values, measured: Measured) -> pa.Array:
-        nearest = measured.nearest.take(offsets, axis=1)
-        neighbors = np.stack([sample[:, at].take(rows) for sample, rows in zip(self.samples, nearest, strict=True)])
+        places = self.samples[:, :, at]
+        starts = np.arange(0, places.size, places.shape[1])
+        neighbors = places.take(measured.nearest.take(offsets, axis=1) + starts[:, None])
         usual = self.columns[name].usual(values[name][offsets], neighbors)
         if name not in self.pairs:
             return usual

@@ -40,7 +40,7 @@ class AnomalyModel(Model):
         return inputs_of(self.detector.preparation)
 
     def predict(self, rows: Rows) -> pa.Table:
-        explained, problems = self.detector.explain(rows), self.detector.preparation.transform(rows).problems
+        explained, problems = self.detector.explain(rows), self.detector.preparation.problems(rows)
         scores = explained["score"].to_numpy()
         answers = {
             "score": scores,
@@ -48,6 +48,8 @@ class AnomalyModel(Model):
             "stranger_share": self.distribution.stranger_share(scores),
             "reasons": explained["reasons"],
         }
+        if problems.null_count == len(rows):
+            return pa.table(answers | {"problem": problems})
         unusable = pc.equal(problems, NO_USABLE_VALUE).fill_null(False).to_numpy(zero_copy_only=False)
         return pa.table(answers).take(pa.array(np.arange(len(rows)), mask=unusable)).append_column("problem", problems)
 

@@ -95,7 +95,7 @@ class Predictor(ABC):
         return shares
 
     def problems(self, rows: Rows) -> pa.Array:
-        return pa.concat_arrays([self.preparation.transform(batch).problems for batch in self._batches(rows)])
+        return pa.concat_arrays([self.preparation.problems(batch) for batch in self._batches(rows)])
 
     def _batches(self, rows: Rows) -> list[Rows]:
         return batches(rows, max(256, _BATCH_CELLS // (self.preparation.width + self.target.width)))

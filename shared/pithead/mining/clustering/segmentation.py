@@ -78,9 +78,11 @@ class Segmentation(Model):
         prepared = self.preparation.transform(rows)
         values = prepared.matrix[prepared.usable]
         labels = self.label(values)
-        answers = pa.table({"cluster": self.number(labels), **self.details(values, labels)})
+        answers = {"cluster": self.number(labels), **self.details(values, labels)}
+        if len(values) == len(rows):
+            return pa.table(answers | {"problem": prepared.problems})
         places = pa.array(np.cumsum(prepared.usable) - 1, mask=~prepared.usable)
-        return answers.take(places).append_column("problem", prepared.problems)
+        return pa.table(answers).take(places).append_column("problem", prepared.problems)
 
     def label_rows(self, rows: Rows) -> tuple[Floats, Ints]:
         """Prepares rows and labels them. One that cannot be scored is noise."""
