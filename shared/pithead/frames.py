@@ -3,9 +3,10 @@
 import io
 import json
 import os
+import re
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -14,20 +15,31 @@ from typing import IO, TYPE_CHECKING, Any, TypeAlias
 from pithead.errors import InputError
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
+    import polars as pl
     import pyarrow as pa
 
-Data: TypeAlias = "pd.DataFrame | str | os.PathLike[str] | IO[bytes] | Sequence[str | os.PathLike[str]]"
+Frame: TypeAlias = "pd.DataFrame | pl.DataFrame | pa.Table | np.ndarray"
+Data: TypeAlias = "Frame | str | os.PathLike[str] | IO[bytes] | Sequence[str | os.PathLike[str]]"
 """A frame, the path of a file or folder, several paths, or an open binary file."""
-Records: TypeAlias = "pd.DataFrame | Sequence[Mapping[str, Any]]"
+Records: TypeAlias = "Frame | Sequence[Mapping[str, Any]]"
 
 UNTYPED = {b"pithead": b"untyped"}
 """Marks a Parquet column that spells values of several types, to be judged like a spreadsheet's."""
 
+FRAME = {b"pithead": b"frame"}
+"""Marks a Parquet file with a row group for each of `frame_ranges`, which gives the frame's own partitions."""
+
 
 def open_files(data: Data) -> list[tuple[str, IO[bytes]]]:
+    opened: list[tuple[str, Any]] = open_data(data)
+    return [(name, file if isinstance(file, io.IOBase) else _parquet(file)) for name, file in opened]
+
+
+def open_data(data: Data) -> list[tuple[str, "IO[bytes] | pa.Table"]]:
     if isinstance(data, list | tuple):
-        return [file for part in data for file in open_files(part)]
+        return [file for part in data for file in open_data(part)]
     if isinstance(data, str | os.PathLike):
         try:
             if Path(data).is_dir():
@@ -36,13 +48,19 @@ def open_files(data: Data) -> list[tuple[str, IO[bytes]]]:
         except OSError as error:
             raise InputError(f"{os.fspath(data)} cannot be read: {error.strerror}.", "file") from None
     if isinstance(data, io.IOBase):
-        return [(Path(str(getattr(data, "name", "data"))).name, data)]  # type: ignore[list-item]
-    if not hasattr(data, "to_parquet"):
-        raise InputError(f"Give a pandas frame, a path or an open file, not a {type(data).__name__}.", "file")
-    return [("frame.parquet", _parquet(data))]
+        return [(Path(str(getattr(data, "name", "data"))).name, data)]
+    return [("frame.parquet", _arrow(data))]
+
+
+def frame_ranges(table: "pa.Table") -> list[tuple[int, int]]:
+    """Runs of rows that each fit a partition."""
+    size = min(2**18, 2**21 // max(1, table.num_columns), 2**24 * len(table) // max(1, table.nbytes)) or 1
+    return [(start, min(start + size, len(table))) for start in range(0, len(table), size)] or [(0, 0)]
 
 
 def as_records(rows: Records) -> list[Mapping[str, Any]]:
+    if hasattr(rows, "shape") and not hasattr(rows, "iloc"):
+        rows = to_frame(_arrow(rows), integer_object_nulls=True)
     if hasattr(rows, "to_dict"):
         frame: Any = rows
         # By their digits, as in a dataset: 0.3 and not 0.30000001.
@@ -63,15 +81,15 @@ def as_json(value: Any) -> Any:
     return json.loads(json.dumps(value, default=convert), parse_constant=lambda _: None)
 
 
-def to_frame(table: "pa.Table") -> "pd.DataFrame":
-    return table.to_pandas(maps_as_pydicts="strict")
+def to_frame(table: "pa.Table", **options: Any) -> "pd.DataFrame":
+    return table.to_pandas(maps_as_pydicts="strict", **options)
 
 
 class Tables(Mapping[str, "pd.DataFrame"]):
     """A result's tables by name, each loaded as a frame when it is asked for."""
 
-    def __init__(self, names: Iterable[str], load: Callable[[str], "pa.Table"]) -> None:
-        self._names, self._load = list(names), load
+    def __init__(self, names: Collection[str], load: Callable[[str], "pa.Table"]) -> None:
+        self._names, self._load = names, load
 
     def __getitem__(self, name: str) -> "pd.DataFrame":
         if name not in self._names:
@@ -88,7 +106,7 @@ class Tables(Mapping[str, "pd.DataFrame"]):
         return len(self._names)
 
     def __repr__(self) -> str:
-        return f"Tables({self._names})"
+        return f"Tables({list(self._names)})"
 
 
 def as_column(values: Sequence[Any]) -> tuple["pa.Array", bool]:
@@ -125,20 +143,61 @@ def as_table(columns: Sequence[tuple["pa.Array", bool]], names: Sequence[str]) -
     return pa.table([values for values, _ in columns], schema=pa.schema(fields))
 
 
-def _parquet(frame: "pd.DataFrame") -> IO[bytes]:
+def _parquet(table: "pa.Table") -> IO[bytes]:
     import pyarrow.parquet as pq
 
+    schema = table.schema.with_metadata((table.schema.metadata or {}) | FRAME)
+    # Numbers that never repeat would spend most of the time on their dictionaries.
+    with pq.ParquetWriter(file := io.BytesIO(), schema, dictionary_pagesize_limit=2**16) as writer:
+        for start, end in frame_ranges(table):
+            writer.write_table(table[start:end])
+    file.seek(0)
+    return file
+
+
+def _arrow(frame: Any) -> "pa.Table":
+    """It may share the frame's memory."""
+    import numpy as np
+    import pyarrow as pa
+
+    if isinstance(frame, np.ndarray):
+        table = _from_numpy(frame)
+    elif hasattr(frame, "iloc") and hasattr(frame, "columns"):
+        table = _from_pandas(frame)
+    elif hasattr(frame, "__arrow_c_stream__") and hasattr(frame, "schema"):
+        table = pa.table(frame.to_arrow() if hasattr(frame, "to_arrow") else frame)
+    else:
+        raise InputError(
+            f"Give a pandas or Polars frame, an Arrow table, a NumPy array, a path or an open file, "
+            f"not a {type(frame).__name__}.",
+            "file",
+        )
+    if repeated := [name for name, count in Counter(table.column_names).items() if count > 1]:
+        raise InputError(f'The frame has two columns named "{repeated[0]}".', "file")
+    # As in Parquet, where only text stays encoded.
+    for at, field in enumerate(table.schema):
+        if pa.types.is_dictionary(field.type) and not re.search("string|binary", str(field.type.value_type)):
+            table = table.set_column(at, field.name, table.column(at).cast(field.type.value_type))
+    return table
+
+
+def _from_numpy(array: "np.ndarray") -> "pa.Table":
+    import pandas as pd
+
+    if array.ndim not in (1, 2):
+        raise InputError(f"Give an array of rows and columns. This one has {array.ndim} dimensions.", "file")
+    frame = pd.DataFrame(array, copy=False)
+    return _from_pandas(frame if array.dtype.names else frame.rename(columns=lambda at: f"column{at + 1}"))
+
+
+def _from_pandas(frame: "pd.DataFrame") -> "pa.Table":
     # An index with a name is data, such as a customer number; one without only counts rows.
     index = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = frame.reset_index(index) if index else frame
     names = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in frame.columns]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f'The frame has two columns named "{repeated[0]}".', "file")
     table = as_table([_frame_column(cells) for _, cells in frame.items()], names)
     about = {"pandas": json.dumps({"index_columns": names[: len(index)], "columns": []})}
-    pq.write_table(table.replace_schema_metadata(about), file := io.BytesIO())
-    file.seek(0)
-    return file
+    return table.replace_schema_metadata(about)
 
 
 def _frame_column(cells: "pd.Series[Any]") -> tuple["pa.Array", bool]:
@@ -154,6 +213,9 @@ def _frame_column(cells: "pd.Series[Any]") -> tuple["pa.Array", bool]:
         cells = cells.sparse.to_dense()
     elif isinstance(cells.dtype, pd.IntervalDtype) or cells.dtype.kind == "c":
         cells = cells.astype("string")
+    if cells.dtype == float:
+        # NaN is a gap too, and looking for it costs a pass.
+        return pa.array(cells.to_numpy()), False
     if cells.dtype != object:
         return pa.array(cells, from_pandas=True), False
     return as_column(

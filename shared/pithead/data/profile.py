@@ -92,38 +92,44 @@ def summary_of(rows: Rows, column: Column, width: int) -> Summary:
 
 
 def _summarize_measures(values: Floats, capacity: int) -> Summary:
-    gaps = int(np.count_nonzero(absent := np.isnan(values)))
-    values = values[~absent] if gaps else values
-    # Adding zero makes the two zeros one value.
-    hashes = _smallest(_mixed((values + 0.0).view(np.uint64)), capacity)
-    low, high = float(values.min(initial=math.inf)), float(values.max(initial=-math.inf))
-    whole = all((part == np.floor(part)).all() for part in (values[:100], values))
-    return Summary(gaps, hashes, capacity, low, high, whole)
+    from pithead.data.profile_kernels import hashes_below, measure
+
+    values, hashes = _read_only(values), np.zeros(0, np.uint64)
+    gaps, low, high, whole = measure(values)
+    if len(values) > 4 * capacity:
+        hashes = _distinct(hashes_below(values, _limit(len(values), capacity)))
+    if len(hashes) <= capacity:
+        hashes = _distinct(hashes_below(values, np.uint64(2**64 - 1)))
+    return Summary(gaps, hashes[: capacity + 1].copy(), capacity, low, high, whole)
+
+
+def _read_only(values: Floats) -> Floats:
+    """As stored columns are, so that each kernel is compiled once."""
+    view = np.ascontiguousarray(values).view()
+    view.flags.writeable = False
+    return view
 
 
 def _summarize_labels(labels: pa.DictionaryArray, capacity: int) -> Summary:
     from pithead.data.column_kernels import hash_cells
+    from pithead.data.profile_kernels import mixed
 
     counts = counts_of(labels)
-    hashes = _mixed(hash_cells(*bytes_of(labels.dictionary))[counts > 0])
+    hashes = mixed(hash_cells(*bytes_of(labels.dictionary))[counts > 0])
     top = np.argsort(-counts, kind="stable")[: min(_CANDIDATES, len(hashes))]
     shown = pc.utf8_slice_codeunits(labels.dictionary.take(top), 0, _LABEL_LENGTH).to_pylist()
     frequent = tuple(dict(zip(shown, counts[top].tolist(), strict=True)).items())
     return Summary(labels.null_count, _smallest(hashes, capacity), capacity, frequent=frequent)
 
 
-def _mixed(hashes: Array) -> Array:
-    """SplitMix64's mixing, in place. Only the order of the results matters, so its last shift is left out."""
-    for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)]:
-        hashes ^= hashes >> np.uint64(shift)
-        hashes *= np.uint64(factor)
-    return hashes
+def _limit(count: int, capacity: int) -> np.uint64:
+    """If most values differ, the smallest hashes lie below this, and are far quicker to sort than all."""
+    return np.uint64(2**64 // count * 3 * capacity // 2)
 
 
 def _smallest(hashes: Array, capacity: int) -> Array:
     if len(hashes) > 4 * capacity:
-        # If most values differ, the smallest lie in a part that is far quicker to sort.
-        small = _distinct(hashes.compress(hashes < np.uint64(2**64 // len(hashes) * 3 * capacity // 2)))
+        small = _distinct(hashes.compress(hashes < _limit(len(hashes), capacity)))
         if len(small) > capacity:
             return small[: capacity + 1].copy()
     return _distinct(hashes)[: capacity + 1].copy()
@@ -178,6 +184,8 @@ def _bars(column: Column, summary: Summary) -> Floats | list[str]:
 def count_bars(
     space: Workspace, partition: Partition, columns: list[Column], bars: list[Floats | list[str]]
 ) -> list[Ints]:
+    from pithead.data.profile_kernels import count_between
+
     rows = Rows.of(space, partition, once=True)
     counted: list[Ints] = []
     for column, wanted in zip(columns, bars, strict=True):
@@ -189,9 +197,7 @@ def count_bars(
             at = pc.index_in(values, pa.array(wanted, pa.string())).fill_null(-1).to_numpy()
             counted.append(np.bincount(at + 1, counts_of(labels), len(wanted) + 1)[1:].astype(np.int64))
         else:
-            measures = _measures(rows, column)
-            reaching = [int(np.count_nonzero(measures >= edge)) for edge in wanted[:-1]]
-            counted.append(np.array([low - high for low, high in pairwise([*reaching, 0])], np.int64))
+            counted.append(count_between(_read_only(_measures(rows, column)), wanted))
     return counted
 
 

@@ -10,6 +10,7 @@ import json
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -42,15 +43,14 @@ class Rows:
         typed: dict[str, Loader] = {}
         as_typed: dict[str, Loader] = {}
         for key in partition.files:
-            path = space.storage.path(key)
             if key.endswith(".arrow"):
-                batch = _map_batch(str(path)) if once else space.cached(key, partial(_map_batch, str(path)))
+                batch = _map_batch(space, key) if once else space.cached(key, partial(_map_batch, space, key))
                 renamed = dict(partition.renamed if key == partition.files[0] else ())
                 for at, column in enumerate(batch.schema):
                     loaders = as_typed if is_text(column.type) else typed
                     loaders[renamed.get(column.name, column.name)] = partial(_take, partial(batch.column, at), kept)
             else:
-                names = space.cached(key, partial(_column_names, str(path)))
+                names = space.cached(key, partial(_column_names, space, key))
                 texts = _Texts(space, key, len(names))
                 as_typed |= {name: partial(_take, partial(texts.column, at), kept) for at, name in enumerate(names)}
         # A model from before a rename, when it is compared with a later one, asks for the old name.
@@ -199,13 +199,14 @@ def _narrow_codes(text: pa.Array) -> pa.Array:
     return pa.DictionaryArray.from_arrays(codes.indices.cast(width), codes.dictionary, safe=False)
 
 
-def _map_batch(path: str) -> pa.RecordBatch:
-    with pa.memory_map(path) as mapped:
+def _map_batch(space: Workspace, key: str) -> pa.RecordBatch:
+    source = space.storage.source(key)
+    with pa.memory_map(str(source)) if isinstance(source, Path) else source as mapped:
         return pa.ipc.open_file(mapped).get_batch(0)
 
 
-def _column_names(path: str) -> list[str]:
-    return list(pq.read_schema(path).names)
+def _column_names(space: Workspace, key: str) -> list[str]:
+    return list(pq.read_schema(space.storage.path(key)).names)
 
 
 class _Texts:

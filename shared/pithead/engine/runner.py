@@ -1,6 +1,7 @@
 """How an algorithm spreads its work: rounds of steps, and independent fits."""
 
 import secrets
+import weakref
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -35,7 +36,9 @@ def whole_fit(function: Function) -> Function:
 class Runner(ABC):
     def __init__(self, space: Workspace) -> None:
         self.space = space
-        self._stages = Stages(self._show_progress)
+        # A cycle would keep a workspace's memory until the garbage collector came by.
+        runner = weakref.proxy(self)
+        self._stages = Stages(lambda phase, fraction: runner._show_progress(phase, fraction))
 
     def map(
         self,

@@ -13,7 +13,10 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pithead.engine import codec, format_1, names
+from pithead.engine.arrays import Array
 from pithead.engine.outages import once, with_retries
 from pithead.errors import PitheadError, StorageError
 
@@ -60,6 +63,15 @@ class Storage(ABC):
         """The keys written here since the last call that have yet to be synced. The first call starts the record."""
         taken, self._new_keys = self._new_keys or [], []
         return taken
+
+    def source(self, key: str) -> Any:
+        """The file as Arrow's readers take it: a path, or a reader of memory."""
+        return self.path(key)
+
+    def mapped(self, key: str) -> Array:
+        """The file's bytes, mapped rather than read. Do not change them."""
+        # Copy-on-write, since Numba would compile each kernel again for a read-only array.
+        return np.asarray(np.memmap(self.path(key), np.uint8, "c"))
 
     def read(self, key: str) -> bytes:
         return self.path(key).read_bytes()
@@ -115,7 +127,7 @@ class FolderStorage(Storage):
 
     @contextmanager
     def writing(self, key: str) -> Iterator[Path]:
-        target = self.path(key)
+        target = self.root / key
         target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f".partial-{secrets.token_hex(8)}")
         try:
@@ -158,7 +170,7 @@ class FolderStorage(Storage):
         return sorted(path.name for path in self.path(prefix).glob("*"))
 
     def delete(self, prefix: str) -> None:
-        path = self.path(prefix)
+        path = self.root / prefix
         # First whatever will go, even while another process does the same. What is left then shows why.
         shutil.rmtree(path, ignore_errors=True)
         try:

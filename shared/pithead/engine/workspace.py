@@ -100,11 +100,10 @@ class Workspace:
 
     def get(self, key: str) -> Any:
         """What `put` stored. It is kept in memory between steps, so do not change it."""
-        return self.cached(
-            key, lambda: codec.decode(self.storage.read(key)), lambda _: self.storage.path(key).stat().st_size
-        )
+        return self.cached(key, lambda: codec.decode(self.storage.read(key)), lambda _: self.storage.mapped(key).size)
 
-    def put_array(self, array: Array) -> str:
+    def put_array(self, array: Array, copy: bool = True) -> str:
+        """Without `copy`, a workspace in memory keeps the array itself, so leave it unchanged."""
         header = io.BytesIO()
         array = np.ascontiguousarray(array)
         np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(array))
@@ -131,7 +130,7 @@ class Workspace:
         return Part(self.keep_bytes(".parquet", sink.getvalue()), table.num_rows)
 
     def read_range(self, part: Part, columns: list[str] | None = None) -> pa.Table:
-        return pq.ParquetFile(self.storage.path(part.key)).read(columns, use_threads=False)
+        return pq.ParquetFile(self.storage.source(part.key)).read(columns, use_threads=False)
 
     # Caches: their loss may change speed, never a result.
 

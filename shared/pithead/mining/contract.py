@@ -11,7 +11,7 @@ from pithead.data.dataset import Dataset, Layout, Note
 from pithead.data.filters import Filter
 from pithead.data.precedent import Precedent
 from pithead.data.rows import Rows
-from pithead.engine.codec import Schema, record
+from pithead.engine.codec import Schema, fields_of, record
 from pithead.engine.options import option
 from pithead.engine.runner import Runner
 from pithead.engine.workspace import Workspace
@@ -160,6 +160,18 @@ class Result:
 
 
 @dataclass(frozen=True)
+class Unexplained(Result):
+    """A result whose explanation is yet to be made. See `Task.explained`."""
+
+    explain: Callable[[], Result] = field(kw_only=True)
+
+    def whole(self) -> Result:
+        more = self.explain()
+        summary, tables = more.summary | self.summary, more.tables | self.tables
+        return Result(summary, tables, (*self.sections, *more.sections), self.model, self.receipt, self.precedent)
+
+
+@dataclass(frozen=True)
 class Task(Generic[P]):
     data: Dataset
     params: P
@@ -172,6 +184,16 @@ class Task(Generic[P]):
     """The schedule's current model, of the same family, whose segment numbers this fit keeps."""
     unused_segment: int = 0
     """Lower numbers are taken, if only by a version that was held or rolled back."""
+    explains_later: bool = False
+    """Whether the result stays in this process, so that its explanation can wait until somebody asks for it."""
+
+    def explained(self, answer: Result, explain: Callable[[], Result]) -> Result:
+        """The answer with the sections, and further figures and tables, that `explain` gives, now or when asked.
+
+        `explain` may run steps. It may repeat the answer's entries, to set their order.
+        """
+        result = Unexplained(**fields_of(answer), explain=explain)
+        return result if self.explains_later else result.whole()
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ class TableStream:
 def stored_stream(storage: Storage, parts: Sequence[Part]) -> TableStream:
     def read() -> Iterator[pa.Table]:
         for part in parts:
-            with pq.ParquetFile(storage.path(part.key), buffer_size=2**18, pre_buffer=False) as file:
+            with pq.ParquetFile(storage.source(part.key), buffer_size=2**18, pre_buffer=False) as file:
                 # A group at a time, since Arrow cannot read lists of encoded text across groups.
                 for number in range(file.num_row_groups):
                     group = file.metadata.row_group(number)
@@ -65,7 +65,7 @@ def stored_stream(storage: Storage, parts: Sequence[Part]) -> TableStream:
                     for batch in file.iter_batches(rows, [number], use_threads=False):
                         yield pa.Table.from_batches([batch])
 
-    return TableStream(pq.read_schema(storage.path(parts[0].key)), sum(part.rows for part in parts), read)
+    return TableStream(pq.read_schema(storage.source(parts[0].key)), sum(part.rows for part in parts), read)
 
 
 def dataset_stream(space: Workspace, data: Dataset) -> TableStream:

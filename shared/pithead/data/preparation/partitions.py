@@ -72,7 +72,7 @@ def prepare_partition(
             view = partition.where(space, np.arange(partition.rows) * cuts // partition.rows == cut)
         matrix, words = preparation.encode(Rows.of(space, view))
         prepared.append(
-            PreparedPartition(0, view, space.put_array(matrix), None if words is None else space.put(words))
+            PreparedPartition(0, view, space.put_array(matrix, copy=False), None if words is None else space.put(words))
         )
     return prepared
 

@@ -18,7 +18,7 @@ from pithead.data.reading.receipt import Receipt, brief
 from pithead.data.reading.sources import Keys
 from pithead.data.reading.text import stored_encoding
 from pithead.data.reading.totals import has_candidates
-from pithead.data.rows import write_partition
+from pithead.data.rows import whole, write_partition
 from pithead.engine.arrays import Ints
 from pithead.engine.codec import record
 from pithead.engine.workspace import Workspace
@@ -156,7 +156,7 @@ def store_table(
     partition = ParsedPartition(number, len(table), len(table) * table.num_columns, (), stored_lines, unit, typed_input)
     hints = Hints(request.options, request.precedent, file.declared, file.native, file.reading.get("delimiter"))
     converter = Converter(hints, partial(place_in, space, partition, file.name * request.several))
-    columns = {name: cells.combine_chunks() for name, cells in zip(table.column_names, table.columns, strict=True)}
+    columns = dict(zip(table.column_names, map(whole, table.columns), strict=True))
     converted = converter.convert(columns)
     files = write_partition(space, pa.table(converter.typed), pa.table(converter.texts))
     encoded = {name: text for name, text in converter.texts.items() if pa.types.is_dictionary(text.type)}

@@ -1,6 +1,7 @@
 """What a column's name says about its type, and what is no name at all."""
 
 import re
+from functools import lru_cache
 
 _THINGS = (
     "customer|client|user|member|account|patient|student|employee|order|invoice|transaction|session|basket"
@@ -28,11 +29,13 @@ _DEADLINE = re.compile(
 _LETTERED_CODE = re.compile(r"[A-Z]+-?\d+[A-Z]*|\d+[A-Z]+")
 
 
+@lru_cache(2**13)
 def words_of(name: str) -> str:
     spaced = re.sub(r"(?<=[a-z\d])(?=[A-Z])", " ", name)
     return " ".join(re.findall(r"[^\W_]+|#", spaced.lower()))
 
 
+@lru_cache(2**13)
 def names_identifier(name: str) -> bool:
     """Such as `customer_id` or `InvoiceNo`."""
     return bool(_IDENTIFIER.fullmatch(words_of(name)))

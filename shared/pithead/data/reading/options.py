@@ -3,6 +3,7 @@
 import re
 from typing import Any, Literal
 
+import pyarrow as pa
 from pydantic import field_validator
 
 from pithead.data.dataset import ColumnType, DateOrder, DecimalMark, Layout
@@ -22,6 +23,13 @@ class Source:
 
     key: str
     filename: str
+
+
+@record
+class FrameSource(Source):
+    """An original that is in memory. It has no key."""
+
+    table: pa.Table
 
 
 class ReadOptions(Schema):

@@ -1,4 +1,4 @@
-"""Parquet keeps its types: numbers and dates are stored as they are, and the rest as text."""
+"""Parquet and frames keep their types: numbers and dates are stored as they are, and the rest as text."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -18,13 +18,15 @@ from pithead.data.reading.intake import Intake, name_columns
 from pithead.data.reading.naming import names_identifier
 from pithead.data.reading.options import Limits, ReadOptions
 from pithead.data.reading.receipt import brief
+from pithead.data.rows import whole
 from pithead.data.strings import tidied
 from pithead.engine.storage import Storage
 from pithead.errors import InputError
-from pithead.frames import UNTYPED, spelled
+from pithead.frames import FRAME, UNTYPED, spelled
 
 _RANGE_CELLS = 2**22
 _BATCH_BYTES = 2**24
+_FRAME_RANGE_BYTES = 2**17
 _UNCOUNTED_BYTES = 100
 """Old writers left a page's header out of a column's size, so Arrow may read this much more."""
 _LIST_TYPES = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
@@ -66,6 +68,7 @@ def row_group_ranges(path: Path, limits: Limits) -> list[tuple[int, int]]:
     """Runs of row groups that can be read side by side."""
     with _opened(path) as file:
         sizes = [_unpacked_bytes(file.metadata.row_group(index)) for index in range(file.num_row_groups)]
+        enough = _FRAME_RANGE_BYTES if _is_frame(file) else 8 * _RANGE_CELLS
     if sum(sizes) > limits.unpacked_bytes:
         raise InputError(
             f"The file unpacks to more than the limit of {limits.unpacked_bytes / 1e6:,.0f} MB. Upload a part of it."
@@ -73,10 +76,14 @@ def row_group_ranges(path: Path, limits: Limits) -> list[tuple[int, int]]:
     runs, start, waiting = [], 0, 0
     for end, size in enumerate(sizes, 1):
         waiting += size
-        if waiting >= 8 * _RANGE_CELLS or end == len(sizes):
+        if waiting >= enough or end == len(sizes):
             runs.append((start, end))
             start, waiting = end, 0
     return runs or [(0, 0)]
+
+
+def _is_frame(file: pq.ParquetFile) -> bool:
+    return bool(FRAME.items() <= (file.schema_arrow.metadata or {}).items())
 
 
 def _unpacked_bytes(group: pq.RowGroupMetaData) -> int:
@@ -86,23 +93,38 @@ def _unpacked_bytes(group: pq.RowGroupMetaData) -> int:
 def take_parquet(path: Path, row_groups: tuple[int, int], options: ReadOptions, intake: Intake) -> None:
     with _opened(path) as file:
         intake.next_row += sum(file.metadata.row_group(index).num_rows for index in range(row_groups[0]))
-        schema = _flattened(file.schema_arrow.empty_table()).schema
-        index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-        kept = _data_columns(schema, index, intake)
-        names = dict(zip(kept, name_columns([schema.names[at] for at in kept], intake), strict=True))
-        listed = _baskets_column({at: schema.field(at) for at in kept}, options, intake)
-        for at, name in names.items():
-            if listed is None and (kind := _declared(schema.field(at), index)):
-                intake.declared[name] = kind
-        for number in range(*row_groups):
-            group = file.metadata.row_group(number)
-            rows = max(1, group.num_rows * _BATCH_BYTES // _unpacked_bytes(group))
-            for batch in file.iter_batches(min(rows, 2**17), [number], use_threads=False):
-                columns = [column.chunk(0) for column in _flattened(pa.table(batch)).columns]
-                if listed is None:
-                    intake.add(pa.table({name: _stored(columns[at], name, intake) for at, name in names.items()}))
-                else:
-                    add_lists(columns[listed], intake)
+        _take(file.schema_arrow.empty_table(), _batches(file, row_groups), options, intake)
+
+
+def take_frame(frame: pa.Table, rows: tuple[int, int], options: ReadOptions, intake: Intake) -> None:
+    intake.next_row += rows[0]
+    _take(frame, filter(len, [frame[rows[0] : rows[1]]]), options, intake)
+
+
+def _batches(file: pq.ParquetFile, row_groups: tuple[int, int]) -> Iterator[pa.Table]:
+    # A frame's row group comes whole, as it does in `take_frame`.
+    most_bytes, most_rows = (4 * _BATCH_BYTES, 2**18) if _is_frame(file) else (_BATCH_BYTES, 2**17)
+    for number in range(*row_groups):
+        group = file.metadata.row_group(number)
+        rows = max(1, group.num_rows * most_bytes // _unpacked_bytes(group))
+        yield from map(pa.table, file.iter_batches(min(rows, most_rows), [number], use_threads=False))
+
+
+def _take(example: pa.Table, batches: Iterator[pa.Table], options: ReadOptions, intake: Intake) -> None:
+    schema, index = _flattened(example[:0]).schema, (example.schema.pandas_metadata or {}).get("index_columns", [])
+    kept = _data_columns(schema, index, intake)
+    labels = schema.names
+    names = dict(zip(kept, name_columns([labels[at] for at in kept], intake), strict=True))
+    listed = _baskets_column({at: schema.field(at) for at in kept}, options, intake)
+    for at, name in names.items():
+        if listed is None and (kind := _declared(schema.field(at), index)):
+            intake.declared[name] = kind
+    for batch in batches:
+        columns = list(map(whole, _flattened(batch).columns))
+        if listed is None:
+            intake.add(pa.table({name: _stored(columns[at], name, intake) for at, name in names.items()}))
+        else:
+            add_lists(columns[listed], intake)
 
 
 def _flattened(table: pa.Table) -> pa.Table:

@@ -15,8 +15,10 @@ from pathlib import PurePosixPath
 from typing import IO, Any, Literal
 from urllib.parse import unquote
 
+import pyarrow as pa
+
 from pithead.data.dataset import Note
-from pithead.data.reading.options import Limits, Source
+from pithead.data.reading.options import FrameSource, Limits, Source
 from pithead.data.reading.receipt import Receipt
 from pithead.engine.codec import record
 from pithead.engine.workspace import Workspace
@@ -75,6 +77,7 @@ class Member:
     """The bytes it may unpack to."""
     keys: Keys = ()
     """Columns that its folders' names give it, such as `region=North`."""
+    frame: pa.Table | None = None
 
 
 class _Metered(io.RawIOBase):
@@ -131,6 +134,8 @@ def opened(space: Workspace, member: Member) -> Iterator[io.BufferedReader]:
 
 
 def members_of(space: Workspace, source: Source, limits: Limits) -> tuple[list[Member], tuple[Note, ...]]:
+    if isinstance(source, FrameSource):
+        return [Member(source.key, source.filename, "parquet", frame=source.table)], ()
     size = space.storage.size(source.key)
     allowance = min(limits.unpacked_bytes, max(_FREE_BYTES, size * limits.packing_ratio))
     member = _identified(

@@ -11,22 +11,22 @@ from pithead.data.reading.delimited import PlannedRange, plan_delimited, take_pl
 from pithead.data.reading.found import File, Found
 from pithead.data.reading.intake import Intake, Request
 from pithead.data.reading.options import Limits, Source
-from pithead.data.reading.parquet import byte_ranges, footer_range, row_group_ranges, take_parquet
+from pithead.data.reading.parquet import byte_ranges, footer_range, row_group_ranges, take_frame, take_parquet
 from pithead.data.reading.receipt import brief
 from pithead.data.reading.records import is_json, take_json
 from pithead.data.reading.sources import Member, members_of
 from pithead.data.reading.text import PLANNING_CHARACTERS, decoded, plain_text
-from pithead.data.reading.workbook import take_workbook
 from pithead.engine.codec import record
 from pithead.engine.runner import step
 from pithead.engine.storage import Storage
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
+from pithead.frames import frame_ranges
 
 
 @record
 class FileRange:
-    """What one step reads: a byte range of delimited text, some of Parquet's row groups, or else a whole file."""
+    """What one step reads: a byte range of delimited text, Parquet's row groups, a frame's rows, or a whole file."""
 
     number: int
     member: Member
@@ -45,7 +45,9 @@ def plan_file(space: Workspace, numbered: tuple[int, Member], request: Request) 
     intake = Intake(space, request, number, File(member.name))
     ranges: list[PlannedRange] | list[tuple[int, int]] | list[None] = [None]
     with _blaming(member.name if request.several else None):
-        if member.form == "parquet":
+        if member.frame is not None:
+            ranges = frame_ranges(member.frame)
+        elif member.form == "parquet":
             with space.storage.path_with(member.key, [footer_range(space.storage, member.key)]) as path:
                 ranges = row_group_ranges(path, request.limits)
         elif member.form == "text":
@@ -60,9 +62,13 @@ def read_range(space: Workspace, span: FileRange, request: Request) -> Found:
         if isinstance(span.bounds, PlannedRange):
             take_planned_range(path, span.bounds, intake)
             return intake.finish(last=span.bounds.tail is not None)
-        if span.bounds is not None:
+        if span.bounds is not None and span.member.frame is not None:
+            take_frame(span.member.frame, span.bounds, options, intake)
+        elif span.bounds is not None:
             take_parquet(path, span.bounds, options, intake)
         elif span.member.form == "workbook":
+            from pithead.data.reading.workbook import take_workbook
+
             take_workbook(path, options, intake)
         else:
             with path.open("rb") as stream, decoded(stream, intake.encoding, request.limits) as text:
@@ -76,7 +82,7 @@ def read_range(space: Workspace, span: FileRange, request: Request) -> Found:
 def _fetched(storage: Storage, span: FileRange) -> AbstractContextManager[Path]:
     """Its file, of which a machine downloads only the range."""
     key, bounds = span.member.key, span.bounds
-    if bounds is None:
+    if bounds is None or span.member.frame is not None:
         return nullcontext(storage.path(key))
     wanted = bounds.byte_ranges if isinstance(bounds, PlannedRange) else byte_ranges(storage, key, bounds)
     return storage.path_with(key, wanted)

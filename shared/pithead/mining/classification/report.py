@@ -23,6 +23,22 @@ def assessment_for(target: Target) -> type[ClassAssessment | NumberAssessment]:
     return NumberAssessment if target.is_number else ClassAssessment
 
 
+def assessed(space: Workspace, predictor: Predictor, assessments: list[Assessment[Any]]) -> Explanation:
+    """The figures and tables of the assessments, of which the first gives the headline."""
+    target, preparation = predictor.target, predictor.preparation
+    summary, tables = assessment_for(target).unmeasured(target)[0], dict[str, Table]()
+    for assessment in assessments:
+        first, figures = assessment is assessments[0], assessment.figures()
+        if first:
+            summary = figures | {"evaluation": assessment.kind}
+        if prefix := _PREFIXES.get(assessment.kind, ""):
+            names = assessment.headline, f"baseline_{assessment.headline}", "mae", "r2", "coverage"
+            summary |= {prefix + name: figures[name] for name in names if name in figures}
+        tables |= _tables(space, assessment, "" if first else prefix)
+    summary |= {"rows": preparation.rows, "target": target.name, **_about(target), "columns": preparation.columns}
+    return Explanation((), tables, summary)
+
+
 @dataclass(frozen=True)
 class Findings:
     predictor: Predictor
@@ -35,24 +51,18 @@ class Findings:
     def describe(self, space: Workspace) -> Explanation:
         """The sections start with the headline facts."""
         target, preparation = self.predictor.target, self.predictor.preparation
-        summary, facts = assessment_for(target).unmeasured(target)
-        warnings, sections, tables = self._giveaways(), list[Section](), dict[str, Table]()
+        facts = assessment_for(target).unmeasured(target)[1]
+        warnings, sections = self._giveaways(), list[Section]()
         for assessment in self.assessments:
-            first, figures = assessment is self.assessments[0], assessment.figures()
-            if first:
-                summary, facts = figures | {"evaluation": assessment.kind}, assessment.facts()
+            if first := assessment is self.assessments[0]:
+                facts = assessment.facts()
                 warnings += assessment.warnings()
             else:
                 facts.insert(2, replace(assessment.facts()[0], label=TITLES[assessment.kind], detail=assessment.how))
-            if prefix := _PREFIXES.get(assessment.kind, ""):
-                names = assessment.headline, f"baseline_{assessment.headline}", "mae", "r2", "coverage"
-                summary |= {prefix + name: figures[name] for name in names if name in figures}
             sections += assessment.sections(OVERVIEW if first else TITLES[assessment.kind])
-            tables |= _tables(space, assessment, "" if first else prefix)
-        summary |= {"rows": preparation.rows, "target": target.name, **_about(target), "columns": preparation.columns}
-        summary["gives_away"] = [column.column for column in self.columns if column.gives_away]
         facts.append(Fact("Rows", f"{preparation.rows:,}", _extent(target)))
-        tables["importance"] = self._importance_table(space)
+        summary = {"gives_away": [column.column for column in self.columns if column.gives_away]}
+        tables = {"importance": self._importance_table(space)}
         return Explanation((Facts(tuple(facts)), *warnings, *sections, self._importance_chart()), tables, summary)
 
     def _giveaways(self) -> list[Text]:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from pithead.mining.classification.importance import draws_for, influences, shuf
 from pithead.mining.classification.model import SupervisedModel
 from pithead.mining.classification.parameters import ClassifierParams, TaskName, folds_for
 from pithead.mining.classification.predictor import Explanation, Learner, Predictor, Training
-from pithead.mining.classification.report import Findings, assessment_for
+from pithead.mining.classification.report import Findings, assessed, assessment_for
 from pithead.mining.classification.residuals import Interval
 from pithead.mining.classification.target import Target
 from pithead.mining.classification.testing import Scored, prediction_parts, score
@@ -97,7 +97,7 @@ class Study:
         self, title: str, learner: Learner, validation: Validation | None, opening: Explanation | None = None
     ) -> Result:
         """Fits the model that is kept, unless the folds have, tests it, and describes it all."""
-        runner, seed = self.runner, self.params.seed
+        runner = self.runner
         predictor, interval = (validation.model, validation.interval) if validation else (None, None)
         if predictor is None:
             [predictor] = runner.fits(fit_all_rows, [learner], self.small and not learner.folded, self.training)
@@ -110,6 +110,38 @@ class Study:
             parts = prediction_parts(runner, scored, target)
             assessments.append(replace(self._assess(kind, target, scored, interval), predictions=parts))
 
+        shared, opening = assessed(runner.space, predictor, assessments), opening or Explanation()
+        accuracy, merit = shared.summary.get("accuracy"), assessments[0].merit if assessments else None
+        held_out, time, wanted = "held_out" in self.tests, self.params.time, self.params.reasons
+        model = SupervisedModel(
+            title,
+            predictor,
+            self.row_hash,
+            held_out,
+            accuracy,
+            merit,
+            time,
+            self.latest,
+            interval,
+            with_reasons=(learner.folded or self.target.is_number) if wanted is None else wanted,
+        )
+        answer = Result(
+            shared.summary | {"group": self.row_hash.group, "time": time} | opening.summary,
+            opening.tables | shared.tables,
+            model=model,
+            receipt=(*self.notes, *predictor.preparation.receipt),
+        )
+        return self.task.explained(answer, partial(self._explain, predictor, assessments, validation, shared, opening))
+
+    def _explain(
+        self,
+        predictor: Predictor,
+        assessments: list[Assessment[Any]],
+        validation: Validation | None,
+        figures: Explanation,
+        opening: Explanation,
+    ) -> Result:
+        runner, seed = self.runner, self.params.seed
         if validation:
             shuffled = validation.shuffled
         else:
@@ -120,26 +152,12 @@ class Study:
         [effects] = runner.map(dependence_charts, [main_columns(columns)], probed, self.excerpt, seed)
 
         shared = Findings(predictor, assessments, columns, validation is not None).describe(runner.space)
-        own, opening = predictor.explain(runner.space), opening or Explanation()
-        accuracy, merit = shared.summary.get("accuracy"), assessments[0].merit if assessments else None
-        held_out, time, wanted = "held_out" in self.tests, self.params.time, self.params.reasons
+        own = predictor.explain(runner.space)
+        split = {"group": self.row_hash.group, "time": self.params.time}
         return Result(
-            shared.summary | {"group": self.row_hash.group, "time": time} | opening.summary | own.summary,
-            opening.tables | own.tables | shared.tables,
+            figures.summary | shared.summary | split | opening.summary | own.summary,
+            opening.tables | own.tables | figures.tables | shared.tables,
             (*shared.sections[:1], *opening.sections, *shared.sections[1:], *own.sections, *effects),
-            SupervisedModel(
-                title,
-                predictor,
-                self.row_hash,
-                held_out,
-                accuracy,
-                merit,
-                time,
-                self.latest,
-                interval,
-                with_reasons=(learner.folded or self.target.is_number) if wanted is None else wanted,
-            ),
-            (*self.notes, *predictor.preparation.receipt),
         )
 
     def _assess(self, kind: Kind, target: Target, scored: list[Scored], interval: Interval | None) -> Assessment[Any]:

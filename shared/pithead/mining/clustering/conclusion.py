@@ -8,6 +8,7 @@ Workers write the assignments and tally the clusters in one round. The rest is w
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -96,14 +97,14 @@ def conclude(
     baseline = Baseline(means, quality.silhouette, int(whole.sizes[-1]) / whole.rows, true_means=True)
     model = replace(model, baseline=baseline)
     return Findings(
-        space=runner.space,
+        task=task,
         model=model,
         tally=whole,
         sse=float((whole.squares + whole.sizes[:, None] * (whole.means - origins) ** 2)[:-1].sum()),
         sample=sample,
         quality=quality,
-        stability=_stability(refit, refits, sample, task.params.seed) if refit and model.k > 1 else None,
-        peaks=_peaks(task, partitions, model, sample) if model.any_shape and model.k > 1 else None,
+        measure_stability=partial(_stability, refit if model.k > 1 else None, refits, sample, task.params.seed),
+        find_peaks=partial(_peaks, task, partitions, model, sample) if model.any_shape and model.k > 1 else None,
         traits=traits,
         assignments=report.parts,
         suspects=suspects,
@@ -142,9 +143,9 @@ def _described(task: Task[P], model: ClusterModel) -> Described:
     )
 
 
-def _stability(refit: Refit, refits: int, sample: LabelledSample, seed: int) -> float | None:
+def _stability(refit: Refit | None, refits: int, sample: LabelledSample, seed: int) -> float | None:
     """How well fits to part of the rows agree with the result, by the adjusted Rand index."""
-    if len(sample.labels) < max(20, 5 * len(np.unique(sample.labels))):
+    if refit is None or len(sample.labels) < max(20, 5 * len(np.unique(sample.labels))):
         return None
     others = (refit(sample.values, random_for(seed, _REFIT_PATH, attempt)) for attempt in range(refits))
     return float(np.mean([Moves.of(sample.labels, labels).agreement() for labels in others]))

@@ -53,7 +53,7 @@ class RatingPartition:
         if isinstance(self.content, Ratings):
             return self.content
         # Mapped for this step alone, or a worker would come to hold every partition.
-        mapped = np.asarray(np.memmap(space.storage.path(self.content), np.uint8, "c"))
+        mapped = space.storage.mapped(self.content)
         starts, values, columns = np.split(mapped, self._offsets)
         return Ratings(starts.view(np.int64), columns.view(np.int32), values.view(np.float64), self.width)
 

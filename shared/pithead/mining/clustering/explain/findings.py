@@ -1,7 +1,8 @@
 """Lays out what is known of a clustering as the job's summary, tables and page."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from pithead.mining.clustering.explain.tally import FARTHEST, LabelledSample, Ta
 from pithead.mining.clustering.explain.verdict import verdict
 from pithead.mining.clustering.model import ClusterModel
 from pithead.mining.clustering.segmentation import NOISE
-from pithead.mining.contract import Result
+from pithead.mining.contract import Result, Task
 from pithead.mining.results import Fact, Facts, Grid, Section, Table, Text, beside, segment_name, stored_table
 
 QUALITY = "Quality"
@@ -27,7 +28,7 @@ _MOST_WORDED = 1000
 
 @dataclass(frozen=True)
 class Findings:
-    space: Workspace
+    task: Task[Any]
     model: ClusterModel
     """The method's model, with its final `numbers`."""
     tally: Tally
@@ -35,13 +36,21 @@ class Findings:
     """The sum of squared distances to the centers given to `conclude`, or else to the means."""
     sample: LabelledSample
     quality: Quality
-    stability: float | None
-    peaks: Peaks | None
+    measure_stability: Callable[[], float | None]
+    find_peaks: Callable[[], Peaks] | None
     """For several clusters of any shape."""
     traits: list[profiles.Trait]
     assignments: tuple[Part, ...]
     suspects: outliers.Suspects
     identifiers: list[str]
+
+    @property
+    def space(self) -> Workspace:
+        return self.task.runner.space
+
+    @cached_property
+    def stability(self) -> float | None:
+        return self.measure_stability()
 
     @property
     def sizes(self) -> Ints:
@@ -64,8 +73,23 @@ class Findings:
 
         `leading` sections come before the profiles, and the others after.
         """
+        assignments = Table(
+            "Assignments", self.assignments, "Each row's cluster; -1 is noise.", labels_rows=("cluster",)
+        )
+        answer = Result(
+            {"k": self.model.k, "rows": self.tally.rows, **(summary or {})},
+            {"assignments": assignments, **(tables or {})},
+            model=self.model,
+            receipt=self.model.preparation.receipt,
+        )
+        return self.task.explained(answer, partial(self._explain, answer, sections, facts, leading))
+
+    def _explain(
+        self, answer: Result, sections: Sequence[Section], facts: Sequence[Fact], leading: Sequence[Section]
+    ) -> Result:
         model, quality, rows = self.model, self.quality, self.tally.rows
-        judged = verdict(model, self.tally, self.sample, quality, self.stability, self.peaks)
+        peaks = self.find_peaks() if self.find_peaks else None
+        judged = verdict(model, self.tally, self.sample, quality, self.stability, peaks)
         clusters, strays = self._clusters(), self._outliers()
         barred, profiled, listed = self._largest(60, noise=True), self._largest(15), self._largest(30)
         page: list[Section] = [
@@ -84,9 +108,7 @@ class Findings:
         everyone = self._largest(model.k, noise=True)
         return Result(
             {
-                "k": model.k,
-                "rows": rows,
-                **(summary or {}),
+                **answer.summary,
                 "verdict": judged.title,
                 "silhouette": quality.silhouette,
                 "davies_bouldin": quality.davies_bouldin,
@@ -97,10 +119,7 @@ class Findings:
                 "columns": model.preparation.columns,
             },
             {
-                "assignments": Table(
-                    "Assignments", self.assignments, "Each row's cluster; -1 is noise.", labels_rows=("cluster",)
-                ),
-                **(tables or {}),
+                **answer.tables,
                 "clusters": stored_table(self.space, "Clusters", clusters, percents=("share",)),
                 "profiles": stored_table(
                     self.space,
@@ -111,8 +130,6 @@ class Findings:
                 "outliers": stored_table(self.space, "Outliers", strays, description=self._about_outliers()),
             },
             (*page, self._scores(), self._worst(strays), *sections),
-            model,
-            model.preparation.receipt,
         )
 
     def _largest(self, count: int, noise: bool = False) -> Ints:

@@ -1,0 +1,68 @@
+"""Passes over a column of numbers, in which NaN is a gap."""
+
+import numpy as np
+
+from pithead.engine.arrays import Array, Floats, Ints
+from pithead.engine.kernels import kernel
+
+
+@kernel
+def measure(values: Floats) -> tuple[int, float, float, bool]:
+    """The gaps, the least and greatest value, and whether no value has a fraction."""
+    gaps, fractions, low, high = 0, 0, np.inf, -np.inf
+    for at in range(len(values)):
+        value = values[at]
+        gaps += value != value
+        fractions += value > np.floor(value)
+        low = value if value < low else low
+        high = value if value > high else high
+    return gaps, low, high, fractions == 0
+
+
+@kernel(inline="always")
+def _mix(bits: np.uint64) -> np.uint64:
+    """SplitMix64's mixing. Only the order of the results matters, so its last shift is left out."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    return (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+
+
+@kernel
+def mixed(hashes: Array) -> Array:
+    for at in range(len(hashes)):
+        hashes[at] = _mix(hashes[at])
+    return hashes
+
+
+@kernel
+def hashes_below(values: Floats, limit: np.uint64) -> Array:
+    """The values' hashes up to the limit, less most repeats."""
+    hashes, count = np.empty(len(values) + 1, np.uint64), np.uint64(0)
+    for at in range(len(values)):
+        # Adding zero makes the two zeros one value.
+        hashes[count] = hashed = _mix(np.float64(values[at] + 0.0).view(np.uint64))
+        count += np.uint64((hashed <= limit) & (values[at] == values[at]))
+    # A hash is looked for at the place of its top bits, which those that fill the table at first do not have.
+    recent, kept = np.empty(1024, np.uint64), np.uint64(0)
+    for at in range(len(recent)):
+        recent[at] = ~(np.uint64(at) << np.uint64(54))
+    for hashed in hashes[:count]:
+        hashes[kept], place = hashed, hashed >> np.uint64(54)
+        kept += np.uint64(recent[place] != hashed)
+        recent[place] = hashed
+    return hashes[:kept]
+
+
+@kernel
+def count_between(values: Floats, edges: Floats) -> Ints:
+    """How many values lie from each edge up to the next. The last bar has no upper limit."""
+    counts = np.zeros(max(0, len(edges) - 1), np.int64)
+    # A block stays in the cache while it is set against each edge.
+    for start in range(0, len(values), 2048):
+        block, above = values[start : start + 2048], 0
+        for bar in range(len(counts) - 1, -1, -1):
+            edge, reaching = edges[bar], 0
+            for at in range(len(block)):
+                reaching += block[at] >= edge
+            counts[bar] += reaching - above
+            above = reaching
+    return counts
