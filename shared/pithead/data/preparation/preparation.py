@@ -112,7 +112,7 @@ class Preparation:
         return [e.name for e in self.encoders if isinstance(e, NumberEncoder) and e.measure.log]
 
     def encoder(self, column: str) -> Encoder:
-        return self.encoders[self.columns.index(column)]
+        return self._by_column[column]
 
     def transform(self, rows: Rows) -> Prepared:
         """Prepares rows for scoring, and says what was wrong with each. No row makes it raise."""
@@ -191,6 +191,10 @@ class Preparation:
 
     def _is_sparse(self, encoder: Encoder) -> bool:
         return self.sparse and isinstance(encoder, TextEncoder)
+
+    @cached_property
+    def _by_column(self) -> dict[str, Encoder]:
+        return {encoder.name: encoder for encoder in self.encoders}
 
     @cached_property
     def _spans(self) -> list[tuple[Encoder, slice]]:

@@ -26,7 +26,7 @@ from pithead.mining.clustering.kmeans import report
 from pithead.mining.clustering.kmeans.choosing import choose_k
 from pithead.mining.clustering.kmeans.lloyd import Solution, Stop, dissolve, lloyd
 from pithead.mining.clustering.kmeans.model import CentersModel
-from pithead.mining.clustering.kmeans.points import NearestOf, Partitioned, require_distinct
+from pithead.mining.clustering.kmeans.points import Partitioned, require_distinct
 from pithead.mining.clustering.kmeans.search import KMeansSearch, best_start, refit
 from pithead.mining.clustering.kmeans.starts import Init, draw_sample, sample_size
 from pithead.mining.contract import Algorithm, Result, Task
@@ -35,7 +35,7 @@ from pithead.mining.results import Text
 from pithead.mining.tabular import DescribedParams, choose_columns, prepare
 
 MAX_K = 10_000
-MAX_CENTER_CELLS = 2**20
+MAX_CENTER_CELLS = 2**23
 _OF_A_LOG = Text(
     "This dataset looks like a log, so these are groups of its lines. To group the customers, run "
     '"Customer segments" (customer_segments): it is the first question on the dataset\'s page.',
@@ -126,8 +126,9 @@ def fit(task: Task[KMeansParams]) -> Result:
 
     with runner.stage("Explaining", 0.9, 1):
         model = CentersModel(preparation, len(solution.centers), solution.centers)
+        labels = Partitioned(runner, partitions).labels(model.centers)
         again = partial(refit, len(centers), search) if search else None
-        found = conclude(task, partitions, model, labels=NearestOf(model.centers), centers=model.centers, refit=again)
+        found = conclude(task, partitions, model, labels=labels, centers=model.centers, refit=again)
     result = report.result(found, solution, curves, choice, dissolved=len(centers) - model.k)
     return replace(result, sections=(_OF_A_LOG, *result.sections)) if as_log(task.data) else result
 
@@ -190,7 +191,8 @@ ALGORITHM = Algorithm(
     title="k-means",
     family="clustering",
     when="The first to try: round groups of numeric rows, at any size. It can choose the number of groups.",
-    citation="Lloyd (1982); Arthur and Vassilvitskii (2007); Hamerly (2010); Bahmani et al. (2012); Fritzke (2020)",
+    citation="Lloyd (1982); Arthur and Vassilvitskii (2007); Hamerly (2010); Bahmani et al. (2012); "
+    "Ding et al. (2015); Fritzke (2020)",
     params=KMeansParams,
     fit=fit,
     check=check,

@@ -1,13 +1,15 @@
 """The assignment step for rows in one process, which after the first call works only on rows that may have moved."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from pithead.engine.arrays import Array, Floats, Ints
 from pithead.engine.codec import record
+from pithead.mining.clustering.kmeans.bounds import Layout, bounds_for, size_of, views_of
 from pithead.mining.clustering.kmeans.lanes import SQUARE
-from pithead.mining.clustering.kmeans.nearest_kernels import add_drift, distances_to_own, reassign
+from pithead.mining.clustering.kmeans.nearest_kernels import distances_to_own
 from pithead.mining.clustering.kmeans.sum_kernels import read_sums, survey, transfer
 
 UNWEIGHTED = np.empty(0, np.int64)
@@ -29,9 +31,10 @@ class Totals:
 
 def nearest_centers(rows: Floats, centers: Floats) -> Ints:
     """Each row's nearest center, and on a tie the first. Both arrays are C-order."""
-    labels, moved, left = np.zeros((3, len(rows)), np.int32)
-    leads = np.zeros(len(rows), np.float32)
-    reassign(rows, centers, _middle(centers), np.zeros(len(centers)), labels, leads, moved, left)
+    labels, kind = np.zeros(len(rows), np.int32), bounds_for(*centers.shape)
+    if len(rows):
+        buffer = np.empty(size_of(kind.layout(len(rows), *centers.shape)), np.uint8)
+        list(kind([rows], len(centers), buffer, False).reassign(centers, centers, labels))
     return labels
 
 
@@ -44,48 +47,44 @@ def nearest_squares(rows: Floats, centers: Floats) -> tuple[Ints, Floats]:
 class Assignment:
     """Its answers depend on the rows and the given centers alone, to the bit, whatever centers came before.
 
-    All that it remembers lies in one buffer, so that another process can carry on from it.
+    The rows are those of some partitions, or of one with `weights`. All that it remembers lies in one buffer, so that
+    another process can carry on from it.
     """
 
-    def __init__(self, rows: Floats, k: int, buffer: Array, intact: bool, weights: Ints = UNWEIGHTED) -> None:
-        self.rows, self.k, self.weights = rows, k, weights
-        self._bits = 62 - (int(weights.sum()) if len(weights) else len(rows)).bit_length()
-        views, start = [], 0
-        for kind, shape in _layout(rows, k):
-            views.append(np.ndarray(shape, kind, buffer, start))
-            start += views[-1].nbytes
-        digits, self._survey, self._centers, self._drift, self._sizes, self.labels, self._leads = views
+    def __init__(
+        self, partitions: Sequence[Floats], k: int, buffer: Array, intact: bool, weights: Ints = UNWEIGHTED
+    ) -> None:
+        self.partitions, self.k, self.weights = partitions, k, weights
+        digits, bounds, self._survey, self._centers, self._sizes, self.labels = views_of(buffer, _layout(partitions, k))
+        self._bounds = bounds_for(*self._centers.shape)(partitions, k, bounds, intact)
+        self._bits = min(50, 62 - (int(weights.sum()) if len(weights) else len(self.labels)).bit_length())
         if not intact:
-            self._survey[:] = survey(rows.reshape(-1))
+            lows, highs, squares = zip(*(survey(rows.reshape(-1)) for rows in partitions), strict=True)
+            self._survey[:] = min(lows), max(highs), sum(squares)
             if weights.max(initial=1) > 1:
-                self._survey[2] = (np.einsum("ij,ij->i", rows, rows) * weights).sum()
+                self._survey[2] = (np.einsum("ij,ij->i", partitions[0], partitions[0]) * weights).sum()
 
         least, greatest, self._squares = self._survey.tolist()
         places = min(max(1, math.ceil((greatest - least + 53) / self._bits)), _MOST_DIGITS)
         self._scale = 2.0 ** (self._bits - max(greatest, -900))
         self._digits = np.ndarray((*digits.shape[:2], places, SQUARE), np.int64, digits)
         if not intact:
-            # Every row starts in a spare cluster, with no lead.
+            # Every row starts in a spare cluster.
             self.labels[:] = k
-            self._centers[:] = self._drift[:] = self._sizes[:] = self._digits[:] = self._leads[:] = 0
-            self._centers[0, 0] = np.nan
+            self._centers[:] = self._sizes[:] = self._digits[:] = 0
+        self._is_new = not intact
 
     @staticmethod
-    def size(rows: Floats, k: int) -> int:
+    def size(partitions: Sequence[Floats], k: int) -> int:
         """The bytes that its buffer needs."""
-        return sum(np.dtype(kind).itemsize * math.prod(shape) for kind, shape in _layout(rows, k))
+        return size_of(_layout(partitions, k))
 
     def update(self, centers: Floats) -> Ints:
         """Assigns the rows to `centers`. The labels returned change with the next call."""
-        if not math.isnan(self._centers[0, 0]):
-            add_drift(self._centers, centers, self._drift)
-        self._centers[:] = centers
-        moved, left = np.empty((2, len(self.rows)), np.int32)
-        count = reassign(self.rows, centers, _middle(centers), self._drift, self.labels, self._leads, moved, left)
-        base = 2.0**self._bits
-        transfer(
-            self.rows, self.weights, moved[:count], left, self.labels, self._scale, base, self._sizes, self._digits
-        )
+        before, base = centers if self._is_new else self._centers, 2.0**self._bits
+        for rows, labels, moved, left in self._bounds.reassign(before, centers, self.labels):
+            transfer(rows, self.weights, moved, left, labels, self._scale, base, self._sizes, self._digits)
+        self._centers[:], self._is_new = centers, False
         return self.labels
 
     def totals(self, centers: Floats) -> Totals:
@@ -94,25 +93,23 @@ class Assignment:
         sse = self._squares - read_sums(self._digits, self._scale, 2.0**self._bits, centers, self._sizes, sums)
         if not sse > 1e-7 * self._squares:
             # Far from zero, that difference has few good digits left.
-            squares = distances_to_own(self.rows, centers, self.labels)
+            labelled = zip(self.partitions, self.by_partition(), strict=True)
+            squares = np.concatenate([distances_to_own(rows, centers, labels) for rows, labels in labelled])
             sse = float((squares * self.weights if len(self.weights) else squares).sum())
         return Totals(self._sizes[: self.k].copy(), sums, sse)
 
+    def by_partition(self) -> list[Ints]:
+        """The latest labels."""
+        return np.split(self.labels, np.cumsum([len(rows) for rows in self.partitions[:-1]], dtype=int))
 
-def _layout(rows: Floats, k: int) -> list[tuple[type, tuple[int, ...]]]:
-    count, width = rows.shape
+
+def _layout(partitions: Sequence[Floats], k: int) -> Layout:
+    count, width = sum(map(len, partitions)), partitions[0].shape[1]
     return [
         (np.int64, (k + 1, math.ceil(width / SQUARE), _MOST_DIGITS, SQUARE)),
+        (np.uint8, (size_of(bounds_for(k, width).layout(count, k, width)),)),
         (np.float64, (3,)),
         (np.float64, (k, width)),
-        (np.float64, (k + 1,)),
         (np.int64, (k + 1,)),
         (np.int32, (count,)),
-        (np.float32, (count,)),
     ]
-
-
-def _middle(centers: Floats) -> Floats:
-    """An origin near most rows, where float32 is at its most precise. A median, since outliers get centers too."""
-    middle: Floats = np.sort(centers, axis=0)[len(centers) // 2]
-    return middle

@@ -1,4 +1,4 @@
-"""Vectors for kernels, held in registers: `LANES` float32 values, or `SQUARE` float64 ones.
+"""Vectors for kernels, held in registers: `LANES` float32 or int32 values, or `SQUARE` float64 ones.
 
 Numba vectorizes a loop, but cannot keep several running sums in registers across one. These few operations
 are portable LLVM, and compile to whatever vectors the processor has. None checks its bounds.
@@ -18,6 +18,7 @@ SQUARE = 8
 
 _INT = ir.IntType(32)
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_WHOLES = ir.VectorType(_INT, LANES)
 _CELLS = ir.VectorType(ir.DoubleType(), SQUARE)
 
 
@@ -25,10 +26,9 @@ class _Vector(types.Type):  # type: ignore[misc]
     pass
 
 
-_lanes, _cells = _Vector("lanes"), _Vector("cells")
-register_model(_Vector)(
-    lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR if kind == _lanes else _CELLS)
-)
+_lanes, _wholes, _cells = _Vector("lanes"), _Vector("wholes"), _Vector("cells")
+_HELD_AS = {_lanes: _VECTOR, _wholes: _WHOLES, _cells: _CELLS}
+register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _HELD_AS[kind]))
 
 
 def _operation(returns: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -95,6 +95,37 @@ def if_less(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> A
     return builder.select(builder.fcmp_ordered("<", left, right), then, otherwise)
 
 
+@_operation(types.float32)
+def least(builder: Any, vector: Any) -> Any:
+    while half := vector.type.count // 2:
+        low, high = (_shuffle(builder, vector, vector, list(range(start, start + half))) for start in (0, half))
+        vector = builder.select(builder.fcmp_ordered("<", low, high), low, high)
+    return builder.extract_element(vector, _INT(0))
+
+
+@_operation(_wholes)
+def zeros(builder: Any) -> Any:
+    return ir.Constant(_WHOLES, None)
+
+
+@_operation(_wholes)
+def add_pair_products(builder: Any, pairs: Any, offset: Any, pair: Any, total: Any) -> Any:
+    """Each int32 here holds two int16. Adds to each lane the dot product of `pair` and one of `pairs[offset:]`."""
+    halves, wide = ir.VectorType(ir.IntType(16), 2 * LANES), ir.VectorType(_INT, 2 * LANES)
+    sides = builder.load(_address(builder, pairs, offset, _WHOLES), align=4), _repeat(builder, pair, LANES)
+    products = builder.mul(*(builder.sext(builder.bitcast(side, halves), wide) for side in sides))
+    even, odd = (_shuffle(builder, products, products, list(range(start, 2 * LANES, 2))) for start in (0, 1))
+    # Without the freeze, LLVM regroups the two additions, and misses the one instruction that does the first.
+    both = ir.instructions.Instruction(builder.block, _WHOLES, "freeze", [builder.add(even, odd)])
+    builder._insert(both)
+    return builder.add(total, both)
+
+
+@_operation(_lanes)
+def as_floats(builder: Any, wholes: Any) -> Any:
+    return builder.sitofp(wholes, _VECTOR)
+
+
 @_operation(types.none)
 def prefetch(builder: Any, cells: Any, offset: Any) -> None:
     address = _address(builder, cells, offset, ir.IntType(8))
@@ -143,13 +174,16 @@ def load_cells(builder: Any, cells: Any, offset: Any, count: Any, scale: Any) ->
 
 @_operation(_cells)
 def move_digit(builder: Any, values: Any, base: Any, weight: Any, digits: Any, source: Any, target: Any) -> Any:
-    """Moves `weight` times the values' whole parts from `digits[source:]` to `digits[target:]`.
+    """Moves `weight` times the rounded values, all under 2⁵¹, from `digits[source:]` to `digits[target:]`.
 
     Returns the fractions that remain, times `base`.
     """
-    whole = builder.fptosi(values, ir.VectorType(weight.type, SQUARE))
+    # Beside this number a float has no fraction, and its last bits are the integer. Few processors convert faster.
+    shift, wholes = ir.Constant(_CELLS, [1.5 * 2**52] * SQUARE), ir.VectorType(weight.type, SQUARE)
+    shifted = builder.fadd(values, shift)
+    whole = builder.sub(builder.bitcast(shifted, wholes), builder.bitcast(shift, wholes))
     amount = builder.mul(whole, _repeat(builder, weight, SQUARE))
     for offset, change in ((source, builder.sub), (target, builder.add)):
         address = _address(builder, digits, offset, whole.type)
         builder.store(change(builder.load(address, align=8), amount), address, align=8)
-    return builder.fmul(builder.fsub(values, builder.sitofp(whole, _CELLS)), _repeat(builder, base, SQUARE))
+    return builder.fmul(builder.fsub(values, builder.fsub(shifted, shift)), _repeat(builder, base, SQUARE))

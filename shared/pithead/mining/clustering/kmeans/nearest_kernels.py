@@ -1,6 +1,6 @@
-"""Finds each row's nearest center.
+"""Finds the nearest center of each narrow row.
 
-A row belongs to the center with the least `_squared_distance`, and on a tie to the first. Three ways lead there,
+A row belongs to the center with the least `squared_distance`, and on a tie to the first. Three ways lead there,
 each tried when the one before cannot prove its answer:
 
 1. A row whose lead over the other centers has outlasted their moves keeps its label, and is not even read.
@@ -31,9 +31,9 @@ from pithead.mining.clustering.kmeans.lanes import (
 Index = int | np.integer[Any]
 
 _BATCH = 16384
-_MARGIN = 1e-6
+MARGIN = 1e-6
 """Far more than the relative rounding error of a float64 distance, or of one cast to float32."""
-_TINY, _HUGE = 1e-30, 1e36
+TINY, HUGE = 1e-30, 1e36
 """Between these, squares neither underflow nor overflow in float32."""
 
 
@@ -51,9 +51,9 @@ def reassign(
     terms, screenable = _score_terms(centers, origin)
     limits = np.empty(len(drift), np.float32)
     for cluster in range(len(drift)):
-        limits[cluster] = drift[cluster] * (1 + _MARGIN)
+        limits[cluster] = drift[cluster] * (1 + MARGIN)
 
-    tile, found = _aligned((width + SQUARE) * LANES), _aligned(5 * LANES)
+    tile, found = aligned((width + SQUARE) * LANES), aligned(5 * LANES)
     doubtful = np.zeros(min(count, _BATCH) + LANES, np.uint64)
     changes = 0
     for batch in range(0, count, _BATCH):
@@ -74,7 +74,7 @@ def reassign(
                 label, lead = int(found[lane]), float(found[4 * LANES + lane])
                 if not (screenable and lead > 0):
                     label, lead = _measure(rows, np.int64(row), centers)
-                leads[row] = (lead + drift[np.uint64(label)]) * (1 - _MARGIN)
+                leads[row] = (lead + drift[np.uint64(label)]) * (1 - MARGIN)
                 moved[np.uint64(changes)], left[np.uint64(changes)] = row, labels[row]
                 changes += label != labels[row]
                 labels[row] = label
@@ -87,13 +87,13 @@ def add_drift(before: Floats, after: Floats, drift: Floats) -> None:
     moves = np.empty(len(after))
     farthest, longest, next_longest = 0, 0.0, 0.0
     for center in range(len(after)):
-        move = moves[center] = np.sqrt(_squared_distance(before, center, after, center))
+        move = moves[center] = np.sqrt(squared_distance(before, center, after, center))
         if move > longest:
             farthest, longest, next_longest = center, move, longest
         elif move > next_longest:
             next_longest = move
     for center in range(len(after)):
-        drift[center] += (moves[center] + (next_longest if center == farthest else longest)) * (1 + _MARGIN)
+        drift[center] += (moves[center] + (next_longest if center == farthest else longest)) * (1 + MARGIN)
 
 
 @kernel(fastmath={"reassoc", "contract"})
@@ -101,12 +101,12 @@ def distances_to_own(rows: Floats, centers: Floats, labels: Ints) -> Floats:
     """Each row's squared distance to the center it is labelled with."""
     squares = np.empty(len(rows))
     for row in range(len(rows)):
-        squares[row] = _squared_distance(rows, row, centers, np.uint32(labels[row]))
+        squares[row] = squared_distance(rows, row, centers, np.uint32(labels[row]))
     return squares
 
 
 @kernel(inline="always")
-def _squared_distance(rows: Floats, row: Index, centers: Floats, center: Index) -> float:
+def squared_distance(rows: Floats, row: Index, centers: Floats, center: Index) -> float:
     total = 0.0
     for column in range(rows.shape[1]):
         difference = rows[row, column] - centers[center, column]
@@ -119,12 +119,12 @@ def _measure(rows: Floats, row: Index, centers: Floats) -> tuple[int, float]:
     """The nearest center and the lead, in float64."""
     nearest, best, second = 0, np.inf, np.inf
     for center in range(len(centers)):
-        square = _squared_distance(rows, row, centers, center)
+        square = squared_distance(rows, row, centers, center)
         if square < best:
             nearest, best, second = center, square, best
         elif square < second:
             second = square
-    return nearest, np.sqrt(min(second, _HUGE)) * (1 - _MARGIN) - np.sqrt(best) * (1 + _MARGIN) - _TINY
+    return nearest, np.sqrt(min(second, HUGE)) * (1 - MARGIN) - np.sqrt(best) * (1 + MARGIN) - TINY
 
 
 @kernel(inline="always")
@@ -143,7 +143,7 @@ def _score_terms(centers: Floats, origin: Floats) -> tuple[Array, bool]:
             terms[center // 4, column + 1, center % 4] = -2 * offset
             square += offset * offset
         terms[center // 4, 0, center % 4] = square
-        screenable &= square < _HUGE
+        screenable &= square < HUGE
     for spare in range(k, 4 * len(terms)):
         terms[spare // 4, 0, spare % 4] = np.inf
     return terms, screenable
@@ -161,7 +161,7 @@ def _score_tile(tile: Array, terms: Array, found: Array, rows: Floats, picks: In
     for column in range(width):
         x = load(tile, column * LANES)
         squares = multiply_add(x, x, squares)
-    best = second = spread(np.float32(_HUGE))
+    best = second = spread(np.float32(HUGE))
     for four in range(len(terms)):
         for place in range(ahead + four * share, min(ahead + (four + 1) * share, end)):
             prefetch_row(rows, picks[np.uint64(place)])
@@ -204,10 +204,10 @@ def _bound_leads(found: Array, width: int) -> None:
     share, more, less = np.float32(10 * e), np.float32(1 + 4 * e), np.float32(1 - 4 * e)
     for lane in range(LANES):
         square = found[3 * LANES + lane]
-        error = share * square + np.float32(_TINY)
+        error = share * square + np.float32(TINY)
         upper = (found[LANES + lane] + square + error) * more
         lower = (found[2 * LANES + lane] + square - error) * less
-        found[4 * LANES + lane] = np.sqrt(lower) - np.sqrt(upper) if square < np.float32(_HUGE) else np.float32(0)
+        found[4 * LANES + lane] = np.sqrt(lower) - np.sqrt(upper) if square < np.float32(HUGE) else np.float32(0)
 
 
 @kernel(inline="always")
@@ -220,7 +220,7 @@ def prefetch_row(rows: Floats, row: Index) -> None:
 
 
 @kernel(inline="always")
-def _aligned(count: int) -> Array:
+def aligned(count: int) -> Array:
     """Zeros that start on a cache line."""
     cells = np.zeros(count + 16, np.float32)
     return cells[(-cells.ctypes.data // 4) & 15 :]

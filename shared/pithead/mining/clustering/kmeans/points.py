@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
+from itertools import chain
 from operator import add
 from typing import Protocol
 
@@ -11,7 +12,6 @@ import numpy as np
 
 from pithead.data.preparation import PreparedPartition
 from pithead.engine.arrays import Floats, Ints
-from pithead.engine.codec import record
 from pithead.engine.merging import merge_step
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
@@ -27,6 +27,8 @@ _WORK_A_STEP = 5 * 10**8
 """In rough multiplications: a few milliseconds."""
 _WORK_A_SUM = 10**5
 """More for each number that a step sends back, since the coordinator merges them one step at a time."""
+_LEAST_WORK_A_SUM = 3 * 10**4
+"""With less, a step spends longer on the centers than on its rows."""
 
 
 class Points(Protocol):
@@ -66,8 +68,8 @@ class WeightedSample:
 
     def _assignment(self, k: int) -> Assignment:
         if self._latest is None or self._latest.k != k:
-            buffer = np.empty(Assignment.size(self.rows, k), np.uint8)
-            self._latest = Assignment(self.rows, k, buffer, False, self.weights)
+            buffer = np.empty(Assignment.size([self.rows], k), np.uint8)
+            self._latest = Assignment([self.rows], k, buffer, False, self.weights)
         return self._latest
 
 
@@ -79,14 +81,11 @@ class Partitioned:
     partitions: Sequence[PreparedPartition]
 
     def totals(self, centers: Floats) -> Totals:
-        # A step that mostly skips rows can cost less than its messages, so it takes a few partitions at once.
-        k, width = centers.shape
-        work = sum(partition.rows for partition in self.partitions) * (width + 8) * (k + 24)
-        steps = min(len(self.partitions), max(_FEWEST_STEPS, work // (_WORK_A_STEP + _WORK_A_SUM * centers.size)))
-        groups = [
-            [self.partitions[n].key for n in group] for group in np.array_split(range(len(self.partitions)), steps)
-        ]
-        return self.runner.fold(assign_partitions, add, groups, centers)
+        return self.runner.fold(assign_partitions, add, self._groups(centers), centers)
+
+    def labels(self, centers: Floats) -> list[str]:
+        """Each partition's, as a stored array. They cost almost nothing if the last round used these centers."""
+        return list(chain.from_iterable(self.runner.map(label_partitions, self._groups(centers), centers)))
 
     def farthest(self, centers: Floats, count: int) -> Floats:
         return self.runner.fold(farthest_in_partition, partial(merge_ranked, count), self.partitions, centers, count)[0]
@@ -94,33 +93,34 @@ class Partitioned:
     def distinct(self, count: int) -> Floats:
         return self.runner.fold(distinct_in_partition, partial(merge_distinct, count), self.partitions, count)
 
+    def _groups(self, centers: Floats) -> list[list[str]]:
+        """A step that mostly skips rows can cost less than its messages, so it takes a few partitions at once."""
+        k, width = centers.shape
+        work = sum(partition.rows for partition in self.partitions) * (width + 8) * (k + 24)
+        fewest = min(_FEWEST_STEPS, 2 * max(1, work // (2 * _LEAST_WORK_A_SUM * centers.size)))
+        steps = min(len(self.partitions), max(fewest, work // (_WORK_A_STEP + _WORK_A_SUM * centers.size)))
+        return [[self.partitions[n].key for n in group] for group in np.array_split(range(len(self.partitions)), steps)]
+
 
 @contextmanager
-def remembered(space: Workspace, key: str, k: int) -> Iterator[Assignment]:
-    """A partition's assignment, as the last step on this machine left it."""
-    rows = space.array(key)
-    with space.memo(f"k-means {k} {key}", Assignment.size(rows, k)) as memo:
-        yield Assignment(rows, k, memo.buffer, memo.intact)
+def remembered(space: Workspace, keys: list[str], k: int) -> Iterator[Assignment]:
+    """The assignment of some partitions, as the last step on this machine left it."""
+    partitions = [space.array(key) for key in keys]
+    with space.memo(f"k-means {k} {keys}", Assignment.size(partitions, k)) as memo:
+        yield Assignment(partitions, k, memo.buffer, memo.intact)
 
 
 @step
 def assign_partitions(space: Workspace, keys: list[str], centers: Floats) -> Totals:
-    totals = []
-    for key in keys:
-        with remembered(space, key, len(centers)) as assignment:
-            totals.append(assignment.totals(centers))
-    return reduce(add, totals)
+    with remembered(space, keys, len(centers)) as assignment:
+        return assignment.totals(centers)
 
 
-@record
-class NearestOf:
-    """Labels a partition for `conclude`, at almost no cost if the last round used these centers."""
-
-    centers: Floats
-
-    def __call__(self, space: Workspace, partition: PreparedPartition) -> Ints:
-        with remembered(space, partition.key, len(self.centers)) as assignment:
-            return assignment.update(self.centers).copy()
+@step
+def label_partitions(space: Workspace, keys: list[str], centers: Floats) -> list[str]:
+    with remembered(space, keys, len(centers)) as assignment:
+        assignment.update(centers)
+        return [space.put_array(labels) for labels in assignment.by_partition()]
 
 
 @step

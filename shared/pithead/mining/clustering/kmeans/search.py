@@ -16,7 +16,7 @@ from pithead.mining.clustering.kmeans.assignment import nearest_centers
 from pithead.mining.clustering.kmeans.lloyd import Solution, Stop, lloyd
 from pithead.mining.clustering.kmeans.nearest_kernels import distances_to_own
 from pithead.mining.clustering.kmeans.points import WeightedSample
-from pithead.mining.clustering.kmeans.search_kernels import cheapest_pair, sum_halves
+from pithead.mining.clustering.kmeans.search_kernels import merge_cheapest, sum_halves
 from pithead.mining.clustering.kmeans.starts import Init, StoredSample, choose_start
 
 _STARTING = 2
@@ -114,9 +114,6 @@ def _split(sample: WeightedSample, centers: Floats, count: int, random: np.rando
 
 def _merge(solution: Solution, k: int) -> Floats:
     centers, sizes = solution.centers.copy(), solution.sizes.astype(np.float64)
-    while len(centers) > k:
-        kept, gone = cheapest_pair(centers, sizes)
-        sizes[kept] += sizes[gone]
-        centers[kept] += (centers[gone] - centers[kept]) * sizes[gone] / sizes[kept]
-        centers, sizes = np.delete(centers, gone, axis=0), np.delete(sizes, gone)
-    return centers
+    merge_cheapest(centers, sizes, len(centers) - k)
+    kept: Floats = centers[sizes > 0]
+    return kept

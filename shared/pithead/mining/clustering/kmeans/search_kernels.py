@@ -6,6 +6,7 @@ from pithead.engine.arrays import Floats, Ints
 from pithead.engine.kernels import kernel
 
 _BAND = 512
+_LARGEST = float(np.finfo(np.float64).max)
 
 
 @kernel(fastmath={"reassoc", "contract"})
@@ -46,15 +47,31 @@ def sum_halves(
 
 
 @kernel(fastmath={"reassoc", "contract"})
-def cheapest_pair(centers: Floats, sizes: Floats) -> tuple[int, int]:
-    """The two clusters whose union adds least to the SSE (Ward's criterion)."""
-    pair, least = (0, 1), np.inf
-    for first in range(len(centers)):
-        for second in range(first + 1, len(centers)):
-            square = 0.0
+def merge_cheapest(centers: Floats, sizes: Floats, count: int) -> None:
+    """`count` times, joins the two clusters whose union adds least to the SSE. The later one is left with size 0.
+
+    By Ward's criterion a union is no cheaper to join than the cheaper of its parts. So each cluster's cheapest later
+    partner is looked for again only when its outdated cost is the lowest.
+    """
+    costs, partners = np.zeros(len(centers)), np.full(len(centers), -1)
+    while count:
+        first = np.argmin(costs)
+        if (gone := partners[first]) >= 0:
+            sizes[first] += sizes[gone]
             for column in range(centers.shape[1]):
-                square += (centers[first, column] - centers[second, column]) ** 2
-            cost = square * sizes[first] * sizes[second] / (sizes[first] + sizes[second])
-            if cost < least:
-                pair, least = (first, second), cost
-    return pair
+                centers[first, column] += (centers[gone, column] - centers[first, column]) * sizes[gone] / sizes[first]
+            sizes[gone], costs[gone] = 0, np.inf
+            for other in range(len(centers)):
+                if partners[other] == first or partners[other] == gone:
+                    partners[other] = -1
+            count -= 1
+            continue
+        costs[first] = np.inf
+        for second in range(first + 1, len(centers)):
+            if sizes[second]:
+                square = 0.0
+                for column in range(centers.shape[1]):
+                    square += (centers[first, column] - centers[second, column]) ** 2
+                cost = min(square * sizes[first] * sizes[second] / (sizes[first] + sizes[second]), _LARGEST)
+                if cost < costs[first]:
+                    costs[first], partners[first] = cost, second

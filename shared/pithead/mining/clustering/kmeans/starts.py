@@ -19,6 +19,7 @@ from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.mining.clustering.kmeans.assignment import nearest_squares
+from pithead.mining.clustering.kmeans.bounds import coded, is_wide
 from pithead.mining.clustering.kmeans.points import (
     Partitioned,
     Ranked,
@@ -28,6 +29,7 @@ from pithead.mining.clustering.kmeans.points import (
     merge_ranked,
 )
 from pithead.mining.clustering.kmeans.search_kernels import try_centers
+from pithead.mining.clustering.kmeans.wide_kernels import try_wide_centers
 
 Init = Literal["kmeans++", "farthest", "random"]
 
@@ -59,13 +61,16 @@ def choose_start(sample: WeightedSample, k: int, init: Init, random: np.random.G
         return distinct_rows(sample.rows[np.argsort(random.exponential(size=len(weights)) / weights)], k)
 
     draws = 1 if init == "farthest" else 2 + int(math.log(k))
-    columns = np.ascontiguousarray(sample.rows.T)
+    if is_wide(k, sample.rows.shape[1]):
+        try_out = partial(try_wide_centers, coded(sample.rows))
+    else:
+        try_out = partial(try_centers, np.ascontiguousarray(sample.rows.T))
     squares, after = np.full(len(weights), np.inf), np.empty((draws, len(weights)))
     chosen = []
     trials = _draw(weights, 1, random)
     for _ in range(k):
         costs = np.zeros(len(trials))
-        try_centers(columns, weights, trials, squares, after, costs)
+        try_out(weights, trials, squares, after, costs)
         chosen.append(trials[costs.argmin()])
         squares[:] = after[costs.argmin()]
         trials = np.array([squares.argmax()]) if init == "farthest" else _draw(squares * weights, draws, random)

@@ -59,13 +59,13 @@ def transfer(
 @kernel
 def read_sums(digits: Ints, scale: float, base: float, centers: Floats, sizes: Ints, sums: Floats) -> float:
     """Fills `sums`, and returns what the rows' sum of squares exceeds their squared distances to `centers` by."""
-    explained = 0.0
+    explained, down, unscale = 0.0, 1 / base, 1 / scale
     for cluster in range(len(centers)):
         for column in range(centers.shape[1]):
             total = 0.0
             for place in range(digits.shape[2] - 1, -1, -1):
-                total = total / base + digits[cluster, column // SQUARE, place, column % SQUARE]
-            sums[cluster, column] = total / scale
+                total = total * down + digits[cluster, column // SQUARE, place, column % SQUARE]
+            sums[cluster, column] = total * unscale
             center = centers[cluster, column]
             explained += center * (2 * sums[cluster, column] - sizes[cluster] * center)
     return explained
