@@ -1,6 +1,6 @@
-"""k-means against scikit-learn and faiss, and against itself by slots and by size.
+"""k-means against scikit-learn, faiss and SuperKMeans, and against itself by slots and by size.
 
-python -m benchmarks.kmeans [peers] [shapes] [quality] [slots] [scale] [--repeats N]
+python -m benchmarks.kmeans [peers] [shapes] [wide] [quality] [slots] [scale] [--repeats N]
 
 `scale` writes about 20 GB of temporary files, and runs only when named.
 """
@@ -26,6 +26,7 @@ ITERATIONS = 30
 # is about as far from its nearest neighbor as from its own rows.
 TARGETS = [(4_000_000, 16, 32, 1.0), (10_000_000, 8, 8, 1.0), (500_000, 64, 128, 0.85)]
 SHAPES = [(4_000_000, 16, 32, None), (500_000, 64, 128, None), (3_000_000, 13, 50, 1.0), (8_000_000, 3, 20, None)]
+WIDE = [(100_000, 128, 1000, None), (100_000, 384, 200, 0.2), (20_000, 1536, 400, 0.1)]
 
 
 def with_scikit_learn(path: Path, centers: np.ndarray) -> Path:
@@ -41,6 +42,20 @@ def with_faiss(path: Path, centers: np.ndarray) -> Path:
     model = faiss.Kmeans(values.shape[1], len(centers), niter=ITERATIONS, max_points_per_centroid=len(values))
     model.train(values, init_centroids=centers.astype(np.float32))
     return write_labels(path.with_suffix(".faiss"), model.assign(values)[1])
+
+
+def with_superkmeans(path: Path, k: int) -> Path:
+    """It is approximate, and picks its own starting centers."""
+    from superkmeans import SuperKMeans
+
+    values = read_points(path, np.float32)
+    everything = {"sampling_fraction": 1.0, "max_points_per_cluster": len(values), "hierarchical": False}
+    model = SuperKMeans(k, values.shape[1], iters=ITERATIONS, **everything)
+    return write_labels(path.with_suffix(".superkmeans"), model.assign(values, model.train(values)).astype(np.int64))
+
+
+def sse_of(values: np.ndarray, labels: np.ndarray) -> float:
+    return float(np.square(values - pd.DataFrame(values).groupby(labels).transform("mean").to_numpy()).sum())
 
 
 def ten_restarts(path: Path, k: int) -> float:
@@ -102,6 +117,30 @@ def against_peers(cases: Sequence[tuple], repeats: int) -> None:
     print_table(["Data", "Job without iterations", "An iteration", "A plain pass", "Ratio"], costs)
 
 
+def wide(repeats: int) -> None:
+    rows = []
+    with harness.scratch() as folder, harness.pithead() as server, harness.peer() as one, harness.peer() as other:
+        for case in WIDE:
+            centers = write_points(path := folder / "points.parquet", *case)
+            contenders = {
+                "Pithead": partial(from_centers, server, server.client.upload(path), centers),
+                "faiss": partial(one, with_faiss, path, centers),
+                "SuperKMeans": partial(other, with_superkmeans, path, len(centers)),
+            }
+            ours, *peers = harness.alternate(contenders, repeats).values()
+            values, labels = read_points(path), labels_of(ours.answer)
+            found = np.column_stack(ours.answer.arrow("centers").columns[2:])
+            for row in range(0, len(values), len(values) // 200):
+                assert labels[row] == np.square(found - values[row]).sum(axis=1).argmin(), f"row {row} is mislabelled"
+            sse = sse_of(values, labels)
+            rows.append([describe(*case), seconds(ours.median)])
+            for peer in peers:
+                worse = sse_of(values, labels_of(peer.answer)) / sse
+                rows[-1] += [seconds(peer.median), f"{peer.median / ours.median:.1f}x", f"{worse:.4f}"]
+    against = ["Speed-up", "Its SSE over ours"]
+    print_table([f"Up to {ITERATIONS} iterations", "Pithead", "faiss", *against, "SuperKMeans", *against], rows)
+
+
 def quality(repeats: int) -> None:
     with harness.scratch() as folder, harness.pithead() as server, harness.peer() as peer:
         path = folder / "birch1.parquet"
@@ -155,6 +194,7 @@ def scale(repeats: int) -> None:
 PARTS = {
     "peers": partial(against_peers, TARGETS),
     "shapes": partial(against_peers, SHAPES),
+    "wide": wide,
     "quality": quality,
     "slots": slots,
     "scale": scale,
@@ -163,7 +203,7 @@ PARTS = {
 
 def main(arguments: Sequence[str] = ()) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["peers", "shapes", "quality", "slots"], help=", ".join(PARTS))
+    parser.add_argument("parts", nargs="*", default=[name for name in PARTS if name != "scale"], help=", ".join(PARTS))
     parser.add_argument("--repeats", type=int, default=3)
     chosen = parser.parse_args(arguments)
     for part in chosen.parts:

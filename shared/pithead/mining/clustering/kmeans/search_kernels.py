@@ -53,10 +53,12 @@ def merge_cheapest(centers: Floats, sizes: Floats, count: int) -> None:
     By Ward's criterion a union is no cheaper to join than the cheaper of its parts. So each cluster's cheapest later
     partner is looked for again only when its outdated cost is the lowest.
     """
-    costs, partners = np.zeros(len(centers)), np.full(len(centers), -1)
-    while count:
+    costs, partners = np.zeros(len(centers)), np.full(len(centers), -1, np.int64)
+    left = count
+    while left > 0:
         first = np.argmin(costs)
-        if (gone := partners[first]) >= 0:
+        gone = partners[first]
+        if gone >= 0:
             sizes[first] += sizes[gone]
             for column in range(centers.shape[1]):
                 centers[first, column] += (centers[gone, column] - centers[first, column]) * sizes[gone] / sizes[first]
@@ -64,7 +66,7 @@ def merge_cheapest(centers: Floats, sizes: Floats, count: int) -> None:
             for other in range(len(centers)):
                 if partners[other] == first or partners[other] == gone:
                     partners[other] = -1
-            count -= 1
+            left -= 1
             continue
         costs[first] = np.inf
         for second in range(first + 1, len(centers)):

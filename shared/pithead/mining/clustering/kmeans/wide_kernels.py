@@ -129,7 +129,7 @@ def try_wide_centers(rows: Coded, weights: Floats, trials: Ints, squares: Floats
             batch[place] = min(start + place, len(points) - 1)
             row_terms[place, 0], row_terms[place, 1] = _terms(lengths[batch[place]])
         size = min(_BATCH, len(points) - start)
-        _score(codes, batch, picks, size, panel, np.int64(0), row_terms, terms, error, floors, group_floors)
+        _score(codes, batch, picks, size, panel, len(panel) - 1, row_terms, terms, error, floors, group_floors)
         for row in range(start, start + size):
             for lane, trial in enumerate(trials):
                 square = squares[row]
