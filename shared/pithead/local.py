@@ -85,7 +85,7 @@ def run(
 
     `options` say how to read the file. A parameter that names a second dataset takes a frame or a path too.
     """
-    load_plugins(os.environ.get("PITHEAD_PLUGINS", ""))
+    load_plugins()
     method = find_algorithm(algorithm)
     picking = [name for name, hints in hints_of(method.params).items() if hints.get("picks") == "dataset"]
     seconds = {name: params[name] for name in picking if params.get(name) is not None}

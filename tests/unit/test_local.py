@@ -27,10 +27,6 @@ def as_frame(points):
     return pd.DataFrame(points, columns=NAMES, copy=False)
 
 
-def files_of(result):
-    return [path for path in result._space.storage.root.rglob("*") if path.is_file()]
-
-
 @pytest.mark.parametrize(
     "form", [np.asarray, lambda p: pa.table(list(p.T), NAMES), lambda p: pl.DataFrame(p, NAMES, orient="row")]
 )
@@ -53,7 +49,7 @@ def test_a_frame_is_neither_written_to_disk_nor_shared():
     points[:] = 0
     assert np.array_equal(result.tables["labelled"][NAMES], POINTS)
     assert result.summary["silhouette"] > 0.8
-    assert files_of(result) == []
+    assert not result._space.storage.root.exists()
 
 
 def test_a_file_beyond_the_budget_goes_to_disk_and_gives_the_same_result(tmp_path, monkeypatch):
@@ -64,6 +60,7 @@ def test_a_file_beyond_the_budget_goes_to_disk_and_gives_the_same_result(tmp_pat
     assert found.summary == expected.summary
     assert not found._space.storage.held
     folder = found._space.storage.root
+    assert any(folder.rglob("*.arrow"))
     del found
     assert not folder.exists()
 

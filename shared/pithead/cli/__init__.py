@@ -1,18 +1,20 @@
 """The command line."""
 
+import sys
 from importlib import import_module
 from typing import Any
 
 import click
 
 from pithead.cli.project_option import add_project_option, project_option
+from pithead.cli.quick_start import start_quickly
 from pithead.errors import PitheadError
 from pithead.version import __version__
 
 # Imported on demand, so that `pithead jobs` does not wait for the algorithms to load.
 _COMMANDS = {
     "up": "serving:up",
-    "run": "mining:run",
+    "run": "local:run",
     "submit": "mining:submit",
     "jobs": "jobs:jobs",
     "queues": "operations:queues",
@@ -46,6 +48,11 @@ class _Commands(click.Group):
         if cmd_name in _CLIENTS:
             add_project_option(command)
         return command
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] == "run" and "numpy" not in sys.modules:
+            start_quickly()
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

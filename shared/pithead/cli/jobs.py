@@ -7,17 +7,21 @@ from typing import Any
 
 import click
 
-from pithead.cli.printing import json_option, print_fields, print_json, print_receipt, print_table, progress_bar, spell
+from pithead.cli.printing import (
+    json_option,
+    out_option,
+    print_fields,
+    print_json,
+    print_receipt,
+    print_table,
+    progress_bar,
+    spell,
+)
 from pithead.client import Client, Job
 from pithead.errors import PitheadError
 
 PRIORITIES = click.Choice(["high", "normal", "low"])
 
-out_option = click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="A folder in which to write each table as TABLE.csv.",
-)
 priority_option = click.option("--priority", type=PRIORITIES, default="normal", show_default=True)
 ids_argument = click.argument("ids", metavar="ID...", nargs=-1, required=True)
 

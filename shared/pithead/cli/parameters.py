@@ -10,7 +10,6 @@ from pithead.engine.codec import Schema
 from pithead.errors import InputError
 from pithead.mining.contract import Algorithm
 from pithead.mining.registry import algorithm_names, find_algorithm, load_plugins
-from pithead.settings import Settings
 
 
 class SchemaOptions:
@@ -58,11 +57,11 @@ class PerAlgorithm(click.Group):
         self.make = make
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        load_plugins(Settings.load().plugins)
+        load_plugins()
         return algorithm_names()
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
-        load_plugins(Settings.load().plugins)
+        load_plugins()
         algorithm = find_algorithm(cmd_name)
         command = self.make(algorithm)
         command.name, command.help = algorithm.name, f"{algorithm.title}. {algorithm.when}"

@@ -94,12 +94,14 @@ def summary_of(rows: Rows, column: Column, width: int) -> Summary:
 def _summarize_measures(values: Floats, capacity: int) -> Summary:
     from pithead.data.profile_kernels import hashes_below, measure
 
-    values, hashes = _read_only(values), np.zeros(0, np.uint64)
+    values = _read_only(values)
     gaps, low, high, whole = measure(values)
-    if len(values) > 4 * capacity:
-        hashes = _distinct(hashes_below(values, _limit(len(values), capacity)))
-    if len(hashes) <= capacity:
-        hashes = _distinct(hashes_below(values, np.uint64(2**64 - 1)))
+    # Only the hashes below a limit are sorted. Repeats may call for a higher one.
+    share = 1.3 * capacity / max(1, len(values))
+    while len(hashes := _distinct(hashes_below(values, np.uint64(min(int(share * 2**64), 2**64 - 1))))) <= capacity:
+        if share >= 1:
+            break
+        share *= 1.3 * capacity / max(1, len(hashes))
     return Summary(gaps, hashes[: capacity + 1].copy(), capacity, low, high, whole)
 
 
@@ -122,14 +124,10 @@ def _summarize_labels(labels: pa.DictionaryArray, capacity: int) -> Summary:
     return Summary(labels.null_count, _smallest(hashes, capacity), capacity, frequent=frequent)
 
 
-def _limit(count: int, capacity: int) -> np.uint64:
-    """If most values differ, the smallest hashes lie below this, and are far quicker to sort than all."""
-    return np.uint64(2**64 // count * 3 * capacity // 2)
-
-
 def _smallest(hashes: Array, capacity: int) -> Array:
     if len(hashes) > 4 * capacity:
-        small = _distinct(hashes.compress(hashes < _limit(len(hashes), capacity)))
+        # If most values differ, the smallest lie in a part that is far quicker to sort.
+        small = _distinct(hashes.compress(hashes < np.uint64(2**64 // len(hashes) * 3 * capacity // 2)))
         if len(small) > capacity:
             return small[: capacity + 1].copy()
     return _distinct(hashes)[: capacity + 1].copy()

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast, overload
 
@@ -14,6 +14,7 @@ import numba
 from filelock import FileLock, Timeout
 from numba.core import caching, event
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
 
 from pithead.engine.codec import fingerprint
@@ -40,6 +41,7 @@ def kernel(function: Function | None = None, /, **options: Any) -> Any:
         finally:
             numba.config.CACHE_LOCATOR_CLASSES = users_locators
         compile_unlocked = dispatcher.compile
+        dispatcher._cache.load_overload = partial(_load, dispatcher._cache)
 
         def compile_locked(signature: Any) -> Any:
             # Numba's cache files race, and a second process should wait for the first one's work.
@@ -56,6 +58,16 @@ def kernel(function: Function | None = None, /, **options: Any) -> Any:
         return cast(Function, dispatcher)
 
     return compiled if function is None else compiled(function)
+
+
+def _load(stored: Any, signature: Any, context: Any) -> Any:
+    """Numba's own would first import its whole compiler, and SciPy. Machine code needs only the symbols it calls."""
+    import numba.cpython.hashing  # noqa: F401
+
+    rtsys.initialize(context)
+    with stored._guard_against_spurious_io_errors():
+        return stored._load_overload(signature, context)
+    return None
 
 
 class Locator(caching.InTreeCacheLocator):  # type: ignore[misc]

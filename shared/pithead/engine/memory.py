@@ -21,8 +21,8 @@ from pithead.engine.workspace import Memo, Workspace
 
 class MemoryStorage(FolderStorage):
     def __init__(self, budget: int) -> None:
-        super().__init__(Path(tempfile.mkdtemp(prefix="pithead-")))
-        weakref.finalize(self, shutil.rmtree, self.root, ignore_errors=True)
+        super().__init__(Path(tempfile.gettempdir(), f"pithead-{secrets.token_hex(16)}"))
+        self._has_folder = False
         self.held: dict[str, Array] = {}
         self._room, self._lock = budget, threading.Lock()
 
@@ -33,6 +33,17 @@ class MemoryStorage(FolderStorage):
                 self.held[key] = array
                 self._room -= array.nbytes
             return key in self.held
+
+    def make_folder(self) -> None:
+        with self._lock:
+            if not self._has_folder:
+                self.root.mkdir(mode=0o700)
+                weakref.finalize(self, shutil.rmtree, self.root, ignore_errors=True)
+                self._has_folder = True
+
+    def writing(self, key: str) -> Any:
+        self.make_folder()
+        return super().writing(key)
 
     def write(self, key: str, *contents: Any) -> None:
         pieces = [np.frombuffer(content, np.uint8) for content in contents]
@@ -67,12 +78,13 @@ class MemoryStorage(FolderStorage):
 
     def children(self, prefix: str) -> list[str]:
         names = {key.removeprefix(f"{prefix}/").partition("/")[0] for key in self._under(prefix) if key != prefix}
-        return sorted(names.union(super().children(prefix)))
+        return sorted(names.union(super().children(prefix) if self._has_folder else ()))
 
     def delete(self, prefix: str) -> None:
         with self._lock:
             self._room += sum(self.held.pop(key).nbytes for key in self._under(prefix))
-        super().delete(prefix)
+        if self._has_folder:
+            super().delete(prefix)
 
     def begin_sync(self, key: str) -> None:
         """Nothing here outlasts the process."""
@@ -112,6 +124,7 @@ class MemoryWorkspace(Workspace):
         if intact or self.storage.hold(key, _aligned(size)):
             yield Memo(self.storage.held[key], intact)
         else:
+            self.storage.make_folder()
             with super().memo(name, size) as memo:
                 yield memo
         # A step that fails leaves it in use, and so never intact.

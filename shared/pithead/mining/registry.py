@@ -1,5 +1,6 @@
 """Every algorithm by name. A module is imported when first asked for, and holds its `ALGORITHM`."""
 
+import os
 from importlib import import_module
 from typing import Any
 
@@ -57,7 +58,8 @@ def add(algorithm: Algorithm[Any]) -> None:
     _added[algorithm.name] = algorithm
 
 
-def load_plugins(modules: str) -> None:
+def load_plugins(modules: str | None = None) -> None:
+    modules = os.environ.get("PITHEAD_PLUGINS", "") if modules is None else modules
     for module in modules.replace(",", " ").split():
         import_module(module)
 

@@ -100,11 +100,11 @@ def _copied(space: Workspace, member: Member, contents: Iterator[bytes]) -> Memb
 
 
 def _encoding(stream: IO[bytes]) -> str:
-    import chardet
-
     sample = _telling_bytes(stream)
     if sample is None:
         return "utf-8"
+    import chardet
+
     guesses = chardet.detect_all(
         sample, ignore_threshold=True, compat_names=False, include_encodings=_ENCODINGS, empty_input_encoding="cp1252"
     )

@@ -164,7 +164,7 @@ def count_labels(
 ) -> tuple[ValueTally, Partition, int]:
     """The labels of the rows that take part, a view of those rows, and how many others had no label."""
     rows = Rows.of(space, partition)
-    text = rows.text(name).dictionary_encode()
+    text = rows.encoded(name)
     blank = cells.is_gap(text.dictionary) if numbers else pc.is_in(text.dictionary, pa.array(blanks, pa.string()))
     labelled = pc.invert(blank).take(text.indices).fill_null(False).to_numpy(zero_copy_only=False)
     kept = labelled & screen.keeps(rows)

@@ -72,11 +72,12 @@ class Study:
             self._add_test_dataset(task.others["test"])
 
         self.excerpt = self._excerpt(data)
-        self.row_hash = self._hash_for(data)
+        self.row_hash = own_hash = self._hash_for(data)
         self.latest: Periods | None = None
         if task.retraining:
             data = self._hold_out_a_tenth(data)
-        self.training = Training(data, self.target, self._hash_for(data), self.time, unread)
+            own_hash = self._hash_for(data)
+        self.training = Training(data, self.target, own_hash, self.time, unread)
 
     def cross_validate(self, learner: Learner) -> Validation | None:
         """With `folds=0`, only what the model itself needs: its own folds, or errors for an interval."""

@@ -77,9 +77,10 @@ class Target:
 
     def labels(self, rows: Rows) -> Ints:
         """Each row's class, and -1 where it has none."""
-        text = rows.text(self.name)
-        places = pc.index_in(text, pa.array(list(self.spellings), text.type)).fill_null(-1).to_numpy()
-        labels: Ints = np.array([*self.spellings.values(), -1], np.int16)[places]
+        text = rows.encoded(self.name)
+        places = pc.index_in(text.dictionary, pa.array(list(self.spellings), pa.string())).fill_null(-1).to_numpy()
+        by_code = np.array([*self.spellings.values(), -1], np.int16)[np.append(places, -1)]
+        labels: Ints = by_code[text.indices.fill_null(-1).to_numpy()]
         return labels
 
     def truth(self, rows: Rows) -> Array:

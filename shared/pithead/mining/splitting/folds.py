@@ -42,7 +42,9 @@ class Deal:
     def of(self, hashes: Array) -> Ints:
         folds = (hashes % self.count).astype(np.int16)
         if len(self.hashes):
-            places = np.searchsorted(self.hashes, hashes).clip(max=len(self.hashes) - 1)
+            # In order, each search stays in the cache.
+            order, places = np.argsort(hashes), np.empty(len(hashes), np.intp)
+            places[order] = np.searchsorted(self.hashes, hashes[order]).clip(max=len(self.hashes) - 1)
             folds = np.where(self.hashes[places] == hashes, self.dealt[places], folds)
         return folds
 

@@ -1,0 +1,34 @@
+"""On a small file, most of `pithead run` is starting and ending the process."""
+
+import atexit
+import gc
+import os
+import sys
+
+
+def start_quickly() -> None:
+    """For a process that runs one job, before it imports NumPy."""
+    # A job allows BLAS one thread anyway, and the others would spin as they start.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # Imports make many objects and no garbage, and neither does the end need a collection.
+    gc.set_threshold(10**6)
+    atexit.register(gc.freeze)
+    if not os.environ.get("PITHEAD_PLUGINS"):
+        _import_arrow_without_pandas()
+
+
+def _import_arrow_without_pandas() -> None:
+    """Arrow imports pandas the first time it converts a value, only to ask whether that is one of pandas's."""
+    sys.meta_path.insert(0, finder := _NoPandas())
+    try:
+        import pyarrow as pa
+
+        pa.array([None], from_pandas=True)
+    finally:
+        sys.meta_path.remove(finder)
+
+
+class _NoPandas:
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
