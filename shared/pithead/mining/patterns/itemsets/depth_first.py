@@ -16,7 +16,7 @@ from pithead.engine.arrays import Array
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
-from pithead.mining.patterns.itemsets.found import longest_in, store_nodes
+from pithead.mining.patterns.itemsets.found import in_rank_order, longest_in, store_nodes
 from pithead.mining.patterns.itemsets.kernels import descent
 from pithead.mining.patterns.itemsets.kernels.frames import (
     FRAME,
@@ -166,4 +166,6 @@ def search_group(space: Workspace, group: Group, search: DepthFirstSearch, limit
     if search.count_only:
         # A higher threshold has other maximal itemsets, not only fewer, so their counts tell nothing of it.
         return replace(outcome, groups=1, spectrum=Spectrum() if query.kind == "maximal" else Spectrum.of(nodes[:, 2]))
-    return replace(outcome, groups=1, stored=store_nodes(space, nodes))
+    return replace(
+        outcome, groups=1, stored=store_nodes(space, in_rank_order(nodes) if query.kind == "maximal" else nodes)
+    )

@@ -3,13 +3,15 @@
 from collections.abc import Iterable
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from pithead.engine.arrays import Array
 from pithead.engine.codec import record
 from pithead.engine.workspace import Workspace
 from pithead.mining.patterns.itemsets.kernels.lanes import LANES
-from pithead.mining.patterns.itemsets.kernels.nodes import measure_fragment, spell_out, trace_path
-from pithead.mining.patterns.itemsets.room import reused_scratch
+from pithead.mining.patterns.itemsets.kernels.nodes import measure_fragment, share_prefixes, spell_out, trace_path
+from pithead.mining.patterns.itemsets.room import reused_scratch, scratch
 
 _PARTITION_ITEMS = 2**20
 
@@ -86,6 +88,27 @@ def store_nodes(space: Workspace, nodes: Array) -> tuple[TreeFragment, ...]:
         )
         start += size
     return tuple(fragments)
+
+
+def in_rank_order(nodes: Array) -> Array:
+    """A tree of maximal sets, found in any order, as the one that a search by rank would have made."""
+    if not len(nodes):
+        return nodes
+    _, itemsets, size, longest = measure_fragment(nodes, 2**62)
+    offsets, counts = np.zeros(itemsets + 1, np.int64), np.empty(itemsets, np.int64)
+    ranks, (path, places) = scratch(size + LANES, np.int32), np.empty((2, longest + LANES), np.int32)
+    # Negated, so that each itemset is spelled from its last-ranked item down.
+    negated = -np.arange(nodes[:, 1].max() + 1, dtype=np.int32)
+    spell_out(nodes, negated, path, places, offsets, ranks, counts)
+    np.negative(ranks, out=ranks)
+    # With the high byte first, itemsets sort as their bytes do.
+    narrow = np.min_scalar_type(len(negated))
+    spelled = scratch(size, narrow.type).view(narrow.newbyteorder(">"))
+    spelled[:] = ranks[:size]
+    buffers = [None, pa.py_buffer(offsets * narrow.itemsize), pa.py_buffer(spelled.view(np.uint8))]
+    order = pc.sort_indices(pa.Array.from_buffers(pa.large_binary(), itemsets, buffers)).to_numpy().astype(np.int64)
+    tree = scratch(3 * size, np.int32).reshape(-1, 3)
+    return tree[: share_prefixes(offsets, ranks, counts, order, tree)]
 
 
 def longest_in(nodes: Array) -> tuple[int, ...]:

@@ -1,35 +1,13 @@
 """What lets the search go straight to closed and maximal itemsets, with no list of those found so far.
 
-A frame's entries then also hold the items *passed over*, which rank after its itemset's last. If one of those is
+A frame's entries then also hold the items *passed over*, which only other branches may add. If one of those is
 perfect, another branch has the closed set, and this one ends (Uno, Kiyomi and Arimura, 2004).
 """
 
 from pithead.engine.arrays import Array
 from pithead.engine.kernels import kernel
-from pithead.mining.patterns.itemsets.kernels.bitmaps import (
-    count_shared,
-    intersect,
-)
-from pithead.mining.patterns.itemsets.kernels.frames import (
-    BITMAPS,
-    CODE,
-    CODES,
-    COUNT,
-    END,
-    FIRST,
-    LAST,
-    LAYOUT,
-    LENGTH,
-    MASK,
-    NEXT,
-    RANK,
-    ROWS,
-    SUPPORT,
-    WORDS,
-)
-from pithead.mining.patterns.itemsets.kernels.rows import (
-    tally_rows_with_all,
-)
+from pithead.mining.patterns.itemsets.kernels.bitmaps import count_shared
+from pithead.mining.patterns.itemsets.kernels.frames import CODE, COUNT, END, FIRST, LAST, NEXT, SUPPORT, WORDS
 
 
 @kernel(_nrt=False)
@@ -48,15 +26,12 @@ def meets_passed_over(parent: Array, own: int, mask: int, entries: Array, bits: 
 
 
 @kernel(_nrt=False)
-def keep_closed(frame: Array, item: int, room: int, entries: Array) -> bool:
+def keep_closed(frame: Array, room: int, entries: Array) -> bool:
     """Narrows the entries to try to those that skip no perfect one. False if no closed set lies this way."""
-    frame[END] = frame[FIRST]
     for entry in range(frame[FIRST], frame[LAST]):
-        passed_over = entries[entry, RANK] > item
-        frame[END] += not passed_over
         if entries[entry, SUPPORT] == frame[COUNT]:
             room -= 1
-            if passed_over or room < 0:
+            if entry >= frame[END] or room < 0:
                 return False
             frame[NEXT] = entry
     return True
@@ -80,33 +55,3 @@ def is_result(frame: Array, maximal: bool, entries: Array) -> bool:
     while entry < frame[LAST] and entries[entry, SUPPORT] == frame[COUNT]:
         entry += 1
     return bool(entry == frame[LAST])
-
-
-@kernel(_nrt=False)
-def look_ahead(frame: Array, min_count: int, entries: Array, tally: Array, cells: Array, bits: Array) -> None:
-    """If the itemset is frequent with all its extensions at once, only that can be maximal (Bayardo, 1998)."""
-    words, extensions = frame[WORDS], 0
-    together = frame[MASK]
-    for entry in range(frame[FIRST], frame[END]):
-        if entries[entry, SUPPORT] < frame[COUNT]:
-            extensions += 1
-            if frame[LAYOUT] == BITMAPS:
-                bitmap = (entries[entry, CODE] + 1) * words
-                if count_shared(bits, words, together, bitmap) < min_count:
-                    return
-                intersect(bits, words, together, bitmap, frame[MASK] + words)
-                together = frame[MASK] + words
-    if extensions < 2:
-        return
-    if frame[LAYOUT] != BITMAPS:
-        tally_rows_with_all(cells[frame[ROWS] :][: frame[LENGTH]], extensions, tally)
-    if frame[LAYOUT] == BITMAPS or tally[1] >= min_count:
-        frame[NEXT] = frame[END] - 1
-        for entry in range(frame[END], frame[LAST]):
-            index = entries[entry, CODE] + 1
-            count = count_shared(bits, words, together, index * words) if frame[LAYOUT] == BITMAPS else tally[index]
-            if count >= min_count:
-                frame[NEXT] = frame[END]
-                break
-    for index in range(frame[CODES] + 1):
-        tally[index] = 0

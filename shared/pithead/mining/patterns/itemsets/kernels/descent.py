@@ -1,14 +1,15 @@
 """The depth-first search that Eclat and FP-growth share.
 
-An itemset is extended only by items that rank before its last, so each is met once, and always in the same order.
-`frames` counts those extensions, and `closure` ends the branches that hold no closed or maximal set.
+An itemset is extended only by items listed before its last, so each is met once, and always in the same order.
+`frames` counts those extensions. `closure` and `maximal` end the branches that hold no closed or maximal set.
 
 Nothing is allocated and no index is checked. The search rests on these invariants, true at the top of its loop:
 
 - `frames[1 : depth + 1]` are the itemset being extended and its prefixes, so `frames[d]` has d items. `frames[0]` is
   the empty itemset: all zeros but for `TOP`, below which lie the first items' rows. There are `max_length + 2` frames.
-- A frame's entries are `entries[FIRST:LAST]`, by rising rank, and each is frequent with its itemset. Those from `NEXT`
-  to `END` are still to be tried. Those from `END` on are never tried, and only tell whether a set is closed or maximal.
+- A frame's entries are `entries[FIRST:LAST]`, and each is frequent with its itemset. Those from `NEXT` to `END` are
+  still to be tried. Those from `END` on are never tried, and only tell whether a set is closed or maximal. Entries,
+  and the items of a row, are by rising rank, except in a search for maximal sets.
 - `entries`, `cells` and `bits` are stacks. A child writes only above its parent's `LAST`, `TOP` and `MASK` (a first
   item's rows are cut down where they lie), so returning to the parent undoes nothing. Bitmaps are laid out once on a
   path, and all frames below share them.
@@ -27,7 +28,6 @@ from pithead.mining.patterns.itemsets.kernels.bitmaps import (
 from pithead.mining.patterns.itemsets.kernels.closure import (
     is_result,
     keep_closed,
-    look_ahead,
     meets_passed_over,
     take_perfect,
 )
@@ -60,6 +60,7 @@ from pithead.mining.patterns.itemsets.kernels.frames import (
     lay_out,
     project,
 )
+from pithead.mining.patterns.itemsets.kernels.maximal import look_ahead, reorder
 from pithead.mining.patterns.itemsets.kernels.rows import (
     tally_rows,
 )
@@ -89,7 +90,7 @@ def descend(
 ) -> tuple[int, int, int, int]:
     """Finds the itemsets whose last-ranked item is one of `items`, each with its rows at `cells[starts[i]:]`.
 
-    Without `paths`, the nodes that only lead to closed or maximal sets are not written.
+    Without `paths`, the nodes that only lead to closed sets are not written, and those of maximal sets mean nothing.
     Returns how it ended, the number of `nodes` written, the itemsets among them, and the effort in rough nanoseconds.
     """
     written = found = effort = depth = started = 0
@@ -144,7 +145,9 @@ def descend(
             last = entry if kind == ALL else parent[LAST]
             if depth == 0:
                 start, end = starts[started - 1], starts[started]
-                frame[LAST] = first_entries(cells[start:end], item, min_count, tally, entries)
+                frame[LAST] = frame[END] = first_entries(cells[start:end], item, min_count, tally, entries)
+                while frame[END] and entries[frame[END] - 1, RANK] > item:
+                    frame[END] -= 1
             elif in_rows:
                 if start + parent[LENGTH] > len(cells):
                     return NEEDS_CELLS, written, found, effort
@@ -165,10 +168,12 @@ def descend(
                 frame[LAST] = count_entries(parent, frame, entry, last, min_count, entries, tally, bits)
             each_entry = (4 if kind == ALL else 9) + (0 if in_rows else frame[WORDS] // 6)
             effort += 6 * (end - start) + (last - parent[FIRST]) * each_entry
-            frame[NEXT], frame[END] = frame[FIRST], frame[LAST]
-            if kind != ALL and not keep_closed(frame, item, max_length - depth - 1, entries):
+            frame[NEXT] = frame[FIRST]
+            if kind != ALL and not keep_closed(frame, max_length - depth - 1, entries):
                 written -= 1
                 continue
+            if kind == MAXIMAL:
+                reorder(frame, entries)
 
         if kind != ALL:
             if is_result(frame, kind == MAXIMAL, entries):
@@ -182,9 +187,19 @@ def descend(
             need = lay_out(frame, start, end, trees, entries, codes, cells, bits)
             if need:
                 return need, written, found, effort
-        if kind == MAXIMAL and not perfect and frame[NEXT] < frame[END]:
-            look_ahead(frame, min_count, entries, tally, cells, bits)
         depth += 1
+        if kind == MAXIMAL and frame[NEXT] < frame[END] and entries[frame[NEXT], SUPPORT] < count:
+            count = look_ahead(frame, min_count, entries, tally, codes, cells, bits)
+            effort += (frame[LAST] - frame[FIRST]) * (9 + frame[WORDS] // 6) + 3 * (end - start)
+            added = frame[NEXT] - frame[FIRST]
+            if count and depth + added <= max_length:
+                found += 1
+                if written + added > len(nodes):
+                    return NEEDS_NODES, written, found, effort
+                for step in range(added if paths else 0):
+                    nodes[written, 0], nodes[written, 1] = depth + 1 + step, entries[frame[FIRST] + step, RANK]
+                    nodes[written, 2] = count if step + 1 == added else 0
+                    written += 1
     return OVER_LIMIT if found > max_found else FINISHED, written, found, effort
 
 

@@ -19,6 +19,7 @@ from pithead.mining.patterns.itemsets.kernels.bitmaps import (
 from pithead.mining.patterns.itemsets.kernels.fp_tree import NODE, grow_tree, pattern_base
 from pithead.mining.patterns.itemsets.kernels.rows import (
     WHOLE_ROW,
+    at,
     gather_rows,
     index_rows,
     merge_rows,
@@ -57,15 +58,17 @@ def first_entries(rows: Array, own: int, min_count: int, tally: Array, entries: 
         for last in range(gap, size):
             entry = last
             while entry >= gap and entries[entry - gap, RANK] > entries[entry, RANK]:
-                for field in range(3):
-                    entries[entry, field], entries[entry - gap, field] = (
-                        entries[entry - gap, field],
-                        entries[entry, field],
-                    )
+                swap_entries(entries, entry, entry - gap)
                 entry -= gap
     for entry in range(size):
         entries[entry, CODE] = entries[entry, RANK]
     return size
+
+
+@kernel(_nrt=False, forceinline=True)
+def swap_entries(entries: Array, first: int, second: int) -> None:
+    for field in range(3):
+        entries[at(first), field], entries[at(second), field] = entries[at(second), field], entries[at(first), field]
 
 
 @kernel(_nrt=False)
@@ -82,9 +85,12 @@ def project(parent: Array, code: int, whole: bool, cells: Array) -> int:
 def count_entries(
     parent: Array, frame: Array, own: int, last: int, min_count: int, entries: Array, tally: Array, bits: Array
 ) -> int:
-    """Keeps those of the parent's entries that are still frequent, and returns where the new ones end."""
+    """Keeps those of the parent's entries that are still frequent, and returns where the new ones end.
+
+    Those that came before `own` are the ones to try.
+    """
     end: int = frame[FIRST]
-    words, mask = frame[WORDS], frame[MASK]
+    words, mask, tried = frame[WORDS], frame[MASK], end
     for entry in range(parent[FIRST], last):
         code, count = entries[entry, CODE], entries[entry, SUPPORT]
         # The perfect entries past END are the items by which the parent was reached.
@@ -98,6 +104,8 @@ def count_entries(
             )
         entries[end, RANK], entries[end, CODE], entries[end, SUPPORT] = entries[entry, RANK], code, count
         end += count >= min_count
+        tried = end if entry < own else tried
+    frame[END] = tried
     return end
 
 

@@ -34,6 +34,21 @@ def spell_out(
 
 
 @kernel(_nrt=False)
+def share_prefixes(offsets: Array, ranks: Array, counts: Array, order: Array, nodes: Array) -> int:
+    """Writes itemsets as a tree, in an order in which none begins with the one before. Returns the nodes written."""
+    written = before = 0
+    for itemset in order:
+        start, size, depth = offsets[itemset], offsets[itemset + 1] - offsets[itemset], 0
+        while written and ranks[at(start + depth)] == ranks[at(before + depth)]:
+            depth += 1
+        for place in range(depth, size):
+            nodes[written, 0], nodes[written, 1], nodes[written, 2] = place + 1, ranks[at(start + place)], 0
+            written += 1
+        nodes[written - 1, 2], before = counts[itemset], start
+    return written
+
+
+@kernel(_nrt=False)
 def trace_path(nodes: Array, node: int, path: Array) -> None:
     """Writes the nodes above one, as no results."""
     depth = len(path)

@@ -182,14 +182,3 @@ def merge_rows(rows: Array, table: Array) -> int:
 @kernel(_nrt=False, forceinline=True)
 def bucket_of(hashed: int, buckets: int) -> int:
     return (((hashed >> 33) & (2**31 - 1)) * buckets) >> 31
-
-
-@kernel(_nrt=False)
-def tally_rows_with_all(rows: Array, first_items: int, tally: Array) -> None:
-    """Like `tally_rows`, for the rows that hold every item below `first_items`."""
-    head = 0
-    while head < len(rows):
-        end = row_end(rows, head)
-        if end - head > first_items and rows[head + first_items] == first_items - 1:
-            tally_rows(rows[head:end], tally)
-        head = end
