@@ -22,7 +22,7 @@ from pithead.mining.patterns.itemsets import (
     depth_first,
     find_itemsets,
     found,
-    levels,
+    level_counting,
     preview,
     room,
     support_for,
@@ -97,8 +97,8 @@ def test_sparse_baskets_in_little_room_match_brute_force(bench, monkeypatch, kin
         (room, "PRIVATE_BYTES", 2**16),
         (depth_first, "PRIVATE_BYTES", 2**12),
         (found, "_PARTITION_ITEMS", 2**11),
-        (levels, "_JOINS_AT_ONCE", 2**14),
-        (apriori, "_STEP_CELLS", 2**13),
+        (level_counting, "_FILE_BYTES", 2**10),
+        (apriori, "_STEP_WORK", (2**18, 2**18)),
     ]:
         monkeypatch.setattr(module, name, size)
     random = np.random.default_rng(0)

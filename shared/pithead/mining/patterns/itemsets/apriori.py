@@ -1,86 +1,64 @@
-"""Apriori and AprioriTid (Agrawal and Srikant, 1994), by count distribution (Agrawal and Shafer, 1996).
+"""Apriori and AprioriTid (Agrawal and Srikant, 1994), by candidate distribution (Agrawal and Shafer, 1996).
 
-The coordinator makes each level's candidates from the level before. Workers count them in their own rows, and the
-coordinator adds the counts up. Apriori reads the baskets again for every level. AprioriTid reads them once: from
-then on each basket is the list of the last level's itemsets that it holds.
+A round makes one level. The coordinator cuts the last level into spans of like work. A step joins its span's itemsets
+into candidates, prunes those with an infrequent subset, and counts the rest: see `level_counting`.
 """
-
-from collections.abc import Sequence
 
 import numpy as np
 
-from pithead.engine.arrays import Array
-from pithead.engine.codec import record
-from pithead.engine.runner import Runner, step
-from pithead.engine.workspace import Workspace
+from pithead.engine.arrays import Array, random_for
+from pithead.engine.runner import Runner
 from pithead.errors import InputError
 from pithead.mining.patterns.itemsets.found import store_nodes
-from pithead.mining.patterns.itemsets.kernels.candidates import ROW, count_in_tree, join_rows
-from pithead.mining.patterns.itemsets.levels import (
-    UNSEARCHED,
-    Candidates,
-    Level,
-    as_nodes,
-    candidate_tree,
-    covered_by,
-    generate_candidates,
-)
+from pithead.mining.patterns.itemsets.level_counting import Counted, Counting, Joining, count_joins, count_pairs
+from pithead.mining.patterns.itemsets.levels import Level, as_nodes, run_starts, sift
 from pithead.mining.patterns.itemsets.query import Query
 from pithead.mining.patterns.itemsets.ranking import Ranked
-from pithead.mining.patterns.itemsets.room import scratch, spans_of
+from pithead.mining.patterns.itemsets.room import spans_of
 from pithead.mining.patterns.limits.outcome import Outcome
 
 MAX_ITEMSETS = 10_000_000
 """The coordinator holds every frequent itemset."""
-MAX_LISTED = 10**9
-"""AprioriTid stores four bytes for every itemset in every distinct basket."""
-_STEP_CELLS = 2**22
-
-
-@record
-class LevelPartition:
-    """The baskets in which one step counts a level's candidates: whole rows of a stored array."""
-
-    key: str
-    start: int
-    end: int
-
-    def rows(self, space: Workspace) -> Array:
-        return space.array(self.key)[self.start : self.end]
+MAX_LISTED = 2**32
+"""The bytes that AprioriTid may store, to tell which baskets hold which itemsets."""
+_STEPS = 8
+# Work is in words of bitmap.
+_STEP_WORK = 2**25, 2**28
+_WORK_A_JOIN, _WORK_A_CELL, _WORK_AN_ITEM = 100, 20, 200_000
 
 
 def search_by_level(runner: Runner, ranked: Ranked, query: Query, expected: int) -> Outcome:
     """`expected` is the number of frequent itemsets, by which progress is shown."""
     size = len(ranked.codes)
     levels = [Level(np.zeros(size, np.int32), np.arange(size, dtype=np.int32), ranked.counts.astype(np.int32))]
-    wanted = [np.arange(size) >= ranked.first]
-    subsets = np.zeros((size, 1), np.int32)
-    partitions = [LevelPartition(partition.key, 0, partition.length) for partition in ranked.partitions]
-    listed = 0
+    sets, counted, listed = np.arange(size, dtype=np.min_scalar_type(size))[:, None], Counted(), 0
+    item_hashes = hashes = random_for(0, 0).integers(2**40, size=size)
+
+    def merge(first: Counted, second: Counted) -> Counted:
+        return _within_limit(first + second, listed)
+
     while len(levels) != levels_needed(query):
-        lots = []
-        for candidates in generate_candidates(levels[-1], subsets, ranked.first if len(levels) == 1 else 0):
-            tallies = _count(runner, partitions, levels, candidates, query)
-            frequent = tallies % ROW >= query.min_count
-            lots.append((candidates.items[frequent], candidates.subsets[frequent], tallies[frequent]))
-        if not any(len(items) for items, _, _ in lots):
+        keep = query.method == "apriori_tid" and len(levels) + 1 != levels_needed(query)
+        counting = Counting(ranked, query.min_count, keep, MAX_LISTED - listed)
+        eldest = levels[-1].eldest()
+        if not (spans := _spans(ranked, sets, eldest)):
             break
-        items, subsets, tallies = map(np.concatenate, zip(*lots, strict=True))
-        found, counts = Candidates(items, subsets), (tallies % ROW).astype(np.int32)
-        cells = int((tallies // ROW).sum())
-        if query.method == "apriori_tid" and len(levels) + 1 != levels_needed(query):
-            listed += cells
-            partitions = _rewrite(runner, partitions, levels[-1], found, listed)
-        elif len(partitions) * _STEP_CELLS < cells * len(levels) and query.method == "apriori":
-            partitions = [partition for halves in runner.map(halve_partition, partitions) for partition in halves]
-        wanted[-1] &= ~covered_by(levels[-1], subsets, counts, query.kind)
         if len(levels) == 1:
-            subsets[subsets[:, 0] < ranked.first, 0] = UNSEARCHED
-        levels.append(Level(found.parents.copy(), items, counts))
-        wanted.append(np.ones(len(items), bool))
-        runner.advance(sum(map(len, wanted)) / expected)
-    levels, wanted = levels[: query.max_length], wanted[: query.max_length]
-    fragments = store_nodes(runner.space, as_nodes(levels, wanted))
+            counted = runner.fold_in_order(count_pairs, merge, spans, counting)
+        else:
+            put = runner.space.put_array
+            joining = Joining(put(sets), put(eldest), put(item_hashes), put(_hash_table(hashes)), counted.tables)
+            counted = runner.fold_in_order(count_joins, merge, spans, counting, joining)
+        listed += _within_limit(counted, listed).listed
+        level = Level.of(counted.found)
+        if not len(level.items):
+            break
+        levels.append(level)
+        sets = np.column_stack([sets.take(level.parents, axis=0), level.items.astype(sets.dtype)])
+        hashes = hashes.take(level.parents) + item_hashes.take(level.items)
+        runner.advance(sum(len(level.items) for level in levels) / expected)
+    wanted = sift(levels, query.kind, ranked.first)
+    fragments = store_nodes(runner.space, as_nodes(levels[: query.max_length], wanted[: query.max_length]))
     return Outcome(sum(fragment.itemsets for fragment in fragments), stored=fragments)
 
 
@@ -89,78 +67,32 @@ def levels_needed(query: Query) -> int | None:
     return query.max_length and query.max_length + (query.kind != "all")
 
 
-def _count(
-    runner: Runner, partitions: Sequence[LevelPartition], levels: Sequence[Level], candidates: Candidates, query: Query
-) -> Array:
-    if not partitions:
-        return np.zeros(len(candidates.items), np.int64)
-    if query.method == "apriori_tid":
-        return runner.fold(count_joins, np.add, partitions, _store_joins(runner.space, levels[-1], candidates))
-    items, firsts = map(runner.space.put_array, candidate_tree(levels, candidates))
-    return runner.fold(count_candidates, np.add, partitions, items, firsts, len(levels[0].items))
+def _spans(ranked: Ranked, sets: Array, eldest: Array) -> list[tuple[int, int]]:
+    """Runs of the itemsets that have anything to be joined with."""
+    joins, cells = np.arange(len(sets)) - eldest, ranked.cells[:, 0]
+    joined = np.flatnonzero((joins > 0) & (sets[:, 0] >= ranked.first))
+    items = sets[:, 0].take(joined)
+    work = np.zeros(len(joined), np.int64)
+    if sets.shape[1] > 1:
+        work = joins[joined] * (_WORK_A_JOIN + np.minimum(ranked.counts, cells // 2) // 64).take(items)
+    leads = np.flatnonzero(run_starts(items) == np.arange(len(items)))
+    work[leads] += _WORK_AN_ITEM + _WORK_A_CELL * cells[items[leads]]
+    spans = spans_of(work, np.clip(work.sum() // _STEPS + 1, *_STEP_WORK))
+    return [(int(joined[span.start]), int(joined[span.stop - 1]) + 1) for span in spans]
 
 
-@step
-def count_candidates(space: Workspace, partition: LevelPartition, items: str, firsts: str, ranks: int) -> Array:
-    nodes, inner = len(space.array(items)), len(space.array(firsts)) - 1
-    places, queue = np.zeros(ranks, np.int32), np.empty(nodes + 1, np.int32)
-    tallies = np.zeros(nodes - inner, np.int64)
-    count_in_tree(partition.rows(space), space.array(items), space.array(firsts), places, queue, tallies)
-    return tallies
+def _hash_table(hashes: Array) -> Array:
+    """A bit for each hash, with so many to spare that under one in eight is set."""
+    table = np.zeros(64 << (len(hashes) // 8).bit_length(), bool)
+    table[hashes & (len(table) - 1)] = True
+    return np.packbits(table, bitorder="little").view("<i8")
 
 
-@step
-def halve_partition(space: Workspace, partition: LevelPartition) -> list[LevelPartition]:
-    """Later levels take longer, and so are shared among more steps."""
-    heads = partition.start + np.flatnonzero(partition.rows(space) < 0)
-    if len(heads) < 128:
-        return [partition]
-    middle = int(heads[len(heads) // 2])
-    return [
-        LevelPartition(partition.key, partition.start, middle),
-        LevelPartition(partition.key, middle, partition.end),
-    ]
-
-
-def _store_joins(space: Workspace, level: Level, candidates: Candidates) -> tuple[str, str]:
-    firsts = np.searchsorted(candidates.parents, np.arange(len(level.items) + 1)).astype(np.int32)
-    return space.put_array(candidates.siblings), space.put_array(firsts)
-
-
-@step
-def count_joins(space: Workspace, partition: LevelPartition, joins: tuple[str, str]) -> Array:
-    siblings, firsts = map(space.array, joins)
-    tallies, held = np.zeros(len(siblings), np.int64), np.empty(len(siblings) + 2, np.int32)
-    join_rows(partition.rows(space), siblings, firsts, np.zeros(len(firsts), np.int32), tallies, held)
-    return tallies
-
-
-def _rewrite(
-    runner: Runner, partitions: Sequence[LevelPartition], level: Level, found: Candidates, listed: int
-) -> list[LevelPartition]:
-    if listed > MAX_LISTED:
+def _within_limit(counted: Counted, listed_before: int) -> Counted:
+    if listed_before + counted.listed > MAX_LISTED:
         raise InputError(
-            f"AprioriTid lists each basket's itemsets, and here those lists would pass {MAX_LISTED:,} entries. "
+            f"AprioriTid stores which baskets hold each itemset, and here that would pass {MAX_LISTED / 2**30:.0f} GB. "
             "Choose Eclat or FP-growth, which give the same table, or raise the support.",
             "method",
         )
-    joins = _store_joins(runner.space, level, found)
-    return [partition for rewritten in runner.map(rewrite_rows, partitions, joins) for partition in rewritten]
-
-
-@step
-def rewrite_rows(space: Workspace, partition: LevelPartition, joins: tuple[str, str]) -> list[LevelPartition]:
-    """Each basket as its itemsets of the new level. One left with fewer than two can hold no candidate, and goes."""
-    siblings, firsts = map(space.array, joins)
-    rows, places = partition.rows(space), np.zeros(len(firsts), np.int32)
-    tallies = np.zeros(len(siblings), np.int64)
-    join_rows(rows, siblings, firsts, places, tallies, np.empty(len(siblings) + 2, np.int32))
-    joined = scratch(int((tallies // ROW).sum()) + len(rows) + 2, np.int32)
-    joined = joined[: join_rows(rows, siblings, firsts, places, tallies[:0], joined)]
-    if not len(joined):
-        return []
-    key, heads = space.put_array(joined), np.append(np.flatnonzero(joined < 0), len(joined))
-    return [
-        LevelPartition(key, int(heads[span.start]), int(heads[span.stop]))
-        for span in spans_of(np.diff(heads), _STEP_CELLS)
-    ]
+    return counted

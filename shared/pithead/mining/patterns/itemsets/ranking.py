@@ -8,7 +8,14 @@ from pithead.engine.merging import merge_step
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.mining.patterns.baskets import BasketPartition, Baskets
-from pithead.mining.patterns.itemsets.kernels.rows import index_rows, measure_rows, merge_rows, rank_rows
+from pithead.mining.patterns.itemsets.kernels.rows import (
+    WHOLE_ROW,
+    gather_rows,
+    index_rows,
+    measure_rows,
+    merge_rows,
+    rank_rows,
+)
 from pithead.mining.patterns.itemsets.room import reused_scratch
 
 _TRIAL_CELLS = 2**15
@@ -41,6 +48,23 @@ class Ranked:
     longest: int
     first: int
     """Only itemsets with an item of this rank or later are wanted."""
+
+
+class RowsByItem:
+    """Gathers the rows that hold an item: `whole`, or up to it. They last until the thread next gathers any."""
+
+    def __init__(self, space: Workspace, ranked: Ranked, whole: bool) -> None:
+        self._space, self._whole, self._cells = space, whole, ranked.cells[:, int(whole)]
+        self._sources = [partition.arrays(space) for partition in ranked.partitions]
+        self._room = np.empty(0, np.int32)
+
+    def __getitem__(self, item: int) -> Array:
+        if self._cells[item] >= len(self._room):
+            self._room = reused_scratch(self._space, "cells", int(self._cells[item]) + 2**16, np.int32)
+        length, below = 0, WHOLE_ROW if self._whole else item
+        for rows, ends, holders in self._sources:
+            length += gather_rows(rows, holders[ends[item] : ends[item + 1]], below, self._room[length:])
+        return self._room[:length]
 
 
 def rank_baskets(runner: Runner, baskets: Baskets, min_count: int, required: Bools | None) -> Ranked:

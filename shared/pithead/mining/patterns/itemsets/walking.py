@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from pithead.engine.arrays import Array, random_for
+from pithead.engine.arrays import random_for
 from pithead.engine.codec import record
 from pithead.engine.runner import step
 from pithead.engine.workspace import Workspace
 from pithead.mining.patterns.itemsets.kernels.bitmaps import DIGITS, fill_bitmaps, plan_columns
-from pithead.mining.patterns.itemsets.kernels.rows import gather_items, recode_rows, tally_rows
+from pithead.mining.patterns.itemsets.kernels.rows import recode_rows, tally_rows
 from pithead.mining.patterns.itemsets.kernels.walks import walk_up
 from pithead.mining.patterns.itemsets.query import Query
-from pithead.mining.patterns.itemsets.ranking import Ranked
+from pithead.mining.patterns.itemsets.ranking import Ranked, RowsByItem
 from pithead.mining.patterns.itemsets.room import PRIVATE_BYTES, reused_scratch
 from pithead.mining.patterns.limits.forecast import Estimates, Sampler
 
@@ -39,7 +39,7 @@ def _walk_from(
     space: Workspace, item: int, query: Query, ranked: Ranked, random: np.random.Generator
 ) -> tuple[float, int]:
     """The sets with this item, each shared among its required items; and the effort."""
-    rows, tally = _rows_with(space, item, ranked), np.zeros(len(ranked.counts) + 1, np.int32)
+    rows, tally = RowsByItem(space, ranked, whole=True)[item], np.zeros(len(ranked.counts) + 1, np.int32)
     effort = 50_000 + 5 * (len(rows) + len(tally))
     tally_rows(rows, tally)
     count = tally[item + 1] = ranked.counts[item]
@@ -72,11 +72,3 @@ def _walk_from(
         np.empty(moves, np.int64),
     )
     return (maximal if query.kind == "maximal" else closed) / walks, effort + walked + 3 * walks * moves
-
-
-def _rows_with(space: Workspace, item: int, ranked: Ranked) -> Array:
-    starts = np.array([0, ranked.cells[item, 1]])
-    rows, fill = reused_scratch(space, "cells", int(starts[1]) + 1, np.int32), starts[:1].copy()
-    for partition in ranked.partitions:
-        gather_items(*partition.arrays(space), np.array([item], np.int32), True, starts, fill, rows)
-    return rows[: fill[0]]

@@ -2,7 +2,7 @@
 
 A row is its weight, negated, and then its items in ascending order: `-3, 0, 7, 9` stands for three baskets of
 items 0, 7 and 9. Tables by item have a spare first element, which takes the weights' cells, so that the flat loops
-need no branch.
+need no branch. Only a cut at an item needs the order, which rows recoded for other uses may lack.
 """
 
 from typing import Any
