@@ -325,7 +325,8 @@ class Client:
         return list(self.get("/projects")["items"])
 
     def add_project(self, name: str) -> None:
-        self.post("/projects", name=name)
+        # The client's own project may be the one that does not exist yet.
+        self.call("POST", "/projects", json={"name": name}, headers={"Pithead-Project": None})
 
     def delete_project(self, name: str) -> None:
         self.call("DELETE", _project(name))

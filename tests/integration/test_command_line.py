@@ -28,7 +28,7 @@ def pithead(server, tmp_path, monkeypatch):
 
 
 def test_projects(pithead):
-    pithead("projects add north")
+    pithead("--project north projects add north")
     pithead("projects set-member north owner viewer")
     assert json.loads(pithead("projects members north --json")) == [{"user": "owner", "role": "viewer"}]
     pithead("datasets upload customers.csv --name northerners --project north")

@@ -8,9 +8,21 @@ import pytest
 from sqlalchemy import func, select, text, update
 
 from pithead.catalog.scope import ScopeError
-from pithead.catalog.tables import Connection, DatasetVersion, Job, LogLine, now
+from pithead.catalog.tables import Connection, DatasetVersion, Job, LogLine, Ticket, now
 from pithead.errors import ConflictError
-from pithead.service import accounts, connections, datasets, models, notices, projects, queries, retraining, schedules
+from pithead.service import (
+    accounts,
+    connections,
+    datasets,
+    identities,
+    jobs,
+    models,
+    notices,
+    projects,
+    queries,
+    retraining,
+    schedules,
+)
 from tests.unit.test_service import schedule, upload, work
 from tests.web.test_outsiders import caller
 
@@ -89,8 +101,11 @@ def test_a_users_role_is_their_role_in_default(owner, site, join):
 
     add("una"), add("nemo", role="analyst", project=None)
     assert add("lost", project="absent").json["field"] == "project"
+    assert "makes a site admin" in add("chief", project="payroll").json["message"]
+    assert "chief" not in owner.get("/api/v1/users").text
     owner.patch("/api/v1/users/una", json={"role": "viewer"})
-    owner.patch("/api/v1/users/nemo", json={"role": "viewer"})
+    for role in "viewer", "analyst":
+        assert "would change nothing" in owner.patch("/api/v1/users/nemo", json={"role": role}).json["message"]
     assert [projects.roles_of(site, accounts.get(site, name)) for name in ("una", "nemo")] == [
         {"default": "viewer"},
         {},
@@ -100,6 +115,37 @@ def test_a_users_role_is_their_role_in_default(owner, site, join):
         assert accounts.get(site, "una").role == "analyst"
     owner.patch("/api/v1/users/una", json={"role": "analyst"})
     assert projects.roles_of(site, accounts.get(site, "una")) == {"default": "analyst"}
+
+
+def test_a_call_that_names_no_project_is_told_how(join):
+    assert "Pithead-Project" in join("pia", payroll="viewer").get("/api/v1/jobs").json["message"]
+
+
+@pytest.fixture
+def sign_on(site, monkeypatch):
+    monkeypatch.setattr(site.settings, "oidc_groups", {"it": "admin", "staff": {"default": "analyst"}})
+    return lambda name, *groups: identities.admit(site, identities.Identity("issuer", name, name, groups))
+
+
+def test_who_leaves_the_admins_group_shows_the_role_that_is_left(sign_on):
+    assert [sign_on("gus", "it", "staff").role, sign_on("gus", "staff").role] == ["admin", "analyst"]
+
+
+def test_taking_a_role_over_from_the_groups_is_audited(owner, sign_on):
+    sign_on("hal", "staff")
+    owner.put("/api/v1/projects/default/members/hal", json={"role": "analyst"})
+    newest = owner.get("/api/v1/audit").json["items"][0]
+    assert (newest["user"], newest["action"], newest["subject"]) == ("owner", "member_changed", "hal")
+
+
+def test_editing_oneself_does_not_prolong_a_session(site, sign_on, visit):
+    def expiry():
+        with site.catalog.reading() as session:
+            return session.scalars(select(Ticket.expires_at).filter_by(user="ike")).one()
+
+    browser, before = visit(sign_on("ike", "it").name), expiry()
+    assert browser.post("/users/ike/edit", role="admin").json == {"location": "/users"}
+    assert expiry() == before
 
 
 def test_a_member_of_no_project_is_told_so(visit, join):
@@ -148,6 +194,15 @@ def test_one_name_means_each_projects_own_to_the_chores_too(site, payroll, monke
     models.delete(site, "same")
     connections.remove(site, "same")
     assert len(models.get(payroll, "same")[1]) == len(connections.listed(payroll)) == 1
+
+
+def test_subqueries_pass_over_another_projects_newer_namesake(site, payroll):
+    ours = upload(site, "twin", (0, 0))
+    jobs.cancel(site, "owner", ours.job_id)
+    upload(payroll, "twin", (0, 0))
+    assert [version.id for version in datasets.newest(site, "twin").items] == [ours.id]
+    assert datasets.unread(site, ["twin"])["twin"].id == ours.id
+    assert not datasets.unread(payroll, ["twin"])
 
 
 def test_only_an_empty_project_is_deleted(owner, site):

@@ -153,6 +153,12 @@ def add(site: Site, name: str, role: Role, password: str, project: str | None = 
         if project is not None:
             if not session.get(Project, project):
                 raise InputError(f'project: there is none called "{project}".', "project")
+            if role == "admin" and project != DEFAULT_PROJECT:
+                raise InputError(
+                    "role: admin makes a site admin, who sees every project. For that, name no project. For an admin "
+                    f'of "{project}" alone, add them as an analyst, then set their role among its members.',
+                    "role",
+                )
             session.add(Member(user=name, project=project, role=role))
             audit.record(session, "member_added", name, f"As {role}", project=project)
     return user
@@ -166,6 +172,12 @@ def update(site: Site, name: str, role: Role | None = None, password: str | None
         if name == OWNER and role not in (None, "admin"):
             raise ConflictError("The owner is always an admin.")
         member = session.get(Member, (name, DEFAULT_PROJECT))
+        if role and member is None and "admin" not in (user.role, role):
+            raise InputError(
+                f'role: {name} is not in "{DEFAULT_PROJECT}", so this would change nothing. '
+                "Set their role among a project's members.",
+                "role",
+            )
         if role and (former := {user.role, (member or user).role} - {role}):
             audit.record(session, "role_changed", name, f"From {min(former)} to {role}")
             user.role, user.admin_by_group = role, False

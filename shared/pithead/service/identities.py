@@ -11,7 +11,7 @@ from itertools import count
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from pithead.catalog.tables import Member, Project, Role, Ticket, User, now
+from pithead.catalog.tables import DEFAULT_PROJECT, Member, Project, Role, Ticket, User, now
 from pithead.service import audit, projects
 from pithead.service.accounts import ROLES
 from pithead.service.site import Site
@@ -69,7 +69,8 @@ def _follow_admin(session: Session, user: User, is_granted: bool) -> None:
     if is_granted and user.role != "admin":
         user.role, user.admin_by_group = "admin", True
     elif user.admin_by_group and not is_granted:
-        user.role, user.admin_by_group = "viewer", False
+        member = session.get(Member, (user.name, DEFAULT_PROJECT))
+        user.role, user.admin_by_group = member.role if member and member.role != "admin" else "viewer", False
     if user.role != before:
         audit.record(session, "role_changed", user.name, f"From {before} to {user.role}, by their groups")
 

@@ -80,7 +80,8 @@ def role_in(site: Site, user: User, project: str) -> Role | None:
 
 def missing(project: str) -> NotFoundError:
     """Says the same of a project that exists and of one that does not."""
-    return NotFoundError(f'You have no project "{project}".')
+    advice = " Name yours with --project, PITHEAD_PROJECT or the header Pithead-Project."
+    return NotFoundError(f'You have no project "{project}".{advice if project == DEFAULT_PROJECT else ""}')
 
 
 def holding(site: Site, id: str, among: Container[str]) -> str | None:
@@ -121,6 +122,8 @@ def put_member(session: Session, project: str, name: str, role: Role, by_group: 
         audit.record(session, "member_added", name, f"As {role}", project=project)
     elif member.role != role:
         audit.record(session, "member_changed", name, f"From {member.role} to {role}", project=project)
+    elif member.by_group and not by_group:
+        audit.record(session, "member_changed", name, f"Stays {role}, whatever their groups", project=project)
     if project == DEFAULT_PROJECT and "admin" not in (user.role, role):
         user.role = role
     return session.merge(Member(user=name, project=project, role=role, by_group=by_group))

@@ -45,8 +45,9 @@ def _describe_parameters(spec: Any) -> Any:
     schemas["NewJob"]["properties"]["params"] = {"anyOf": choices}
     header = {"name": PROJECT_HEADER, "in": "header", "schema": {"type": "string"}}
     header["description"] = "The project of the call. Without it, `default`."
+    of_site = ("/projects", "/users", "/tokens", "/audit", "/usage", "/healthz")
     for path, operations_of in spec["paths"].items():
-        if not path.startswith(("/api/v1/projects", "/api/v1/users", "/api/v1/tokens", "/healthz")):
+        if not path.removeprefix("/api/v1").startswith(of_site):
             operations_of["parameters"] = [header]
     # APIFlask lists a tag once for each blueprint that has it.
     tags = {tag["name"]: tag for tag in spec["tags"]}

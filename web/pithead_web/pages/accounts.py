@@ -1,11 +1,11 @@
 """One's own password and tokens, and the API's reference."""
 
-from flask import Blueprint, render_template, request
+from flask import Blueprint, g, render_template, request
 from flask.typing import ResponseReturnValue
 
 from pithead.engine.options import validate
 from pithead.errors import InputError
-from pithead.service import accounts, projects
+from pithead.service import accounts
 from pithead.service.token_limits import TokenLimits
 from pithead_web.access import allow, begin_session
 from pithead_web.context import site, user
@@ -18,7 +18,7 @@ routes = Blueprint("accounts", __name__)
 @allow("user")
 def show() -> str:
     tokens = accounts.tokens_of(site(), user())
-    own_projects = [(name, name) for name in projects.roles_of(site(), user())]
+    own_projects = [(name, name) for name in g.projects]
     return render_template("accounts/account.html", tokens=tokens, own_projects=own_projects)
 
 

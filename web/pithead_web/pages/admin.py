@@ -37,8 +37,9 @@ def add_user() -> ResponseReturnValue:
 def edit_user(name: str) -> ResponseReturnValue:
     role = one_of(accounts.ROLES, request.form, "role")
     new_role = None if role == accounts.get(site(), name).role else role
-    changed = accounts.update(site(), name, new_role, request.form.get("password") or None)
-    if name == user().name:
+    password = request.form.get("password") or None
+    changed = accounts.update(site(), name, new_role, password)
+    if password and name == user().name:
         begin_session(changed)
     return go("home.index" if name == user().name and role != "admin" else "admin.users", f"Saved {name}.")
 
