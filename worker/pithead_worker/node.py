@@ -34,6 +34,7 @@ from pithead_worker.watchdog import Watchdog
 logger = logging.getLogger(__name__)
 
 LOOK_SECONDS = 0.25
+_SLOT_NICENESS = 5
 
 
 class Node(ABC):
@@ -117,6 +118,8 @@ class Worker(Node):
         nodes.end_leases(self.site.broker, self.status_table.node)
 
     def answer(self) -> None:
+        # On a shared machine, the web server and the coordinator should not wait for a core.
+        os.nice(max(0, _SLOT_NICENESS - os.nice(0)))
         Slot(self.site, self.status_table).serve()
 
     def report_deaths(self, dead: dict[str, Interruption]) -> None:
