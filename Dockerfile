@@ -8,5 +8,7 @@ RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[postgres,
 
 USER pithead
 WORKDIR /home/pithead
+# Compiled for the processor that builds the image. A worker on another kind compiles again, in its idle time.
+RUN pithead warm-up
 ENV PITHEAD_LOG_FORMAT=json
 ENTRYPOINT ["pithead"]

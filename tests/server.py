@@ -57,6 +57,7 @@ def environment(**settings):
     """This process's, with these as the only settings, and the repository's plugins within reach."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("PITHEAD_")}
     path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(REPOSITORY)]))
+    settings = {"warm_up": False} | settings
     return inherited | {"PYTHONPATH": path} | {f"PITHEAD_{name.upper()}": str(v) for name, v in settings.items()}
 
 

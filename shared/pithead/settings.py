@@ -64,6 +64,9 @@ class Settings(BaseSettings):
         default=600, ge=1, description="The seconds that a SQL query may take, a source's or one over datasets."
     )
     audit_days: int = Field(default=400, ge=1, le=36_500, description="The days for which audit entries are kept.")
+    warm_up: bool = Field(
+        default=True, description="Whether `pithead up` and a worker compile every method in their idle time."
+    )
     plugins: str = Field(default="", description="Modules that add algorithms, separated by commas.")
     trusted_proxy: str | None = Field(
         default=None, description="The address of a reverse proxy, whose headers are believed."

@@ -32,6 +32,7 @@ _COMMANDS = {
     "coordinator": "serving:coordinator",
     "worker": "serving:worker",
     "alive": "serving:alive",
+    "warm-up": "warm_up:warm_up",
 }
 _CLIENTS = ("submit", "jobs", "queues", "datasets", "schedules", "models", "connections")
 

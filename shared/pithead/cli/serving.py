@@ -7,9 +7,10 @@ from typing import Any, NoReturn
 
 import click
 
-from pithead.cli.supervisor import become
+from pithead.cli.supervisor import Child, become
 from pithead.cli.tls import check_certificate
 from pithead.cli.up import ONE_THREAD, check_port, is_ready, own_url, role_command, run_everything
+from pithead.cli.warm_up import warm_up_in_background
 from pithead.errors import PitheadError
 from pithead.logs import start_logging
 from pithead.settings import Settings
@@ -81,7 +82,7 @@ def coordinator() -> None:
 @workers_option
 def worker(workers: int) -> None:
     """Start a worker alone."""
-    _become("pithead_worker", "worker", workers)
+    _become("pithead_worker", "worker", workers, warms_up=Settings.load().warm_up)
 
 
 @click.command()
@@ -121,8 +122,10 @@ def alive(role: str, port: int) -> None:
         raise PitheadError(f"No {role} on this machine has a heartbeat.")
 
 
-def _become(*arguments: object) -> NoReturn:
+def _become(*arguments: object, warms_up: bool = False) -> NoReturn:
     if Settings.load().address("redis_url") is None:
         raise PitheadError("Set PITHEAD_REDIS_URL, or use `pithead up`, which starts its own Redis.")
     os.environ.update(ONE_THREAD)
+    if warms_up:
+        Child("warm-up", warm_up_in_background).keep_running()
     become(*role_command(*arguments))

@@ -52,6 +52,10 @@ class Child:
             self.started = time.monotonic()
             self.process = psutil.Process(os.fork() or self._run())
 
+    def run_once(self) -> int:
+        """Waits for its end, and returns its exit code."""
+        return os.waitstatus_to_exitcode(os.waitpid(os.fork() or self._run(), 0)[1])
+
     def reap(self) -> None:
         """For a child that is meant to end."""
         if self.process and self._exit_code() is not None:

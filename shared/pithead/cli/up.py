@@ -26,7 +26,7 @@ import xxhash
 from pithead.cli.redis_server import find_redis_server
 from pithead.cli.supervisor import STOP_SIGNALS, Child, become, stop
 from pithead.cli.tls import certified_host, check_certificate
-from pithead.cli.warm_up import warm_up_once
+from pithead.cli.warm_up import warm_up_in_background
 from pithead.errors import DISK_IS_FULL, PitheadError
 from pithead.privacy import make_home_private
 from pithead.settings import Settings
@@ -65,7 +65,7 @@ def run_everything(settings: Settings, host: str, port: int, workers: int, open_
             Child("coordinator", lambda: import_module(_NODE).serve("coordinator", tag=tag)),
             Child("worker", lambda: import_module(_NODE).serve("worker", workers, tag)),
         ]
-        warm_up = Child("warm-up", warm_up_once)
+        warm_up = Child("warm-up", warm_up_in_background)
         with os.fdopen(os.open(settings.running_file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
             running = {"url": url, "redis_url": redis_url, "folder": folder, "ca_file": settings.ca_file or ""}
             json.dump(running, file, default=str)
@@ -82,7 +82,8 @@ def run_everything(settings: Settings, host: str, port: int, workers: int, open_
                     if child.early_deaths >= 3 and not announced:
                         raise PitheadError(f"The {child.name} cannot start. Its message is above.")
                 if not announced and (announced := is_ready(settings, local, port)):
-                    warm_up.keep_running()
+                    if settings.warm_up:
+                        warm_up.keep_running()
                     _announce(site, settings.url or url, open_browser)
                 warm_up.reap()
                 time.sleep(0.1)

@@ -5,7 +5,8 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast, overload
@@ -14,6 +15,7 @@ import numba
 from filelock import FileLock, Timeout
 from numba.core import caching, event
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
 
@@ -22,6 +24,8 @@ from pithead.engine.codec import fingerprint
 logger = logging.getLogger(__name__)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_is_aside = ContextVar("is_aside", default=False)
 
 
 @overload
@@ -40,21 +44,26 @@ def kernel(function: Function | None = None, /, **options: Any) -> Any:
             dispatcher = numba.njit(**{"cache": True} | chosen)(function)
         finally:
             numba.config.CACHE_LOCATOR_CLASSES = users_locators
-        compile_unlocked = dispatcher.compile
         dispatcher._cache.load_overload = partial(_load, dispatcher._cache)
+        compile_unlocked, save_unlocked = dispatcher.compile, dispatcher._cache.save_overload
+
+        def save_locked(*entry: Any) -> None:
+            with _locked(folder):
+                save_unlocked(*entry)
 
         def compile_locked(signature: Any) -> Any:
             # Numba's cache files race, and a second process should wait for the first one's work.
             with global_compiler_lock:
                 try:
-                    with _locked(folder):
+                    with nullcontext() if _is_aside.get() else _locked(folder):
                         return compile_unlocked(signature)
                 except OSError as error:
                     logger.warning("A compiled kernel cannot be kept in %s: %s.", folder, error.strerror)
                     dispatcher._cache.disable()
+                    dispatcher._cache.save_overload = save_unlocked
                     return compile_unlocked(signature)
 
-        dispatcher.compile = compile_locked
+        dispatcher.compile, dispatcher._cache.save_overload = compile_locked, save_locked
         return cast(Function, dispatcher)
 
     return compiled if function is None else compiled(function)
@@ -103,6 +112,22 @@ def _private_temporary_folder() -> Path:
     if folder.is_symlink() or folder.lstat().st_uid != os.getuid() or folder.lstat().st_mode & 0o077:
         raise PermissionError(folder)
     return folder
+
+
+def machine_name() -> str:
+    """Differs wherever Numba would compile again: for another processor, Python or Numba."""
+    about = cpu_target.target_context.codegen().magic_tuple(), sys.implementation.cache_tag, numba.__version__
+    return fingerprint(repr(about).encode())[:16]
+
+
+@contextmanager
+def compiling_aside() -> Iterator[None]:
+    """For a process of low priority, which no job should wait for. It locks a kernel's folder only to save."""
+    before = _is_aside.set(True)
+    try:
+        yield
+    finally:
+        _is_aside.reset(before)
 
 
 @contextmanager
