@@ -33,8 +33,7 @@ FRAME = {b"pithead": b"frame"}
 
 
 def open_files(data: Data) -> list[tuple[str, IO[bytes]]]:
-    opened: list[tuple[str, Any]] = open_data(data)
-    return [(name, file if isinstance(file, io.IOBase) else _parquet(file)) for name, file in opened]
+    return [(name, _parquet(file) if hasattr(file, "schema") else file) for name, file in open_data(data)]
 
 
 def open_data(data: Data) -> list[tuple[str, "IO[bytes] | pa.Table"]]:
@@ -182,10 +181,16 @@ def _arrow(frame: Any) -> "pa.Table":
 
 
 def _from_numpy(array: "np.ndarray") -> "pa.Table":
+    import numpy as np
     import pandas as pd
 
     if array.ndim not in (1, 2):
         raise InputError(f"Give an array of rows and columns. This one has {array.ndim} dimensions.", "file")
+    if not array.flags.f_contiguous:
+        # Turned into columns a band at a time, which stays in the processor's cache.
+        rows, array, band = array, np.empty_like(array, order="F"), max(64, 2**15 * len(array) // array.size)
+        for start in range(0, len(rows), band):
+            array[start : start + band] = rows[start : start + band]
     frame = pd.DataFrame(array, copy=False)
     return _from_pandas(frame if array.dtype.names else frame.rename(columns=lambda at: f"column{at + 1}"))
 

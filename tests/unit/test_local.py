@@ -13,6 +13,7 @@ import pytest
 
 import pithead
 from pithead import local
+from pithead.data.reading.parquet import _numbers
 from pithead.engine.memory import MemoryWorkspace
 from pithead.frames import open_files
 from pithead.lazy_dict import LazyDict
@@ -128,3 +129,11 @@ def test_a_workspace_in_memory_copies_arrays_and_lends_a_memo_to_one_step():
         assert (first.intact, second.intact, third.intact, third.buffer[0]) == (False, False, True, 1)
     space.free()
     assert not space.storage.held
+
+
+def test_short_floats_take_the_value_of_their_digits():
+    random = np.random.default_rng(0)
+    spread = random.normal(size=50_000) * 10.0 ** random.integers(-6, 9, 50_000)
+    edges = [*2.0 ** np.arange(-20, 25), *10.0 ** np.arange(-6, 8), 0, np.nan, np.inf]
+    shorts = pa.array(np.concatenate([spread, spread.round(2), np.arange(9000) / 1024, edges]).astype(np.float32))
+    assert np.array_equal(_numbers(shorts), shorts.cast(pa.string()).cast(pa.float64()), equal_nan=True)

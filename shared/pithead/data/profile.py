@@ -15,7 +15,7 @@ from pithead.data.dataset import Column, Partition
 from pithead.data.dates import TIMESTAMP, spell_dates
 from pithead.data.rows import Rows
 from pithead.data.strings import as_codes, bytes_of, compact, counts_of
-from pithead.engine.arrays import Array, Floats, Ints
+from pithead.engine.arrays import Array, Floats, Ints, read_only
 from pithead.engine.codec import record
 from pithead.engine.merging import merge_step
 from pithead.engine.runner import Runner, step
@@ -94,7 +94,7 @@ def summary_of(rows: Rows, column: Column, width: int) -> Summary:
 def _summarize_measures(values: Floats, capacity: int) -> Summary:
     from pithead.data.profile_kernels import hashes_below, measure
 
-    values = _read_only(values)
+    values = read_only(values)
     gaps, low, high, whole = measure(values)
     # Only the hashes below a limit are sorted. Repeats may call for a higher one.
     share = 1.3 * capacity / max(1, len(values))
@@ -103,13 +103,6 @@ def _summarize_measures(values: Floats, capacity: int) -> Summary:
             break
         share *= 1.3 * capacity / max(1, len(hashes))
     return Summary(gaps, hashes[: capacity + 1].copy(), capacity, low, high, whole)
-
-
-def _read_only(values: Floats) -> Floats:
-    """As stored columns are, so that each kernel is compiled once."""
-    view = np.ascontiguousarray(values).view()
-    view.flags.writeable = False
-    return view
 
 
 def _summarize_labels(labels: pa.DictionaryArray, capacity: int) -> Summary:
@@ -195,7 +188,7 @@ def count_bars(
             at = pc.index_in(values, pa.array(wanted, pa.string())).fill_null(-1).to_numpy()
             counted.append(np.bincount(at + 1, counts_of(labels), len(wanted) + 1)[1:].astype(np.int64))
         else:
-            counted.append(count_between(_read_only(_measures(rows, column)), wanted))
+            counted.append(count_between(read_only(_measures(rows, column)), wanted))
     return counted
 
 

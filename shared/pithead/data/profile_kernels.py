@@ -5,6 +5,8 @@ import numpy as np
 from pithead.engine.arrays import Array, Floats, Ints
 from pithead.engine.kernels import kernel
 
+_POWERS = np.array([float(10**power) for power in range(13)])
+
 
 @kernel
 def measure(values: Floats) -> tuple[int, float, float, bool]:
@@ -17,6 +19,47 @@ def measure(values: Floats) -> tuple[int, float, float, bool]:
         low = value if value < low else low
         high = value if value > high else high
     return gaps, low, high, fractions == 0
+
+
+@kernel
+def count_kinds(values: Floats) -> tuple[int, int, int]:
+    """How many are numbers, how many have a fraction, and how many are 0 or 1."""
+    numbers, fractions, flags = 0, 0, 0
+    for at in range(len(values)):
+        value = values[at]
+        numbers += value == value
+        fractions += value > np.floor(value)
+        flags += (value == 0) | (value == 1)
+    return numbers, fractions, flags
+
+
+@kernel
+def by_digits(shorts: Floats, values: Floats) -> Ints:
+    """Gives each float32, held as a float64, the value of its shortest spelling. Returns the places left unsettled."""
+    unsettled, count = np.empty(len(shorts), np.int64), 0
+    for at in range(len(shorts)):
+        values[at], size = shorts[at], abs(shorts[at])
+        if not 0 < size < np.inf:
+            continue
+        settled = False
+        # In this range, each product below is exact.
+        if 1e-4 <= size < 1e6:
+            places = 0
+            for power in range(-3, 6):
+                places += size < _POWERS[power + 3] / 1000
+            for digits in range(6, 10):
+                scale = _POWERS[places + digits - 6]
+                nearest = np.rint(size * scale)
+                if np.float32(nearest / scale) == size:
+                    values[at] = np.copysign(nearest / scale, shorts[at])
+                    settled = abs(nearest - size * scale) != 0.5
+                    break
+                # At a power of two, a spelling other than the nearest may fit.
+                if np.float64(size).view(np.uint64) << np.uint64(12) == 0:
+                    break
+        unsettled[count] = at
+        count += not settled
+    return unsettled[:count]
 
 
 @kernel(inline="always")

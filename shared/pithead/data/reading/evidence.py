@@ -12,7 +12,7 @@ from pithead.data.cells import UNIT, Style, matches
 from pithead.data.dataset import DateOrder
 from pithead.data.dates import dates_of_numbers, read_dates
 from pithead.data.reading.receipt import brief
-from pithead.engine.arrays import Floats
+from pithead.engine.arrays import Floats, read_only
 from pithead.engine.codec import record
 
 if TYPE_CHECKING:
@@ -117,12 +117,10 @@ def _has_versions(column: "ColumnText") -> int:
 
 
 def _count_values(values: Floats, may_be_dates: bool) -> dict[str, int]:
-    numbers = len(values) - int(np.count_nonzero(np.isnan(values)))
-    counts = {
-        "numbers": numbers,
-        "fractions": numbers - int(np.count_nonzero(values == np.floor(values))),
-        "flags": int(np.count_nonzero((values == 0) | (values == 1))),
-    }
+    from pithead.data.profile_kernels import count_kinds
+
+    numbers, fractions, flags = count_kinds(read_only(values))
+    counts = {"numbers": numbers, "fractions": fractions, "flags": flags}
     if may_be_dates and numbers:
         # Seconds since 1970 stay numbers, which order and subtract as they are.
         counts["serial_dates"] = int((~np.isnat(dates_of_numbers(values)) & (values < 1e8)).sum())

@@ -194,7 +194,13 @@ def _numbers(values: pa.Array) -> np.ndarray:
     """Short floats and decimals go by their digits, so that 0.3 is the 0.3 that a user types."""
     if pa.types.is_float16(values.type):
         return np.asarray(values.to_numpy(zero_copy_only=False).astype(str), float)
-    if pa.types.is_float32(values.type) or pa.types.is_decimal(values.type):
+    if pa.types.is_float32(values.type):
+        from pithead.data.profile_kernels import by_digits
+
+        left = by_digits(values.to_numpy(zero_copy_only=False).astype(float), numbers := np.empty(len(values)))
+        numbers[left] = np.asarray(values.take(left).cast(pa.string()).cast(pa.float64()))
+        return numbers
+    if pa.types.is_decimal(values.type):
         values = values.cast(pa.string())
     return np.asarray(values.cast(pa.float64(), safe=False))
 
