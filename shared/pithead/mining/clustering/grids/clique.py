@@ -13,7 +13,7 @@ import pyarrow as pa
 from pithead.data.dataset import Dataset
 from pithead.data.preparation import NumberEncoder, Preparation, PreparedPartition, sample_rows
 from pithead.data.rows import Rows
-from pithead.engine.arrays import Bools, Floats, Ints, random_for
+from pithead.engine.arrays import Bools, Floats, Ints
 from pithead.engine.codec import record
 from pithead.engine.options import option
 from pithead.engine.runner import Runner, step
@@ -23,8 +23,9 @@ from pithead.mining.clustering.conclusion import conclude
 from pithead.mining.clustering.explain.findings import Findings
 from pithead.mining.clustering.explain.plots import column_axis, scatter
 from pithead.mining.clustering.explain.profiles import show
+from pithead.mining.clustering.grids.counting import thin_partition
 from pithead.mining.clustering.grids.subspaces import SubspaceCluster, clusters_of
-from pithead.mining.clustering.grids.units import Intervals, find_dense_units
+from pithead.mining.clustering.grids.units import DenseUnits, Intervals, find_dense_units
 from pithead.mining.clustering.matching import Moves
 from pithead.mining.clustering.model import ClusterModel
 from pithead.mining.clustering.segmentation import FAMILIAR, NOISE, Segmentation
@@ -52,6 +53,12 @@ class CliqueParams(DescribedParams):
     )
     max_columns: int = option(
         8, "Columns in a cluster", "The most columns that describe one cluster.", advanced=True, ge=1, le=12
+    )
+    prune: bool = option(
+        False,
+        "Prune subspaces",
+        "Drops the sets of columns whose dense units hold few rows. Quicker, but it loses small clusters.",
+        advanced=True,
     )
 
 
@@ -108,16 +115,17 @@ def fit(task: Task[CliqueParams]) -> Result:
 
     def search(
         partitions: Sequence[PreparedPartition], least: float, may_raise: bool
-    ) -> tuple[CliqueModel, float, int]:
-        dense = find_dense_units(runner, partitions, intervals, least, may_raise, params.max_columns)
+    ) -> tuple[CliqueModel, DenseUnits, int]:
+        dense = find_dense_units(runner, partitions, intervals, least, may_raise, params.max_columns, params.prune)
         searched = sum(partition.rows for partition in partitions)
         clusters = list(clusters_of(dense.counts, searched, intervals.count, intervals.of(sample)))
         kept = tuple(clusters[:MAX_CLUSTERS])
-        return CliqueModel(preparation, len(kept), intervals, kept, any_shape=True), dense.least, len(clusters)
+        return CliqueModel(preparation, len(kept), intervals, kept, any_shape=True), dense, len(clusters)
 
     with runner.stage("Finding dense units", 0.1, 0.6):
         least = params.density * rows * (1 - 1e-12) if params.density else max(0.005 * rows, min(5, rows / 4))
-        model, least, total = search(partitions, least, may_raise=params.density is None)
+        model, dense, total = search(partitions, least, may_raise=params.density is None)
+        least = dense.least
 
     def refit(values: Floats, random: np.random.Generator) -> Ints:
         fewer = runner.map(thin_partition, partitions, min(_REFIT_SHARE, 50_000 / rows), int(random.integers(2**62)))
@@ -134,21 +142,19 @@ def fit(task: Task[CliqueParams]) -> Result:
         sections.insert(0, Text(text, "More clusters than are listed", "warning"))
     about = "A cluster is the union of its boxes; a box is a range in each of the cluster's columns."
     return found.result(
-        {"noise": found.noise, "density": least / rows, "intervals": intervals.count, "clusters_found": total},
+        {
+            "noise": found.noise,
+            "density": least / rows,
+            "intervals": intervals.count,
+            "clusters_found": total,
+            "pruned_subspaces": dense.pruned,
+        },
         {
             "subspaces": stored_table(runner.space, "Subspace clusters", subspaces, description=overlap),
             "ranges": stored_table(runner.space, "Ranges", ranges, description=about),
         },
         facts=[Fact("Density", f"{least / rows:.2%}", f"with {intervals.count} intervals a column")],
         leading=sections,
-    )
-
-
-@step
-def thin_partition(space: Workspace, partition: PreparedPartition, share: float, seed: int) -> PreparedPartition:
-    kept = random_for(seed, partition.index).permutation(partition.rows) < max(1, partition.rows * share)
-    return PreparedPartition(
-        partition.index, partition.source.where(space, kept), space.put_array(partition.matrix(space)[kept])
     )
 
 

@@ -1,7 +1,7 @@
 """What STING and WaveCluster share: clusters as connected dense cells, their model, and their picture."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -68,6 +68,11 @@ class CellModel(ClusterModel):
     """The dense cells, sorted."""
     densities: Floats
     labels: Ints
+    sparser: "CellModel | None" = None
+    """The last of the `k` clusters, on a grid of their own, for the rows that this one leaves as noise."""
+
+    def then(self, sparser: "CellModel") -> "CellModel":
+        return replace(self, k=self.k + sparser.k, sparser=self.sparser.then(sparser) if self.sparser else sparser)
 
     def label(self, values: Floats) -> Ints:
         """A row belongs to its own cell's cluster, or else to that of the densest cell that touches its own."""
@@ -79,6 +84,9 @@ class CellModel(ClusterModel):
         beside = densest_beside(self.lattice, cells[sparse], self.codes, self.densities)
         labels[sparse] = np.append(self.labels, NOISE)[beside]
         found: Ints = labels[which]
+        if self.sparser:
+            later = self.sparser.label(values[found == NOISE])
+            found[found == NOISE] = np.where(later == NOISE, NOISE, later + self.k - self.sparser.k)
         return found
 
 
@@ -130,16 +138,20 @@ def reaches(densities: Floats, threshold: float) -> Bools:
     return densities >= threshold * (1 - 1e-9)
 
 
-def grid_facts(across: int, threshold: float) -> list[Fact]:
-    return [Fact("Cells across", f"{across:,}", f"dense from {threshold:,.4g} rows")]
+def grid_facts(model: CellModel, across: int, threshold: float) -> list[Fact]:
+    facts = [Fact("Cells across", f"{across:,}", f"dense from {threshold:,.4g} rows")]
+    if model.sparser:
+        facts.append(Fact("Sparser clusters", f"{model.sparser.k:,}", "found among the rows left over"))
+    return facts
 
 
 def density_chart(model: CellModel, codes: Ints, densities: Floats, title: str) -> Chart:
     """Rows in each cell, summed onto the two columns along which the dense cells spread most."""
     lattice = model.lattice
     places = lattice.coordinates(codes)
-    framed = lattice.coordinates(model.codes) if model.k else places
-    low, high = framed.min(axis=0) - 2, framed.max(axis=0) + 2
+    clustered = model.label(lattice.origin + (places + 0.5) * lattice.sides) != NOISE
+    framed = places[clustered] if clustered.any() else places
+    low, high = framed.min(axis=0) - 1, framed.max(axis=0) + 1
     shown = np.sort(np.argsort(low - high, kind="stable")[:2])
     inside = ((places >= low) & (places <= high))[:, shown].all(axis=1)
     merged = (high - low) // _DRAWN_SIDE + 1

@@ -20,6 +20,8 @@ from pithead.mining.clustering.segmentation import NOISE
 
 Place = tuple[int, int]
 """Of a grid and of a density, among those tried."""
+Survey = Callable[[Sequence[PreparedPartition], Lattice, float], Cells]
+"""Gives the cells of a lattice in which those rows have at least some density."""
 
 _USUAL_SHARE = 0.25
 _SHARES = (0.01, 0.02, 0.04, 0.08, 0.16, _USUAL_SHARE, 0.33, 0.41, 0.5, 0.6, 0.7, 0.8)
@@ -42,13 +44,7 @@ class Setting:
     threshold: float
 
 
-def settle(
-    runner: Runner,
-    partitions: Sequence[PreparedPartition],
-    params: GridParams,
-    survey: Callable[[Lattice, float], Cells],
-) -> Setting:
-    """`survey` gives the cells of a lattice that have at least some density."""
+def settle(runner: Runner, partitions: Sequence[PreparedPartition], params: GridParams, survey: Survey) -> Setting:
     sample, _ = sample_rows(runner, partitions, _SAMPLED_ROWS, params.seed, 0)
     ruler, width = Ruler.of(sample, sum(partition.rows for partition in partitions)), sample.shape[1]
     usual = ruler.at(params.cells) if params.cells else ruler.finest(most_across(width))
@@ -58,7 +54,7 @@ def settle(
     grids = [usual] if params.cells or ruler.rows > _FEW_ROWS else _around(ruler, usual.across, width)
     compared, labellings = sample[:: 1 + len(sample) // _COMPARED_ROWS], {}
     for n, grid in enumerate(grids):
-        cells = survey(grid.lattice, _threshold(grid, _SHARES[0]))
+        cells = survey(partitions, grid.lattice, _threshold(grid, _SHARES[0]))
         codes, own = cells.lattice.codes(compared), np.full(len(compared), -1)
         inside, places = find(codes, cells.codes)
         own[inside], beside = places, densest_beside(cells.lattice, codes, cells.codes, cells.densities)

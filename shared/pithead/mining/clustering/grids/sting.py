@@ -1,9 +1,10 @@
 """STING: a hierarchy of cell statistics, searched from the top down.
 
 Workers summarize the rows of each bottom cell in one pass. The coordinator sums those into ever coarser layers,
-descends only into cells that could hold a dense one, and joins dense cells whose rows come close to each other.
+descends only into cells that a confidence test finds relevant, and joins dense cells whose rows come close.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,14 +20,16 @@ from pithead.mining.clustering.conclusion import conclude
 from pithead.mining.clustering.explain.findings import QUALITY
 from pithead.mining.clustering.explain.profiles import on_logarithms
 from pithead.mining.clustering.grids import dense_cells
-from pithead.mining.clustering.grids.dense_cells import REFIT_SHARE, Cells, GridParams
-from pithead.mining.clustering.grids.lattice import OUTSIDE, Lattice, find
+from pithead.mining.clustering.grids.dense_cells import REFIT_SHARE, CellModel, Cells, GridParams
+from pithead.mining.clustering.grids.lattice import OUTSIDE, Lattice, add_up, find
 from pithead.mining.clustering.grids.settling import settle
+from pithead.mining.clustering.grids.sparse_clusters import with_sparse_clusters
 from pithead.mining.contract import Algorithm, Result, Task
 from pithead.mining.results import Grid, stored_table
 from pithead.mining.tabular import prepare
 
 _TOP_CELLS = 4
+_CONFIDENCE = 0.99
 
 
 @record
@@ -77,15 +80,38 @@ def build_layers(lattice: Lattice, bottom: Layer) -> list[Layer]:
 
 
 def descend(lattice: Lattice, layers: list[Layer], threshold: float) -> list[tuple[Ints, Ints]]:
-    """For each layer, the places of the cells examined, and of the relevant ones: those with rows enough."""
+    """For each layer, the places of the cells examined, and of the relevant ones."""
+    squares = [layers[-1].counts.astype(np.float64) ** 2]
+    for layer in layers[:0:-1]:
+        squares.insert(0, add_up(_parents(lattice, layer.codes), squares[0])[1])
     visits: list[tuple[Ints, Ints]] = []
     examined: Ints = np.arange(len(layers[0].codes))
-    for layer, below in zip(layers, [*layers[1:], None], strict=True):
+    for depth, (layer, below) in enumerate(zip(layers, [*layers[1:], None], strict=True)):
         relevant = examined[layer.counts[examined] >= threshold]
+        if below:
+            cells = 2.0 ** (len(lattice.origin) * (len(layers) - 1 - depth))
+            relevant = relevant[may_be_dense(layer.counts[relevant], squares[depth][relevant], cells, threshold)]
         visits.append((examined, relevant))
         if below:
             examined = find(_parents(lattice, below.codes), layer.codes[relevant])[0]
     return visits
+
+
+def may_be_dense(rows: Ints, squares: Floats, cells: float, threshold: float) -> Bools:
+    """Whether the confidence interval for the fullest of a cell's bottom `cells` reaches the threshold.
+
+    `squares` sums the squares of their counts. Where a chi-square test finds the rows evenly spread, a count is
+    binomial. Otherwise no distribution is assumed, and the limit is Samuelson's, which no count can pass.
+    """
+    from scipy.special import betainc, chdtrc
+
+    mean, needed = rows / cells, np.ceil(threshold)
+    scatter = (squares - rows * mean).clip(0)
+    possible = dense_cells.reaches(mean + np.sqrt(scatter * (1 - 1 / cells)), needed)
+    even = chdtrc(cells - 1, scatter / mean) > 1 - _CONFIDENCE
+    likely = cells * betainc(needed, (rows - needed + 1).clip(1), 1 / cells) > 1 - _CONFIDENCE
+    relevant: Bools = possible & (likely | ~even)
+    return relevant
 
 
 def _join(lattice: Lattice, bottom: Layer, dense: Ints | Bools) -> Cells:
@@ -105,23 +131,25 @@ def fit(task: Task[GridParams]) -> Result:
         preparation, partitions = prepare(runner, task.data, params)
     dense_cells.check_width(preparation.width, params)
 
-    def survey(lattice: Lattice, least: float) -> Cells:
+    def survey(partitions: Sequence[PreparedPartition], lattice: Lattice, least: float) -> Cells:
         layer = runner.fold(summarize, Layer.merge, partitions, lattice)
-        return _join(lattice, layer, layer.counts >= least)
+        return _join(lattice, layer, descend(lattice, build_layers(lattice, layer), least)[-1][1])
 
     with runner.stage("Choosing the grid", 0.2, 0.45):
         setting = settle(runner, partitions, params, survey)
     lattice, across, threshold = setting.lattice, setting.across, setting.threshold
-    with runner.stage("Summarizing cells", 0.45, 0.6):
+    with runner.stage("Summarizing cells", 0.45, 0.5):
         bottom = runner.fold(summarize, Layer.merge, partitions, lattice)
     layers = build_layers(lattice, bottom)
     visits = descend(lattice, layers, threshold)
-    model = _join(lattice, bottom, visits[-1][1]).model(preparation, threshold)
+    first = _join(lattice, bottom, visits[-1][1]).model(preparation, threshold)
 
-    def refit(values: Floats, random: np.random.Generator) -> Ints:
+    def refit_first(random: np.random.Generator) -> CellModel:
         thinned, lower = replace(bottom, counts=random.binomial(bottom.counts, REFIT_SHARE)), threshold * REFIT_SHARE
-        return _join(lattice, thinned, thinned.counts >= lower).model(preparation, lower).label(values)
+        return _join(lattice, thinned, thinned.counts >= lower).model(preparation, lower)
 
+    with runner.stage("Looking for sparser clusters", 0.5, 0.6):
+        model, refit = with_sparse_clusters(runner, partitions, params, survey, first, refit_first)
     with runner.stage("Explaining the clusters", 0.6, 1):
         found = conclude(task, partitions, model, refit=refit)
     search = {
@@ -142,7 +170,7 @@ def fit(task: Task[GridParams]) -> Result:
             dense_cells.density_chart(model, bottom.codes, bottom.counts.astype(np.float64), "Rows in each cell"),
             Grid("The search", pa.table(search), "Only the children of relevant cells are examined.", tab=QUALITY),
         ],
-        dense_cells.grid_facts(across, threshold),
+        dense_cells.grid_facts(model, across, threshold),
     )
 
 

@@ -4,6 +4,7 @@ A unit is one interval in each of a few columns, written as rising items: `colum
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, groupby, islice
@@ -42,6 +43,8 @@ class DenseUnits:
     counts: dict[Unit, int]
     least: float
     """The rows that a dense unit holds at least."""
+    pruned: int
+    """How many subspaces were dropped by description length."""
 
 
 @step
@@ -69,9 +72,11 @@ def find_dense_units(
     least: float,
     may_raise: bool,
     most_columns: int,
+    prune: bool,
 ) -> DenseUnits:
     """With `may_raise`, the threshold rises when there are too many units. Nothing above it is lost."""
     dense: dict[Unit, int] = {}
+    pruned = 0
     candidates: list[Unit] = [(item,) for item in range(len(intervals.lows) * intervals.count)]
     for level in range(1, most_columns + 1):
         counts = runner.fold(count_units, np.add, partitions, intervals, np.array(candidates, np.int32)).tolist()
@@ -84,20 +89,50 @@ def find_dense_units(
         if may_raise and level > 2 and len(counts) > _READABLE_UNITS:
             least = max(least, sorted(counts)[-_READABLE_UNITS] + 1)
             dense = {unit: count for unit, count in dense.items() if count >= least}
+        if prune and level > 1:
+            dropped = _poorly_covered(dense, level, intervals.count)
+            dense = {unit: count for unit, count in dense.items() if _subspace(unit, intervals.count) not in dropped}
+            pruned += len(dropped)
         if level == most_columns:
             break
         while len(candidates := _extend(dense, level, intervals.count)) > MAX_CANDIDATES:
             if not may_raise:
                 raise InputError(
                     f"At this density there are over {MAX_CANDIDATES:,} candidate units in {level + 1} columns. "
-                    "Raise the density or leave it empty, or choose fewer columns.",
+                    "Raise the density or leave it empty, prune subspaces, or choose fewer columns.",
                     "density",
                 )
             least *= 1.3
             dense = {unit: count for unit, count in dense.items() if count >= least}
         if not candidates:
             break
-    return DenseUnits(dense, least)
+    return DenseUnits(dense, least, pruned)
+
+
+def _subspace(unit: Unit, intervals: int) -> tuple[int, ...]:
+    return tuple(item // intervals for item in unit)
+
+
+def _poorly_covered(dense: dict[Unit, int], level: int, intervals: int) -> set[tuple[int, ...]]:
+    """The subspaces of that many columns to prune. A subspace's coverage is the rows in its dense units."""
+    coverage = Counter[tuple[int, ...]]()
+    for unit, count in dense.items():
+        if len(unit) == level:
+            coverage[_subspace(unit, intervals)] += count
+    ranked = coverage.most_common()
+    return {subspace for subspace, _ in ranked[shortest_cut(np.array([rows for _, rows in ranked])) :]}
+
+
+def shortest_cut(coverages: Ints) -> int:
+    """How many of the falling coverages to keep: the kept and the pruned are each coded as a mean and differences."""
+
+    def bits(group: Ints) -> float:
+        mean = math.ceil(group.mean()) if len(group) else 0
+        return math.log2(1 + mean) + float(np.log2(1 + np.abs(group - mean)).sum())
+
+    # A cluster needs every one of its projections, and their coverages differ: so a cut falls only at a wide gap.
+    cuts = [len(coverages), *(np.flatnonzero(2 * coverages[1:] < coverages[:-1]) + 1).tolist()]
+    return min(cuts, key=lambda cut: bits(coverages[:cut]) + bits(coverages[cut:]))
 
 
 def _extend(dense: dict[Unit, int], level: int, intervals: int) -> list[Unit]:

@@ -5,25 +5,23 @@ resolution, strengthens dense regions and clears the ground around them. The fil
 alone, since the whole grid would not fit in memory.
 """
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
 from pithead.data.preparation import PreparedPartition
-from pithead.engine.arrays import Bools, Floats, Ints
-from pithead.engine.merging import merge_step
+from pithead.engine.arrays import Bools, Ints
 from pithead.engine.options import option
-from pithead.engine.runner import step
-from pithead.engine.workspace import Workspace
 from pithead.mining.clustering.conclusion import conclude
 from pithead.mining.clustering.grids import dense_cells
-from pithead.mining.clustering.grids.dense_cells import REFIT_SHARE, Cells, GridParams
-from pithead.mining.clustering.grids.lattice import OUTSIDE, Lattice, add_up
+from pithead.mining.clustering.grids.counting import Counts, add_counts, count_cells
+from pithead.mining.clustering.grids.dense_cells import REFIT_SHARE, CellModel, Cells, GridParams
+from pithead.mining.clustering.grids.lattice import Lattice, add_up
 from pithead.mining.clustering.grids.settling import settle
+from pithead.mining.clustering.grids.sparse_clusters import with_sparse_clusters
 from pithead.mining.contract import Algorithm, Result, Task
 from pithead.mining.tabular import prepare
-
-Counts = tuple[Ints, Floats]
 
 # Each wavelet's low-pass filter for decomposition, up to scale (Daubechies, 1992).
 _LOW_PASS: dict[str, tuple[float, ...]] = {
@@ -41,17 +39,6 @@ class WaveParams(GridParams):
         labels={"bior2.2": "Cohen-Daubechies-Feauveau (2,2)", "db2": "Daubechies 4", "haar": "Haar"},
         advanced=True,
     )
-
-
-@step
-def count_cells(space: Workspace, partition: PreparedPartition, lattice: Lattice) -> Counts:
-    codes = lattice.codes(partition.matrix(space))
-    return add_up(codes[codes != OUTSIDE])
-
-
-@merge_step
-def _merge(first: Counts, second: Counts) -> Counts:
-    return add_up(np.r_[first[0], second[0]], np.r_[first[1], second[1]])
 
 
 def transform(fine: Lattice, counts: Counts, wavelet: str) -> tuple[Lattice, Counts]:
@@ -88,30 +75,30 @@ def fit(task: Task[WaveParams]) -> Result:
         preparation, partitions = prepare(runner, task.data, params)
     dense_cells.check_width(preparation.width, params)
 
-    def survey(coarse: Lattice, least: float) -> Cells:
-        counts = runner.fold(count_cells, _merge, partitions, coarse.halved())
+    def survey(partitions: Sequence[PreparedPartition], coarse: Lattice, least: float) -> Cells:
+        counts = runner.fold(count_cells, add_counts, partitions, coarse.halved())
         return _regions(*transform(coarse.halved(), counts, params.wavelet), least)
 
     with runner.stage("Choosing the grid", 0.15, 0.4):
         setting = settle(runner, partitions, params, survey)
     fine, across, threshold = setting.lattice.halved(), setting.across, setting.threshold
-    with runner.stage("Counting cells", 0.4, 0.5):
-        counts = runner.fold(count_cells, _merge, partitions, fine)
+    with runner.stage("Counting cells", 0.4, 0.45):
+        counts = runner.fold(count_cells, add_counts, partitions, fine)
     lattice, smoothed = transform(fine, counts, params.wavelet)
-    model = _regions(lattice, smoothed, threshold).model(preparation, threshold)
+    first = _regions(lattice, smoothed, threshold).model(preparation, threshold)
 
-    def refit(values: Floats, random: np.random.Generator) -> Ints:
+    def refit_first(random: np.random.Generator) -> CellModel:
         thinned = counts[0], random.binomial(counts[1].astype(np.int64), REFIT_SHARE) / REFIT_SHARE
-        return (
-            _regions(*transform(fine, thinned, params.wavelet), threshold).model(preparation, threshold).label(values)
-        )
+        return _regions(*transform(fine, thinned, params.wavelet), threshold).model(preparation, threshold)
 
-    with runner.stage("Explaining the clusters", 0.5, 1):
+    with runner.stage("Looking for sparser clusters", 0.45, 0.6):
+        model, refit = with_sparse_clusters(runner, partitions, params, survey, first, refit_first)
+    with runner.stage("Explaining the clusters", 0.6, 1):
         found = conclude(task, partitions, model, refit=refit)
     return found.result(
         {"noise": found.noise, "cells": across, "density": threshold},
         sections=[dense_cells.density_chart(model, *smoothed, "Density after the transform")],
-        facts=dense_cells.grid_facts(across, threshold),
+        facts=dense_cells.grid_facts(model, across, threshold),
     )
 
 
