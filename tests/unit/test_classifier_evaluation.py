@@ -76,6 +76,7 @@ def test_each_fold_prepares_its_own_columns(bench, monkeypatch):
 @pytest.mark.parametrize("algorithm", METHODS)
 def test_large_data_gives_by_messages_what_small_data_gives_in_one_step(bench, monkeypatch, algorithm):
     quick = {"neural_net": {"max_rounds": 2}, "genetic_rules": {"generations": 3}}.get(algorithm, {})
+    quick |= {"raise_subtrees": False} if algorithm == "tree" else {}
     data = bench.dataset(patients().assign(ward=list("abc") * 100), partition_rows=200)
     small = bench.run(algorithm, data, target="outcome", folds=2, **quick)
     monkeypatch.setattr(study, "SMALL_CELLS", 0)

@@ -98,9 +98,9 @@ def test_the_gini_methods_grow_the_same_tree(bench, prune):
 @pytest.mark.parametrize("method", ["c45", "id3", *GINI])
 def test_counting_across_partitions_gives_the_tree_that_one_worker_grows(bench, monkeypatch, method):
     frame = mixed(gaps=0 if method == "id3" else 0.1).sort_values("size")
-    whole = outline(grown(bench, bench.dataset(frame), method))
+    whole = outline(grown(bench, bench.dataset(frame), method, raise_subtrees=False))
     monkeypatch.setattr(growing, "GROUP_CELLS", 500)
-    assert outline(grown(bench, bench.dataset(frame, partition_rows=150), method)) == whole
+    assert outline(grown(bench, bench.dataset(frame, partition_rows=150), method, raise_subtrees=False)) == whole
 
 
 @pytest.mark.parametrize(("seed", "classes"), [(0, 2), (2, 3)])

@@ -4,7 +4,7 @@ Code 0 is a gap or an unseen category. A number's code is the range it falls in,
 """
 
 import math
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -20,7 +20,8 @@ from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
-from pithead.mining.classification.predictor import Training, training_rows
+from pithead.mining.classification.attributes_kernels import range_codes
+from pithead.mining.classification.predictor import Training, read_only, training_rows
 from pithead.mining.classification.target import Target
 
 MOST_THRESHOLDS = 1024
@@ -45,6 +46,10 @@ class Attribute:
     def width(self) -> int:
         """How many codes there are."""
         return len(self.edges) + 2 if self.ordered else len(self.levels) + 1
+
+    @cached_property
+    def padded_edges(self) -> Floats:
+        return np.concatenate([self.edges, np.full(2 ** len(self.edges).bit_length() - len(self.edges), np.inf)])
 
     @property
     def name(self) -> str:
@@ -126,7 +131,7 @@ def codes_of(rows: Rows, preparation: Preparation, attributes: list[Attribute]) 
         values: Any = encoder.read(rows)
         count = 1
         if isinstance(encoder, NumberEncoder):
-            codes[place] = np.where(np.isnan(values), 0, np.searchsorted(attributes[place].edges, values) + 1)
+            range_codes(read_only(values), attributes[place].padded_edges, codes[place])
         elif isinstance(encoder, CategoryEncoder):
             level = np.empty((len(rows), 1))
             encoder.encode(values, level)

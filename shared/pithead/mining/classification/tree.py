@@ -98,6 +98,13 @@ class TreeParams(ClassifierParams):
         ge=1e-6,
         le=0.5,
     )
+    raise_subtrees: bool = option(
+        True,
+        "Raise subtrees",
+        "Lets C4.5's pruning replace a test by its largest branch.",
+        advanced=True,
+        only_if={"method": ["auto", "c45"]},
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -204,7 +211,9 @@ def _grown(
     # C4.5's thresholds are values that occur in the data.
     attributes = find_attributes(runner, training, preparation, midpoints=method != "c45")
     min_leaf = params.min_leaf or max(_LEAST_LEAF.get(method, 2), math.ceil(preparation.rows / 10**6))
-    growth = Growth(method, attributes, min_leaf, params.max_depth, params.prune, params.confidence)
+    growth = Growth(
+        method, attributes, min_leaf, params.max_depth, params.prune, params.confidence, params.raise_subtrees
+    )
     tree = grow(runner, store_codes(runner, training, preparation, attributes), growth)
     weights = credences(tree, growth) if method == "probability" else None
     return DecisionTree(preparation, training.target, attributes, tree, weights)

@@ -17,7 +17,7 @@ from pithead.mining.classification.trees import counting_kernels as kernels
 from pithead.mining.classification.trees.layout import ATTRIBUTE_SHIFT, NODE_SHIFT, VALUE_SHIFT
 
 Count = Callable[[Array, Array, Floats], Counts]
-"""From rows, their leaf ids and their weights. Only RainForest takes weights other than 1.
+"""From rows, their leaf ids and their weights. Only RainForest takes weights other than 1. A result lasts one level.
 
 A regression tree gives, in place of weights, each row's difference from the mean of its leaf.
 """
@@ -27,10 +27,16 @@ A regression tree gives, in place of weights, each row's difference from the mea
 def rainforest(codes: Array, labels: Array) -> Iterator[Count]:
     """Keeps nothing but the rows, and scans them for the attribute-value-class sets of each level."""
     values, classes = int(codes.max()) + 1, int(labels.max()) + 1
+    room = Counts(np.empty(0, np.int64), np.empty(0))
 
     def count(rows: Array, leaf_ids: Array, weights: Floats) -> Counts:
+        nonlocal room
         nodes = int(leaf_ids.max(initial=0)) + 1
-        return Counts(*kernels.avc_sets(codes, labels, rows, leaf_ids, weights, nodes, values, classes))
+        # Fresh memory for each level would cost more than the counting.
+        if len(room.keys) < (most := len(codes) * min(len(rows), nodes * values * classes) + 1):
+            room = Counts(np.empty(2 * most, np.int64), np.empty(2 * most))
+        size = kernels.avc_sets(codes, labels, rows, leaf_ids, weights, nodes, values, classes, room.keys, room.weights)
+        return Counts(room.keys[:size], room.weights[:size])
 
     yield count
 
@@ -49,11 +55,11 @@ def regression(codes: Array, labels: Array) -> Iterator[Count]:
 @contextmanager
 def sliq(codes: Array, labels: Array) -> Iterator[Count]:
     """Sorts a list for each attribute once, and never moves it. Only the class list, from row to leaf, changes."""
-    cells, order = _attribute_lists(codes, labels)
+    cells, order = sorted_lists(codes, labels)
 
     def count(rows: Array, leaf_ids: Array, weights: Floats) -> Counts:
-        class_list = _by_row(len(labels), rows, leaf_ids)
-        return Counts(*kernels.scan_presorted(cells, order, class_list, np.bincount(leaf_ids)))
+        leaves = class_list(len(labels), rows, leaf_ids)
+        return Counts(*kernels.scan_presorted(cells, order, leaves, np.bincount(leaf_ids)))
 
     yield count
 
@@ -61,12 +67,12 @@ def sliq(codes: Array, labels: Array) -> Iterator[Count]:
 @contextmanager
 def sprint(codes: Array, labels: Array) -> Iterator[Count]:
     """Sorts the lists once, then divides them among the children of each node, so each node has its own."""
-    cells, order = _attribute_lists(codes, labels)
+    cells, order = sorted_lists(codes, labels)
 
     def count(rows: Array, leaf_ids: Array, weights: Floats) -> Counts:
         nonlocal cells, order
         sizes = np.bincount(leaf_ids)
-        cells, order = kernels.split_lists(cells, order, _by_row(len(labels), rows, leaf_ids), sizes)
+        cells, order = kernels.split_lists(cells, order, class_list(len(labels), rows, leaf_ids), sizes)
         return Counts(*kernels.scan_own_lists(cells, sizes))
 
     yield count
@@ -108,7 +114,7 @@ COUNTERS: dict[str, Callable[[Array, Array], AbstractContextManager[Count]]] = {
 }
 
 
-def _attribute_lists(codes: Array, labels: Array) -> tuple[Array, Array]:
+def sorted_lists(codes: Array, labels: Array) -> tuple[Array, Array]:
     """For each attribute, its entries (value and class, packed) in order, and the row that each came from."""
     cells, order = np.empty(codes.shape, np.int32), np.empty(codes.shape, np.int32)
     by_class = labels.argsort(kind="stable")
@@ -118,7 +124,7 @@ def _attribute_lists(codes: Array, labels: Array) -> tuple[Array, Array]:
     return cells, order
 
 
-def _by_row(count: int, rows: Array, leaf_ids: Array) -> Array:
+def class_list(count: int, rows: Array, leaf_ids: Array) -> Array:
     found = np.full(count, -1, np.int32)
     found[rows] = leaf_ids
     return found

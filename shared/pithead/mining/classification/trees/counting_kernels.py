@@ -1,4 +1,4 @@
-"""The loops of `counting`. Each returns sorted keys (attribute, node, value, class) and their counts."""
+"""The loops of `counting`. Each gives sorted keys (attribute, node, value, class) and their counts."""
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -24,36 +24,44 @@ def _by_node(leaf_ids: Array, nodes: int) -> tuple[Array, Array]:
 
 @kernel
 def avc_sets(
-    codes: Array, labels: Array, rows: Array, leaf_ids: Array, weights: Floats, nodes: int, values: int, classes: int
-) -> tuple[Array, Floats]:
-    """RainForest: one scan of each node's rows fills a table of attribute values by classes."""
+    codes: Array, labels: Array, rows: Array, leaf_ids: Array, weights: Floats, nodes: int, values: int, classes: int,
+    keys: Array, counts: Floats,
+) -> int:  # fmt: skip
+    """RainForest: one scan of each node's rows fills a table of attribute values by classes. Returns how many keys."""
     places, ends = _by_node(leaf_ids, nodes)
     by_node, label_of, weight_of = np.empty_like(rows), np.empty(len(rows), np.uint16), np.empty_like(weights)
     for entry, place in enumerate(places):
         by_node[place], label_of[place], weight_of[place] = rows[entry], labels[rows[entry]], weights[entry]
 
-    room = len(codes) * min(len(rows), nodes * values * classes) + 1
-    keys, counts, size = np.empty(room, np.int64), np.empty(room), 0
-    # A bit for each value seen, so that a small node does not pay for the whole table.
-    table, seen = np.zeros((values, classes)), np.zeros(values // 64 + 1, np.int64)
+    table, seen, size = np.zeros(values * classes), np.zeros(values * classes // 64 + 1, np.int64), np.uint32(0)
+    cell_keys = np.empty(len(table), np.int64)
+    for cell in range(len(table)):
+        cell_keys[cell] = cell // classes << VALUE_SHIFT | cell % classes
     for attribute in range(len(codes)):
-        column, start = codes[attribute], 0
+        column, end = codes[attribute], np.uint32(0)
         for node in range(nodes):
-            for entry in range(start, ends[node]):
-                value = column[np.uint32(by_node[entry])]
-                table[value, label_of[entry]] += weight_of[entry]
-                seen[value >> 6] |= 1 << (np.int64(value) & 63)
-            start = ends[node]
+            start, end = end, np.uint32(ends[node])
+            prefix = attribute << ATTRIBUTE_SHIFT | node << NODE_SHIFT
+            if 2 * (end - start) > len(table):
+                for at in range(start, end):
+                    table[np.uint32(column[np.uint32(by_node[at])] * classes + label_of[at])] += weight_of[at]
+                for cell in range(len(table)):
+                    keys[size], counts[size], table[cell] = prefix | cell_keys[cell], table[cell], 0.0
+                    size = np.uint32(size + (counts[size] > 0))
+                continue
+            # A bit for each cell seen, so that a small node does not pay for the whole table.
+            for at in range(start, end):
+                found = np.uint32(column[np.uint32(by_node[at])] * classes + label_of[at])
+                table[found] += weight_of[at]
+                seen[np.uint32(found >> 6)] |= 1 << (np.int64(found) & 63)
             for word in range(len(seen)):
                 bits, seen[word] = seen[word], 0
                 while bits:
-                    found = word * 64 + trailing_zeros(bits)
+                    found = np.uint32(word * 64 + trailing_zeros(bits))
                     bits &= bits - 1
-                    for label in range(classes):
-                        keys[size] = attribute << ATTRIBUTE_SHIFT | node << NODE_SHIFT | found << VALUE_SHIFT | label
-                        counts[size], table[found, label] = table[found, label], 0.0
-                        size += counts[size] > 0
-    return keys[:size], counts[:size]
+                    keys[size], counts[size], table[found] = prefix | cell_keys[found], table[found], 0.0
+                    size = np.uint32(size + 1)
+    return int(size)
 
 
 @kernel

@@ -3,23 +3,26 @@
 While a node holds more rows than one worker should, every partition counts its own rows at that node, and the
 coordinator adds the counts and chooses the test. The rows of the smaller nodes are then shuffled, and each
 worker finishes a group of subtrees alone. Both phases count and choose in the same way, so where one gives way
-to the other has no bearing on the tree.
+to the other has no bearing on the tree as grown. C4.5 raises subtrees only in the second, where the rows are at hand.
 """
 
 import operator
+from collections.abc import Callable
 
 import numpy as np
 
 from pithead.data.preparation import Moments
-from pithead.engine import shuffle
+from pithead.engine import codec, shuffle
 from pithead.engine.arrays import Array, Ints
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.mining.classification.attributes import Coded, class_totals
 from pithead.mining.classification.counts import Counts
+from pithead.mining.classification.trees.attribute_lists import count_by_class_list, count_own_lists, presort
 from pithead.mining.classification.trees.counting import COUNTERS, Count
 from pithead.mining.classification.trees.layout import MEAN
 from pithead.mining.classification.trees.pruning import pruned
+from pithead.mining.classification.trees.raising import raised
 from pithead.mining.classification.trees.splitting import Growth, split
 from pithead.mining.classification.trees.structure import Reach, Tree
 
@@ -34,8 +37,10 @@ def grow(runner: Runner, partitions: list[Coded], growth: Growth) -> Tree:
     most_rows = max(1, GROUP_CELLS // len(growth.attributes))
     most_nodes = max(1, _ROUND_COUNTS // int(growth.widths.sum() * tree.totals.shape[1]))
     waiting = growth.open(tree, 0)
-    while len(large := waiting[tree.sizes[waiting] > most_rows][:most_nodes]):
-        counts = runner.fold(count_partition, operator.add, partitions, tree, large, growth.method)
+    count = None
+    while len(all_large := waiting[tree.sizes[waiting] > most_rows]):
+        count, large = count or _counter(runner, partitions, growth), all_large[:most_nodes]
+        counts = count(tree, large, all_large[most_nodes:])
         first_new, tree = len(tree), split(tree, large, counts, growth)
         waiting = np.concatenate([np.setdiff1d(waiting, large), growth.open(tree, first_new)])
         runner.advance(0.6 - 0.6 * tree.sizes[waiting].max(initial=0) / tree.sizes[0])
@@ -51,6 +56,19 @@ def grow(runner: Runner, partitions: list[Coded], growth: Growth) -> Tree:
         forests = runner.map(grow_subtrees, items, files, growth)
         tree = tree.grafted([(waiting[group], forest) for group, forest in zip(groups, forests, strict=True)])
     return pruned(tree, growth)
+
+
+def _counter(runner: Runner, partitions: list[Coded], growth: Growth) -> Callable[[Tree, Ints, Ints], Counts]:
+    """Counts some leaves over all partitions, given also those that wait for a later round."""
+    if growth.method not in ("sliq", "sprint"):
+        return lambda tree, leaves, _: runner.fold(
+            count_partition, operator.add, partitions, tree, leaves, growth.method
+        )
+    lists = runner.map(presort, partitions)
+    if growth.method == "sliq":
+        return lambda tree, leaves, _: runner.fold(count_by_class_list, operator.add, lists, tree, leaves)
+    fit = codec.fingerprint(codec.encode([growth, lists]))
+    return lambda tree, leaves, later: runner.fold(count_own_lists, operator.add, lists, tree, leaves, later, fit)
 
 
 def _root(partitions: list[Coded], growth: Growth) -> Tree:
@@ -114,4 +132,6 @@ def grow_subtrees(space: Workspace, item: tuple[int, int, Tree], files: list[str
                 first_new, forest = len(forest), split(forest, leaves, counts, growth)
                 parts_of_level = [growth.open(forest, first_new)]
             waiting += [(part, forest.route(codes, reach, part)) for part in parts_of_level if len(part)]
+    if growth.method == "c45" and growth.prune and growth.raise_subtrees:
+        return raised(forest, codes, labels, at_roots, roots, growth.confidence)
     return pruned(forest, growth, roots)

@@ -24,7 +24,7 @@ _LIGHTEST = 1e-3
 
 
 @kernel(_nrt=False)
-def _branch_of(nodes: Array, listed: Array, node: int, code: int) -> int:
+def _branch_of(nodes: Array, listed: Array, node: np.uint32, code: int) -> int:
     low, high = nodes[node, LIST_START], nodes[node, LIST_END]
     branch: int = nodes[node, OTHERWISE]
     if low == high and code > 0:
@@ -46,34 +46,34 @@ def send_down(
     nodes: Array, listed: Array, sizes: Floats, codes: Array, rows: Array, at: Array, weights: Floats,
     leaf_ids: Array, out_rows: Array, out_at: Array, out_weights: Floats,
 ) -> int:  # fmt: skip
-    """Moves rows from the nodes they are `at` to the leaves, and lists those whose leaf has an id.
+    """Moves rows down from the nodes they are `at`, and lists those that come to a node with an id.
 
     Returns the length of that list, which is cut short if the output arrays are too small.
     """
     stack_nodes, stack_weights = np.empty(len(nodes), np.int32), np.empty(len(nodes))
     found = 0
     for entry in range(len(rows)):
-        stack_nodes[0], stack_weights[0], height = at[entry], weights[entry], 1
-        while height:
+        row, node, weight, height = np.uint32(rows[entry]), np.uint32(at[entry]), weights[entry], 0
+        while True:
+            if leaf_ids[node] >= 0:
+                if found < len(out_rows):
+                    out_rows[found], out_at[found], out_weights[found] = row, node, weight
+                found += 1
+            elif nodes[node, ATTRIBUTE] != LEAF:
+                first = nodes[node, FIRST]
+                branch = _branch_of(nodes, listed, node, codes[np.uint32(nodes[node, ATTRIBUTE]), row])
+                if branch != BLEND:
+                    node = np.uint32(first + branch)
+                    continue
+                for child in range(first, first + nodes[node, BRANCHES]):
+                    part = weight * sizes[child] / sizes[node]
+                    if part >= _LIGHTEST:
+                        stack_nodes[height], stack_weights[height] = child, part
+                        height += 1
+            if not height:
+                break
             height -= 1
-            node, weight = stack_nodes[height], stack_weights[height]
-            if nodes[node, ATTRIBUTE] == LEAF:
-                if leaf_ids[node] >= 0:
-                    if found < len(out_rows):
-                        out_rows[found], out_at[found], out_weights[found] = rows[entry], node, weight
-                    found += 1
-                continue
-            first = nodes[node, FIRST]
-            branch = _branch_of(nodes, listed, node, codes[nodes[node, ATTRIBUTE], rows[entry]])
-            if branch != BLEND:
-                stack_nodes[height] = first + branch
-                height += 1
-                continue
-            for child in range(first, first + nodes[node, BRANCHES]):
-                part = weight * sizes[child] / sizes[node]
-                if part >= _LIGHTEST:
-                    stack_nodes[height], stack_weights[height] = child, part
-                    height += 1
+            node, weight = np.uint32(stack_nodes[height]), stack_weights[height]
     return found
 
 
@@ -86,7 +86,7 @@ def leaf_shares(nodes: Array, listed: Array, sizes: Floats, shares: Floats, code
         stack_nodes[0], stack_weights[0], height = 0, 1.0, 1
         while height:
             height -= 1
-            node, weight = stack_nodes[height], stack_weights[height]
+            node, weight = np.uint32(stack_nodes[height]), stack_weights[height]
             if nodes[node, ATTRIBUTE] == LEAF:
                 for label in range(shares.shape[1]):
                     found[row, label] += weight * shares[node, label]

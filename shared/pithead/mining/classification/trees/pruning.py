@@ -10,14 +10,16 @@ from pithead.mining.classification.trees.layout import ATTRIBUTE, LIST_END, LIST
 from pithead.mining.classification.trees.splitting import Growth
 from pithead.mining.classification.trees.structure import Tree
 
+ALLOWANCE = 0.1
+"""C4.5 gives the simpler tree the benefit of a tenth of a row."""
+
 
 def pruned(tree: Tree, growth: Growth, roots: int = 1) -> Tree:
     leaves = tree.is_leaf
     if not growth.prune or growth.method == "id3":
         return tree.cut(leaves, roots)
     if growth.method == "c45":
-        # C4.5 gives the simpler tree the benefit of a tenth of a row.
-        as_leaf, as_test, allowance = estimated_errors(tree.totals, growth.confidence), np.zeros(len(tree)), 0.1
+        as_leaf, as_test, allowance = estimated_errors(tree.totals, growth.confidence), np.zeros(len(tree)), ALLOWANCE
     elif growth.method == "probability":
         as_leaf, as_test, allowance = _class_bits(tree), _prices(tree, growth), 1e-9
     elif growth.regression:

@@ -29,6 +29,7 @@ class Growth:
     max_depth: int
     prune: bool
     confidence: float
+    raise_subtrees: bool
 
     @property
     def regression(self) -> bool:

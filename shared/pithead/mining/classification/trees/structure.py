@@ -111,7 +111,7 @@ class Tree:
         return leaf_ids
 
     def route(self, codes: Array, reach: Reach, leaves: Ints) -> Reach:
-        """Sends rows on down, and keeps those that arrive at the given leaves."""
+        """Sends rows on down, and keeps those that arrive at the given nodes."""
         sizes, leaf_ids, room = self.sizes, self.leaf_ids(leaves), len(reach.rows)
         while True:
             out = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room)
