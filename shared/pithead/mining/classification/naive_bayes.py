@@ -23,7 +23,15 @@ from pithead.engine.workspace import Workspace
 from pithead.mining.classification.evaluation import Method
 from pithead.mining.classification.naive_bayes_kernels import add_gaussian, class_moments
 from pithead.mining.classification.parameters import ClassifierParams
-from pithead.mining.classification.predictor import MODEL_TAB, Explanation, Predictor, Training, odds, training_rows
+from pithead.mining.classification.predictor import (
+    MODEL_TAB,
+    Explanation,
+    Predictor,
+    Training,
+    odds,
+    read_only,
+    training_rows,
+)
 from pithead.mining.classification.target import Target
 from pithead.mining.results import Grid, Section, stored_table
 
@@ -122,11 +130,12 @@ class NaiveBayes(Predictor):
 def count_by_class(space: Workspace, partition: Partition, preparation: Preparation, target: Target) -> dict[str, Any]:
     rows = training_rows(space, partition, preparation)
     labels, classes = target.labels(rows), len(target.classes)
-    found: dict[str, Any] = {target.name: np.bincount(labels, minlength=classes)}
+    sizes, by_class = np.bincount(labels, minlength=classes), labels.argsort(kind="stable").astype(np.uint32)
+    found: dict[str, Any] = {target.name: sizes}
     for encoder in preparation.encoders:
         values = _read(encoder, rows)
         if isinstance(encoder, NumberEncoder):
-            found[encoder.name] = ClassMoments(*class_moments(values, labels, classes))
+            found[encoder.name] = ClassMoments(*class_moments(values, by_class, sizes))
         elif isinstance(encoder, CategoryEncoder):
             cells = (values * classes + labels)[values >= 0]
             found[encoder.name] = np.bincount(cells, minlength=len(encoder.levels) * classes).reshape(-1, classes)
@@ -163,11 +172,9 @@ def _gaussian(moments: ClassMoments, encoder: NumberEncoder) -> Floats:
 
 
 def _read(encoder: Encoder, rows: Rows) -> Any:
-    values = encoder.read(rows)
+    values: Any = encoder.read(rows)
     if isinstance(encoder, NumberEncoder):
-        # Always read-only, as mapped columns are, so that the kernels are compiled once.
-        values = np.ascontiguousarray(values).view()
-        values.flags.writeable = False
+        values = read_only(values)
     elif isinstance(encoder, CategoryEncoder):
         values = values.astype(np.int64)
     return values

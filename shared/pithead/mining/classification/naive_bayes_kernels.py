@@ -4,23 +4,26 @@ import math
 
 import numpy as np
 
-from pithead.engine.arrays import Floats, Ints
+from pithead.engine.arrays import Array, Floats, Ints
 from pithead.engine.kernels import kernel
 
 
-@kernel
-def class_moments(values: Floats, labels: Ints, classes: int) -> tuple[Floats, Floats, Floats]:
+@kernel(fastmath={"reassoc"})
+def class_moments(values: Floats, by_class: Array, sizes: Ints) -> tuple[Floats, Floats, Floats]:
     """Counts, means and sums of squared differences, in two passes so that a large offset costs no precision."""
-    counts, means, squares = np.zeros(classes), np.zeros(classes), np.zeros(classes)
-    for row in range(len(values)):
-        if not math.isnan(values[row]):
-            counts[np.uint16(labels[row])] += 1
-            means[np.uint16(labels[row])] += values[row]
-    for label in range(classes):
-        means[label] /= max(counts[label], 1.0)
-    for row in range(len(values)):
-        if not math.isnan(values[row]):
-            squares[np.uint16(labels[row])] += (values[row] - means[np.uint16(labels[row])]) ** 2
+    counts, means, squares = np.zeros(len(sizes)), np.zeros(len(sizes)), np.zeros(len(sizes))
+    gathered, start = np.empty(len(values)), 0
+    for label in range(len(sizes)):
+        rows, count, total, square = by_class[start : start + sizes[label]], 0, 0.0, 0.0
+        for place in range(len(rows)):
+            gathered[place] = values[rows[place]]
+        for place in range(len(rows)):
+            known = not math.isnan(gathered[place])
+            count, total = count + known, total + (gathered[place] if known else 0.0)
+        mean = total / max(count, 1)
+        for place in range(len(rows)):
+            square += 0.0 if math.isnan(gathered[place]) else (gathered[place] - mean) ** 2
+        counts[label], means[label], squares[label], start = count, mean, square, start + len(rows)
     return counts, means, squares
 
 
