@@ -9,8 +9,9 @@ COMPILE := $(BIN)/python -m compileall -q shared worker web
 run: .venv/installed
 	$(BIN)/pithead up $(ARGS)
 
+# Three processes keep two cores busy, since tests of servers mostly wait. In order, the short files come last.
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
