@@ -24,10 +24,11 @@ def find_keys(text: pa.Array, keys: pa.Array) -> pa.Array:
     if places.null_count == text.null_count:
         return places
     cells = text.dictionary_encode()
-    return pc.coalesce(places, pc.index_in(_plain(cells.dictionary), _plain(keys), skip_nulls=True).take(cells.indices))
+    loosely = pc.index_in(plain_spelling(cells.dictionary), plain_spelling(keys), skip_nulls=True)
+    return pc.coalesce(places, loosely.take(cells.indices))
 
 
-def _plain(text: pa.Array) -> pa.Array:
+def plain_spelling(text: pa.Array) -> pa.Array:
     """Without what programs add when they write whole numbers and truth values."""
     text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
     return pc.if_else(pc.match_substring_regex(text, "(?i)^(true|false)$"), pc.utf8_lower(text), text)

@@ -5,6 +5,7 @@ that numbers its own users, so that no process sees them all.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 
 from pithead.data.dataset import Dataset, Note, Partition
 from pithead.data.joining import find_keys
+from pithead.data.key_index import KeyIndex
 from pithead.data.preparation.measures import Measure
 from pithead.data.preparation.statistics import Moments
 from pithead.data.rows import Rows
@@ -39,10 +41,14 @@ class Names:
     titles: pa.Array | None = None
 
     def user_numbers(self, text: pa.Array) -> Ints:
-        return _numbers(text, self.users)
+        return self._indexes[0].places(text)
 
     def item_numbers(self, text: pa.Array) -> Ints:
-        return _numbers(text, self.items)
+        return self._indexes[1].places(text)
+
+    @cached_property
+    def _indexes(self) -> tuple[KeyIndex, KeyIndex]:
+        return KeyIndex(self.users), KeyIndex(self.items)
 
     def item_columns(self, items: Ints) -> dict[str, pa.Array]:
         """The `item` column of a table, with `title` if there are titles."""
@@ -191,10 +197,6 @@ def load_titles(runner: Runner, titles: Dataset, params: RatingParams, item: str
 def read_titles(space: Workspace, partition: Partition, key: str, title: str, items: pa.Array) -> pa.Array:
     rows = Rows.of(space, partition)
     return rows.text(title).cast(pa.string()).take(find_keys(items, rows.text(key).cast(pa.string())))
-
-
-def _numbers(text: pa.Array, names: pa.Array) -> Ints:
-    return np.array(find_keys(text, names).fill_null(-1))
 
 
 def _added(notes: Sequence[tuple[Note, ...]]) -> tuple[Note, ...]:

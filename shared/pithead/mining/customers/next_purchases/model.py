@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 from pithead.data.cells import trimmed
 from pithead.data.dataset import ITEMS, Column, Dataset, Partition
 from pithead.data.joining import find_keys
+from pithead.data.key_index import KeyIndex
 from pithead.data.rows import Rows, write_partition
 from pithead.engine.arrays import Array, Bools, Ints
 from pithead.engine.codec import record
@@ -61,7 +63,7 @@ class NextPurchases(Model):
     def predict(self, rows: Rows) -> pa.Table:
         """A basket with a known item decides; failing that, the customer's history; failing that, the best sellers."""
         ids = folded_addresses(trimmed(rows.text("customer" if "customer" in rows else self.roles.customer)))
-        customer = find_keys(ids, self.customers).fill_null(-1).to_numpy()
+        customer = self._indexes["customers"].places(ids)
         baskets, has_items = self._baskets(rows)
         [scores], [lists] = self.together.lists(baskets, [Blend()], self.lists.shape[1], repeats=False)
         lists[scores == 0] = -1
@@ -80,7 +82,12 @@ class NextPurchases(Model):
 
     def item_codes(self, text: pa.Array) -> Ints:
         """By key, or else by title; -1 for neither."""
-        return np.array(pc.coalesce(find_keys(text, self.items), find_keys(text, self.titles)).fill_null(-1))
+        by_key = self._indexes["items"].places(text)
+        return by_key if (by_key >= 0).all() else np.where(by_key >= 0, by_key, self._indexes["titles"].places(text))
+
+    @cached_property
+    def _indexes(self) -> dict[str, KeyIndex]:
+        return {"customers": KeyIndex(self.customers), "items": KeyIndex(self.items), "titles": KeyIndex(self.titles)}
 
     def rows_to_score(self, data: Dataset, runner: Runner) -> Dataset:
         """A log gives a row for each customer. Any other file needs a column of customers, or baskets."""

@@ -1,5 +1,6 @@
 """The rules that are not redundant, which are all that suggestions need."""
 
+from functools import cached_property
 from operator import itemgetter
 
 import numpy as np
@@ -8,6 +9,7 @@ import pyarrow.compute as pc
 
 from pithead.data.cells import trimmed
 from pithead.data.dataset import ITEMS, Dataset
+from pithead.data.key_index import KeyIndex
 from pithead.data.rows import Rows
 from pithead.engine.arrays import Array
 from pithead.engine.codec import record
@@ -15,7 +17,7 @@ from pithead.engine.runner import Runner
 from pithead.mining.contract import Comparison, Input, Model
 from pithead.mining.patterns.baskets import Baskets
 from pithead.mining.patterns.baskets.as_lines import as_lines
-from pithead.mining.patterns.baskets.drafts import encoded, positions_in
+from pithead.mining.patterns.baskets.drafts import encoded
 from pithead.mining.patterns.baskets.long import offsets_of
 from pithead.mining.patterns.baskets.shapes import Wide
 from pithead.mining.patterns.baskets.wide import items_of
@@ -80,8 +82,13 @@ class RuleModel(RuleSet):
 
     def codes_of(self, items: pa.Array) -> Array:
         """By key or by name; -1 for neither."""
-        by_key, by_name = (positions_in(column(self.items, name), trimmed(items)) for name in ("key", "name"))
+        items = trimmed(items)
+        by_key, by_name = (index.places(items, exactly=True) for index in self._indexes)
         return np.where(by_key >= 0, by_key, by_name)
+
+    @cached_property
+    def _indexes(self) -> list[KeyIndex]:
+        return [KeyIndex(column(self.items, name)) for name in ("key", "name")]
 
     def compare(self, earlier: Model, data: Dataset, runner: Runner) -> Comparison:
         assert isinstance(earlier, RuleModel)
