@@ -1,15 +1,10 @@
-"""Unusual rows against scikit-learn's isolation forest: AUC on tables with known outliers, and time on a million rows.
+"""Unusual rows against scikit-learn's isolation forest: AUC on tables with known outliers.
 
 The method was chosen on the public tables, which need `PITHEAD_REFERENCE_DATA`, and not on the made-up ones.
-Pithead's time includes ranks and reasons, which the forest does not give.
-
-    python -m benchmarks.anomalies [ROWS] [REPEATS]
 """
 
 import os
-import sys
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +12,6 @@ import pandas as pd
 
 import pithead
 from benchmarks import harness
-from benchmarks.harness import megabytes, seconds
-from benchmarks.points import read_points
 
 SEEDS = range(3)
 Labelled = tuple[str, pd.DataFrame, np.ndarray]
@@ -68,43 +61,10 @@ def quality(title: str, tables: Iterator[Labelled]) -> None:
         harness.print_table([title, "Pithead's AUC", "Isolation forest's", "Gain"], lines)
 
 
-def with_isolation_forest(path: Path, threads: int) -> None:
-    from joblib import parallel_config
-    from sklearn.ensemble import IsolationForest
-
-    values = read_points(path)
-    with parallel_config("threading", n_jobs=threads):
-        scores = -IsolationForest(random_state=0, n_jobs=threads).fit(values).score_samples(values)
-    pd.DataFrame({"score": scores}).to_parquet(path.with_name("scores.parquet"))
-
-
-def speed(rows: int, repeats: int) -> None:
-    with harness.pithead() as server, harness.scratch() as folder, harness.peer() as timed:
-        values = np.random.default_rng(0).normal(size=(rows, 10))
-        pd.DataFrame(values).add_prefix("x").to_parquet(path := folder / "points.parquet", index=False)
-        contenders = {
-            "Pithead": partial(harness.timed_job, server, "anomalies", server.upload(path)),
-            "Isolation forest": partial(timed, with_isolation_forest, path, 1),
-            "Isolation forest, two threads": partial(timed, with_isolation_forest, path, 2),
-        }
-        timings = harness.alternate(contenders, repeats)
-    lines = [
-        [
-            name,
-            seconds(timing.median),
-            megabytes(timing.peak_bytes),
-            f"{timing.median / timings['Pithead'].median:.1f}x",
-        ]
-        for name, timing in timings.items()
-    ]
-    harness.print_table([f"{rows:,} rows of 10 numbers", "Time", "Memory", "Pithead's speed-up"], lines)
-
-
-def main(rows: int = 1_000_000, repeats: int = 3) -> None:
+def main() -> None:
     quality("Public tables", public_tables())
     quality("Made-up tables", made_up_tables())
-    speed(rows, repeats)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()

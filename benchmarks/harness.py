@@ -137,6 +137,10 @@ def seconds(value: float) -> str:
     return f"{value:.{max(0, 2 - math.floor(math.log10(max(value, 0.1))))}f} s"
 
 
+def duration(value: float) -> str:
+    return f"{value * 1000:.3g} ms" if value < 0.1 else seconds(value)
+
+
 def megabytes(count: float) -> str:
     return f"{count / 1e6:,.0f} MB"
 

@@ -1,34 +1,25 @@
-"""A file's way in and out, against Polars and scripts built on it. A ratio is Pithead's speed over the peer's.
+"""A file's way in, against a copy and Polars. A ratio is Pithead's speed over the peer's.
 
 upload  the client's and curl's upload, against a copy that is flushed to the disk
 read    from the stored original to a ready dataset, against `read_csv`; and on one slot
-export  a new table's download as CSV, against `write_csv` from memory
-way     upload, job and download, against the faster script
-local   `pithead.run` against a warm script, and `pithead run` against a cold one
 """
 
 import argparse
 import json
-import math
-import pickle
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from benchmarks import harness, scripts
 from benchmarks.csv_files import SHAPES, generated, read_numbers
-from benchmarks.harness import Run, Timing, megabytes, seconds
-from benchmarks.ways import Way, ways_for
-from pithead.client import Dataset, Job
-from tests.server import PITHEAD, Server
+from benchmarks.harness import Run, Timing, duration, megabytes
+from pithead.client import Dataset
+from tests.server import Server
 
 
 @dataclass(frozen=True)
@@ -59,8 +50,8 @@ class Race:
 
     def row(self) -> list[str]:
         memory = f"{megabytes(self.ours.peak_bytes)} ({megabytes(self.ours.peak_rss)})" if self.ours.peak_bytes else ""
-        peer = f"{_time(self.peers[self.best].median)}, {self.best}"
-        return [self.name, _time(self.ours.median), peer, f"{self.ratio:.2f}", memory, self.details]
+        peer = f"{duration(self.peers[self.best].median)}, {self.best}"
+        return [self.name, duration(self.ours.median), peer, f"{self.ratio:.2f}", memory, self.details]
 
 
 def upload(cases: Sequence[Case], out: Path) -> Iterator[Race]:
@@ -81,7 +72,7 @@ def upload(cases: Sequence[Case], out: Path) -> Iterator[Race]:
                 "copy": partial(_afresh, peer, partial(scripts.copy, case.path), out / "copy"),
             }
             client, curl, copy = harness.alternate(contenders, case.repeats).values()
-            yield Race(f"{case.size:,} MB", client, {"copy": copy}, f"curl {_time(curl.median)}")
+            yield Race(f"{case.size:,} MB", client, {"copy": copy}, f"curl {duration(curl.median)}")
 
 
 def read(cases: Sequence[Case], _out: Path) -> Iterator[Race]:
@@ -106,125 +97,10 @@ def read(cases: Sequence[Case], _out: Path) -> Iterator[Race]:
             yield Race(str(case), two, {"Polars": polars}, details)
 
 
-def export(cases: Sequence[Case], out: Path) -> Iterator[Race]:
-    ours, theirs, parquet = out / "ours.csv", out / "theirs.csv", out / "table.parquet"
-
-    def download(submit: Callable[[], Job], table: str) -> Run:
-        # A job of its own each time, so that no export is found ready.
-        job = submit().wait()
-        run = _afresh(partial(harness.timed, server), partial(job.download, table), ours)
-        job.download(table, parquet)
-        job.delete()
-        return run
-
-    def write() -> Run:
-        run = _afresh(peer, partial(scripts.write, parquet), theirs)
-        return replace(run, seconds=run.answer)
-
-    def race(name: str, submit: Callable[[], Job], table: str, repeats: int) -> Race:
-        timings = harness.alternate({"ours": partial(download, submit, table), "Polars": write}, repeats)
-        _check_export(ours, parquet)
-        size, timing = ours.stat().st_size, timings.pop("ours")
-        return Race(name, timing, timings, f"{size / 1e6:,.1f} MB at {size / 1e6 / timing.median:.0f} MB/s")
-
-    with harness.pithead() as server, harness.peer() as peer:
-        for case in cases:
-            if case.shape == "invoices":
-                # Every subset of one basket's items, which makes a table of about the case's size.
-                items = [f"item {number}" for number in range(round(math.log2(case.size * 1e6 / 100)))]
-                lines = [f"{basket},{item}\n" for basket in range(20) for item in (items if basket % 2 else ["other"])]
-                data = server.upload("basket,item\n" + "".join(lines))
-                params = {"basket": "basket", "item": "item", "min_count": 10, "max_results": 10**9}
-                submit = partial(server.client.submit, "itemsets", data, **params)
-                yield race(f"itemsets, {case.size:,} MB", submit, "itemsets", case.repeats)
-                assert pl.scan_parquet(parquet).select(pl.len()).collect().item() == 2 ** len(items)
-            elif case.shape != "quoted":
-                data = server.client.upload(case.path)
-                for way in ways_for(case.path, case.shape, server.client):
-                    yield race(
-                        f"{way.table}: {case}", partial(way.submit, server.client, data), way.table, case.repeats
-                    )
-                data.delete()
-
-
-def whole_way(cases: Sequence[Case], out: Path) -> Iterator[Race]:
-    def through_server(way: Way, path: Path, answer: Path) -> tuple[Dataset, Job, str]:
-        marks = [time.perf_counter()]
-        data = server.client.upload(path, wait=False)
-        marks.append(time.perf_counter())
-        data.wait()
-        marks.append(time.perf_counter())
-        job = way.submit(server.client, data).wait()
-        marks.append(time.perf_counter())
-        job.download(way.table, answer)
-        marks.append(time.perf_counter())
-        phases = zip(("upload", "read", "job", "download"), marks, marks[1:], strict=False)
-        return data, job, ", ".join(f"{name} {_time(end - start)}" for name, start, end in phases)
-
-    def ours(way: Way, path: Path) -> Run:
-        run = _afresh(partial(harness.timed, server), partial(through_server, way, path), out / "ours.csv")
-        data, job, phases = run.answer
-        job.delete()
-        data.delete()
-        return replace(run, answer=phases)
-
-    with harness.pithead() as server, harness.peer() as one, harness.peer() as other:
-        for case in cases:
-            for way in ways_for(case.path, case.shape, server.client):
-                race = _against_scripts(way, case, partial(ours, way, case.path), (one, other), out / "ours.csv")
-                yield replace(race, details=race.ours.answer)
-
-
-def local(cases: Sequence[Case], out: Path) -> Iterator[Race]:
-    def cold(*command: object, input: bytes = b"") -> Run:
-        started = time.perf_counter()
-        subprocess.run(list(map(str, command)), input=input, stdout=subprocess.DEVNULL, check=True)
-        return Run(time.perf_counter() - started, 0, None)
-
-    def cold_script(script: Callable[[Path], Path], answer: Path) -> Run:
-        call = pickle.dumps(partial(script, answer))
-        return cold(sys.executable, "-c", "import pickle, sys; pickle.load(sys.stdin.buffer)()", input=call)
-
-    with harness.peer() as warm, harness.peer() as one, harness.peer() as other:
-        for case in cases:
-            for way in ways_for(case.path, case.shape):
-                answer = out / f"{way.table}.csv"
-                run = partial(
-                    _afresh, warm, partial(_run_here, way.algorithm, case.path, way.params, way.table), answer
-                )
-                race = _against_scripts(way, case, run, (one, other), answer)
-                yield replace(race, name=f"`pithead.run` {race.name}")
-                command = partial(cold, *PITHEAD, "run", way.algorithm, case.path, "--out", out, *_flags(way.params))
-                race = _against_scripts(way, case, command, (cold_script, cold_script), answer)
-                yield replace(race, name=f"`pithead run` {race.name}")
-
-
-def _against_scripts(way: Way, case: Case, ours: Callable[[], Run], peers: Sequence[Callable], answer: Path) -> Race:
-    """faiss and scikit-learn each get a peer, since their thread pools slow each other."""
-    theirs = {
-        name: partial(_afresh, peer, script, answer.with_name(f"{name}.csv"))
-        for (name, script), peer in zip(way.scripts.items(), peers, strict=False)
-    }
-    timings = harness.alternate({"ours": ours} | theirs, case.repeats)
-    way.check(answer, answer.with_name(f"{next(iter(theirs))}.csv"))
-    return Race(f"{way.name}: {case}", timings.pop("ours"), timings)
-
-
 def _afresh(timed: Callable[..., Run], write: Callable[[Path], Any], out: Path) -> Run:
     """Overwriting a large file would be charged for removing it."""
     out.unlink(missing_ok=True)
     return timed(write, out)
-
-
-def _run_here(algorithm: str, path: Path, params: dict[str, Any], table: str, out: Path) -> None:
-    import pithead
-
-    with out.open("wb") as file:
-        file.writelines(pithead.run(algorithm, path, **params).export(table))
-
-
-def _flags(params: dict[str, Any]) -> list[str]:
-    return [f"--{name.replace('_', '-')}={v if isinstance(v, str) else json.dumps(v)}" for name, v in params.items()]
 
 
 def _check_reading(data: Dataset, case: Case, rows: int, ranges: dict[str, tuple]) -> None:
@@ -237,19 +113,7 @@ def _check_reading(data: Dataset, case: Case, rows: int, ranges: dict[str, tuple
         assert found == [least, most, 0], f"{case}: {name} was misread"
 
 
-def _check_export(csv: Path, parquet: Path) -> None:
-    table = pl.scan_parquet(parquet).select(pl.selectors.numeric())
-    written = pl.scan_csv(csv, schema_overrides=dict.fromkeys(table.collect_schema(), pl.Float64))
-    sums = [pl.len(), pl.col(table.collect_schema().names()).cast(pl.Float64).sum()]
-    for found, expected in zip(*(each.select(sums).collect().row(0) for each in (written, table)), strict=True):
-        assert math.isclose(found, expected, rel_tol=1e-9, abs_tol=1e-6), f"{csv} holds other numbers than its table"
-
-
-def _time(value: float) -> str:
-    return f"{value * 1000:.0f} ms" if value < 0.1 else seconds(value)
-
-
-PARTS = {"upload": upload, "read": read, "export": export, "way": whole_way, "local": local}
+PARTS = {"upload": upload, "read": read}
 
 
 def main() -> None:

@@ -20,15 +20,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks import harness
+from benchmarks.everything.ratings import PEERS, synthetic
 from benchmarks.harness import Run, megabytes, seconds
 from tests.server import Server
-
-PEERS = {
-    "slope_one": ("SlopeOne", {}),
-    "user_cf": ("KNNWithMeans", {"sim_options": {"name": "pearson"}, "verbose": False}),
-    "item_cf": ("KNNBaseline", {"sim_options": {"name": "pearson_baseline", "user_based": False}, "verbose": False}),
-    "als": ("SVD", {"random_state": 0}),
-}
 
 
 def with_surprise(algorithm: str, folder: Path) -> np.ndarray:
@@ -75,23 +69,8 @@ def movielens(server: Server) -> None:
     harness.print_table(header, rows)
 
 
-def synthetic(count: int, users: int = 70_000, items: int = 10_000) -> pd.DataFrame:
-    """Half stars from eight hidden traits, with a few users and items far busier than the rest."""
-    random = np.random.default_rng(0)
-    shares = [weights / weights.sum() for weights in (random.lognormal(0, 1, users), random.lognormal(0, 1.5, items))]
-    drawn = random.choice(users, count * 3 // 2, p=shares[0]) * items + random.choice(
-        items, count * 3 // 2, p=shares[1]
-    )
-    user, item = np.divmod(random.permutation(np.unique(drawn))[:count], items)
-    rating = 3.5 + random.normal(0, 0.4, users)[user] + random.normal(0, 0.4, items)[item]
-    for _ in range(8):
-        rating += random.normal(0, 0.4, users)[user] * random.normal(0, 0.4, items)[item]
-    rating += random.normal(0, 0.7, len(rating))
-    return pd.DataFrame({"user": user, "item": item, "rating": ((2 * rating).round() / 2).clip(0.5, 5)})
-
-
 def large(server: Server) -> None:
-    dataset, rows = server.upload(synthetic(10_000_000)), []
+    dataset, rows = server.upload(synthetic(np.random.default_rng(0), 10_000_000, 70_000, 10_000).to_pandas()), []
     for algorithm in ("als", "item_cf"):
         run = harness.timed_job(server, algorithm, dataset, folds=2)
         errors = [f"{run.answer.summary[name]:.3f}" for name in ("rmse", "baseline_rmse")]
