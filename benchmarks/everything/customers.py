@@ -14,7 +14,7 @@ def shop(params: Params, random: np.random.Generator, rows: int) -> tuple[pl.Dat
     from pithead.service.sample_log import shop_log
 
     days, items, seed = map(int, random.integers([450, 1_000, 0], [700, 3_000, 2**31]))
-    return pl.from_arrow(shop_log(max(100, rows // 30), days, min(items, rows // 10), seed)), params
+    return pl.from_arrow(shop_log(max(100, rows // 30), days, min(items, 200 + rows // 10), seed)), params
 
 
 def read_lines(rows: pl.LazyFrame, columns: list[str]) -> pd.DataFrame:

@@ -47,8 +47,12 @@ def _numbered(rows: pl.LazyFrame, group: str, item: str) -> tuple[pl.Series, pl.
 
 
 def _named(lists: object, names: pl.Series) -> pl.Series:
-    name = pl.element().replace_strict(pl.int_range(len(names), eager=True), names)
-    return pl.Series(lists, dtype=pl.List(pl.Int64)).list.eval(name).list.join(", ")
+    import pyarrow as pa
+
+    # Arrow converts Python's lists faster than Polars does.
+    numbered = pa.array(lists, pa.list_(pa.int32()))
+    words = names.to_arrow().take(numbered.values)
+    return pl.Series(pa.ListArray.from_arrays(numbered.offsets, words)).list.join(", ")
 
 
 def rules_with_pyfim(rows: pl.LazyFrame, params: Params) -> Fitted:
@@ -73,7 +77,6 @@ def itemsets_with_pyfim(rows: pl.LazyFrame, params: Params) -> Fitted:
 
 
 def itemsets_with_rusket(rows: pl.LazyFrame, params: Params) -> Fitted:
-    import pyarrow as pa
     import rusket
     from scipy.sparse import csr_matrix
 
@@ -83,7 +86,7 @@ def itemsets_with_rusket(rows: pl.LazyFrame, params: Params) -> Fitted:
     matrix, support = csr_matrix(cells, (len(lists), len(names)), copy=True), (params["min_count"] - 0.5) / len(lists)
     found = rusket.mine(matrix, min_support=support, use_colnames=False, method="fpgrowth")
     counts = np.rint(found["support"].to_numpy() * len(lists)).astype(np.int64)
-    return Fitted(pl.DataFrame({"items": _named(pa.array(found["itemsets"]), names), "count": counts}))
+    return Fitted(pl.DataFrame({"items": _named(found["itemsets"], names), "count": counts}))
 
 
 def with_prefixspan(rows: pl.LazyFrame, params: Params) -> Fitted:
@@ -105,7 +108,7 @@ def same_counts(ours: pl.DataFrame, theirs: pl.DataFrame, _rows: pl.DataFrame) -
 
 
 def _itemsets(kind: str, scripts: dict) -> Feature:
-    return Feature("itemsets", "itemsets", partial(dense_baskets, kind), 400_000, scripts, same_counts)
+    return Feature("itemsets", "itemsets", partial(dense_baskets, kind), 250_000, scripts, same_counts)
 
 
 _PYFIM = {"pyfim": itemsets_with_pyfim}
