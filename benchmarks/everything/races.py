@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -65,7 +66,7 @@ class Track:
                 interface = INTERFACES[name]
                 judged = new[interface.new_rows] if interface.new_rows else known
                 yield name, f"{given.height:,} x {given.width}", self._race(case, interface, judged, repeats)
-            self._call(OURS, forget, case)
+            self._forget(case)
 
     def _race(self, case: Case, interface: Interface, rows: pl.DataFrame, repeats: int) -> Race:
         scripts = {interface.library: None} if interface.library else case.feature.scripts
@@ -80,7 +81,7 @@ class Track:
                 race.notes.append(f"{name} failed: {error!r}")
                 del sides[name]
                 if name == OURS:
-                    self._call(OURS, forget, case)
+                    self._forget(case)
         race.seconds = {name: statistics.median(times[name]) for name in sides}
         if OURS in sides and race.fastest_peer:
             try:
@@ -90,6 +91,10 @@ class Track:
             except Exception as error:
                 race.notes.append(f"Check failed: {error!r}")
         return race
+
+    def _forget(self, case: Case) -> None:
+        with suppress(TimeoutError):
+            self._call(OURS, forget, case)
 
     def _call(self, side: str, function: Callable[..., Any], *args: Any) -> Any:
         if side not in self.processes:
