@@ -1,5 +1,7 @@
 """A prediction's questions to the catalog are remembered, and every change still takes effect at once."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pandas as pd
@@ -95,3 +97,15 @@ def test_one_projects_answer_is_not_anothers(other, add_fit, ask):
     models.save(other, add_fit("Ours").id, "twin")
     assert (ask("models/twin", project="payroll"), ask("models/twin")) == ("Theirs", "Ours")
     assert (ask(f"jobs/{secret.id}", project="payroll"), ask(f"jobs/{secret.id}")) == ("Theirs", 404)
+
+
+def test_requests_that_miss_together_ask_once(app, site):
+    catalog, asked = site.for_one_request().catalog, []
+    catalog.remembered("another", dict)
+
+    def slowly():
+        asked.append(time.sleep(0.02))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(catalog.remembered, ["question"] * 4, [slowly] * 4))
+    assert len(asked) == 1

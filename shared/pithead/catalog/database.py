@@ -13,11 +13,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.orm import Session
 
-from pithead.catalog.changes import Changes
+from pithead.catalog.changes import Answers, Changes
 from pithead.catalog.reserve import lending
 from pithead.catalog.scope import EVERYWHERE, Scope, ScopedSession
 from pithead.catalog.tables import DEFAULT_PROJECT
-from pithead.engine.cache import BoundedCache
 from pithead.errors import PitheadError
 
 if TYPE_CHECKING:
@@ -50,7 +49,7 @@ class Catalog:
         self._quick_writer = self.engine.execution_options(writes=True, alone=True)
         self._reporter = self.engine.execution_options(writes=True)
         self._changes = Changes(self.engine)
-        self._answers: Callable[[], BoundedCache] | None = None
+        self._answers: Callable[[], Answers] | None = None
         os.register_at_fork(after_in_child=lambda: self.engine.dispose(close=False))
 
     def within(self, scope: Scope) -> "Catalog":
