@@ -8,20 +8,21 @@ from pithead.engine.arrays import Array
 from pithead.engine.kernels import kernel
 from pithead.mining.patterns.itemsets.kernels.bitmaps import count_shared
 from pithead.mining.patterns.itemsets.kernels.frames import CODE, COUNT, END, FIRST, LAST, NEXT, SUPPORT, WORDS
+from pithead.mining.patterns.itemsets.kernels.rows import at
 
 
 @kernel(_nrt=False)
 def meets_passed_over(parent: Array, own: int, mask: int, entries: Array, bits: Array) -> bool:
     """Whether a later entry's bitmap covers `mask`. Most are ruled out by their first word, with no count."""
-    words = parent[WORDS]
+    words, least, most = parent[WORDS], entries[own, SUPPORT], parent[COUNT]
     for entry in range(own + 1, parent[LAST]):
-        if entries[own, SUPPORT] <= entries[entry, SUPPORT] < parent[COUNT]:
+        if least <= entries[at(entry), SUPPORT] < most:
             bitmap, word = (entries[entry, CODE] + 1) * words, 0
-            while word < words and not bits[mask + word] & ~bits[bitmap + word]:
+            while word < words and not bits[at(mask + word)] & ~bits[at(bitmap + word)]:
                 word += 1
             if word == words:
                 # Rows with a lone item were dropped, so the mask may lack some of the baskets.
-                return bool(count_shared(bits, words, mask, bitmap) == entries[own, SUPPORT])
+                return bool(count_shared(bits, words, mask, bitmap) == least)
     return False
 
 

@@ -7,9 +7,9 @@ Nothing is allocated and no index is checked. The search rests on these invarian
 
 - `frames[1 : depth + 1]` are the itemset being extended and its prefixes, so `frames[d]` has d items. `frames[0]` is
   the empty itemset: all zeros but for `TOP`, below which lie the first items' rows. There are `max_length + 2` frames.
-- A frame's entries are `entries[FIRST:LAST]`, and each is frequent with its itemset. Those from `NEXT` to `END` are
-  still to be tried. Those from `END` on are never tried, and only tell whether a set is closed or maximal. Entries,
-  and the items of a row, are by rising rank, except in a search for maximal sets.
+- A frame's entries are `entries[FIRST:LAST]`, the items that may be frequent with its itemset. Those from `NEXT` to
+  `END` are, and are still to be tried. Those from `END` on only tell whether a set is closed or maximal. Entries, and
+  the items of a row, are by rising rank, except in a search for maximal sets.
 - `entries`, `cells` and `bits` are stacks. A child writes only above its parent's `LAST`, `TOP` and `MASK` (a first
   item's rows are cut down where they lie), so returning to the parent undoes nothing. Bitmaps are laid out once on a
   path, and all frames below share them.
@@ -94,6 +94,7 @@ def descend(
     Returns how it ended, the number of `nodes` written, the itemsets among them, and the effort in rough nanoseconds.
     """
     written = found = effort = depth = started = 0
+    maximal = kind == MAXIMAL
     while depth or started < len(items):
         if found > max_found or effort > max_effort:
             return OVER_LIMIT, written, found, effort
@@ -153,7 +154,7 @@ def descend(
                     return NEEDS_CELLS, written, found, effort
                 end += project(parent, entries[entry, CODE], kind != ALL, cells)
                 tally_rows(cells[start:end], tally)
-                frame[LAST] = count_entries(parent, frame, entry, last, min_count, entries, tally, bits)
+                frame[LAST] = count_entries(parent, frame, entry, last, min_count, maximal, entries, tally, bits)
                 for code in range(parent[CODES] + 1):
                     tally[code] = 0
             else:
@@ -165,18 +166,18 @@ def descend(
                     written -= 1
                     effort += 2 * (last - entry)
                     continue
-                frame[LAST] = count_entries(parent, frame, entry, last, min_count, entries, tally, bits)
+                frame[LAST] = count_entries(parent, frame, entry, last, min_count, maximal, entries, tally, bits)
             each_entry = (4 if kind == ALL else 9) + (0 if in_rows else frame[WORDS] // 6)
             effort += 6 * (end - start) + (last - parent[FIRST]) * each_entry
             frame[NEXT] = frame[FIRST]
             if kind != ALL and not keep_closed(frame, max_length - depth - 1, entries):
                 written -= 1
                 continue
-            if kind == MAXIMAL:
+            if maximal:
                 reorder(frame, entries)
 
         if kind != ALL:
-            if is_result(frame, kind == MAXIMAL, entries):
+            if is_result(frame, maximal, entries):
                 found += 1
             else:
                 nodes[written - 1, 2] = 0
@@ -188,7 +189,7 @@ def descend(
             if need:
                 return need, written, found, effort
         depth += 1
-        if kind == MAXIMAL and frame[NEXT] < frame[END] and entries[frame[NEXT], SUPPORT] < count:
+        if maximal and frame[NEXT] < frame[END] and entries[frame[NEXT], SUPPORT] < count:
             count = look_ahead(frame, min_count, entries, tally, codes, cells, bits)
             effort += (frame[LAST] - frame[FIRST]) * (9 + frame[WORDS] // 6) + 3 * (end - start)
             added = frame[NEXT] - frame[FIRST]

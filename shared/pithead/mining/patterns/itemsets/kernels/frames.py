@@ -35,6 +35,7 @@ RANK, CODE, SUPPORT = range(3)
 COUNT, OWN_NODE, FIRST, NEXT, END, LAST, LAYOUT, ROWS, LENGTH, INDEX, TOP, CODES, WORDS, MASK = range(14)
 FRAME = 14
 BITMAPS, LISTS, TREE = range(3)
+_SHORT_BITMAP = 8
 
 
 @kernel(_nrt=False)
@@ -83,26 +84,45 @@ def project(parent: Array, code: int, whole: bool, cells: Array) -> int:
 
 @kernel(_nrt=False)
 def count_entries(
-    parent: Array, frame: Array, own: int, last: int, min_count: int, entries: Array, tally: Array, bits: Array
+    parent: Array,
+    frame: Array,
+    own: int,
+    last: int,
+    min_count: int,
+    maximal: bool,
+    entries: Array,
+    tally: Array,
+    bits: Array,
 ) -> int:
     """Keeps those of the parent's entries that are still frequent, and returns where the new ones end.
 
-    Those that came before `own` are the ones to try.
+    Those that came before `own` are the ones to try. Long bitmaps of the later ones, which the caller has found not
+    to be perfect, are only counted to tell whether this itemset is maximal. Otherwise their supports are upper bounds.
     """
     end: int = frame[FIRST]
-    words, mask, tried = frame[WORDS], frame[MASK], end
+    words, mask, baskets, tried = frame[WORDS], frame[MASK], frame[COUNT], end
+    in_bitmaps, reached_by, parents_baskets = parent[LAYOUT] == BITMAPS, parent[END], parent[COUNT]
+    long_bitmaps, may_be_maximal = in_bitmaps and words > _SHORT_BITMAP, maximal
     for entry in range(parent[FIRST], last):
-        code, count = entries[entry, CODE], entries[entry, SUPPORT]
-        # The perfect entries past END are the items by which the parent was reached.
-        if entry == own or (entry >= parent[END] and count == parent[COUNT]):
+        code, count = entries[at(entry), CODE], entries[at(entry), SUPPORT]
+        if count == parents_baskets:
+            # The perfect entries past END are the items by which the parent was reached.
+            if entry >= reached_by:
+                continue
+            count = baskets
+        elif not in_bitmaps:
+            count = tally[at(code + 1)]
+            if count < min_count or entry == own:
+                continue
+        elif entry == own:
             continue
-        if count == parent[COUNT]:
-            count = frame[COUNT]
+        elif long_bitmaps and entry > own and not may_be_maximal:
+            count = min(count, baskets - 1)
         else:
-            count = (
-                count_shared(bits, words, mask, (code + 1) * words) if parent[LAYOUT] == BITMAPS else tally[code + 1]
-            )
-        entries[end, RANK], entries[end, CODE], entries[end, SUPPORT] = entries[entry, RANK], code, count
+            count = count_shared(bits, words, mask, (code + 1) * words)
+            may_be_maximal &= (count < min_count) | (count == baskets)
+        entries[at(end), RANK], entries[at(end), CODE] = entries[at(entry), RANK], code
+        entries[at(end), SUPPORT] = count
         end += count >= min_count
         tried = end if entry < own else tried
     frame[END] = tried
