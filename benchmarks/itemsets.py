@@ -1,9 +1,10 @@
 """Itemsets against pyfim and rusket, method against method, on twenty million baskets, and on one slot and two.
 
 Each peer's methods are tried once, and its quickest is timed. Peers read the Parquet file that Pithead was given,
-mine item numbers rather than text, and write their table with PyArrow's quickest options.
+mine item numbers rather than text, and write their table with PyArrow's quickest options. That writer is slower
+than Pithead's, so `mining` times both sides up to the moment that the itemsets are found, with no server.
 
-    python -m benchmarks.itemsets [peers] [shapes] [methods] [scale] [slots]
+    python -m benchmarks.itemsets [peers] [shapes] [mining] [long_searches] [methods] [scale] [slots]
 """
 
 import multiprocessing
@@ -13,7 +14,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -26,6 +27,10 @@ import pyarrow.parquet as pq
 
 from benchmarks import harness
 from benchmarks.harness import megabytes, seconds
+from pithead.mining.contract import Task
+from pithead.mining.patterns.baskets import read_baskets
+from pithead.mining.patterns.itemsets import ItemsetParams, Query, find_itemsets
+from tests.support import Bench
 
 TRIAL_SECONDS = 15
 
@@ -65,6 +70,14 @@ OTHER_SHAPES: Cases = {
     "tall and dense": (lambda: independent(300_000, np.linspace(1, 0.05, 80) ** 2.5), 40_000),
     "wide": (lambda: independent(3_000, np.linspace(0.3, 0.01, 4_000) ** 2), 12),
 }
+LONG_SEARCHES = [
+    ("connect.dat.gz", 20_000, "closed", ["auto"], "fpgrowth"),
+    ("retail.dat.gz", 3, "closed", ["auto"], "eclat"),
+    ("chess.dat", 800, "maximal", ["auto"], "fpgrowth"),
+    ("connect.dat.gz", 10_000, "maximal", ["auto"], "fpgrowth"),
+    ("connect.dat.gz", 50_000, "all", ["apriori", "apriori_tid"], "apriori"),
+    ("retail.dat.gz", 10, "all", ["apriori", "apriori_tid"], "apriori"),
+]
 
 
 def read_numbered(source: Path) -> tuple[np.ndarray, np.ndarray, pa.Array]:
@@ -81,7 +94,7 @@ def write_result(source: Path, offsets: object, codes: object, names: pa.Array, 
     return target
 
 
-def with_pyfim(source: Path, min_count: int, method: str, kind: str = "all") -> Path:
+def with_pyfim(source: Path, min_count: int, method: str, kind: str = "all", write: bool = True) -> Path | int:
     import fim
 
     offsets, codes, names = read_numbered(source)
@@ -89,13 +102,15 @@ def with_pyfim(source: Path, min_count: int, method: str, kind: str = "all") -> 
     # Without an empty basket, pyfim leaves out the itemsets that are in every basket.
     baskets = [*map(items.__getitem__, map(slice, ends, ends[1:])), []]
     found = getattr(fim, method)(baskets, target={"all": "s"}.get(kind, kind[0]), supp=-min_count, zmin=1)
+    if not write:
+        return len(found)
     itemsets, counts = [itemset for itemset, _ in found], np.array([count for _, count in found])
     ends = np.cumsum([0, *map(len, itemsets)], dtype=np.int32)
     codes = np.fromiter(chain.from_iterable(itemsets), np.int32, ends[-1])
     return write_result(source, ends, codes, names, counts, len(offsets) - 1)
 
 
-def with_rusket(source: Path, min_count: int, method: str) -> Path:
+def with_rusket(source: Path, min_count: int, method: str, write: bool = True) -> Path | int:
     import rusket
     from scipy.sparse import csr_matrix
 
@@ -103,8 +118,22 @@ def with_rusket(source: Path, min_count: int, method: str) -> Path:
     rows = len(offsets) - 1
     matrix = csr_matrix((np.ones(len(codes), np.uint8), codes, offsets), (rows, len(names)), copy=True)
     found = rusket.mine(matrix, min_support=(min_count - 0.5) / rows, use_colnames=False, method=method)
+    if not write:
+        return len(found)
     lists, counts = pa.array(found["itemsets"]), np.rint(found["support"].to_numpy() * rows).astype(np.int64)
     return write_result(source, lists.offsets, lists.values, names, counts, rows)
+
+
+@cache
+def _opened(source: Path) -> tuple[Bench, object]:
+    bench = Bench(source.parent / "home", threads=2)
+    return bench, bench.dataset(source)
+
+
+def mine_on_threads(source: Path, min_count: int) -> int:
+    bench, data = _opened(source)
+    runner = bench.new_runner()
+    return find_itemsets(runner, read_baskets(Task(data, ItemsetParams(), runner)), Query(min_count)).total
 
 
 PEERS = {
@@ -114,7 +143,7 @@ PEERS = {
 }
 
 
-def quickest(function: Callable[..., Path], methods: list[str], source: Path, min_count: int) -> str | None:
+def quickest(function: Callable[..., object], methods: list[str], source: Path, min_count: int) -> str | None:
     """Tries each in a process that can be ended, since some take minutes, or all the memory, on some data."""
     best, limit = None, float(TRIAL_SECONDS)
     context = multiprocessing.get_context("spawn")
@@ -132,7 +161,7 @@ def quickest(function: Callable[..., Path], methods: list[str], source: Path, mi
     return best
 
 
-def _try(pipe: Connection, function: Callable[..., Path], *args: object) -> None:
+def _try(pipe: Connection, function: Callable[..., object], *args: object) -> None:
     import fim  # noqa: F401
     import rusket  # noqa: F401
     import scipy.sparse  # noqa: F401
@@ -183,6 +212,47 @@ def against_peers(cases: Cases) -> None:
     header = ["Work", "Itemsets", "First run", "Pithead", "Peers", "Speed-up", "Largest process", "Quickest peer's"]
     harness.print_table(header, rows)
     print(f"Geometric mean: {statistics.geometric_mean(ratios):.1f}x\n")
+
+
+def mining() -> None:
+    rows, ratios = [], []
+    for name, (make, min_count) in CASES.items():
+        with harness.scratch() as folder, harness.peer() as ours, harness.peer() as theirs:
+            source = stored(folder, make())
+            contenders = {"Pithead": partial(ours, mine_on_threads, source, min_count)}
+            for peer, (function, methods) in PEERS.items():
+                mine = partial(function, write=False)
+                if method := quickest(mine, methods, source, min_count):
+                    contenders[f"{peer} {method}"] = partial(theirs, mine, source, min_count, method)
+            timings = harness.alternate(contenders, repeats=3)
+        assert len({timing.answer for timing in timings.values()}) == 1, f"The counts differ on {name}"
+        own = timings.pop("Pithead").median
+        ratios.append(min(timing.median for timing in timings.values()) / own)
+        peers = "; ".join(f"{peer} {seconds(timing.median)}" for peer, timing in timings.items())
+        rows.append([f"{name} at {min_count:,}", seconds(own), peers, f"{ratios[-1]:.1f}x"])
+    harness.print_table(["Mining alone", "Pithead", "Peers", "Speed-up"], rows)
+    print(f"Geometric mean: {statistics.geometric_mean(ratios):.1f}x\n")
+
+
+def long_searches() -> None:
+    """Searches that take pyfim over a second, by the method that is its quickest for each, or by its Apriori."""
+    rows = []
+    with harness.pithead() as server, harness.scratch() as folder, harness.peer() as timed:
+        for name, min_count, kind, ours, theirs in LONG_SEARCHES:
+            source = stored(folder, public(name))
+            job = partial(harness.timed_job, server, "itemsets", server.upload(source), min_count=min_count, kind=kind)
+            contenders = {method: partial(job, method=method) for method in ours}
+            peer = partial(timed, with_pyfim, source, min_count, theirs, kind)
+            timings = harness.alternate(contenders | {"pyfim": peer}, repeats=1)
+            peer_timing = timings.pop("pyfim")
+            expected = checksum(pq.read_table(peer_timing.answer))
+            for method, timing in timings.items():
+                table = timing.answer.arrow("itemsets")
+                assert checksum(table) == expected, f"pyfim disagrees on {name}"
+                work = [f"{name.partition('.')[0]} at {min_count:,}, {kind}", f"{len(table):,}", method]
+                times = [seconds(timing.median), f"{theirs} {seconds(peer_timing.median)}"]
+                rows.append([*work, *times, f"{peer_timing.median / timing.median:.1f}x"])
+    harness.print_table(["Work", "Itemsets", "Method", "Pithead", "pyfim", "Speed-up"], rows)
 
 
 def methods() -> None:
@@ -249,6 +319,8 @@ def main() -> None:
     parts = {
         "peers": partial(against_peers, CASES),
         "shapes": partial(against_peers, OTHER_SHAPES),
+        "mining": mining,
+        "long_searches": long_searches,
         "methods": methods,
         "scale": scale,
         "slots": slots,
