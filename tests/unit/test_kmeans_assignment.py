@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pithead.mining.clustering.kmeans.assignment import Assignment, nearest_centers
-from pithead.mining.clustering.kmeans.bounds import coded
+from pithead.mining.clustering.kmeans.bounds import WIDE, coded
+from pithead.mining.clustering.kmeans.lanes import LANES
 from pithead.mining.clustering.kmeans.points import distinct_rows
 from pithead.mining.clustering.kmeans.search_kernels import merge_cheapest
 from pithead.mining.clustering.kmeans.wide_kernels import try_wide_centers
@@ -47,7 +48,7 @@ def test_memory_changes_no_bit(shape, seed, count, width, k):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @settings(max_examples=5)
-@given(st.integers(0, 2**32), st.integers(1, 300), st.integers(64, 90), st.integers(33, 70))
+@given(st.integers(0, 2**32), st.integers(1, 300), st.integers(WIDE, 90), st.integers(1, 70))
 def test_memory_changes_no_bit_of_wide_rows(shape, seed, count, width, k):
     follow_the_centers(shape, seed, count, width, k)
 
@@ -89,6 +90,18 @@ def test_partitions_are_assigned_as_their_rows_together(width):
         np.testing.assert_array_equal(nearest_centers(rows, centers), expected)
         assert totals.sums.tobytes() == fresh(rows, 100)[0].totals(centers).sums.tobytes()
         centers = totals.sums / np.maximum(totals.sizes, 1)[:, None]
+
+
+def test_the_bounds_of_wide_rows_are_true_and_tight():
+    random = np.random.default_rng(0)
+    rows, centers = 1e6 + random.normal(size=(200, 99)), 1e6 + random.normal(size=(2 * LANES, 99))
+    assignment, distances = fresh(rows, len(centers))[0], np.sqrt(squares(rows, centers))
+    labels = assignment.update(centers)
+    *_, uppers, lowers = assignment._bounds._arrays
+    slack = uppers - distances.min(axis=1)
+    distances[np.arange(200), labels] = np.inf
+    slack = np.append(slack, distances.reshape(200, 2, LANES).min(axis=2) - lowers)
+    assert 0 < slack.min() < slack.max() < 0.01
 
 
 def test_no_rows_have_no_labels():

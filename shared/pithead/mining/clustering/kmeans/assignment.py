@@ -31,7 +31,7 @@ class Totals:
 
 def nearest_centers(rows: Floats, centers: Floats) -> Ints:
     """Each row's nearest center, and on a tie the first. Both arrays are C-order."""
-    labels, kind = np.zeros(len(rows), np.int32), bounds_for(*centers.shape)
+    labels, kind = np.zeros(len(rows), np.int32), bounds_for(centers.shape[1])
     if len(rows):
         buffer = np.empty(size_of(kind.layout(len(rows), *centers.shape)), np.uint8)
         list(kind([rows], len(centers), buffer, False).reassign(centers, centers, labels))
@@ -56,7 +56,7 @@ class Assignment:
     ) -> None:
         self.partitions, self.k, self.weights = partitions, k, weights
         digits, bounds, self._survey, self._centers, self._sizes, self.labels = views_of(buffer, _layout(partitions, k))
-        self._bounds = bounds_for(*self._centers.shape)(partitions, k, bounds, intact)
+        self._bounds = bounds_for(self._centers.shape[1])(partitions, k, bounds, intact)
         self._bits = min(50, 62 - (int(weights.sum()) if len(weights) else len(self.labels)).bit_length())
         if not intact:
             lows, highs, squares = zip(*(survey(rows.reshape(-1)) for rows in partitions), strict=True)
@@ -107,7 +107,7 @@ def _layout(partitions: Sequence[Floats], k: int) -> Layout:
     count, width = sum(map(len, partitions)), partitions[0].shape[1]
     return [
         (np.int64, (k + 1, math.ceil(width / SQUARE), _MOST_DIGITS, SQUARE)),
-        (np.uint8, (size_of(bounds_for(k, width).layout(count, k, width)),)),
+        (np.uint8, (size_of(bounds_for(width).layout(count, k, width)),)),
         (np.float64, (3,)),
         (np.float64, (k, width)),
         (np.int64, (k + 1,)),

@@ -16,6 +16,8 @@ Layout = list[tuple[type, tuple[int, ...]]]
 Changes = Iterator[tuple[Floats, Ints, Ints, Ints]]
 """For each partition: its rows, their labels, the offsets of those that changed, and the labels that they had."""
 
+WIDE = 65
+"""From this many columns, coding the rows and keeping a bound for each group saves more than it costs."""
 _PROBES = 256
 """How many rows an origin is taken from."""
 
@@ -71,7 +73,7 @@ class GroupBounds(Bounds):
     def layout(count: int, k: int, width: int) -> Layout:
         return [
             (np.float64, (width,)),
-            (np.int32, (count, math.ceil(width / 2))),
+            (np.int16, (count, width + width % 2)),
             (np.float64, (count,)),
             (np.float64, (count,)),
             (np.float32, (count, math.ceil(k / LANES))),
@@ -87,11 +89,11 @@ class GroupBounds(Bounds):
     def reassign(self, before: Floats, centers: Floats, labels: Ints) -> Changes:
         origin, codes, lengths, uppers, lowers = self._arrays
         k, groups = len(centers), lowers.shape[1]
-        center_codes = np.zeros((groups * LANES, codes.shape[1]), np.int32)
+        center_codes = np.zeros((groups * LANES, codes.shape[1]), np.int16)
         center_lengths, moves = np.zeros((2, groups * LANES))
         quantize(centers, origin, center_codes, center_lengths)
         moves[:k] = np.sqrt(distances_to_own(before, centers, np.arange(k, dtype=np.int32)))
-        panels = np.ascontiguousarray(center_codes.reshape(groups, LANES, -1).transpose(0, 2, 1))
+        panels = np.ascontiguousarray(center_codes.view(np.int32).reshape(groups, LANES, -1).transpose(0, 2, 1))
         for rows, span in self._partitions:
             old = labels[span].copy()
             of_rows, of_centers = (rows, codes[span], lengths[span]), (centers, center_codes, center_lengths)
@@ -100,17 +102,12 @@ class GroupBounds(Bounds):
             yield rows, labels[span], moved, old[moved]
 
 
-def is_wide(k: int, width: int) -> bool:
-    """Whether scoring the rows takes far longer than coding them and keeping a bound for each group."""
-    return width >= 64 and k > 32
-
-
-def bounds_for(k: int, width: int) -> type[Bounds]:
-    return GroupBounds if is_wide(k, width) else Leads
+def bounds_for(width: int) -> type[Bounds]:
+    return GroupBounds if width >= WIDE else Leads
 
 
 def coded(rows: Floats) -> Coded:
-    codes, lengths = np.empty((len(rows), math.ceil(rows.shape[1] / 2)), np.int32), np.empty(len(rows))
+    codes, lengths = np.empty((len(rows), rows.shape[1] + rows.shape[1] % 2), np.int16), np.empty(len(rows))
     quantize(rows, _middle(rows[:: 1 + len(rows) // _PROBES]), codes, lengths)
     return rows, codes, lengths
 

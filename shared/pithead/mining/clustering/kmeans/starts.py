@@ -19,7 +19,7 @@ from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.mining.clustering.kmeans.assignment import nearest_squares
-from pithead.mining.clustering.kmeans.bounds import coded, is_wide
+from pithead.mining.clustering.kmeans.bounds import WIDE, coded
 from pithead.mining.clustering.kmeans.points import (
     Partitioned,
     Ranked,
@@ -61,7 +61,7 @@ def choose_start(sample: WeightedSample, k: int, init: Init, random: np.random.G
         return distinct_rows(sample.rows[np.argsort(random.exponential(size=len(weights)) / weights)], k)
 
     draws = 1 if init == "farthest" else 2 + int(math.log(k))
-    if is_wide(k, sample.rows.shape[1]):
+    if sample.rows.shape[1] >= WIDE:
         try_out = partial(try_wide_centers, coded(sample.rows))
     else:
         try_out = partial(try_centers, np.ascontiguousarray(sample.rows.T))

@@ -31,12 +31,14 @@ Coded = tuple[Floats, Ints, Floats]
 _UNIT = 32_000.0
 """The length of every code. So each value fits 16 bits, and each dot product 32."""
 _BATCH = 128
+_NONE = 9 * HUGE
+"""The floor of a lane that holds no rival: above any real one."""
 
 
 @kernel(fastmath={"reassoc", "contract"})
 def quantize(points: Floats, origin: Floats, codes: Ints, lengths: Floats) -> None:
-    """Each point's distance from `origin`, and its direction in int16 values, two to an int32."""
-    halves, offsets = codes.view(np.int16), np.empty(len(origin))
+    """Each point's distance from `origin`, and its direction in an even number of int16 values."""
+    offsets = np.empty(len(origin))
     for point in range(len(points)):
         for column in range(len(origin)):
             offsets[column] = points[point, column] - origin[column]
@@ -45,9 +47,9 @@ def quantize(points: Floats, origin: Floats, codes: Ints, lengths: Floats) -> No
             square += offsets[column] * offsets[column]
         lengths[point] = np.sqrt(square)
         scale = _UNIT / lengths[point] if square > TINY**2 else 0.0
-        halves[point, -1] = 0
+        codes[point, -1] = 0
         for column in range(len(origin)):
-            halves[point, column] = np.int32(np.rint(offsets[column] * scale))
+            codes[point, column] = np.int32(np.rint(offsets[column] * scale))
 
 
 @kernel
@@ -56,12 +58,12 @@ def reassign_wide(
 ) -> None:
     """Updates `labels` and the bounds, after the centers' `moves`. A row's upper bound is 0 until it has a label.
 
-    `panels[group, pair, lane]` are the centers' codes again, a center to a lane.
+    `panels[group, pair, lane]` are the centers' codes again, two to an int32 and a center to a lane.
     """
     (count, groups), k, error = lowers.shape, len(centers[0]), _cosine_error(rows[0].shape[1])
     group_moves = np.zeros(groups, np.float32)
     terms = np.zeros((2, groups * LANES), np.float32)
-    terms[0] = 9 * HUGE
+    terms[0] = _NONE
     for center in range(k):
         group_moves[center // LANES] = max(group_moves[center // LANES], moves[center] * (1 + MARGIN) + TINY)
         terms[0, center], terms[1, center] = _terms(centers[2][center])
@@ -69,27 +71,12 @@ def reassign_wide(
     # For the rows of a batch: the least that the squared distance can be, to each center and to each group.
     floors, group_floors = np.empty((_BATCH, groups * LANES), np.float32), np.empty((_BATCH, groups), np.float32)
     doubts, picks = np.empty((_BATCH, groups), np.bool_), np.zeros(_BATCH + 4, np.int64)
-    doubtful, row_terms = np.empty(_BATCH, np.int64), np.empty((_BATCH, 2), np.float32)
-    row, codes, halves, center_halves = 0, rows[1], rows[1].view(np.int16), centers[1].view(np.int16)
+    batch, row_terms = np.empty(_BATCH, np.int64), np.empty((_BATCH, 2), np.float32)
+    row, pairs = 0, rows[1].view(np.int32)
     while row < count:
-        size = 0
-        while row < count and size < _BATCH:
-            own, upper = labels[row], np.inf
-            if uppers[row] != 0:
-                upper = uppers[row] + moves[own] * (1 + MARGIN)
-            lowest = _loosen(lowers[row], group_moves)
-            if upper < np.inf and moves[own] > 0 and not lowest > upper:
-                upper = np.sqrt(_ceiling(halves[row], rows[2][row], center_halves[own], centers[2][own], error))
-            if not lowest > upper:
-                for group in range(groups):
-                    doubts[size, group] = not lowers[row, group] > upper
-                doubts[size, min(own, k - 1) // LANES] = True
-                doubtful[size] = row
-                row_terms[size, 0], row_terms[size, 1] = _terms(rows[2][row])
-                size += 1
-            uppers[row] = upper
-            row += 1
-
+        row, size = _fill_batch(rows, centers, moves, group_moves, labels, uppers, lowers, row, batch, doubts)
+        for place in range(size):
+            row_terms[place, 0], row_terms[place, 1] = _terms(rows[2][batch[place]])
         for group in range(groups):
             picked = 0
             for place in range(size):
@@ -97,26 +84,86 @@ def reassign_wide(
                 picked += doubts[place, group]
                 group_floors[place, group] = np.inf
             if picked:
-                picks[picked : picked + 3] = picks[picked - 1]
-                _score(codes, doubtful, picks, picked, panels, group, row_terms, terms, error, floors, group_floors)
+                picks[picked] = picks[picked + 1] = picks[picked + 2] = picks[picked - 1]
+                _score(pairs, batch, picks, picked, panels, group, row_terms, terms, error, floors, group_floors)
+        _settle(rows, centers, batch[:size], doubts, floors, group_floors, labels, uppers, lowers)
 
-        for place in range(size):
-            at, floor, group_floor = doubtful[place], floors[place], group_floors[place]
-            first = _lowest(group_floor) * LANES
-            best = first + _lowest(floor[first : min(first + LANES, k)])
-            ceiling = _ceiling(halves[at], rows[2][at], center_halves[best], centers[2][best], error)
-            best = _settle(rows[0], at, centers[0], best, ceiling, doubts[place], floor, group_floor)
-            labels[at], uppers[at], floor[best] = best, np.sqrt(ceiling), 9 * HUGE
-            group_floor[best // LANES] = least(load(floor, best // LANES * LANES))
-            for group in range(groups):
-                lower = np.sqrt(max(group_floor[group], np.float32(0)))
-                lowers[at, group] = lower if doubts[place, group] else lowers[at, group]
+
+# These two allocate nothing, and counting references to the rows' slices would take longer than their work.
+@kernel(_nrt=False)
+def _fill_batch(
+    rows: Coded,
+    centers: Coded,
+    moves: Floats,
+    group_moves: Array,
+    labels: Ints,
+    uppers: Floats,
+    lowers: Array,
+    start: int,
+    batch: Ints,
+    doubts: Array,
+) -> tuple[int, int]:
+    """Loosens the bounds from row `start` on, until a batch of rows is in doubt. Returns the next row and the size."""
+    row, size = start, 0
+    while row < len(labels) and size < len(batch):
+        own, lower = min(labels[row], len(centers[0]) - 1), lowers[row]
+        upper = uppers[row] + moves[own] * (1 + MARGIN) if uppers[row] != 0 else np.inf
+        lowest = _loosen(lower, group_moves)
+        if upper < np.inf and moves[own] > 0 and not lowest > upper:
+            upper = np.sqrt(_ceiling(rows, row, centers, own))
+        if not lowest > upper:
+            for group in range(len(lower)):
+                doubts[size, group] = not lower[group] > upper
+            doubts[size, own // LANES], batch[size] = True, row
+            size += 1
+        uppers[row] = upper
+        row += 1
+    return row, size
+
+
+@kernel(_nrt=False)
+def _settle(
+    rows: Coded,
+    centers: Coded,
+    batch: Ints,
+    doubts: Array,
+    floors: Array,
+    group_floors: Array,
+    labels: Ints,
+    uppers: Floats,
+    lowers: Array,
+) -> None:
+    """A row goes to the center with the lowest floor, unless another's floor is under that one's ceiling."""
+    k = len(centers[0])
+    for place in range(len(batch)):
+        row, floor, group_floor, scored = batch[place], floors[place], group_floors[place], doubts[place]
+        first = _lowest(group_floor) * LANES
+        best = min(first + _lowest(floor[first : first + LANES]), k - 1)
+        ceiling, own_floor, square = (
+            _ceiling(rows, row, centers, best),
+            _set_floor(floor, group_floor, best, _NONE),
+            -1.0,
+        )
+        for group in range(len(scored)):
+            if not group_floor[group] > ceiling and scored[group]:
+                for center in range(group * LANES, min((group + 1) * LANES, k)):
+                    if not floor[center] > ceiling:
+                        if square < 0:
+                            square = squared_distance(rows[0], row, centers[0], best)
+                        rival = squared_distance(rows[0], row, centers[0], center)
+                        if rival < square or (rival == square and center < best):
+                            _set_floor(floor, group_floor, best, own_floor)
+                            best, square, own_floor = center, rival, _set_floor(floor, group_floor, center, _NONE)
+        labels[row], uppers[row], lower = best, np.sqrt(ceiling), lowers[row]
+        for group in range(len(lower)):
+            found, kept = np.sqrt(max(group_floor[group], np.float32(0))), lower[group]
+            lower[group] = found if scored[group] else kept
 
 
 @kernel(fastmath={"reassoc", "contract"})
 def try_wide_centers(rows: Coded, weights: Floats, trials: Ints, squares: Floats, after: Floats, costs: Floats) -> None:
     """`try_centers` for up to `LANES` trials, which measures only the rows that a trial may be nearer to."""
-    (points, codes, lengths), error = rows, _cosine_error(rows[0].shape[1])
+    points, codes, lengths, error = rows[0], rows[1].view(np.int32), rows[2], _cosine_error(rows[0].shape[1])
     panel, terms = np.zeros((1, codes.shape[1], LANES), np.int32), np.zeros((2, LANES), np.float32)
     for lane, trial in enumerate(trials):
         for pair in range(codes.shape[1]):
@@ -166,26 +213,36 @@ def _loosen(lowers: Array, moves: Array) -> float:
 
 @kernel(inline="always")
 def _lowest(values: Array) -> int:
-    found, lowest = 0, values[0]
+    """Where the lowest is. Of those that are not above zero, any one."""
+    lowest = np.iinfo(np.int64).max
     for place in range(len(values)):
-        found, lowest = (place, values[place]) if values[place] < lowest else (found, lowest)
-    return found
+        lowest = min(lowest, np.int64(np.float32(values[place]).view(np.int32)) << 32 | place)
+    return int(lowest & 0xFFFFFFFF)
 
 
 @kernel(inline="always")
-def _ceiling(code: Ints, length: float, other_code: Ints, other_length: float, error: float) -> float:
-    """The most that the squared distance between two points can be."""
-    product = np.int32(0)
+def _set_floor(floor: Array, group_floor: Array, center: int, value: float) -> float:
+    """Returns what it was."""
+    was, floor[center] = floor[center], value
+    group_floor[center // LANES] = least(load(floor, center // LANES * LANES))
+    return float(was)
+
+
+@kernel(inline="always")
+def _ceiling(rows: Coded, row: int, centers: Coded, center: int) -> float:
+    """The most that their squared distance can be."""
+    code, other_code, product = rows[1][row], centers[1][center], np.int32(0)
     for column in range(len(code)):
         product = np.int32(product + np.int32(code[column]) * np.int32(other_code[column]))
-    squares = (length * length + other_length * other_length) * (1 + MARGIN) + TINY
-    return float(squares - 2 * length * other_length * (product / _UNIT**2 - error))
+    length, other_length = rows[2][row], centers[2][center]
+    cosine = product * _UNIT**-2 - _cosine_error(rows[0].shape[1])
+    return float((length**2 + other_length**2) * (1 + MARGIN) + TINY - 2 * length * other_length * cosine)
 
 
 @kernel
 def _score(
     codes: Ints,
-    doubtful: Ints,
+    batch: Ints,
     picks: Ints,
     picked: int,
     panels: Ints,
@@ -201,8 +258,8 @@ def _score(
     squares, lengths = load(terms, group * LANES), load(terms, terms.shape[1] + group * LANES)
     slope, slack, one = spread(np.float32(-2 / _UNIT**2)), spread(np.float32(-2 * error)), spread(np.float32(1))
     for first in range(0, picked, 4):
-        w, x = np.uint64(doubtful[picks[first]]), np.uint64(doubtful[picks[first + 1]])
-        y, z = np.uint64(doubtful[picks[first + 2]]), np.uint64(doubtful[picks[first + 3]])
+        w, x = np.uint64(batch[picks[first]]), np.uint64(batch[picks[first + 1]])
+        y, z = np.uint64(batch[picks[first + 2]]), np.uint64(batch[picks[first + 3]])
         a = b = c = d = zeros()
         for pair in range(pairs):
             offset = (group * pairs + pair) * LANES
@@ -216,21 +273,3 @@ def _score(
             floor = multiply_add(multiply_add(as_floats(products), slope, slack), both, floor)
             store(floors, place * floors.shape[1] + group * LANES, floor)
             group_floors[place, group] = least(floor)
-
-
-@kernel(inline="always")
-def _settle(
-    rows: Floats, row: int, centers: Floats, best: int, ceiling: float, scored: Array, floor: Array, group_floor: Array
-) -> int:
-    """The nearest of `best` and the centers whose floors are not above its ceiling."""
-    nearest, square = best, -1.0
-    for group in range(len(scored)):
-        if not group_floor[group] > ceiling and scored[group]:
-            for center in range(group * LANES, min((group + 1) * LANES, len(centers))):
-                if not floor[center] > ceiling and center != best:
-                    if square < 0:
-                        square = squared_distance(rows, row, centers, best)
-                    rival = squared_distance(rows, row, centers, center)
-                    if rival < square or (rival == square and center < nearest):
-                        nearest, square = center, rival
-    return nearest
