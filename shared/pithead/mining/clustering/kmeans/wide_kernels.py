@@ -214,7 +214,7 @@ def _loosen(lowers: Array, moves: Array) -> float:
 @kernel(inline="always")
 def _lowest(values: Array) -> int:
     """Where the lowest is. Of those that are not above zero, any one."""
-    lowest = np.iinfo(np.int64).max
+    lowest = np.int64(np.iinfo(np.int64).max)
     for place in range(len(values)):
         lowest = min(lowest, np.int64(np.float32(values[place]).view(np.int32)) << 32 | place)
     return int(lowest & 0xFFFFFFFF)
