@@ -57,6 +57,7 @@ REHEARSALS = {
     **_each("dbscan hierarchical gaussian_mixture kmedoids birch", "customers"),
     **_each("naive_bayes knn neural_net", "customers", **_CLASSES),
     **_each("sequences", "sales", sequence="customer_id", time="date", item="product_code", min_support=0.1),
+    "kmeans (wide)": Rehearsal("kmeans", "customers", {"k": 3, "binned": ["order_value"], "bins": 100}),
     **_varied("itemsets", "baskets", "kind", "closed maximal"),
     **_varied("itemsets", "baskets", "method", "eclat fp_growth apriori apriori_tid"),
     **_varied("tree", "customers", "method", "probability id3 rainforest sliq sprint mind", **_CLASSES),
