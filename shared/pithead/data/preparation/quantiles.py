@@ -27,7 +27,12 @@ class Sketch:
 
     @staticmethod
     def of(values: Floats) -> "Sketch":
-        return Sketch(*np.unique(values[~np.isnan(values)], return_counts=True))._thinned(_POINTS)
+        return Sketch.of_sorted(np.sort(values[~np.isnan(values)]))
+
+    @staticmethod
+    def of_sorted(values: Floats) -> "Sketch":
+        lasts = np.flatnonzero(np.append(values[1:] != values[:-1], len(values) > 0))
+        return Sketch(values[lasts], np.diff(lasts, prepend=-1))._thinned(_POINTS)
 
     def __add__(self, other: "Sketch") -> "Sketch":
         values, places = np.unique(np.concatenate([self.values, other.values]), return_inverse=True)
@@ -39,7 +44,9 @@ class Sketch:
         ranks, shares = np.cumsum(self.counts), np.linspace(0, 1, points // 2)
         by_rank = np.searchsorted(ranks, shares * ranks[-1])
         by_value = np.searchsorted(self.values, self.values[0] * (1 - shares) + self.values[-1] * shares, "right") - 1
-        return np.union1d(by_rank, by_value.clip(0))
+        # `np.union1d` hashes, which is many times slower.
+        places = np.sort(np.concatenate([by_rank, by_value.clip(0)]))
+        return places[np.diff(places, prepend=-1) > 0]
 
     def _thinned(self, points: int) -> "Sketch":
         if len(self.values) <= points:
@@ -57,9 +64,9 @@ def sketch_between(
     rows = Rows.of(space, partition)
     found: dict[tuple[str, int], Sketch | int] = {}
     for key, (measure, low, high) in windows.items():
-        values = measure.read(rows)
-        found["before", key] = int((values <= low).sum())
-        found["inside", key] = Sketch.of(values[(values > low) & (values < high)])
+        values = np.sort(measure.read(rows))
+        found["before", key] = before = int(values.searchsorted(low, "right"))
+        found["inside", key] = Sketch.of_sorted(values[before : values.searchsorted(high)])
     return found
 
 
