@@ -1,8 +1,9 @@
-"""Trees, naive Bayes, and logistic and linear regression on a million rows, against scikit-learn.
+"""Trees, naive Bayes, and logistic and linear regression on a million rows, against scikit-learn and LightGBM.
 
 Both sides go from a stored file to a fitted model. With --folds they also cross-validate and write the predictions,
 which scikit-learn does on both cores. Accuracy (R² for a number) is on fresh rows, outside the timing. Each of
-scikit-learn's trees is slow enough to be timed only once.
+scikit-learn's trees is slow enough to be timed only once. A tree is also set beside one LightGBM tree, grown from
+histograms on both cores to the same depth and number of leaves.
 """
 
 import argparse
@@ -36,9 +37,7 @@ def make_rows(rows: int, columns: int) -> pd.DataFrame:
 
 
 def scikit_learn(case: str, path: Path, folds: int) -> Any:
-    from joblib import parallel_config
     from sklearn.linear_model import LogisticRegression, Ridge
-    from sklearn.model_selection import cross_val_predict
     from sklearn.naive_bayes import GaussianNB
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
@@ -51,9 +50,24 @@ def scikit_learn(case: str, path: Path, folds: int) -> Any:
     }
     criterion = "entropy" if case in ("c45", "id3") else "gini"
     tree = DecisionTreeClassifier(criterion=criterion, min_samples_leaf=1 if case == "id3" else 2, random_state=0)
-    model, frame = models.get(case, tree), pd.read_parquet(path)
+    return fitted(models.get(case, tree), case in NUMBER_CASES, path, folds)
+
+
+def histogram_tree(number: bool, depth: int, leaves: int, path: Path, folds: int) -> Any:
+    from lightgbm import LGBMClassifier, LGBMRegressor
+
+    size = {"max_depth": depth, "num_leaves": int(np.clip(leaves, 2, 2**17)), "min_child_samples": 5 if number else 2}
+    kind = LGBMRegressor if number else LGBMClassifier
+    return fitted(kind(n_estimators=1, learning_rate=1, n_jobs=2, verbose=-1, **size), number, path, folds)
+
+
+def fitted(model: Any, number: bool, path: Path, folds: int) -> Any:
+    from joblib import parallel_config
+    from sklearn.model_selection import cross_val_predict
+
+    frame = pd.read_parquet(path)
     # As numbers, since scikit-learn is slow to sort a million strings.
-    kinds, amounts, number = frame.pop("kind"), frame.pop("amount"), case in NUMBER_CASES
+    kinds, amounts = frame.pop("kind"), frame.pop("amount")
     labels, method = (amounts.to_numpy(), "predict") if number else ((kinds == "yes").to_numpy(), "predict_proba")
     values = frame.to_numpy()
     if folds:
@@ -92,12 +106,18 @@ def main() -> None:
             ours, theirs = harness.alternate(contenders, options.repeats).values()
             answers = [row["value" if number else "label"] for row in ours.answer.predict(records)]
             accuracy = 1 - np.mean((answers - amounts) ** 2) / amounts.var() if number else np.mean(answers == truth)
-            their_accuracy = theirs.answer.score(fresh.to_numpy(), amounts if number else truth == "yes")
-            times = map(harness.seconds, (ours.first, ours.median, theirs.median))
-            memory = " / ".join(harness.megabytes(timing.peak_bytes) for timing in (ours, theirs))
-            ratio = f"{theirs.median / ours.median:.1f}x"
-            lines.append([case, *times, ratio, f"{accuracy:.1%} / {their_accuracy:.1%}", memory])
-    header = ["Method", "First run", "Pithead", "scikit-learn", "Ratio", "Accuracy, ours / theirs", "Peak memory"]
+            peers = {"scikit-learn": theirs}
+            if algorithm == "tree":
+                size = ours.answer.summary["depth"], ours.answer.summary["leaves"]
+                histograms = partial(peer, histogram_tree, number, *size, path, options.folds)
+                peers |= harness.alternate({"LightGBM": histograms}, options.repeats)
+            for name, theirs in peers.items():
+                their_accuracy = theirs.answer.score(fresh.to_numpy(), amounts if number else truth == "yes")
+                times = map(harness.seconds, (ours.first, ours.median, theirs.median))
+                memory = " / ".join(harness.megabytes(timing.peak_bytes) for timing in (ours, theirs))
+                ratio = f"{theirs.median / ours.median:.1f}x"
+                lines.append([case, name, *times, ratio, f"{accuracy:.1%} / {their_accuracy:.1%}", memory])
+    header = ["Method", "Peer", "First run", "Pithead", "Peer's", "Ratio", "Accuracy, ours / theirs", "Peak memory"]
     harness.print_table(header, lines)
 
 
