@@ -46,7 +46,9 @@ def with_sparse_clusters(
     refit_first: Callable[[np.random.Generator], CellModel],
 ) -> tuple[CellModel, Callable[[Floats, np.random.Generator], Ints]]:
     """The model with all its clusters, and a way to label rows by a fit to fewer."""
-    finds = [] if params.cells or params.density else _search(runner, partitions, params, survey, first)
+    # In one column a rim is two cells, too few to tell a cluster from a stretch of the background.
+    one_grid = params.cells or params.density or first.preparation.width == 1
+    finds = [] if one_grid else _search(runner, partitions, params, survey, first)
 
     def refit(values: Floats, random: np.random.Generator) -> Ints:
         model = refit_first(random)
