@@ -24,7 +24,6 @@ from pithead.engine.runner import LocalRunner
 from pithead.engine.workspace import Workspace
 from pithead.errors import ConflictError
 from pithead.frames import Data, Records, Tables, as_json, as_records, open_data
-from pithead.lazy_dict import LazyDict
 from pithead.mining.contract import Result, Task, Unexplained
 from pithead.mining.execution import TEST_ROWS, execute, with_reading_notes
 from pithead.mining.labelled import Labelled, labelled_stream, with_labelled, with_names
@@ -37,19 +36,36 @@ _MEMORY_BYTES = 2**28
 _FRAME_COPIES = 4
 
 
+class _StoredTables(Mapping[str, Table]):
+    """The fit's own tables are at hand. Asking for any other, or for all of them, makes the explanation."""
+
+    def __init__(self, result: Result, whole: Callable[[], Result], rows: int) -> None:
+        self._at_hand = with_labelled(result.tables, rows)
+        self._all = lambda: with_labelled(whole().tables, rows)
+
+    def __getitem__(self, name: str) -> Table:
+        return (self._at_hand if name in self._at_hand else self._all())[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._all())
+
+    def __len__(self) -> int:
+        return len(self._all())
+
+
 class LocalResult:
     """A finished local job. Its explanation is made when first asked for, and its files last as long as this object."""
 
     def __init__(self, space: Workspace, data: Dataset, result: Result) -> None:
         self._space, self._data, self._whole = space, data, _explainer(space, result)
-        self.model, self.receipt, whole = result.model, result.receipt, self._whole
+        self.model, self.receipt = result.model, result.receipt
         self._segment_names = {int(number): name for number, name in result.summary.get(SEGMENT_NAMES, {}).items()}
-        self.summary = LazyDict(result.summary, lambda: whole().summary)
-        self.stored_tables: dict[str, Table] = LazyDict(
-            with_labelled(result.tables, data.rows), lambda: with_labelled(whole().tables, data.rows)
-        )
-        stored = self.stored_tables
+        self.stored_tables = stored = _StoredTables(result, self._whole, data.rows)
         self.tables = Tables(stored, lambda name: _whole(_stream(space, data, stored[name])))
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return self._whole().summary
 
     @property
     def sections(self) -> tuple[Section, ...]:

@@ -1,9 +1,6 @@
 """`pithead.run` on data in memory."""
 
-import copy
 import io
-import json
-import pickle
 
 import numpy as np
 import pandas as pd
@@ -16,7 +13,6 @@ from pithead import local
 from pithead.data.reading.parquet import _numbers
 from pithead.engine.memory import MemoryWorkspace
 from pithead.frames import open_files
-from pithead.lazy_dict import LazyDict
 from pithead.mining.classification import study
 from pithead.mining.clustering import conclusion
 
@@ -86,8 +82,7 @@ def test_the_explanation_is_made_once_and_only_when_asked_for(monkeypatch):
         monkeypatch.setattr(module, name, lambda *args, real=real, name=name: calls.append(name) or real(*args))
     clusters = pithead.run("kmeans", POINTS, k=2)
     classes = pithead.run("naive_bayes", as_frame(POINTS).assign(y=np.repeat(["a", "b"], 60)), target="y", folds=2)
-    assert clusters.summary["k"] == len(clusters.tables["centers"]) == 2
-    assert classes.summary["accuracy"] == 1
+    assert len(clusters.tables["centers"]) == 2
     assert "a" in classes.predict(POINTS[:1])[0].values()
     assert calls == []
     assert clusters.summary["stability"] == 1
@@ -97,25 +92,9 @@ def test_the_explanation_is_made_once_and_only_when_asked_for(monkeypatch):
     assert calls == ["_stability", "influences"]
 
 
-@pytest.mark.parametrize(
-    "use",
-    [
-        json.dumps,
-        dict,
-        len,
-        list,
-        repr,
-        copy.deepcopy,
-        lambda d: pickle.loads(pickle.dumps(d)),
-        lambda d: {**d},
-        lambda d: {} | d,
-        lambda d: d.get("a"),
-        lambda d: d.get("c"),
-        lambda d: d == {"a": 1, "b": 2},
-    ],
-)
-def test_a_lazy_dict_passes_for_the_whole_one(use):
-    assert use(LazyDict({"b": 2}, lambda: {"a": 1, "b": 2})) == use({"a": 1, "b": 2})
+def test_other_libraries_get_the_whole_summary():
+    [summary] = pa.array([pithead.run("kmeans", POINTS, k=2).summary]).to_pylist()
+    assert (summary["k"], summary["stability"]) == (2, 1)
 
 
 def test_a_workspace_in_memory_copies_arrays_and_lends_a_memo_to_one_step():
