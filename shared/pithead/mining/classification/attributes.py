@@ -15,13 +15,13 @@ from pithead.data.preparation import CategoryEncoder, Moments, NumberEncoder, Pr
 from pithead.data.preparation.measures import Measure
 from pithead.data.preparation.quantiles import Sketch, sketch_columns
 from pithead.data.rows import Rows
-from pithead.engine.arrays import Array, Floats, Ints
+from pithead.engine.arrays import Array, Floats, Ints, read_only
 from pithead.engine.codec import record
 from pithead.engine.runner import Runner, step
 from pithead.engine.workspace import Workspace
 from pithead.errors import InputError
 from pithead.mining.classification.attributes_kernels import range_codes
-from pithead.mining.classification.predictor import Training, read_only, training_rows
+from pithead.mining.classification.predictor import Training, training_rows
 from pithead.mining.classification.target import Target
 
 MOST_THRESHOLDS = 1024

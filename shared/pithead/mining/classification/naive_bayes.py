@@ -15,7 +15,7 @@ from pithead.data.preparation import CategoryEncoder, NumberEncoder, Preparation
 from pithead.data.preparation.encoders import Encoder
 from pithead.data.preparation.statistics import add_by_name
 from pithead.data.rows import Rows
-from pithead.engine.arrays import Floats
+from pithead.engine.arrays import Floats, read_only
 from pithead.engine.codec import record
 from pithead.engine.options import option
 from pithead.engine.runner import Runner, step, whole_fit
@@ -29,7 +29,6 @@ from pithead.mining.classification.predictor import (
     Predictor,
     Training,
     odds,
-    read_only,
     training_rows,
 )
 from pithead.mining.classification.target import Target

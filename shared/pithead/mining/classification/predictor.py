@@ -203,13 +203,6 @@ def training_rows(space: Workspace, partition: Partition, preparation: Preparati
     return Rows.of(space, partition.where(space, preparation.screen.keeps(Rows.of(space, partition))))
 
 
-def read_only(values: Floats) -> Floats:
-    """As mapped columns are, so that a kernel is compiled once."""
-    view = np.ascontiguousarray(values).view()
-    view.flags.writeable = False
-    return view
-
-
 def by_column(preparation: Preparation, by_feature: Floats) -> Floats:
     """Adds up what each row has for each of `preparation.features`, by the column that the feature comes from."""
     places = {name: place for place, name in enumerate(preparation.columns)}

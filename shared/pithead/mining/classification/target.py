@@ -158,8 +158,9 @@ def task_of(data: Dataset, params: ClassifierParams, tasks: Sequence[TaskName]) 
             raise InputError("Costs choose between two classes, and the target is a number.", "miss_cost")
         reason = _unfit_as_number(column, data.rows, params.task == "number")
     else:
-        # One number may be two labels, as 1.1 and 1.10 are. Counting the labels will tell.
-        may_be_two = (column.type, column.distinct) == ("number", 1) and not column.is_whole
+        # One number may be two labels, as 1.1 and 1.10 are, or <5 and >5. Counting the labels will tell.
+        is_plain = column.is_whole and not any(f'"{column.name}"' in note.reason for note in data.receipt)
+        may_be_two = (column.type, column.distinct) == ("number", 1) and not is_plain
         reason = None if may_be_two else _unfit_as_classes(column, data.rows)
         if not reason and params.has_costs and column.type == "number" and column.distinct > 2:
             raise InputError(more_than_two_classes(column.name, column.distinct), "miss_cost")
