@@ -121,8 +121,9 @@ class Server:
         """The processes of `redis`, `web`, `coordinator` or `worker`, the topmost first."""
         for child in self.process.children():
             with suppress(psutil.NoSuchProcess):
-                marks = {"redis": "-server ", "web": "pithead_web"}
-                if child.name() == name or (name in marks and marks[name] in " ".join(child.cmdline())):
+                if child.name() == {"web": "web server"}.get(name, name) or (
+                    name == "redis" and "-server " in " ".join(child.cmdline())
+                ):
                     return [child, *child.children(recursive=True)]
         return []
 

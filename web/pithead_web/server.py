@@ -13,6 +13,7 @@ from wsgiref.types import InputStream, StartResponse, WSGIApplication, WSGIEnvir
 from granian import Granian
 from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
+from granian.server.mp import WorkerProcess
 
 from pithead.settings import Settings
 
@@ -24,6 +25,8 @@ _lingering = threading.Semaphore(16)
 
 def serve(host: str, port: int) -> None:
     settings = Settings.load()
+    # Granian has no option for this. A spawned process would import everything that `pithead up` already has.
+    WorkerProcess._spawn_method = "fork"
     Granian(
         "pithead_web",
         host if ":" in host else socket.gethostbyname(host),
@@ -40,7 +43,7 @@ def serve(host: str, port: int) -> None:
 
 
 def _load(port: int) -> WSGIApplication:
-    """Runs in the process that Granian starts. The first one only watches it, and so imports none of this."""
+    """Runs in the process that Granian starts. The first one only watches it."""
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
     from werkzeug.middleware.proxy_fix import ProxyFix

@@ -49,6 +49,7 @@ def preload() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 32768) if hard > 0 else 10240), hard))
     gc.freeze()
+    gc.enable()
 
 
 def fork_pool(broker: Broker, status_table: StatusTable, task: str, run: Callable[[], None]) -> int:

@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import gc
 import http.client
 import json
 import os
@@ -58,7 +59,7 @@ def run_everything(settings: Settings, host: str, port: int, workers: int, open_
         redis_url = settings.redis_url or f"unix://{folder}/socket"
         os.environ.update(ONE_THREAD, PITHEAD_HOME=str(settings.home), PITHEAD_REDIS_URL=redis_url)
         redis = [] if settings.redis_url else [Child("Redis server", partial(become, *_redis_command(folder)))]
-        web = Child("web server", partial(become, *role_command("pithead_web", host, port)))
+        web = Child("web server", lambda: import_module("pithead_web.server").serve(host, port))
         # The home's lock makes these names unique, so each node knows that whoever had its name before is dead.
         tag = xxhash.xxh32_hexdigest(os.fsencode(f"{socket.gethostname()}{settings.home}"))[:6]
         nodes = [
@@ -72,8 +73,7 @@ def run_everything(settings: Settings, host: str, port: int, workers: int, open_
         for number in STOP_SIGNALS:
             signal.signal(number, lambda number, _: stopping.append(number))
         try:
-            for child in (*redis, web):
-                child.keep_running()
+            gc.disable()  # Imports leave no garbage. `preload` turns it on again.
             site, announced = _prepare(settings), False
             import_module(_NODE).preload()
             while not stopping:
