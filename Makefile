@@ -11,7 +11,7 @@ run: .venv/installed
 
 # Three processes keep two cores busy, since tests of servers mostly wait. In order, the short files come last.
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -3,7 +3,7 @@ import pytest
 from tests.server import Server
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def server(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("server"), plugins="tests.plugins") as running:
         yield running
