@@ -41,7 +41,7 @@ class _StoredTables(Mapping[str, Table]):
 
     def __init__(self, result: Result, whole: Callable[[], Result], rows: int) -> None:
         self._at_hand = with_labelled(result.tables, rows)
-        self._all = lambda: with_labelled(whole().tables, rows)
+        self._all: Callable[[], dict[str, Table]] = lambda: with_labelled(whole().tables, rows)
 
     def __getitem__(self, name: str) -> Table:
         return (self._at_hand if name in self._at_hand else self._all())[name]
