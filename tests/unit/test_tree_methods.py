@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from pithead.data.rows import Rows
+from pithead.engine.arrays import read_only
 from pithead.mining.classification.attributes import Attribute, codes_of
 from pithead.mining.classification.attributes_kernels import range_codes
-from pithead.mining.classification.predictor import read_only
 from pithead.mining.classification.trees import attribute_lists, growing
 from pithead.mining.classification.trees.layout import ATTRIBUTE, BRANCHES, CUT, DEPTH, FIRST, LEAF
 from pithead.mining.classification.trees.pruning import estimated_errors
