@@ -1,6 +1,7 @@
 """Commands that start Pithead's processes, or work on its home directly."""
 
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
@@ -9,7 +10,7 @@ import click
 
 from pithead.cli.supervisor import Child, become
 from pithead.cli.tls import check_certificate
-from pithead.cli.up import ONE_THREAD, check_port, is_ready, own_url, role_command, run_everything
+from pithead.cli.up import ONE_THREAD, check_port, is_ready, own_url, run_everything
 from pithead.cli.warm_up import warm_up_in_background
 from pithead.errors import PitheadError
 from pithead.logs import start_logging
@@ -128,4 +129,4 @@ def _become(*arguments: object, warms_up: bool = False) -> NoReturn:
     os.environ.update(ONE_THREAD)
     if warms_up:
         Child("warm-up", warm_up_in_background).keep_running()
-    become(*role_command(*arguments))
+    become(sys.executable, "-P", "-m", *map(str, arguments))

@@ -45,10 +45,6 @@ _NODE = "pithead_worker.node"
 """By name, since the library stands below the worker."""
 
 
-def role_command(*arguments: object) -> list[str]:
-    return [sys.executable, "-P", "-m", *map(str, arguments)]
-
-
 def run_everything(settings: Settings, host: str, port: int, workers: int, open_browser: bool) -> None:
     stopping: list[int] = []
     check_certificate(settings)
